@@ -1,0 +1,8 @@
+filegroup(
+    name = "support",
+    srcs = glob(
+        ["*.py"],
+        exclude = ["*_test.py"],
+    ),
+    visibility = ["//visibility:public"],
+)

@@ -1,0 +1,1 @@
+# Repository rules: they find what is installed on this machine, and download nothing.
