@@ -1,0 +1,34 @@
+"""Finds built files and makes scratch folders.
+
+Bazel's runfiles and an unpacked bundle have the same shape: every file, built or not, sits at its path in the project.
+"""
+
+import atexit
+import functools
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+# Not resolved: in Bazel's runfiles this file is a link back into the sources, where nothing built can be found.
+ROOT = Path(__file__).absolute().parents[2]
+
+
+def built(name: str) -> Path:
+    """The file with a path ("tests/mpi/ring") or label ("//tests/mpi:ring") in the project."""
+    path = ROOT / name.removeprefix("//").replace(":", "/")
+    if not path.exists():
+        raise FileNotFoundError(f"{path} does not exist: add {name} to the test's data")
+    return path
+
+
+@functools.cache
+def _scratch_root() -> str:
+    root = tempfile.mkdtemp(prefix="ct-", dir=os.environ.get("TEST_TMPDIR"))
+    atexit.register(shutil.rmtree, root, ignore_errors=True)
+    return root
+
+
+def scratch_folder() -> Path:
+    """A new, empty folder that lasts until the tests end."""
+    return Path(tempfile.mkdtemp(dir=_scratch_root()))
