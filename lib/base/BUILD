@@ -1,0 +1,13 @@
+load("//tools/rules:cc.bzl", "ct_cc_library")
+
+ct_cc_library(
+    name = "base",
+    srcs = glob(
+        ["*.c"],
+        allow_empty = True,
+        exclude = ["*_test.c"],
+    ),
+    hdrs = glob(["*.h"]),
+    textual_hdrs = ["options.def"],
+    visibility = ["//visibility:public"],
+)

@@ -1,0 +1,51 @@
+/* Reads the journal of one process, whether it finished, died or is still running. Trusts no length and no id.
+ * It holds no file open between calls. Different cursors may be used by different threads. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "lib/journal/format.h"
+
+/* The files of one process. */
+struct ct_journal_files {
+    char *stem;   /* DIR/journal/<host>/<name>, without the endings */
+    char **paths; /* an stb_ds array */
+};
+
+/* Adds the journals under `folder`/journal to the stb_ds array `list`, sorted by name. */
+bool ct_journal_list(const char *folder, struct ct_journal_files **list, struct ct_error *error);
+void ct_journal_list_free(struct ct_journal_files *list);
+
+enum ct_journal_spool {
+    CT_SPOOL_ABSENT,   /* the process closed it, ran on another host, or lost it */
+    CT_SPOOL_LIVE,     /* the process is running on this host; the journal is whole up to now */
+    CT_SPOOL_SALVAGED, /* the process died; the journal is whole up to its death */
+};
+
+struct ct_journal_info {
+    uint64_t bytes;
+    enum ct_journal_spool spool;
+    uint64_t damaged_bytes; /* found while opening; cursors report what they find later as CT_RECORD_GAP */
+    const struct ct_clock_sample *samples; /* in order of time; about one a second, thinned out for long runs */
+    size_t sample_count;
+    const uint32_t *streams; /* ascending, without CT_STREAM_DEFINITIONS */
+    size_t stream_count;
+};
+
+struct ct_journal;
+struct ct_journal_cursor;
+
+/* Indexes the files, and takes in the process's spool if that is on this host: a dead process's spool is saved beside
+ * the journal and removed. Fails only for a file that cannot be read or that a newer version wrote. */
+bool ct_journal_open(const struct ct_journal_files *files, struct ct_journal **journal, struct ct_error *error);
+void ct_journal_close(struct ct_journal *journal);
+const struct ct_journal_info *ct_journal_info(const struct ct_journal *journal);
+
+/* Reads one stream from its start. A stream belongs to one thread at a time (see CT_DEFINE_THREAD). */
+struct ct_journal_cursor *ct_journal_cursor_open(const struct ct_journal *journal, uint32_t stream);
+bool ct_journal_cursor_next(struct ct_journal_cursor *cursor, struct ct_record *record);
+void ct_journal_cursor_close(struct ct_journal_cursor *cursor);

@@ -1,0 +1,142 @@
+/* Records the calls of a wrapped library. A wrapper is:
+ *
+ *     static struct ct_function function = {.name = "ncclSend", .library = ..., .op = ..., .flags = ...};
+ *     if (!ct_call_begin(&function))
+ *         return real(...);
+ *     ct_call_enter(&function, CT_CALL_SITE, ct_args_pack(...));
+ *     int result = real(...);
+ *     ct_call_leave();
+ *
+ * Between begin and leave, the thread's further wrapped calls are the library's own, and pass unrecorded. A call that
+ * is filtered out or paused takes the same steps, and they write nothing. Everything here keeps errno, and is inlined
+ * into the wrapper: see encoder.h for the rules of the hot path. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "lib/api/records.h"
+#include "lib/base/clock.h"
+#include "lib/journal/encoder.h"
+
+#define CT_CALL_SITE ((uint64_t)(uintptr_t)__builtin_return_address(0))
+
+/* One per wrapped function, in static storage. The wrapper sets the first four fields. */
+struct ct_function {
+    const char *name;
+    uint8_t library; /* enum ct_library */
+    uint8_t op;      /* enum ct_op */
+    uint32_t flags;  /* enum ct_flag */
+
+    _Atomic uint32_t ready; /* non-zero while its calls may take the hot path */
+    uint32_t key;
+    struct ct_function *next;
+};
+
+/* Sees every recorded call, outside its measured time. */
+struct ct_call_observer {
+    void (*enter)(const struct ct_function *function, const struct ct_words *words);
+    void (*leave)(void);
+};
+
+/* Takes effect for calls that begin afterwards. With an observer, no call takes the hot path. */
+void ct_call_observe(const struct ct_call_observer *observer);
+
+#define CT_FRAME_NONE 1
+
+/* What the hot path needs of the calling thread. */
+struct ct_caller {
+    struct ct_encoder encoder;
+    /* CT_FRAME_NONE between calls, else the stack frame of the open one. 0 until the thread's first record. */
+    uintptr_t frame;
+};
+extern CT_THREAD_LOCAL struct ct_caller ct_caller __attribute__((visibility("hidden")));
+
+/* The slow halves of the functions below. A time of 0 means now. */
+bool ct_call_begin_slowly(struct ct_function *function, uintptr_t frame);
+void ct_call_enter_slowly(const struct ct_function *function, uint64_t time, const struct ct_slot *slot);
+void ct_call_detail_slowly(const struct ct_slot *slot);
+void ct_call_leave_slowly(uint64_t time, const struct ct_slot *slot);
+
+CT_INLINE bool ct_call_begin(struct ct_function *function)
+{
+    uintptr_t frame = (uintptr_t)__builtin_dwarf_cfa();
+    /* Acquiring `ready` makes the function's key visible. */
+    if (CT_UNLIKELY(ct_caller.frame != CT_FRAME_NONE || !atomic_load_explicit(&function->ready, memory_order_acquire)))
+        return ct_call_begin_slowly(function, frame);
+    ct_caller.frame = frame;
+    return true;
+}
+
+/* Whether the thread is between a begin and its leave. */
+CT_INLINE bool ct_call_is_open(void)
+{
+    return ct_caller.frame > CT_FRAME_NONE;
+}
+
+/* Publishes the entry. Do it before the real call, so that a call which never returns is in the trace. */
+CT_INLINE void ct_call_enter(const struct ct_function *function, uint64_t site, struct ct_words words)
+{
+    unsigned count = ct_words_in_use(words);
+    const struct ct_slot slot = {ct_slot_head(function->key, count, site), words};
+    uint64_t time = 0;
+    if (CT_LIKELY(ct_encoder_is_open(&ct_caller.encoder))) {
+        time = ct_clock_now();
+        if (CT_LIKELY(ct_encoder_try_timed(&ct_caller.encoder, time, &slot, count)))
+            return;
+    }
+    /* A copy, so that `slot` can stay in registers on the hot path. */
+    ct_call_enter_slowly(function, time, &(struct ct_slot){slot.head, words});
+}
+
+/* Adds a detail to the open call, before or after the real one. */
+CT_INLINE void ct_call_detail(unsigned kind, struct ct_words words)
+{
+    unsigned count = ct_words_in_use(words);
+    const struct ct_slot slot = {ct_slot_head(kind, count, 0), words};
+    if (CT_UNLIKELY(!ct_encoder_is_open(&ct_caller.encoder) ||
+                    !ct_encoder_try_detail(&ct_caller.encoder, &slot, count)))
+        ct_call_detail_slowly(&(struct ct_slot){slot.head, words});
+}
+
+CT_INLINE void ct_call_leave(void)
+{
+    uint64_t time = 0;
+    if (CT_LIKELY(ct_encoder_is_open(&ct_caller.encoder))) {
+        time = ct_clock_now();
+        if (CT_LIKELY(ct_encoder_try_leave(&ct_caller.encoder, time))) {
+            ct_caller.frame = CT_FRAME_NONE;
+            return;
+        }
+    }
+    ct_call_leave_slowly(time, NULL);
+}
+
+/* ct_call_detail and ct_call_leave in one record. */
+CT_INLINE void ct_call_leave_with(unsigned kind, struct ct_words words)
+{
+    unsigned count = ct_words_in_use(words);
+    const struct ct_slot slot = {ct_slot_head(kind, count, 0), words};
+    uint64_t time = 0;
+    if (CT_LIKELY(ct_encoder_is_open(&ct_caller.encoder))) {
+        time = ct_clock_now();
+        if (CT_LIKELY(ct_encoder_try_timed(&ct_caller.encoder, time, &slot, count))) {
+            ct_caller.frame = CT_FRAME_NONE;
+            return;
+        }
+    }
+    ct_call_leave_slowly(time, &(struct ct_slot){slot.head, words});
+}
+
+/* Polls. A run of calls to one function that all find nothing becomes one record, with the first call's arguments:
+ *
+ *     if (!ct_call_begin(&function)) ...
+ *     bool repeat = ct_poll_repeats(&function);
+ *     if (!repeat) { ct_call_enter(...); ct_call_detail(...); }
+ *     int result = real(...);
+ *     if (nothing found) { ct_poll_missed(&function); return result; }
+ *     if (repeat) { ct_call_enter(...); ct_call_detail(...); }     gets the time of ct_poll_repeats
+ *     ct_call_leave();
+ */
+bool ct_poll_repeats(const struct ct_function *function);
+void ct_poll_missed(const struct ct_function *function);

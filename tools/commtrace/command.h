@@ -1,0 +1,40 @@
+/* What the subcommands share. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "lib/base/compiler.h"
+#include "lib/base/error.h"
+#include "lib/trace/trace.h"
+
+enum {
+    CT_EXIT_OK = 0,
+    CT_EXIT_FAILURE = 1,
+    CT_EXIT_USAGE = 2
+};
+
+struct ct_command {
+    const char *name;
+    const char *summary; /* one line, for `commtrace --help` */
+    const char *help;    /* "Usage: ...", a description, "Options:" and "Examples:"; main.c handles --help */
+    void (*print_more_help)(FILE *out); /* or NULL */
+    int (*run)(int argc, char **argv);  /* argv[0] is the subcommand's name */
+};
+
+#define CT_COMMAND(name) extern const struct ct_command ct_command_##name;
+#include "tools/commtrace/commands.def"
+#undef CT_COMMAND
+
+/* These print the message, and return the status to exit with. */
+int ct_command_fail(const struct ct_error *error);
+int ct_command_misuse(const struct ct_command *command, const char *format, ...) CT_PRINTF(2);
+
+/* For the '?' and ':' of getopt_long, whose short options must begin with ':'. */
+int ct_command_bad_flag(const struct ct_command *command, int result, char **argv);
+
+/* A ct_progress_fn: a line on standard error if that is a terminal, once a phase has taken a second. */
+void ct_command_progress(const char *phase, uint64_t done, uint64_t total);
+
+/* Opens the trace that the arguments after the flags name, with progress. Returns an exit status. */
+int ct_command_open_trace(const struct ct_command *command, int argc, char **argv, struct ct_trace **trace);
