@@ -28,6 +28,12 @@ enum ct_convert_choice {
     CT_CONVERT_OFF
 };
 
+enum ct_gpu_choice {
+    CT_GPU_FULL,
+    CT_GPU_COMM,
+    CT_GPU_OFF
+};
+
 struct ct_option {
     const char *name; /* with its COMMTRACE_ */
     const char *words;
