@@ -1,5 +1,17 @@
 load("//tools/rules:cc.bzl", "ct_cc_library")
 
+# What the GPU stage builds on.
+ct_cc_library(
+    name = "model",
+    hdrs = [
+        "event.h",
+        "reading.h",
+        "trace.h",
+    ],
+    visibility = ["//lib/trace:__subpackages__"],
+    deps = ["//lib/journal:reader"],
+)
+
 ct_cc_library(
     name = "trace",
     hdrs = [
@@ -8,5 +20,5 @@ ct_cc_library(
         "trace.h",
     ],
     visibility = ["//lib:offline"],
-    deps = ["//lib/journal:reader"],
+    deps = [":model"],
 )

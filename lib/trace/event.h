@@ -69,7 +69,9 @@ struct ct_operation {
     uint64_t send_block, recv_block; /* collective: bytes of the two blocks of struct ct_args */
     uint64_t sent, received;         /* collective: bytes as if each rank exchanged directly with the others */
     uint64_t extra;                  /* as in struct ct_args, for CT_FLAG_OFFSET and CT_FLAG_IN_KERNEL */
-    uint64_t sequence;               /* collective: the how-manieth on `comm`, from 1; 0 while captured */
+    /* Collective: the how-manieth on `comm`. Message on a stream: the how-manieth between these two members in this
+     * direction. From 1; 0 while captured. */
+    uint64_t sequence;
     uint64_t id;                     /* the same in all its phases; rises within the process; never 0 */
     int64_t posted;                  /* begin of the call that began it */
     uint64_t site;                   /* of that call */
