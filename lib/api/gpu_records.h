@@ -2,9 +2,10 @@
 #pragma once
 
 enum ct_gpu_note {
-    /* The thread is launching GPU work, inside a wrapped call or outside any: correlation id, 1 for a graph. */
+    /* The thread is about to launch GPU work, inside a wrapped call or outside any: correlation id,
+     * enum ct_launch_kind, raw stream handle (for a graph or a kernel), id of the executable graph (0: unknown). */
     CT_NOTE_LAUNCH = 64,
-    /* The thread has added a node to a graph under capture, inside a wrapped call: node id. */
+    /* The thread has added a kernel, copy or memset to a graph: node id, enum ct_launch_kind. */
     CT_NOTE_GRAPH_NODE = 65,
     CT_NOTE_GRAPH_CLONE = 66, /* node id, id of the node it copies */
 
@@ -14,12 +15,35 @@ enum ct_gpu_note {
     CT_NOTE_COPY = 73,      /* ..., bytes, enum ct_copy_direction */
     CT_NOTE_MEMSET = 74,    /* ..., bytes */
     CT_NOTE_MIGRATION = 75, /* ..., bytes, enum ct_copy_direction; on a stream with CT_GPU_STREAM_UNIFIED */
+
+    /* What NCCL's profiler plugin saw. A context is a communicator, and a plan is the work of one kernel. A task is a
+     * collective, send or receive in one run of a plan. All are numbered from 1 within the process. */
+    CT_NOTE_NCCL_TICKET = 80, /* names the operation of the open call: ticket, context (0: unknown) */
+    CT_NOTE_NCCL_LAUNCH = 81, /* the thread's next kernel works for this context */
+    /* ticket, plan, algorithm, protocol, channels, task (0: its times will not follow).
+     * A plan's tasks come together, after its launch if the same thread made that. */
+    CT_NOTE_NCCL_TASK = 82,
+    /* Both are written as soon as the plugin sees it, with nanoseconds of the GPU's own clock. */
+    CT_NOTE_NCCL_STARTED = 83,  /* task, context, start of its first channel */
+    CT_NOTE_NCCL_FINISHED = 84, /* task, context, start, duration, how many more channels have finished */
 };
 
+enum ct_launch_kind {
+    CT_LAUNCH_KERNEL,
+    CT_LAUNCH_GRAPH,
+    CT_LAUNCH_COPY,
+    CT_LAUNCH_MEMSET,
+};
+
+/* Positions in these lists, from 1, are the numbers in journals. 0 is unknown. */
+#define CT_NCCL_ALGORITHMS "TREE", "RING", "COLLNET_DIRECT", "COLLNET_CHAIN", "NVLS", "NVLS_TREE", "PAT"
+#define CT_NCCL_PROTOCOLS "LL", "LL128", "SIMPLE"
+
 enum ct_gpu_definition {
-    CT_DEFINE_GPU_STREAM = 64, /* its number (dense, from 0), device, context id, stream id */
-    CT_DEFINE_KERNEL = 65,     /* its number (dense, from 0); text: mangled name */
-    CT_DEFINE_GPU_TIMING = 66, /* 1 when CUPTI starts to time this process's work, 0 when it stops */
+    CT_DEFINE_GPU_STREAM = 64,  /* its number (dense, from 0), device, context id, stream id */
+    CT_DEFINE_KERNEL = 65,      /* its number (dense, from 0); text: mangled name */
+    CT_DEFINE_GPU_TIMING = 66,  /* 1 when CUPTI starts to time this process's work, 0 when it stops */
+    CT_DEFINE_NCCL_TIMING = 67, /* the plugin times NCCL's tasks from now on */
 };
 
 #define CT_GPU_STREAM_UNIFIED 0xffffffffU
