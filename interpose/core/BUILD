@@ -1,0 +1,28 @@
+load("//tools/rules:cc.bzl", "ct_cc_library")
+
+package(default_visibility = ["//lib:in_process"])
+
+ct_cc_library(
+    name = "core",
+    srcs = [
+        "objects.c",
+        "symbol.c",
+    ],
+    hdrs = [
+        "objects.h",
+        "symbol.h",
+        "wrapper.h",
+    ],
+    linkopts = ["-ldl"],
+    deps = ["//lib/record"],
+)
+
+ct_cc_library(
+    name = "dlsym",
+    srcs = [
+        "dlsym.S",
+        "lookup.c",
+    ],
+    deps = [":core"],
+    alwayslink = True,
+)

@@ -1,0 +1,167 @@
+#include "interpose/core/objects.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+#if defined(__x86_64__)
+#define FIRST_GLIBC "GLIBC_2.2.5"
+#elif defined(__aarch64__)
+#define FIRST_GLIBC "GLIBC_2.17"
+#else
+#error "commtrace runs on x86-64 and aarch64"
+#endif
+
+ct_dlsym_fn *ct_objects_dlsym(void)
+{
+    static ct_dlsym_fn *_Atomic known;
+    ct_dlsym_fn *function = atomic_load_explicit(&known, memory_order_relaxed);
+    if (function == NULL) {
+        function = (ct_dlsym_fn *)dlvsym(RTLD_NEXT, "dlsym", FIRST_GLIBC);
+        atomic_store_explicit(&known, function, memory_order_relaxed);
+    }
+    return function;
+}
+
+/* Leaves no error behind for the program's next dlerror. That also keeps this from being a tail call, which would make
+ * RTLD_NEXT start from our caller. */
+static void *find(void *handle, const char *name)
+{
+    void *found = ct_objects_dlsym()(handle, name);
+    (void)dlerror();
+    return found;
+}
+
+static void *open_object(const char *path, int mode)
+{
+    void *handle = dlopen(path, RTLD_LAZY | mode);
+    (void)dlerror();
+    return handle;
+}
+
+struct address_search {
+    uintptr_t address;
+    struct ct_object *object;
+};
+
+static int match_address(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    struct address_search *search = context;
+    struct ct_object object = {.begin = UINTPTR_MAX, .path = info->dlpi_name};
+    bool holds = false;
+    for (const ElfW(Phdr) *header = info->dlpi_phdr; header < info->dlpi_phdr + info->dlpi_phnum; header++) {
+        if (header->p_type != PT_LOAD)
+            continue;
+        uintptr_t begin = info->dlpi_addr + header->p_vaddr;
+        holds |= search->address - begin < header->p_memsz;
+        object.begin = begin < object.begin ? begin : object.begin;
+        object.end = begin + header->p_memsz;
+    }
+    if (holds)
+        *search->object = object;
+    return holds;
+}
+
+bool ct_objects_at(uintptr_t address, struct ct_object *object)
+{
+    return dl_iterate_phdr(match_address, &(struct address_search){address, object}) != 0;
+}
+
+static struct ct_object our_object(void)
+{
+    struct ct_object object = {0};
+    ct_objects_at((uintptr_t)our_object, &object);
+    return object;
+}
+
+bool ct_objects_is_ours(uintptr_t address)
+{
+    struct ct_object ours = our_object();
+    return address >= ours.begin && address < ours.end;
+}
+
+void *ct_objects_find_ours(const char *name)
+{
+    void *handle = open_object(our_object().path, RTLD_NOLOAD);
+    return handle != NULL ? find(handle, name) : NULL;
+}
+
+void *ct_objects_find_global(const char *name)
+{
+    return find(RTLD_DEFAULT, name);
+}
+
+void *ct_objects_find_next(const char *name)
+{
+    return find(RTLD_NEXT, name);
+}
+
+/* Whether calling `function` would lead back to us: it is ours, or that of a tool which was loaded before us. */
+static bool leads_back(void *function, const char *name)
+{
+    return ct_objects_is_ours((uintptr_t)function) ||
+           (function == ct_objects_find_global(name) && ct_objects_find_ours(name) != NULL &&
+            function != ct_objects_find_next(name));
+}
+
+static void *find_in(const char *path, int mode, const char *name)
+{
+    void *handle = path[0] != '\0' ? open_object(path, mode) : NULL;
+    if (handle == NULL)
+        return NULL;
+    void *found = find(handle, name);
+    if (found != NULL && !leads_back(found, name))
+        return found;
+    dlclose(handle);
+    return NULL;
+}
+
+void *ct_objects_find_beside(uintptr_t address, const char *name)
+{
+    struct ct_object object;
+    return ct_objects_at(address, &object) ? find_in(object.path, RTLD_NOLOAD, name) : NULL;
+}
+
+struct position_search {
+    size_t skip;
+    char path[PATH_MAX];
+};
+
+static int match_position(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    struct position_search *search = context;
+    if (search->skip-- > 0)
+        return 0;
+    (void)snprintf(search->path, sizeof search->path, "%s", info->dlpi_name);
+    return 1;
+}
+
+/* One walk per object: opening one during the walk would take the loader's two locks in the wrong order. */
+void *ct_objects_find_anywhere(const char *name)
+{
+    struct position_search search;
+    for (size_t position = 0;; position++) {
+        search.skip = position;
+        if (dl_iterate_phdr(match_position, &search) == 0)
+            return NULL;
+        void *found = find_in(search.path, RTLD_NOLOAD, name);
+        if (found != NULL)
+            return found;
+    }
+}
+
+void *ct_objects_find_by_loading(const char *soname, const char *name)
+{
+    return find_in(soname, RTLD_LOCAL, name);
+}
+
+void ct_objects_pin(uintptr_t address)
+{
+    struct ct_object object;
+    if (ct_objects_at(address, &object) && object.path[0] != '\0')
+        open_object(object.path, RTLD_NOLOAD);
+}
