@@ -1,1 +1,4 @@
-exports_files(["pyproject.toml"])
+exports_files([
+    ".clang-tidy",
+    "pyproject.toml",
+])

@@ -28,9 +28,20 @@ constraint_value(name = "{name}_is_installed", constraint_setting = ":installed"
 def variable(ctx, name):
     return ctx.os.environ.get(name, "")
 
+def _exists(ctx, path):
+    """Whether a file exists. If it does not, Bazel looks again once it has been installed."""
+    if not ctx.path(path).exists:
+        ctx.watch(path)
+    return ctx.path(path).exists
+
+def program_path(ctx, name):
+    """The path of a program that is named by its path or is on PATH, or None."""
+    paths = [name] if "/" in name else [folder + "/" + name for folder in variable(ctx, "PATH").split(":")]
+    return ([path for path in paths if path.startswith("/") and _exists(ctx, path)] + [None])[0]
+
 def output_words(ctx, argv):
     """The words that a program prints, or none if it is missing or fails."""
-    program = argv[0] if "/" in str(argv[0]) else ctx.which(argv[0])
+    program = program_path(ctx, argv[0])
     if not program:
         return []
     result = ctx.execute([program] + argv[1:])
@@ -42,7 +53,7 @@ def flag_values(words, flag):
 
 def first_folder_with(ctx, folders, name):
     """The first of the folders that holds the named file, or None."""
-    return ([f for f in folders if f.startswith("/") and ctx.path(f + "/" + name).exists] + [None])[0]
+    return ([f for f in folders if f.startswith("/") and _exists(ctx, f + "/" + name)] + [None])[0]
 
 def header_folder(ctx, header, folders):
     """The first folder that holds a header: one of those given, or one that the compiler searches."""

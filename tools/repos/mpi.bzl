@@ -12,6 +12,7 @@ load(
     "header_library",
     "link_headers",
     "output_words",
+    "program_path",
     "variable",
     "write_absent",
     "write_found",
@@ -19,7 +20,7 @@ load(
 
 def _inspect(ctx, command):
     """What a compiler wrapper says of its MPI, or None if there is no such wrapper."""
-    mpicc = command if "/" in command else ctx.which(command)
+    mpicc = program_path(ctx, command)
     flags = output_words(ctx, [mpicc, "-show"]) if mpicc else []
     headers = header_folder(ctx, "mpi.h", flag_values(flags, "-I")) if flags else None
     if not headers:

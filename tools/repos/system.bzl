@@ -11,6 +11,7 @@ load(
     "link_archive",
     "link_headers",
     "output_words",
+    "program_path",
     "target",
     "variable",
     "write_absent",
@@ -50,7 +51,7 @@ def _system_library_impl(ctx):
     flags = _configured_flags(ctx)
     headers = header_folder(ctx, ctx.attr.header, flag_values(flags, "-I"))
     link = _link(ctx, flag_values(flags, "-l") + ctx.attr.libraries, flag_values(flags, "-L"))
-    programs = {program: ctx.which(program) for program in ctx.attr.programs}
+    programs = {program: program_path(ctx, program) for program in ctx.attr.programs}
     if not headers or not link or not all(programs.values()):
         write_absent(ctx, [name] + ctx.attr.programs, "run tools/setup")
         return
