@@ -44,6 +44,14 @@ apt_get() {
     "${command[@]}" >&2
 }
 
+# Failures are left for the caller's checks to find: one broken source fails the update, but not the installation.
+apt_install() {
+    say "installing $*"
+    [[ -n ${apt_is_updated-} ]] || apt_get update || true
+    apt_is_updated=yes
+    apt_get install -y --no-install-recommends "$@" || true
+}
+
 # report_missing LIST REASON ADVICE
 report_missing() {
     die "these are missing, and $2:"$'\n  '"${1//$'\n'/$'\n'  }"$'\n'"$3"
@@ -60,11 +68,18 @@ install_packages() {
     can_be_root || report_missing "$missing" "you lack the rights to install them" \
         "Load them as modules, or ask an administrator to run: apt-get install ${packages[*]}"
 
-    say "installing ${packages[*]}"
-    # One broken source fails the update, and need not stop the installation.
-    apt_get update || true
-    apt_get install -y --no-install-recommends ca-certificates "${packages[@]}" || true
+    apt_install ca-certificates "${packages[@]}"
     missing=$(missing_packages "$@")
     [[ -z $missing ]] || report_missing "$missing" "apt-get did not provide them" \
         "See its messages above, and check that CC, MPICC and PATH name programs that work."
+}
+
+# One at a time, since apt-get installs nothing if the distribution lacks any of those named.
+install_extras() {
+    local package missing
+    for package in $(missing_packages extra | cut -d' ' -f1); do
+        if has_program apt-get && can_be_root; then apt_install "$package"; fi
+    done
+    missing=$(missing_packages extra)
+    [[ -z $missing ]] || say "the tests that need these will be skipped: ${missing//$'\n'/, }"
 }
