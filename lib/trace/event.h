@@ -50,6 +50,9 @@ enum ct_phase {
     CT_PHASE_ENQUEUE,  /* queued on a stream, or captured. Each time it runs it is a WHOLE in a CT_EVENT_GPU */
 };
 
+/* Operations that CUDA graphs replay are counted apart from the others, from this `sequence` on. */
+#define CT_FIRST_REPLAY 1000000000000001ULL
+
 /* One operation. Those with MPI_PROC_NULL, and those of failed calls, are left out. A matched probe and its receive
  * appear as the POST and the COMPLETE of one CT_OP_RECV. Polls that found nothing have only AWAITs. */
 struct ct_operation {
@@ -103,6 +106,13 @@ enum ct_event_flag {
     CT_EVENT_NOT_STARTED = 1 << 4,   /* with UNTIMED: there is evidence that it was still queued at the end */
     CT_EVENT_STILL_POLLING = 1 << 5, /* a run of failed polls that is the last thing its thread did */
 };
+
+/* How far the operations of a CT_EVENT_GPU got, by its flags:
+ *     none of those below    finished
+ *     CUT_SHORT              started at `begin`, and was still running when the GPU was last asked
+ *     UNTIMED | NOT_STARTED  never launched, or queued behind work that had not finished
+ *     UNTIMED | CUT_SHORT    launched and not finished; whether it started is unknown
+ *     UNTIMED                launched; nothing more is known */
 
 /* Where GPU work came from. */
 struct ct_cause {
