@@ -107,11 +107,12 @@ enum ct_event_flag {
     CT_EVENT_STILL_POLLING = 1 << 5, /* a run of failed polls that is the last thing its thread did */
 };
 
-/* How far the operations of a CT_EVENT_GPU got, by its flags:
+/* How far the operations of a CT_EVENT_GPU got, by its flags. Evidence from CUPTI is up to 2 s older than the end.
  *     none of those below    finished
- *     CUT_SHORT              started at `begin`, and was still running when the GPU was last asked
+ *     CUT_SHORT              started at `begin`, and not finished; only NCCL's plugin can tell this
+ *     UNTIMED | CUT_SHORT    launched, and not finished although all earlier kernels of its stream are: running, or
+ *                            waiting for another stream
  *     UNTIMED | NOT_STARTED  never launched, or queued behind work that had not finished
- *     UNTIMED | CUT_SHORT    launched and not finished; whether it started is unknown
  *     UNTIMED                launched; nothing more is known */
 
 /* Where GPU work came from. */

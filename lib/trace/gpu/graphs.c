@@ -1,0 +1,221 @@
+/* CUDA graphs: remembers which call made each node, and makes a run of each captured operation for every replay. */
+#include <stdlib.h>
+
+#include "lib/trace/gpu/state.h"
+
+#define MAX_OPEN_REPLAYS 4096
+
+/* The nodes of one graph that communicate. */
+struct ct_graph {
+    struct ct_graph_node {
+        uint64_t id;
+        struct ct_carrier *original;
+    } * nodes;
+    bool is_sorted;
+};
+
+static uint64_t graph_of(uint64_t node)
+{
+    return node >> 32;
+}
+
+static bool has_room(struct ct_gpu_stage *stage, size_t count)
+{
+    if (count >= CT_GPU_MAX_CAPTURED)
+        ct_reading_problem(stage->reading,
+                           "{} graph nodes are past the limit of 524288 per process, so their replays name no call.", 1,
+                           0);
+    return count < CT_GPU_MAX_CAPTURED;
+}
+
+void ct_gpu_keep_captured(struct ct_gpu_stage *stage, struct ct_run *run)
+{
+    bool is_timed_by_plugin = stage->has_task_times && run->ticket != 0;
+    if (!stage->has_cupti && !is_timed_by_plugin && run->operation.op != CT_OP_BLAS)
+        ct_reading_problem(stage->reading,
+                           "{} operations were captured into CUDA graphs while nothing timed the GPU, so their replays "
+                           "are missing.",
+                           1, 0);
+    if (is_timed_by_plugin && has_room(stage, arrlenu(stage->captured)))
+        arrput(stage->captured, ct_run_hold(run));
+}
+
+static bool communicates(const struct ct_carrier *node)
+{
+    return arrlenu(node->runs) > 0 && node->runs[0]->operation.op != CT_OP_BLAS;
+}
+
+static bool add_node(struct ct_gpu_stage *stage, uint64_t id, struct ct_carrier *node)
+{
+    if (hmgeti(stage->nodes, id) >= 0 || !has_room(stage, hmlenu(stage->nodes)))
+        return false;
+    hmput(stage->nodes, id, ct_carrier_hold(node));
+    return true;
+}
+
+void ct_gpu_note_node(struct ct_gpu_stage *stage, const uint64_t *word, const struct ct_cause *origin)
+{
+    struct ct_carrier *node = ct_carrier_new(stage, CT_CARRIER_NODE, origin);
+    node->kind = (uint8_t)word[1];
+
+    /* The launch that made the node will never get a record, so nothing should wait for one. */
+    struct ct_carrier *launch = ct_gpu_thread(stage, origin->location)->newest;
+    if (launch != NULL && launch->list == &stage->fresh && launch->kind == node->kind) {
+        node->stream = launch->stream;
+        node->context = launch->context;
+        launch->is_captured = true;
+        ct_carrier_list(stage, launch, &stage->lingering);
+    }
+    add_node(stage, word[0], node);
+    ct_gpu_add_carrier(stage, node);
+}
+
+void ct_gpu_note_clone(struct ct_gpu_stage *stage, const uint64_t *word)
+{
+    struct ct_carrier *original = hmget(stage->nodes, word[1]);
+    if (original == NULL)
+        return;
+    /* A copy may have been announced as a new node first. Nodes that no call made need no memory. */
+    struct ct_carrier *announced = hmget(stage->nodes, word[0]);
+    if (announced != NULL && announced != original && arrlenu(announced->runs) == 0) {
+        (void)hmdel(stage->nodes, word[0]);
+        ct_carrier_drop(stage, announced);
+    }
+    if ((original->cause.call == 0 && arrlenu(original->runs) == 0) || !add_node(stage, word[0], original) ||
+        !communicates(original))
+        return;
+
+    struct ct_graph *graph = hmget(stage->graphs, graph_of(word[0]));
+    if (graph == NULL) {
+        graph = ct_gpu_allocate(sizeof *graph);
+        hmput(stage->graphs, graph_of(word[0]), graph);
+    }
+    arrput(graph->nodes, ((struct ct_graph_node){word[0], ct_carrier_hold(original)}));
+    graph->is_sorted = false;
+}
+
+static void number_replay(struct ct_gpu_stage *stage, struct ct_operation *operation)
+{
+    bool is_message = ct_op_class(operation->op) == CT_CLASS_POINT;
+    if (operation->comm == NULL || (!is_message && !(operation->flags & CT_FLAG_COLLECTIVE)))
+        return;
+    const struct ct_replay_key key = {operation->comm->index, operation->self, is_message ? operation->peer : 0,
+                                      is_message ? (int32_t)operation->op : 0, 0};
+    uint64_t count = hmget(stage->replay_counts, key);
+    hmput(stage->replay_counts, key, count + 1);
+    operation->sequence = CT_FIRST_REPLAY + count;
+}
+
+/* The result is held by `carrier`. */
+struct ct_run *ct_gpu_replay_run(struct ct_gpu_stage *stage, const struct ct_run *captured, struct ct_carrier *carrier)
+{
+    struct ct_run *run = ct_gpu_allocate(sizeof *run);
+    run->is_described = run->is_submitted = run->is_replay = true;
+    run->operation = captured->operation;
+    run->operation.flags |= CT_FLAG_CAPTURED;
+    run->operation.id = ct_reading_next_id(stage->reading);
+    run->operation.posted = carrier->cause.launched;
+    run->blas = captured->blas;
+    run->operation.blas = captured->operation.blas != NULL ? &run->blas : NULL;
+    run->cause = captured->cause;
+    run->cause.launched = run->call_end = carrier->cause.launched;
+    run->ticket = captured->ticket;
+    number_replay(stage, &run->operation);
+    ct_run_move(stage, run, carrier);
+    return run;
+}
+
+static int compare_runs(const void *left, const void *right)
+{
+    uint64_t a = (*(struct ct_run *const *)left)->operation.id;
+    uint64_t b = (*(struct ct_run *const *)right)->operation.id;
+    return (a > b) - (a < b);
+}
+
+/* `launch` is NULL if it has been forgotten. The result is held by the index. */
+static struct ct_carrier *replay_node(struct ct_gpu_stage *stage, const struct ct_carrier *launch,
+                                      struct ct_carrier *node, uint64_t correlation, uint64_t id)
+{
+    struct ct_carrier *replay = ct_carrier_new(stage, CT_CARRIER_LAUNCH, &node->cause);
+    replay->is_replay = true;
+    replay->kind = node->kind;
+    replay->stream = node->stream;
+    if (launch != NULL) {
+        replay->serial = launch->serial;
+        replay->stream = launch->stream;
+        replay->cause.location = launch->cause.location;
+        replay->cause.launched = launch->cause.launched;
+        if (launch->cause.range != NULL)
+            replay->cause.range = launch->cause.range;
+    }
+
+    /* In the order of their calls, which is the same on every rank. */
+    if (arrlenu(node->runs) > 1)
+        qsort((void *)node->runs, arrlenu(node->runs), sizeof(struct ct_run *), compare_runs);
+    for (size_t i = 0; i < arrlenu(node->runs); i++) {
+        struct ct_run *captured = node->runs[i];
+        if (!captured->is_submitted)
+            continue;
+        struct ct_run *run = ct_gpu_replay_run(stage, captured, replay);
+        if (stage->has_task_times && run->ticket != 0 && arrlenu(captured->replays) < MAX_OPEN_REPLAYS)
+            arrput(captured->replays, ct_run_hold(run));
+    }
+    ct_carrier_index(stage, replay, correlation, id);
+    replay->references--;
+    return replay;
+}
+
+static int compare_nodes(const void *left, const void *right)
+{
+    uint64_t a = ((const struct ct_graph_node *)left)->original->serial;
+    uint64_t b = ((const struct ct_graph_node *)right)->original->serial;
+    return (a > b) - (a < b);
+}
+
+/* Communication is replayed here and not when its records come, so that its numbers do not depend on those. */
+void ct_gpu_launch_graph(struct ct_gpu_stage *stage, const struct ct_carrier *launch, uint64_t id)
+{
+    struct ct_graph *graph = id != 0 ? hmget(stage->graphs, id) : NULL;
+    if (graph == NULL)
+        return;
+    if (!graph->is_sorted)
+        qsort(graph->nodes, arrlenu(graph->nodes), sizeof *graph->nodes, compare_nodes);
+    graph->is_sorted = true;
+    for (size_t i = 0; i < arrlenu(graph->nodes); i++)
+        replay_node(stage, launch, graph->nodes[i].original, launch->key.correlation, graph->nodes[i].id);
+}
+
+/* The carrier of a node's record: its own if a call made the node, else the graph's launch, else NULL. */
+struct ct_carrier *ct_gpu_find_replay(struct ct_gpu_stage *stage, uint64_t correlation, uint64_t node)
+{
+    struct ct_carrier *launch = ct_carrier_find(stage, correlation, 0);
+    if (launch != NULL) {
+        ct_carrier_list(stage, launch, &stage->lingering);
+        ct_gpu_mark_finished(stage, launch);
+        launch->has_record = true;
+    }
+    struct ct_carrier *replay = ct_carrier_find(stage, correlation, node);
+    if (replay != NULL)
+        return replay;
+    struct ct_carrier *original = hmget(stage->nodes, node);
+    if (original == NULL || (original->cause.call == 0 && arrlenu(original->runs) == 0))
+        return launch;
+    return replay_node(stage, launch, original, correlation, node);
+}
+
+void ct_gpu_free_graphs(struct ct_gpu_stage *stage)
+{
+    for (size_t i = 0; i < hmlenu(stage->graphs); i++) {
+        struct ct_graph *graph = stage->graphs[i].value;
+        for (size_t j = 0; j < arrlenu(graph->nodes); j++)
+            ct_carrier_drop(stage, graph->nodes[j].original);
+        arrfree(graph->nodes);
+        free(graph);
+    }
+    for (size_t i = 0; i < hmlenu(stage->nodes); i++)
+        ct_carrier_drop(stage, stage->nodes[i].value);
+    hmfree(stage->graphs);
+    hmfree(stage->nodes);
+    hmfree(stage->replay_counts);
+    ct_runs_drop(stage, &stage->captured);
+}

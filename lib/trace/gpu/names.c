@@ -1,0 +1,177 @@
+/* The regions and the rows of GPU work. */
+#include <libiberty/demangle.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/trace/gpu/state.h"
+
+/* Numbers are dense, so one that is far ahead of those before it is damage. */
+#define MAX_SKIPPED_NUMBERS 4096
+
+struct ct_kernel {
+    char *mangled;
+    const struct ct_region *region;
+};
+
+static struct ct_row *stream_at(struct ct_gpu_stage *stage, size_t position)
+{
+    while (arrlenu(stage->streams) <= position)
+        arrput(stage->streams, NULL);
+    if (stage->streams[position] == NULL) {
+        stage->streams[position] = ct_gpu_allocate(sizeof(struct ct_row));
+        struct ct_row *row = stage->streams[position];
+        snprintf(row->name, sizeof row->name, "unknown stream");
+    }
+    return stage->streams[position];
+}
+
+/* The first position is for all whose definition is missing. */
+struct ct_row *ct_gpu_stream(struct ct_gpu_stage *stage, uint64_t number)
+{
+    bool is_defined = number < UINT32_MAX && number + 1 < arrlenu(stage->streams) && stage->streams[number + 1] != NULL;
+    return stream_at(stage, is_defined ? number + 1 : 0);
+}
+
+static void define_stream(struct ct_gpu_stage *stage, const uint64_t *word)
+{
+    if (word[0] >= CT_MAX_LOCATIONS)
+        return;
+    struct ct_row *row = stream_at(stage, word[0] + 1);
+    row->device = (uint32_t)word[1];
+    row->context = (uint32_t)word[2];
+    row->stream = (uint32_t)word[3];
+    if (row->stream == CT_GPU_STREAM_UNIFIED)
+        snprintf(row->name, sizeof row->name, "unified memory");
+    else
+        snprintf(row->name, sizeof row->name, "stream %u", row->stream);
+}
+
+static void define_kernel(struct ct_gpu_stage *stage, const struct ct_record *definition)
+{
+    uint64_t number = definition->words[0];
+    if (number > arrlenu(stage->kernels) + MAX_SKIPPED_NUMBERS || number >= CT_GPU_MAX_CAPTURED ||
+        definition->text_length == 0)
+        return;
+    while (arrlenu(stage->kernels) <= number)
+        arrput(stage->kernels, (struct ct_kernel){0});
+    free(stage->kernels[number].mangled);
+    stage->kernels[number].mangled = strndup(definition->text, definition->text_length);
+}
+
+void ct_gpu_define_name(struct ct_gpu_stage *stage, const struct ct_record *definition)
+{
+    if (definition->kind == CT_DEFINE_GPU_STREAM)
+        define_stream(stage, definition->words);
+    else if (definition->kind == CT_DEFINE_KERNEL)
+        define_kernel(stage, definition);
+}
+
+/* The default streams have the handles 0 and 1 on every device, and 2 on every thread too. */
+struct ct_queue *ct_gpu_queue(struct ct_gpu_stage *stage, const struct ct_carrier *carrier)
+{
+    const struct ct_run *run = arrlenu(carrier->runs) > 0 && carrier->runs[0]->is_described ? carrier->runs[0] : NULL;
+    uint64_t key = run != NULL && carrier->stream == 0 ? run->operation.stream : carrier->stream;
+    struct ct_queue *queue = key > 2 ? hmget(stage->queues, key) : NULL;
+    if (queue != NULL)
+        return queue;
+
+    int32_t device = -1;
+    if (run != NULL && run->operation.comm != NULL)
+        device = ct_reading_device(stage->reading, run->operation.comm, run->operation.self);
+    device = device > 0 ? device : 0;
+    if (key == 2 && carrier->cause.location != NULL)
+        key |= (uint64_t)carrier->cause.location->index << 2 | 1ULL << 55;
+    if (key <= 2 || key >> 55 == 1)
+        key |= (uint64_t)device << 56;
+    queue = hmget(stage->queues, key);
+    if (queue != NULL)
+        return queue;
+
+    queue = ct_gpu_allocate(sizeof *queue);
+    hmput(stage->queues, key, queue);
+    uint32_t number = (uint32_t)hmlenu(stage->queues);
+    queue->timed = queue->untimed = (struct ct_row){.device = (uint32_t)device, .stream = number};
+    snprintf(queue->timed.name, sizeof queue->timed.name, "NCCL stream %u", number);
+    snprintf(queue->untimed.name, sizeof queue->untimed.name, "untimed stream %u", number);
+    return queue;
+}
+
+static const struct ct_region *region_named(struct ct_gpu_stage *stage, enum ct_region_kind kind, const char *name)
+{
+    return ct_reading_region(stage->reading, kind, CT_LIBRARY_CUDA, name, strlen(name));
+}
+
+enum fixed_region {
+    FIRST_COPY,
+    FIRST_MIGRATION = FIRST_COPY + CT_COPY_PEER + 1,
+    MEMSET = FIRST_MIGRATION + CT_COPY_PEER + 1,
+    UNKNOWN_KERNEL,
+    PLAN,
+};
+_Static_assert(PLAN < CT_LENGTH((struct ct_gpu_stage){0}.fixed_regions), "room for each");
+
+static const struct ct_region *fixed_region(struct ct_gpu_stage *stage, size_t position, enum ct_region_kind kind,
+                                            const char *noun, uint64_t direction)
+{
+    static const char *const directions[] = {
+        "", " host to device", " device to host", " device to device", " host to host", " peer to peer"};
+    if (stage->fixed_regions[position] == NULL) {
+        char name[64];
+        snprintf(name, sizeof name, "%s%s", noun, directions[direction]);
+        stage->fixed_regions[position] = region_named(stage, kind, name);
+    }
+    return stage->fixed_regions[position];
+}
+
+static const struct ct_region *kernel_region(struct ct_gpu_stage *stage, uint64_t number)
+{
+    if (number >= arrlenu(stage->kernels) || stage->kernels[number].mangled == NULL)
+        return fixed_region(stage, UNKNOWN_KERNEL, CT_REGION_KERNEL, "unknown kernel", CT_COPY_UNKNOWN);
+    struct ct_kernel *kernel = &stage->kernels[number];
+    if (kernel->region == NULL) {
+        char *plain = cplus_demangle_v3(kernel->mangled, DMGL_ANSI);
+        kernel->region = region_named(stage, CT_REGION_KERNEL, plain != NULL ? plain : kernel->mangled);
+        free(plain);
+    }
+    return kernel->region;
+}
+
+/* `detail` is the number of a kernel, or a valid enum ct_copy_direction. */
+const struct ct_region *ct_gpu_work_region(struct ct_gpu_stage *stage, unsigned note_kind, uint64_t detail)
+{
+    switch (note_kind) {
+    case CT_NOTE_KERNEL:
+        return kernel_region(stage, detail);
+    case CT_NOTE_COPY:
+        return fixed_region(stage, FIRST_COPY + detail, CT_REGION_COPY, "copy", detail);
+    case CT_NOTE_MIGRATION:
+        return fixed_region(stage, FIRST_MIGRATION + detail, CT_REGION_MIGRATION, "migration", detail);
+    default:
+        return fixed_region(stage, MEMSET, CT_REGION_MEMSET, "memset", CT_COPY_UNKNOWN);
+    }
+}
+
+const struct ct_region *ct_gpu_plan_region(struct ct_gpu_stage *stage)
+{
+    return fixed_region(stage, PLAN, CT_REGION_KERNEL, "NCCL kernel", CT_COPY_UNKNOWN);
+}
+
+void ct_gpu_free_names(struct ct_gpu_stage *stage)
+{
+    for (size_t i = 0; i < arrlenu(stage->streams); i++) {
+        if (stage->streams[i] != NULL)
+            arrfree(stage->streams[i]->lanes);
+        free(stage->streams[i]);
+    }
+    for (size_t i = 0; i < arrlenu(stage->kernels); i++)
+        free(stage->kernels[i].mangled);
+    for (size_t i = 0; i < hmlenu(stage->queues); i++) {
+        arrfree(stage->queues[i].value->timed.lanes);
+        arrfree(stage->queues[i].value->untimed.lanes);
+        free(stage->queues[i].value);
+    }
+    arrfree(stage->streams);
+    arrfree(stage->kernels);
+    hmfree(stage->queues);
+}

@@ -1,0 +1,236 @@
+/* Sorts work by its begin, finds it a location where it overlaps nothing, and makes the event. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "lib/trace/gpu/pattern.h"
+#include "lib/trace/gpu/state.h"
+
+#define MAX_LANES 32
+
+struct ct_work *ct_work_new(struct ct_gpu_stage *stage, struct ct_carrier *carrier)
+{
+    struct ct_work *work = ct_gpu_allocate(sizeof *work);
+    work->arrived = stage->now;
+    work->order = ++stage->serial;
+    work->carrier = carrier != NULL ? ct_carrier_hold(carrier) : NULL;
+    return work;
+}
+
+void ct_work_free(struct ct_gpu_stage *stage, struct ct_work *work)
+{
+    ct_carrier_drop(stage, work->carrier);
+    free(work);
+}
+
+static bool precedes(const struct ct_work *a, const struct ct_work *b)
+{
+    return a->begin != b->begin ? a->begin < b->begin : a->order < b->order;
+}
+
+void ct_work_submit(struct ct_gpu_stage *stage, struct ct_work *work)
+{
+    if (work->carrier != NULL && work->carrier->open_call != NULL) {
+        arrput(work->carrier->open_call->held, work);
+        return;
+    }
+    size_t position = arrlenu(stage->heap);
+    arrput(stage->heap, work);
+    for (; position > 0 && precedes(work, stage->heap[(position - 1) / 2]); position = (position - 1) / 2)
+        stage->heap[position] = stage->heap[(position - 1) / 2];
+    stage->heap[position] = work;
+}
+
+static struct ct_work *take_earliest(struct ct_gpu_stage *stage)
+{
+    struct ct_work **heap = stage->heap;
+    struct ct_work *earliest = heap[0];
+    struct ct_work *last = arrpop(heap);
+    size_t length = arrlenu(heap);
+    size_t position = 0;
+    for (size_t child = 1; child < length; child = 2 * position + 1) {
+        child += child + 1 < length && precedes(heap[child + 1], heap[child]);
+        if (!precedes(heap[child], last))
+            break;
+        heap[position] = heap[child];
+        position = child;
+    }
+    heap[position] = last;
+    return earliest;
+}
+
+/* Work that is still without a record cannot begin before its launch. */
+static bool has_work_ready(const struct ct_gpu_stage *stage)
+{
+    if (arrlenu(stage->heap) == 0)
+        return false;
+    if (stage->is_finished || arrlenu(stage->heap) > CT_GPU_MAX_WORK)
+        return true;
+    const struct ct_work *earliest = stage->heap[0];
+    const struct ct_carrier *awaited = TAILQ_FIRST(&stage->fresh);
+    return stage->now - earliest->arrived >= CT_GPU_HOLD_NS &&
+           (awaited == NULL || earliest->begin <= awaited->cause.launched);
+}
+
+static bool add_lane(struct ct_gpu_stage *stage, struct ct_row *row)
+{
+    size_t count = arrlenu(row->lanes);
+    if (count == MAX_LANES)
+        return false;
+    char name[sizeof row->name + 24];
+    snprintf(name, sizeof name, count == 0 ? "%s" : "%s (%zu)", row->name, count + 1);
+    const struct ct_location wanted = {.kind = CT_LOCATION_STREAM,
+                                       .name = name,
+                                       .device = row->device,
+                                       .context = row->context,
+                                       .stream = row->stream};
+    const struct ct_location *location = ct_reading_location(stage->reading, &wanted);
+    if (location != NULL)
+        arrput(row->lanes, ((struct ct_lane){location, INT64_MIN, INT64_MIN}));
+    return location != NULL;
+}
+
+/* The first lane that is free, else a new one, else the one that is free soonest. NULL if the row can have none. */
+static struct ct_lane *lane_for(struct ct_gpu_stage *stage, const struct ct_work *work)
+{
+    struct ct_row *row = work->row;
+    struct ct_lane *soonest = NULL;
+    for (size_t i = 0; i < arrlenu(row->lanes); i++) {
+        if (row->lanes[i].true_end <= work->begin)
+            return &row->lanes[i];
+        if (soonest == NULL || row->lanes[i].end < soonest->end)
+            soonest = &row->lanes[i];
+    }
+    return add_lane(stage, row) ? &arrlast(row->lanes) : soonest;
+}
+
+/* The GPU's clock is mapped to the host's only roughly. Moving work as a whole keeps its duration true. */
+static void set_times(struct ct_gpu_stage *stage, const struct ct_work *work, struct ct_lane *lane,
+                      struct ct_event *event)
+{
+    int64_t earliest = event->cause.location != NULL ? event->cause.launched : 0;
+    earliest = lane->end > earliest ? lane->end : earliest;
+    int64_t shift = earliest > work->begin ? earliest - work->begin : 0;
+    if (shift > 0 && !(work->flags & CT_EVENT_UNTIMED))
+        ct_reading_problem(stage->reading,
+                           "{} GPU records were moved later, keeping their duration, because they began before their "
+                           "launch or before the work ahead of them had ended.",
+                           1, 0);
+    event->begin = work->begin + shift;
+    event->end = work->end + shift;
+    if (event->end > INT64_MAX / 4 || (shift > 0 && (work->flags & CT_EVENT_CUT_SHORT)))
+        event->end = work->end > event->begin ? work->end : event->begin;
+    if (event->cause.location == NULL)
+        event->cause.launched = event->begin;
+    lane->true_end = work->end;
+    lane->end = event->end;
+}
+
+/* Operations that NCCL launched elsewhere, or that were captured, name their own call. */
+static struct ct_cause cause_of(const struct ct_carrier *carrier, const struct ct_run *first)
+{
+    if (carrier == NULL)
+        return (struct ct_cause){0};
+    struct ct_cause cause = carrier->cause;
+    if (first == NULL)
+        return cause;
+    if (carrier->is_replay) {
+        cause.call = first->cause.call;
+        cause.function = first->cause.function;
+        cause.site = first->cause.site;
+        cause.range = cause.range != NULL ? cause.range : first->cause.range;
+    } else if (cause.call == 0 || carrier->role == CT_CARRIER_PLAN || !carrier->has_record) {
+        cause = first->cause;
+        if (carrier->has_record && carrier->cause.launched < cause.launched)
+            cause.launched = carrier->cause.launched;
+    }
+    return cause;
+}
+
+static int compare_operations(const void *left, const void *right)
+{
+    uint64_t a = ((const struct ct_operation *)left)->id;
+    uint64_t b = ((const struct ct_operation *)right)->id;
+    return (a > b) - (a < b);
+}
+
+/* The plugin's clock is placed less exactly than CUPTI's, so its times give way. */
+static void set_own_times(const struct ct_run *run, const struct ct_event *event, struct ct_operation *operation)
+{
+    int64_t duration = run->end - run->begin;
+    if (duration > event->end - event->begin)
+        duration = event->end - event->begin;
+    int64_t begin = run->begin > event->begin ? run->begin : event->begin;
+    operation->gpu_begin = begin < event->end - duration ? begin : event->end - duration;
+    operation->gpu_end = operation->gpu_begin + duration;
+}
+
+static void set_operations(struct ct_gpu_stage *stage, struct ct_event *event)
+{
+    size_t count = arrlenu(stage->shown);
+    arrsetlen(stage->operations, count);
+    for (size_t i = 0; i < count; i++) {
+        const struct ct_run *run = stage->shown[i];
+        struct ct_operation *operation = &stage->operations[i];
+        *operation = run->operation;
+        /* The plugin may not tell the algorithm of a captured operation until it runs. */
+        const struct ct_run *captured = run->is_replay && run->ticket != 0 ? hmget(stage->tickets, run->ticket) : NULL;
+        if (captured != NULL) {
+            operation->algorithm = captured->operation.algorithm;
+            operation->protocol = captured->operation.protocol;
+            operation->channels = captured->operation.channels;
+        }
+        if (run->has_finished && run->open_tasks == 0 && !(event->flags & CT_EVENT_UNTIMED))
+            set_own_times(run, event, operation);
+    }
+    if (count > 1)
+        qsort(stage->operations, count, sizeof *stage->operations, compare_operations);
+    event->operations = stage->operations;
+    event->operation_count = (uint32_t)count;
+    event->pattern = ct_gpu_pattern(stage->operations, count);
+}
+
+/* Taking them off the carrier shows each run once, however many records the carrier has. */
+static void take_runs(struct ct_gpu_stage *stage, struct ct_carrier *carrier)
+{
+    while (carrier != NULL && arrlenu(carrier->runs) > 0) {
+        struct ct_run *run = arrlast(carrier->runs);
+        if (run->is_submitted)
+            arrput(stage->shown, ct_run_hold(run));
+        ct_run_move(stage, run, NULL);
+    }
+}
+
+static bool make_event(struct ct_gpu_stage *stage, const struct ct_work *work, struct ct_event *event)
+{
+    take_runs(stage, work->carrier);
+    bool has_runs = arrlenu(stage->shown) > 0;
+    struct ct_lane *lane = has_runs || !(work->flags & CT_EVENT_UNTIMED) ? lane_for(stage, work) : NULL;
+    if (lane == NULL)
+        return false;
+    *event = (struct ct_event){.kind = CT_EVENT_GPU,
+                               .flags = work->flags,
+                               .location = lane->location,
+                               .region = work->region,
+                               .cause = cause_of(work->carrier, has_runs ? stage->shown[0] : NULL),
+                               .bytes = work->bytes,
+                               .direction = work->direction};
+    set_times(stage, work, lane, event);
+    if (has_runs)
+        set_operations(stage, event);
+    return true;
+}
+
+const struct ct_event *ct_gpu_next_event(struct ct_gpu_stage *stage)
+{
+    for (;;) {
+        while (arrlenu(stage->shown) > 0)
+            ct_run_drop(stage, arrpop(stage->shown));
+        if (!has_work_ready(stage))
+            return NULL;
+        struct ct_work *work = take_earliest(stage);
+        bool is_made = make_event(stage, work, &stage->event);
+        ct_work_free(stage, work);
+        if (is_made)
+            return &stage->event;
+    }
+}

@@ -1,0 +1,199 @@
+/* What NCCL's profiler plugin adds: the kernel of each operation, its algorithm, and its own GPU times. */
+#include "lib/trace/gpu/state.h"
+
+/* The most that a GPU's clock is taken to fall behind the host's: 1 part in this many. */
+#define CLOCK_DRIFT_PARTS 20000
+
+static void note_ticket(struct ct_gpu_stage *stage, const uint64_t *word, const struct ct_cause *origin)
+{
+    struct ct_thread *thread = ct_gpu_thread(stage, origin->location);
+    if (origin->call == 0 || word[0] == 0 || thread->ticketed != NULL)
+        return;
+    thread->ticketed = ct_run_new();
+    thread->ticketed->ticket = word[0];
+    thread->ticketed->context = word[1];
+    hmput(stage->tickets, word[0], thread->ticketed);
+}
+
+static void set_choice(struct ct_run *run, const uint64_t *word, bool is_first_task)
+{
+    static const char *const algorithms[] = {NULL, CT_NCCL_ALGORITHMS};
+    static const char *const protocols[] = {NULL, CT_NCCL_PROTOCOLS};
+    run->operation.algorithm = word[2] < CT_LENGTH(algorithms) ? algorithms[word[2]] : NULL;
+    run->operation.protocol = word[3] < CT_LENGTH(protocols) ? protocols[word[3]] : NULL;
+    if (is_first_task || word[4] > run->operation.channels)
+        run->operation.channels = (uint32_t)word[4];
+}
+
+/* The carrier of a plan: the kernel that its thread has just launched, or a stand-in if only the plugin times it. */
+static struct ct_carrier *carrier_of_plan(struct ct_gpu_stage *stage, uint64_t plan, const struct ct_cause *origin)
+{
+    struct ct_thread *thread = ct_gpu_thread(stage, origin->location);
+    if (thread->plan == plan)
+        return thread->plan_carrier;
+    ct_carrier_drop(stage, thread->plan_carrier);
+    thread->plan = plan;
+    thread->plan_carrier = NULL;
+    if (stage->has_cupti && thread->newest != NULL && thread->newest->kind == CT_LAUNCH_KERNEL) {
+        thread->plan_carrier = thread->newest;
+        thread->newest = NULL;
+    } else if (!stage->has_cupti && stage->has_task_times) {
+        thread->plan_carrier = ct_carrier_new(stage, CT_CARRIER_PLAN, origin);
+        ct_carrier_list(stage, thread->plan_carrier, &stage->lingering);
+    }
+    return thread->plan_carrier;
+}
+
+/* The replay of `captured` that a plan runs, or NULL. */
+static struct ct_run *replay_in_plan(struct ct_gpu_stage *stage, struct ct_run *captured, uint64_t plan,
+                                     struct ct_carrier *carrier)
+{
+    if (captured->newest_plan == plan)
+        return captured->newest_replay;
+    ct_run_drop(stage, captured->newest_replay);
+    captured->newest_plan = plan;
+    captured->newest_replay = NULL;
+    if (arrlenu(captured->replays) > 0) {
+        captured->newest_replay = captured->replays[0];
+        arrdel(captured->replays, 0);
+    } else if (carrier != NULL && carrier->role == CT_CARRIER_PLAN && carrier->list != NULL) {
+        carrier->is_replay = true;
+        captured->newest_replay = ct_run_hold(ct_gpu_replay_run(stage, captured, carrier));
+    }
+    return captured->newest_replay;
+}
+
+static bool can_take_runs(const struct ct_carrier *carrier)
+{
+    return carrier != NULL && (carrier->role == CT_CARRIER_NODE || carrier->list != NULL || carrier->has_record);
+}
+
+static void place(struct ct_gpu_stage *stage, struct ct_run *run, struct ct_carrier *carrier,
+                  const struct ct_cause *origin)
+{
+    struct ct_carrier *former = run->carrier;
+    bool was_shown = run->is_submitted && former == NULL;
+    if (can_take_runs(carrier) && !was_shown) {
+        ct_run_move(stage, run, carrier);
+    } else if (former != NULL && former->list == &stage->unlaunched && run->cause.location == origin->location) {
+        /* The plugin itself recorded this call, on a thread that launches nothing. */
+        ct_gpu_retire(stage, former, 0);
+    }
+}
+
+static void note_task(struct ct_gpu_stage *stage, const uint64_t *word, const struct ct_cause *origin)
+{
+    struct ct_carrier *carrier = carrier_of_plan(stage, word[1], origin);
+    struct ct_run *run = hmget(stage->tickets, word[0]);
+    if (run == NULL)
+        return;
+    ct_run_hold(run);
+    set_choice(run, word, !run->is_planned);
+    run->is_planned = true;
+
+    struct ct_run *timed = run;
+    bool is_capture = carrier != NULL && carrier->role == CT_CARRIER_NODE;
+    if (run->is_submitted && (run->operation.flags & CT_FLAG_CAPTURED) && !is_capture)
+        timed = replay_in_plan(stage, run, word[1], carrier);
+    else
+        place(stage, run, carrier, origin);
+
+    if (timed != NULL && word[5] != 0 && hmlenu(stage->tasks) < CT_GPU_MAX_CARRIERS &&
+        hmgeti(stage->tasks, word[5]) < 0) {
+        timed->open_tasks++;
+        hmput(stage->tasks, word[5], ((struct ct_task){ct_run_hold(timed), word[4]}));
+    }
+    ct_run_drop(stage, run);
+}
+
+/* A note is never written before what it tells, so the smallest lag seen lately is the best guess of the offset. */
+static int64_t host_time(struct ct_gpu_stage *stage, uint64_t context, uint64_t gpu_time)
+{
+    int64_t gpu = (int64_t)(gpu_time & (UINT64_MAX >> 3));
+    struct ct_gpu_clock clock = {stage->now - gpu, stage->now};
+    ptrdiff_t position = hmgeti(stage->clocks, context);
+    if (position >= 0) {
+        const struct ct_gpu_clock *known = &stage->clocks[position].value;
+        int64_t carried_on = known->offset + (stage->now - known->at) / CLOCK_DRIFT_PARTS;
+        if (carried_on < clock.offset)
+            return gpu + carried_on;
+    }
+    hmput(stage->clocks, context, clock);
+    return stage->now;
+}
+
+static void note_started(struct ct_gpu_stage *stage, const uint64_t *word)
+{
+    int64_t begin = host_time(stage, word[1], word[2]);
+    struct ct_run *run = hmget(stage->tasks, word[0]).run;
+    if (run != NULL && !run->has_started) {
+        run->has_started = true;
+        run->begin = begin;
+    }
+}
+
+static bool has_open_tasks(const struct ct_carrier *carrier)
+{
+    for (size_t i = 0; i < arrlenu(carrier->runs); i++) {
+        if (carrier->runs[i]->open_tasks > 0 || !carrier->runs[i]->is_submitted)
+            return true;
+    }
+    return false;
+}
+
+static void note_finished(struct ct_gpu_stage *stage, const uint64_t *word)
+{
+    int64_t end = host_time(stage, word[1], word[2] + word[3]);
+    int64_t begin = end - (int64_t)(word[3] & (UINT64_MAX >> 8));
+    ptrdiff_t position = hmgeti(stage->tasks, word[0]);
+    if (position < 0)
+        return;
+    struct ct_task *task = &stage->tasks[position].value;
+    struct ct_run *run = task->run;
+    run->begin = run->has_finished && run->begin < begin ? run->begin : begin;
+    run->end = run->has_finished && run->end > end ? run->end : end;
+    run->has_started = run->has_finished = true;
+    if (word[4] < task->channels_left) {
+        task->channels_left -= word[4];
+        return;
+    }
+
+    (void)hmdel(stage->tasks, word[0]);
+    struct ct_carrier *plan = run->carrier;
+    if (--run->open_tasks == 0 && plan != NULL && plan->role == CT_CARRIER_PLAN && plan->list != NULL &&
+        !has_open_tasks(plan))
+        ct_gpu_retire(stage, plan, 0);
+    ct_run_drop(stage, run);
+}
+
+void ct_gpu_note_plugin(struct ct_gpu_stage *stage, const struct ct_record *note, const struct ct_cause *origin)
+{
+    switch (note->kind) {
+    case CT_NOTE_NCCL_TICKET:
+        note_ticket(stage, note->words, origin);
+        break;
+    case CT_NOTE_NCCL_LAUNCH:
+        ct_gpu_thread(stage, origin->location)->next_context = note->words[0];
+        break;
+    case CT_NOTE_NCCL_TASK:
+        note_task(stage, note->words, origin);
+        break;
+    case CT_NOTE_NCCL_STARTED:
+        note_started(stage, note->words);
+        break;
+    case CT_NOTE_NCCL_FINISHED:
+        note_finished(stage, note->words);
+        break;
+    default:
+        break;
+    }
+}
+
+void ct_gpu_free_plugin(struct ct_gpu_stage *stage)
+{
+    for (size_t i = 0; i < hmlenu(stage->tasks); i++)
+        ct_run_drop(stage, stage->tasks[i].value.run);
+    hmfree(stage->tasks);
+    hmfree(stage->clocks);
+    hmfree(stage->tickets);
+}

@@ -1,0 +1,57 @@
+/* Turns CUPTI's records into work. */
+#include "lib/trace/gpu/state.h"
+
+static struct ct_carrier *carrier_of_record(struct ct_gpu_stage *stage, uint64_t correlation, uint64_t node)
+{
+    if (node != 0)
+        return ct_gpu_find_replay(stage, correlation, node);
+    return correlation != 0 ? ct_carrier_find(stage, correlation, 0) : NULL;
+}
+
+/* A kernel has one record. A copy or a graph may have any number. */
+static void mark_recorded(struct ct_gpu_stage *stage, struct ct_carrier *carrier)
+{
+    if (!carrier->has_record)
+        ct_gpu_mark_finished(stage, carrier);
+    carrier->has_record = true;
+    if (carrier->kind == CT_LAUNCH_KERNEL || carrier->is_replay)
+        ct_carrier_forget(stage, carrier);
+    else
+        ct_carrier_list(stage, carrier, &stage->lingering);
+}
+
+/* CUPTI hands over unfinished work only when it stops, and without a start. */
+static void note_unfinished(struct ct_gpu_stage *stage, struct ct_carrier *carrier)
+{
+    ct_reading_problem(
+        stage->reading,
+        "{} GPU kernels or copies have no times, because they had not finished when the timing of the GPU ended.", 1,
+        1);
+    if (carrier != NULL && carrier->kind != CT_LAUNCH_GRAPH)
+        ct_gpu_retire(stage, carrier, 0);
+}
+
+void ct_gpu_note_work(struct ct_gpu_stage *stage, const struct ct_record *note)
+{
+    const uint64_t *word = note->words;
+    struct ct_carrier *carrier = carrier_of_record(stage, word[2], word[3]);
+    uint64_t end = word[0] + (word[1] - 1);
+    if (word[0] == 0 || word[1] == 0 || end < word[0]) {
+        note_unfinished(stage, carrier);
+        return;
+    }
+
+    struct ct_work *work = ct_work_new(stage, carrier);
+    work->begin = ct_reading_time(stage->reading, word[0]);
+    work->end = ct_reading_time(stage->reading, end);
+    work->row = ct_gpu_stream(stage, word[4]);
+    work->flags = word[3] != 0 ? CT_EVENT_REPLAYED : 0;
+    if (note->kind != CT_NOTE_KERNEL)
+        work->bytes = word[5];
+    if (note->kind == CT_NOTE_COPY || note->kind == CT_NOTE_MIGRATION)
+        work->direction = word[6] <= CT_COPY_PEER ? (enum ct_copy_direction)word[6] : CT_COPY_UNKNOWN;
+    work->region = ct_gpu_work_region(stage, note->kind, note->kind == CT_NOTE_KERNEL ? word[5] : work->direction);
+    if (carrier != NULL)
+        mark_recorded(stage, carrier);
+    ct_work_submit(stage, work);
+}

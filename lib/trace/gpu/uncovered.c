@@ -1,0 +1,175 @@
+/* Ends the wait of carriers that get no record from CUPTI. Their runs take the plugin's times, or have none. */
+#include "lib/trace/gpu/state.h"
+
+/* The launch of a copy does not tell its stream. */
+static bool has_known_queue(const struct ct_carrier *carrier)
+{
+    return carrier->kind == CT_LAUNCH_KERNEL || carrier->kind == CT_LAUNCH_GRAPH || arrlenu(carrier->runs) > 0;
+}
+
+void ct_gpu_mark_finished(struct ct_gpu_stage *stage, const struct ct_carrier *carrier)
+{
+    struct ct_queue *queue = has_known_queue(carrier) ? ct_gpu_queue(stage, carrier) : NULL;
+    if (queue != NULL && carrier->serial > queue->finished_serial)
+        queue->finished_serial = carrier->serial;
+}
+
+/* What the plugin knows of a carrier's runs. */
+struct progress {
+    bool has_started, is_open;
+    int64_t begin, end;
+};
+
+static struct progress progress_of(const struct ct_carrier *carrier)
+{
+    struct progress progress = {.begin = INT64_MAX, .end = INT64_MIN};
+    for (size_t i = 0; i < arrlenu(carrier->runs); i++) {
+        const struct ct_run *run = carrier->runs[i];
+        progress.is_open |= run->open_tasks > 0;
+        progress.has_started |= run->has_started;
+        if (run->has_started && run->begin < progress.begin)
+            progress.begin = run->begin;
+        if (run->has_finished && run->end > progress.end)
+            progress.end = run->end;
+    }
+    return progress;
+}
+
+static bool is_overtaken(struct ct_gpu_stage *stage, const struct ct_carrier *carrier)
+{
+    return ct_gpu_queue(stage, carrier)->finished_serial > carrier->serial;
+}
+
+static bool may_be_running(struct ct_gpu_stage *stage, const struct ct_carrier *carrier)
+{
+    return stage->is_finished && ct_reading_process(stage->reading)->state != CT_PROCESS_EXITED &&
+           !is_overtaken(stage, carrier);
+}
+
+/* Whether the lack of a record shows that it had not finished. */
+static bool is_overdue(struct ct_gpu_stage *stage, const struct ct_carrier *carrier)
+{
+    return stage->has_cupti && carrier->role == CT_CARRIER_LAUNCH && !carrier->has_record && !carrier->is_captured &&
+           has_known_queue(carrier) && stage->now - carrier->cause.launched >= CT_GPU_DELIVERY_NS &&
+           may_be_running(stage, carrier);
+}
+
+void ct_gpu_find_stuck(struct ct_gpu_stage *stage)
+{
+    struct ct_carrier_list *lists[] = {&stage->lingering, &stage->fresh};
+    for (size_t i = 0; i < CT_LENGTH(lists); i++) {
+        for (struct ct_carrier *carrier = TAILQ_FIRST(lists[i]); carrier != NULL; carrier = TAILQ_NEXT(carrier, link)) {
+            struct ct_queue *queue = is_overdue(stage, carrier) ? ct_gpu_queue(stage, carrier) : NULL;
+            if (queue != NULL && (queue->stuck_serial == 0 || carrier->serial < queue->stuck_serial))
+                queue->stuck_serial = carrier->serial;
+        }
+    }
+}
+
+static bool take_plugin_times(struct ct_gpu_stage *stage, const struct progress *progress, struct ct_work *work)
+{
+    if (!progress->has_started)
+        return false;
+    work->begin = progress->begin;
+    if (progress->is_open && may_be_running(stage, work->carrier)) {
+        int64_t end = ct_reading_process(stage->reading)->end;
+        work->end = end > work->begin ? end : work->begin;
+        work->flags |= CT_EVENT_CUT_SHORT;
+    } else if (!progress->is_open && progress->end >= progress->begin) {
+        work->end = progress->end;
+        ct_gpu_mark_finished(stage, work->carrier);
+    } else {
+        return false;
+    }
+    work->region = ct_gpu_plan_region(stage);
+    work->row = &ct_gpu_queue(stage, work->carrier)->timed;
+    return true;
+}
+
+static void take_call_times(struct ct_gpu_stage *stage, const struct progress *progress, uint32_t flags,
+                            struct ct_work *work)
+{
+    const struct ct_carrier *carrier = work->carrier;
+    const struct ct_run *first = carrier->runs[0];
+    struct ct_queue *queue = ct_gpu_queue(stage, carrier);
+    bool is_behind_stuck = queue->stuck_serial != 0 && queue->stuck_serial < carrier->serial;
+    if (may_be_running(stage, carrier) && (is_behind_stuck || (progress->is_open && !progress->has_started)))
+        flags = CT_EVENT_NOT_STARTED;
+    else if (is_overdue(stage, carrier))
+        flags = CT_EVENT_CUT_SHORT;
+    work->flags |= CT_EVENT_UNTIMED | flags;
+    work->begin = first->cause.launched;
+    work->end = first->call_end;
+    work->region = arrlenu(carrier->runs) == 1 ? first->operation.function : first->cause.function;
+    work->row = &queue->untimed;
+}
+
+/* Leaves on a carrier only the runs that it can show. The others are still to be placed, or never run. */
+static void shed_runs(struct ct_gpu_stage *stage, struct ct_carrier *carrier)
+{
+    for (size_t i = arrlenu(carrier->runs); i-- > 0;) {
+        struct ct_run *run = carrier->runs[i];
+        if (!run->is_submitted || ((run->operation.flags & CT_FLAG_CAPTURED) && !run->is_replay))
+            ct_run_move(stage, run, NULL);
+    }
+}
+
+/* `flags` tell what is known of its progress. */
+void ct_gpu_retire(struct ct_gpu_stage *stage, struct ct_carrier *carrier, uint32_t flags)
+{
+    ct_carrier_hold(carrier);
+    ct_carrier_forget(stage, carrier);
+    if (!carrier->has_record)
+        shed_runs(stage, carrier);
+    if (!carrier->has_record && arrlenu(carrier->runs) > 0) {
+        struct ct_work *work = ct_work_new(stage, carrier);
+        work->flags = carrier->is_replay ? CT_EVENT_REPLAYED : 0;
+        const struct progress progress = progress_of(carrier);
+        if (!take_plugin_times(stage, &progress, work))
+            take_call_times(stage, &progress, flags, work);
+        ct_work_submit(stage, work);
+    }
+    ct_carrier_drop(stage, carrier);
+}
+
+/* A kernel may wait for another rank for any length of time, so only later work on its stream ends the hope. */
+static bool is_worth_waiting_for(struct ct_gpu_stage *stage, const struct ct_carrier *carrier)
+{
+    if (carrier->has_record || carrier->is_captured || !has_known_queue(carrier))
+        return false;
+    if (arrlenu(carrier->runs) > 0 && !carrier->runs[0]->is_submitted)
+        return true;
+    return !is_overtaken(stage, carrier) && (carrier->role != CT_CARRIER_PLAN || progress_of(carrier).is_open);
+}
+
+static void expire_list(struct ct_gpu_stage *stage, struct ct_carrier_list *list, struct ct_carrier_list *next)
+{
+    struct ct_carrier *oldest;
+    while ((oldest = TAILQ_FIRST(list)) != NULL) {
+        bool is_full = stage->carrier_count > CT_GPU_MAX_CARRIERS;
+        if (!is_full && stage->now - oldest->touched < CT_GPU_PATIENCE_NS)
+            return;
+        if (!is_full && (list == &stage->fresh || is_worth_waiting_for(stage, oldest)))
+            ct_carrier_list(stage, oldest, next);
+        else
+            ct_gpu_retire(stage, oldest, 0);
+    }
+}
+
+void ct_gpu_expire(struct ct_gpu_stage *stage)
+{
+    expire_list(stage, &stage->lingering, &stage->lingering);
+    expire_list(stage, &stage->fresh, &stage->lingering);
+    expire_list(stage, &stage->unlaunched, &stage->unlaunched);
+}
+
+void ct_gpu_retire_all(struct ct_gpu_stage *stage)
+{
+    struct ct_carrier_list *lists[] = {&stage->lingering, &stage->fresh, &stage->unlaunched};
+    for (size_t i = 0; i < CT_LENGTH(lists); i++) {
+        bool never_launched = lists[i] == &stage->unlaunched;
+        struct ct_carrier *oldest;
+        while ((oldest = TAILQ_FIRST(lists[i])) != NULL)
+            ct_gpu_retire(stage, oldest, never_launched && may_be_running(stage, oldest) ? CT_EVENT_NOT_STARTED : 0);
+    }
+}
