@@ -9,6 +9,9 @@
 
 #define CT_SIZE_ALL UINT64_MAX
 
+/* Variables by which the processes of a run find each other. They are no settings. */
+#define CT_INTERNAL_PREFIX "COMMTRACE_INTERNAL_"
+
 typedef const char *ct_option_TEXT;  /* never NULL */
 typedef const char *ct_option_RANKS; /* for ct_parse_ranks; empty means all */
 typedef bool ct_option_SWITCH;

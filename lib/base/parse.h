@@ -2,7 +2,10 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
+
+#define CT_LIST_SEPARATORS ",; \t\r\n"
 
 /* 1, on, true, yes; 0, off, false, no. */
 bool ct_parse_switch(const char *text, bool *value);
@@ -15,6 +18,9 @@ bool ct_parse_choice(const char *text, const char *choices, int *index);
 
 /* Checks a list of ranks such as "0,4-7", and tells whether `rank` is in it. */
 bool ct_parse_ranks(const char *text, int rank, bool *listed);
+
+/* Copies the next item of a list and steps past it. False at the end. */
+bool ct_parse_next_item(const char **list, size_t capacity, char *item);
 
 /* Whether `name` matches one of the shell patterns in a list separated by commas or blanks. */
 bool ct_parse_patterns_match(const char *patterns, const char *name);

@@ -2,28 +2,61 @@ load("//tools/rules:cc.bzl", "ct_cc_library")
 
 ct_cc_library(
     name = "format",
-    hdrs = ["format.h"],
+    srcs = [
+        "block.c",
+        "decoder.c",
+        "encoder.c",
+    ],
+    hdrs = [
+        "decoder.h",
+        "encoder.h",
+        "format.h",
+    ],
     visibility = ["//visibility:public"],
-    deps = ["//lib/api"],
+    deps = [
+        "//lib/api",
+        "@xxhash",
+    ],
+)
+
+ct_cc_library(
+    name = "spool",
+    srcs = ["salvage.c"],
+    hdrs = ["spool.h"],
+    visibility = ["//lib/run:__pkg__"],
+    deps = [":format"],
 )
 
 ct_cc_library(
     name = "writer",
-    hdrs = ["encoder.h"],
     visibility = ["//lib:in_process"],
-    deps = [":format"],
+    deps = [":spool"],
 )
 
 ct_cc_library(
     name = "reader",
+    srcs = [
+        "cursor.c",
+        "index.c",
+        "index.h",
+        "list.c",
+    ],
     hdrs = ["reader.h"],
     visibility = ["//lib:offline"],
-    deps = [":format"],
+    deps = [
+        ":spool",
+        "@stb//:ds",
+    ],
 )
 
 ct_cc_library(
     name = "builder",
+    srcs = ["builder.c"],
     hdrs = ["builder.h"],
     visibility = ["//lib:offline"],
-    deps = [":format"],
+    deps = [
+        ":format",
+        "@stb//:ds",
+        "@xxhash",
+    ],
 )

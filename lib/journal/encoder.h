@@ -23,8 +23,13 @@ struct ct_encoder {
     _Atomic uint32_t *published; /* how many bytes of the chunk hold whole records */
 };
 
-/* Begins an empty chunk of CT_CHUNK_CAPACITY bytes. `slots` must be set. */
+/* Begins an empty chunk of CT_CHUNK_CAPACITY bytes. `slots` must be set, and `limit` is left to the caller. */
 void ct_encoder_begin(struct ct_encoder *encoder, uint8_t *chunk, _Atomic uint32_t *published);
+
+CT_INLINE void ct_encoder_open(struct ct_encoder *encoder)
+{
+    encoder->limit = encoder->start + CT_CHUNK_CAPACITY - CT_RECORD_MAX_BYTES;
+}
 
 /* The most that a note takes. */
 size_t ct_encoder_note_bytes(size_t word_count, size_t text_length);
@@ -47,11 +52,6 @@ CT_INLINE unsigned ct_words_in_use(struct ct_words words)
             count = i + 1;
     }
     return count;
-}
-
-CT_INLINE unsigned ct_slot_word_count(const struct ct_slot *slot)
-{
-    return (unsigned)(slot->head >> 13) & 7;
 }
 
 /* Keeps the variants of one call site within 32 neighbouring slots. A site whose tag or size never repeats then

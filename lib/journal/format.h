@@ -18,10 +18,12 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "journals are little-e
 #define CT_STREAM_DEFINITIONS 0
 
 enum ct_block_type {
-    CT_BLOCK_RECORDS, /* bytes of a chunk, from `offset` on */
-    CT_BLOCK_POLLS,   /* struct ct_polls: a run of polls that was open at `offset` */
-    CT_BLOCK_CLOCK,   /* struct ct_clock_sample, which also shows that the process was alive */
-    CT_BLOCK_TOTALS,  /* sums over the chunks that COMMTRACE_KEEP dropped */
+    CT_BLOCK_RECORDS,      /* bytes of a chunk, from `offset` on */
+    CT_BLOCK_LAST_RECORDS, /* the same, and they end the chunk */
+    CT_BLOCK_POLLS,        /* struct ct_polls: a run of polls that was open at `offset` */
+    CT_BLOCK_CLOCK,        /* struct ct_clock_sample, which also shows that the process was alive */
+    CT_BLOCK_LOSS,         /* struct ct_loss. It comes first and is rewritten in place, which a full disk allows */
+    CT_BLOCK_TOTALS,       /* sums over the chunks that COMMTRACE_KEEP dropped */
 };
 
 /* A file is a sequence of blocks. Every version keeps this header, so that any reader can name a newer journal. */
@@ -44,6 +46,11 @@ struct ct_polls {
     uint64_t end;   /* of the last one */
 };
 
+struct ct_loss {
+    uint64_t records; /* calls and notes that could not be written */
+    uint64_t code;    /* the errno value that stopped the writing, or 0 */
+};
+
 /* The two lowest bits of a record. Times are ticks since the record before, and start from 0 in each chunk. */
 enum ct_tag {
     CT_TAG_LEAVE,  /* 2 bytes: tag, 14 bits of time */
@@ -55,7 +62,7 @@ enum ct_tag {
 enum ct_escape {
     CT_ESCAPE_SKIP, /* 2 bytes: 12 bits that advance the time in units of 2^13 ticks */
     CT_ESCAPE_TIME, /* 1 byte, then a varint that advances the time */
-    CT_ESCAPE_FILL, /* 2 bytes with a slot, a byte with a bit per word that changes, then a varint per such word */
+    CT_ESCAPE_FILL, /* 2 bytes with a slot, a byte with a bit per word that changes, then each one XOR its old value */
     CT_ESCAPE_NOTE, /* 1 byte, then varints: kind, time, number of words, length of text, the words; then the text */
 };
 
@@ -81,6 +88,11 @@ _Static_assert(sizeof(struct ct_slot) == 64, "one cache line");
 CT_INLINE uint64_t ct_slot_head(uint32_t key, unsigned word_count, uint64_t site)
 {
     return site << 16 | word_count << 13 | key;
+}
+
+CT_INLINE unsigned ct_slot_word_count(const struct ct_slot *slot)
+{
+    return (unsigned)(slot->head >> 13) & 7;
 }
 
 enum ct_record_type {

@@ -30,6 +30,7 @@ struct ct_journal_info {
     uint64_t bytes;
     enum ct_journal_spool spool;
     uint64_t damaged_bytes; /* found while opening; cursors report what they find later as CT_RECORD_GAP */
+    struct ct_loss loss;    /* if its code is not 0, the journal ends where its file could no longer be written */
     const struct ct_clock_sample *samples; /* in order of time; about one a second, thinned out for long runs */
     size_t sample_count;
     const uint32_t *streams; /* ascending, without CT_STREAM_DEFINITIONS */

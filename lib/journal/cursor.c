@@ -1,0 +1,160 @@
+/* Reads one stream of a journal: puts each chunk together from its blocks, and says where records are missing. */
+#include <fcntl.h>
+#include <stb/stb_ds.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/api/records.h"
+#include "lib/base/file.h"
+#include "lib/journal/decoder.h"
+#include "lib/journal/index.h"
+
+struct ct_journal_cursor {
+    const struct ct_journal *journal;
+    uint32_t stream;
+    const struct ct_block_place *place, *end; /* the blocks still to read */
+    uint8_t *bytes;                           /* an stb_ds array: the current chunk, as far as it is intact */
+    uint64_t next_chunk;
+    bool chunk_is_whole;
+    bool chunk_is_damaged;
+    bool finished;
+    struct ct_words words; /* of a record that is made up here */
+    struct ct_decoder decoder;
+};
+
+struct ct_journal_cursor *ct_journal_cursor_open(const struct ct_journal *journal, uint32_t stream)
+{
+    struct ct_journal_cursor *cursor = calloc(1, sizeof *cursor);
+    if (cursor == NULL)
+        abort(); /* as stb_ds would */
+    cursor->journal = journal;
+    cursor->stream = stream;
+    cursor->chunk_is_whole = true;
+    for (ptrdiff_t i = 0; i < arrlen(journal->places); i++) {
+        if (journal->places[i].block.stream != stream)
+            continue;
+        if (cursor->place == NULL)
+            cursor->place = &journal->places[i];
+        cursor->end = &journal->places[i + 1];
+    }
+    return cursor;
+}
+
+void ct_journal_cursor_close(struct ct_journal_cursor *cursor)
+{
+    if (cursor != NULL)
+        arrfree(cursor->bytes);
+    free(cursor);
+}
+
+/* Stays open while consecutive blocks of one chunk come from it. */
+struct open_file {
+    uint32_t file;
+    int fd;
+};
+
+static bool read_payload(const struct ct_journal *journal, const struct ct_block_place *place, struct open_file *file,
+                         uint8_t *out)
+{
+    if (place->file == CT_FILE_SPOOL) {
+        memcpy(out, journal->spool_blocks + place->position, place->block.length);
+        return true;
+    }
+    if (file->file != place->file) {
+        if (file->fd >= 0)
+            close(file->fd);
+        *file = (struct open_file){place->file, open(journal->paths[place->file], O_RDONLY | O_CLOEXEC)};
+    }
+    return ct_file_read_at(file->fd, (off_t)place->position, place->block.length, out) &&
+           ct_block_payload_is_intact(&place->block, out);
+}
+
+/* Blocks may repeat and overlap, as when the spool holds what a file holds too. */
+static void load_chunk(struct ct_journal_cursor *cursor)
+{
+    struct open_file file = {CT_FILE_SPOOL, -1};
+    uint32_t chunk = cursor->place->block.chunk;
+    size_t intact = 0;
+    size_t promised = 0;
+    cursor->chunk_is_whole = false;
+    for (; cursor->place != cursor->end && cursor->place->block.chunk == chunk; cursor->place++) {
+        const struct ct_block *block = &cursor->place->block;
+        size_t end = (size_t)block->offset + block->length;
+        promised = end > promised ? end : promised;
+        if (block->offset <= intact && end > intact) {
+            arrsetlen(cursor->bytes, intact + block->length);
+            uint8_t *spare = cursor->bytes + intact;
+            if (!read_payload(cursor->journal, cursor->place, &file, spare))
+                continue;
+            if (block->offset < intact)
+                memmove(spare, spare + (intact - block->offset), end - intact);
+            intact = end;
+        }
+        cursor->chunk_is_whole |= block->type == CT_BLOCK_LAST_RECORDS && end == intact;
+    }
+    if (file.fd >= 0)
+        close(file.fd);
+    arrsetcap(cursor->bytes, 1);
+    arrsetlen(cursor->bytes, intact);
+    cursor->chunk_is_damaged = intact < promised;
+    cursor->next_chunk = (uint64_t)chunk + 1;
+    ct_decoder_begin(&cursor->decoder, cursor->bytes, intact);
+}
+
+static bool make_record(struct ct_journal_cursor *cursor, enum ct_record_type type, uint32_t kind, uint64_t time,
+                        struct ct_record *record)
+{
+    if (time > cursor->decoder.floor)
+        cursor->decoder.floor = time;
+    *record = (struct ct_record){.type = type,
+                                 .kind = kind,
+                                 .time = cursor->decoder.floor,
+                                 .words = cursor->words.at,
+                                 .word_count = CT_WORD_COUNT,
+                                 .text = ""};
+    return true;
+}
+
+/* Ends a run of polls that was still open, as its thread would have at its next call. */
+static bool close_polls(struct ct_journal_cursor *cursor, struct ct_record *record)
+{
+    for (ptrdiff_t i = 0; i < hmlen(cursor->journal->polls); i++) {
+        const struct ct_polls_place *run = &cursor->journal->polls[i].value;
+        if (cursor->journal->polls[i].key == cursor->stream && (uint64_t)run->chunk + 1 == cursor->next_chunk &&
+            run->offset == arrlenu(cursor->bytes)) {
+            cursor->words = (struct ct_words){{run->polls.count, run->polls.ticks}};
+            return make_record(cursor, CT_RECORD_LEAVE, CT_DETAIL_POLLS, run->polls.end, record);
+        }
+    }
+    return false;
+}
+
+static bool next_after_chunk(struct ct_journal_cursor *cursor, struct ct_record *record)
+{
+    while (!cursor->finished) {
+        bool more = cursor->place != cursor->end;
+        bool damaged = cursor->chunk_is_damaged || cursor->decoder.malformed;
+        bool hole = more && (!cursor->chunk_is_whole || cursor->place->block.chunk != cursor->next_chunk);
+        /* A running process fills such a hole soon. Up to it, the stream is a true picture of one moment. */
+        const struct ct_journal_info *info = &cursor->journal->info;
+        if (hole && !damaged && info->spool == CT_SPOOL_LIVE && info->damaged_bytes == 0 && cursor->next_chunk != 0)
+            more = hole = false;
+
+        cursor->finished = !more;
+        if (more)
+            load_chunk(cursor);
+        if (damaged || hole)
+            return make_record(cursor, CT_RECORD_GAP, 0, 0, record);
+        if (!more)
+            return close_polls(cursor, record);
+        if (ct_decoder_next(&cursor->decoder, record))
+            return true;
+    }
+    return false;
+}
+
+bool ct_journal_cursor_next(struct ct_journal_cursor *cursor, struct ct_record *record)
+{
+    return CT_LIKELY(ct_decoder_next(&cursor->decoder, record)) || next_after_chunk(cursor, record);
+}

@@ -1,0 +1,70 @@
+/* The layout of a spool: the shared memory in which a process's newest records wait, and outlive it.
+ * It is a header and then chunks. Its process holds an exclusive flock on it for as long as it is mapped. */
+#pragma once
+
+#include <limits.h>
+#include <stdatomic.h>
+
+#include "lib/journal/format.h"
+
+/* The journal's name follows. */
+#define CT_SPOOL_FOLDER "/dev/shm"
+#define CT_SPOOL_PREFIX "commtrace-spool-"
+
+#define CT_SPOOL_MAX_CHUNKS 32768
+
+enum ct_chunk_state {
+    CT_CHUNK_FREE,
+    CT_CHUNK_CLAIMED, /* a thread is setting it up */
+    CT_CHUNK_OPEN,
+    CT_CHUNK_FULL, /* its thread has moved on */
+};
+
+/* Storing `state` with release order hands the chunk from its thread to the drain and back. */
+struct ct_chunk_header {
+    _Atomic uint32_t state;
+    _Atomic uint32_t used;
+    uint32_t stream;
+    uint32_t sequence;
+    /* The run of polls that is open, if `poll_count` is not 0. They change too often to be records. */
+    _Atomic uint64_t poll_count, poll_ticks, poll_end;
+    /* The drain's own. */
+    uint64_t written_poll_end;
+    uint32_t written;
+    uint32_t unused[3];
+};
+
+struct ct_chunk {
+    struct ct_chunk_header header;
+    uint8_t bytes[CT_CHUNK_CAPACITY];
+};
+_Static_assert(sizeof(struct ct_chunk) == 65536, "a whole number of pages on every system");
+
+/* It takes the place of one chunk, but only its own pages are reserved. */
+struct ct_spool_header {
+    uint32_t magic;
+    uint32_t version;
+    uint32_t file_mode;
+    char stem[PATH_MAX]; /* of the journal's files */
+};
+
+/* `out` has PATH_MAX bytes. */
+bool ct_spool_path(const char *stem, char *out);
+
+/* Whether a running process on this host is writing this journal. */
+bool ct_spool_is_live(const char *stem);
+
+/* What a spool holds beyond its journal's files, as journal blocks. */
+struct ct_spool_contents {
+    bool live;
+    uint8_t *blocks; /* the caller frees it */
+    size_t size;
+};
+
+/* False if the journal has no spool on this host. If its process is dead, saves the blocks as the journal's tail file
+ * and removes the spool. */
+#define CT_TAIL_SUFFIX ".tail" CT_JOURNAL_SUFFIX
+bool ct_spool_salvage(const char *stem, struct ct_spool_contents *contents);
+
+/* Salvages the spools of all this user's dead processes. */
+void ct_spool_sweep(void);

@@ -1,0 +1,76 @@
+#include "tools/commtrace/command.h"
+
+#include <getopt.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+
+#define PROGRESS_DELAY_NS 1000000000U
+#define PROGRESS_PERIOD_NS 100000000U
+
+static bool progress_is_shown;
+
+static void clear_progress(void)
+{
+    if (progress_is_shown)
+        fputs("\r\033[K", stderr);
+    progress_is_shown = false;
+}
+
+void ct_command_progress(const char *phase, uint64_t done, uint64_t total)
+{
+    static uint64_t due;
+    uint64_t now = ct_clock_monotonic_ns();
+    if (due == 0)
+        due = now + PROGRESS_DELAY_NS;
+    if (done >= total) {
+        clear_progress();
+    } else if (now >= due && isatty(STDERR_FILENO)) {
+        fprintf(stderr, "\rcommtrace: %s, %.0f%%\033[K", phase, 100.0 * (double)done / (double)total);
+        progress_is_shown = true;
+        due = now + PROGRESS_PERIOD_NS;
+    }
+}
+
+int ct_command_fail(const struct ct_error *error)
+{
+    clear_progress();
+    ct_log("%s", error->message);
+    return CT_EXIT_FAILURE;
+}
+
+int ct_command_misuse(const struct ct_command *command, const char *format, ...)
+{
+    char message[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    ct_log("%s (see `commtrace %s --help`)", message, command->name);
+    return CT_EXIT_USAGE;
+}
+
+int ct_command_bad_flag(const struct ct_command *command, int result, char **argv)
+{
+    const char *flag = argv[optind - 1];
+    if (result == ':')
+        return ct_command_misuse(command, "%s needs a value", flag);
+    if (strncmp(flag, "--", 2) != 0 && optopt != 0)
+        return ct_command_misuse(command, "%s has no option -%c", command->name, optopt);
+    return ct_command_misuse(command, "%s has no option %s", command->name, flag);
+}
+
+int ct_command_open_trace(const struct ct_command *command, int argc, char **argv, struct ct_trace **trace)
+{
+    if (optind >= argc)
+        return ct_command_misuse(command, "%s needs the output folder of a traced run", command->name);
+    struct ct_trace_options options = {.progress = ct_command_progress};
+    struct ct_error error;
+    if (!ct_trace_open((const char *const *)argv + optind, (size_t)(argc - optind), &options, trace, &error))
+        return ct_command_fail(&error);
+    return CT_EXIT_OK;
+}

@@ -1,0 +1,98 @@
+/* Hands the command line to a subcommand. */
+#include <errno.h>
+#include <string.h>
+
+#include "lib/base/log.h"
+#include "lib/base/version.h"
+#include "lib/journal/format.h"
+#include "tools/commtrace/command.h"
+
+static const struct ct_command *const commands[] = {
+#define CT_COMMAND(name) &ct_command_##name,
+#include "tools/commtrace/commands.def"
+#undef CT_COMMAND
+};
+
+static void print_overview(FILE *out)
+{
+    fputs("Usage: commtrace COMMAND [ARGUMENT...]\n\n"
+          "Traces the MPI, NCCL, cuBLAS and NVSHMEM calls of a job, and tells why it is slow or hung.\n\n"
+          "Commands:\n",
+          out);
+    for (size_t i = 0; i < CT_LENGTH(commands); i++)
+        fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+    fputs("\nOptions:\n"
+          "  -h, --help   Show this help. After a command, show that command's.\n"
+          "  --version    Show the release, and the newest journal format that it reads.\n\n"
+          "Examples:\n"
+          "  commtrace run -o trace -- mpirun -n 4 ./app\n"
+          "  commtrace report trace\n"
+          "  commtrace hang trace\n\n"
+          "Exit status:\n"
+          "  0 on success, 1 when the work could not be done, 2 for a wrong command line.\n",
+          out);
+}
+
+static void print_help(const struct ct_command *command)
+{
+    fputs(command->help, stdout);
+    if (command->print_more_help != NULL)
+        command->print_more_help(stdout);
+}
+
+static bool asks_for_help(const char *argument)
+{
+    return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0;
+}
+
+static int run_command(const struct ct_command *command, int argc, char **argv)
+{
+    for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++) {
+        if (asks_for_help(argv[i])) {
+            print_help(command);
+            return CT_EXIT_OK;
+        }
+        /* The rest may belong to the program that it runs, so `run` looks at its other flags itself. */
+        if (command == &ct_command_run)
+            break;
+    }
+    return command->run(argc, argv);
+}
+
+static int dispatch(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_overview(stderr);
+        return CT_EXIT_USAGE;
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        printf("commtrace %s (journal format %d)\n", CT_VERSION, CT_JOURNAL_VERSION);
+        return CT_EXIT_OK;
+    }
+    bool help = asks_for_help(argv[1]) || strcmp(argv[1], "help") == 0;
+    if (help && argc == 2) {
+        print_overview(stdout);
+        return CT_EXIT_OK;
+    }
+    const char *name = argv[help ? 2 : 1];
+    for (size_t i = 0; i < CT_LENGTH(commands); i++) {
+        if (strcmp(name, commands[i]->name) != 0)
+            continue;
+        if (!help)
+            return run_command(commands[i], argc - 1, argv + 1);
+        print_help(commands[i]);
+        return CT_EXIT_OK;
+    }
+    ct_log("there is no command \"%s\" (see `commtrace --help`)", name);
+    return CT_EXIT_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+    int status = dispatch(argc, argv);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        ct_log("cannot write the output: %s", strerror(errno));
+        return CT_EXIT_FAILURE;
+    }
+    return status;
+}
