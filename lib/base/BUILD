@@ -4,10 +4,10 @@ ct_cc_library(
     name = "base",
     srcs = glob(
         ["*.c"],
-        allow_empty = True,
         exclude = ["*_test.c"],
     ),
     hdrs = glob(["*.h"]),
     textual_hdrs = ["options.def"],
     visibility = ["//visibility:public"],
+    deps = ["@xxhash"],
 )

@@ -29,6 +29,16 @@ ct_cc_library(
 
 ct_cc_library(
     name = "writer",
+    srcs = [
+        "drain.c",
+        "drain.h",
+        "output.c",
+        "output.h",
+        "pool.c",
+        "pool.h",
+        "writer.c",
+    ],
+    hdrs = ["writer.h"],
     visibility = ["//lib:in_process"],
     deps = [":spool"],
 )

@@ -23,6 +23,20 @@ struct ct_journal_cursor {
     struct ct_decoder decoder;
 };
 
+/* The first block of this stream or a later one. */
+static const struct ct_block_place *first_place(const struct ct_journal *journal, uint64_t stream)
+{
+    size_t low = 0;
+    for (size_t high = arrlenu(journal->places); low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (journal->places[middle].block.stream < stream)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return journal->places + low;
+}
+
 struct ct_journal_cursor *ct_journal_cursor_open(const struct ct_journal *journal, uint32_t stream)
 {
     struct ct_journal_cursor *cursor = calloc(1, sizeof *cursor);
@@ -31,12 +45,9 @@ struct ct_journal_cursor *ct_journal_cursor_open(const struct ct_journal *journa
     cursor->journal = journal;
     cursor->stream = stream;
     cursor->chunk_is_whole = true;
-    for (ptrdiff_t i = 0; i < arrlen(journal->places); i++) {
-        if (journal->places[i].block.stream != stream)
-            continue;
-        if (cursor->place == NULL)
-            cursor->place = &journal->places[i];
-        cursor->end = &journal->places[i + 1];
+    if (journal->places != NULL) {
+        cursor->place = first_place(journal, stream);
+        cursor->end = first_place(journal, (uint64_t)stream + 1);
     }
     return cursor;
 }
@@ -157,4 +168,17 @@ static bool next_after_chunk(struct ct_journal_cursor *cursor, struct ct_record 
 bool ct_journal_cursor_next(struct ct_journal_cursor *cursor, struct ct_record *record)
 {
     return CT_LIKELY(ct_decoder_next(&cursor->decoder, record)) || next_after_chunk(cursor, record);
+}
+
+uint64_t ct_journal_stream_end(const struct ct_journal *journal, uint32_t stream)
+{
+    struct ct_journal_cursor *cursor = ct_journal_cursor_open(journal, stream);
+    /* The last chunk may be empty or damaged, so the one before it is read too. */
+    while (cursor->place != cursor->end && (uint64_t)cursor->place->block.chunk + 1 < cursor->end[-1].block.chunk)
+        cursor->place++;
+    for (struct ct_record record; ct_journal_cursor_next(cursor, &record);)
+        continue;
+    uint64_t end = cursor->decoder.floor;
+    ct_journal_cursor_close(cursor);
+    return end;
 }

@@ -36,11 +36,6 @@ size_t ct_encoder_note_bytes(size_t word_count, size_t text_length)
     return 1 + (4 + word_count) * VARINT_MAX_BYTES + text_length + sizeof(uint32_t);
 }
 
-bool ct_encoder_has_room(const struct ct_encoder *encoder, size_t bytes)
-{
-    return encoder->start != NULL && (size_t)(encoder->next - encoder->start) + bytes < CT_CHUNK_CAPACITY;
-}
-
 static uint64_t advance_to(struct ct_encoder *encoder, uint64_t time)
 {
     uint64_t delta = time > encoder->time ? time - encoder->time : 0;

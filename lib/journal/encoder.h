@@ -33,7 +33,11 @@ CT_INLINE void ct_encoder_open(struct ct_encoder *encoder)
 
 /* The most that a note takes. */
 size_t ct_encoder_note_bytes(size_t word_count, size_t text_length);
-bool ct_encoder_has_room(const struct ct_encoder *encoder, size_t bytes);
+
+CT_INLINE bool ct_encoder_has_room(const struct ct_encoder *encoder, size_t bytes)
+{
+    return encoder->start != NULL && (size_t)(encoder->next - encoder->start) + bytes < CT_CHUNK_CAPACITY;
+}
 
 /* The general forms. A time before that of the last record is raised to it. */
 void ct_encoder_timed(struct ct_encoder *encoder, uint64_t time, const struct ct_slot *slot);

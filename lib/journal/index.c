@@ -228,6 +228,26 @@ static void summarize(struct ct_journal *journal)
     journal->info.stream_count = arrlenu(journal->streams);
 }
 
+static void find_span(struct ct_journal *journal)
+{
+    struct ct_journal_info *info = &journal->info;
+    info->last_ticks = ct_journal_stream_end(journal, CT_STREAM_DEFINITIONS);
+    for (size_t i = 0; i < info->stream_count; i++) {
+        uint64_t end = ct_journal_stream_end(journal, info->streams[i]);
+        info->last_ticks = end > info->last_ticks ? end : info->last_ticks;
+    }
+    if (info->sample_count != 0 && arrlast(journal->samples).ticks > info->last_ticks)
+        info->last_ticks = arrlast(journal->samples).ticks;
+
+    struct ct_journal_cursor *definitions = ct_journal_cursor_open(journal, CT_STREAM_DEFINITIONS);
+    struct ct_record first;
+    bool defined = ct_journal_cursor_next(definitions, &first) && first.type == CT_RECORD_NOTE;
+    info->first_ticks = defined ? first.time : info->last_ticks;
+    ct_journal_cursor_close(definitions);
+    if (info->sample_count != 0 && info->samples[0].ticks < info->first_ticks)
+        info->first_ticks = info->samples[0].ticks;
+}
+
 bool ct_journal_open(const struct ct_journal_files *files, struct ct_journal **journal, struct ct_error *error)
 {
     *journal = calloc(1, sizeof **journal);
@@ -239,6 +259,7 @@ bool ct_journal_open(const struct ct_journal_files *files, struct ct_journal **j
         return false;
     }
     summarize(*journal);
+    find_span(*journal);
     return true;
 }
 

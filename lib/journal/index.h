@@ -31,3 +31,6 @@ struct ct_journal {
     size_t samples_seen;
     uint32_t *streams;
 };
+
+/* The time of the stream's last record, from its last chunk. In cursor.c. */
+uint64_t ct_journal_stream_end(const struct ct_journal *journal, uint32_t stream);

@@ -33,7 +33,8 @@ struct ct_journal_info {
     struct ct_loss loss;    /* if its code is not 0, the journal ends where its file could no longer be written */
     const struct ct_clock_sample *samples; /* in order of time; about one a second, thinned out for long runs */
     size_t sample_count;
-    const uint32_t *streams; /* ascending, without CT_STREAM_DEFINITIONS */
+    uint64_t first_ticks, last_ticks; /* no sample or record lies outside them */
+    const uint32_t *streams;          /* ascending, without CT_STREAM_DEFINITIONS */
     size_t stream_count;
 };
 

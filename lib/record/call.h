@@ -29,7 +29,7 @@ struct ct_function {
     uint32_t flags;  /* enum ct_flag */
 
     _Atomic uint32_t ready; /* non-zero while its calls may take the hot path */
-    uint32_t key;
+    _Atomic uint32_t key;
     struct ct_function *next;
 };
 
@@ -78,7 +78,8 @@ CT_INLINE bool ct_call_is_open(void)
 CT_INLINE void ct_call_enter(const struct ct_function *function, uint64_t site, struct ct_words words)
 {
     unsigned count = ct_words_in_use(words);
-    const struct ct_slot slot = {ct_slot_head(function->key, count, site), words};
+    const struct ct_slot slot = {ct_slot_head(atomic_load_explicit(&function->key, memory_order_relaxed), count, site),
+                                 words};
     uint64_t time = 0;
     if (CT_LIKELY(ct_encoder_is_open(&ct_caller.encoder))) {
         time = ct_clock_now();

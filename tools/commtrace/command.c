@@ -8,6 +8,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
+#include "lib/run/owner.h"
 
 #define PROGRESS_DELAY_NS 1000000000U
 #define PROGRESS_PERIOD_NS 100000000U
@@ -34,6 +35,13 @@ void ct_command_progress(const char *phase, uint64_t done, uint64_t total)
         progress_is_shown = true;
         due = now + PROGRESS_PERIOD_NS;
     }
+}
+
+void ct_command_print_help(const struct ct_command *command)
+{
+    fputs(command->help, stdout);
+    if (command->print_more_help != NULL)
+        command->print_more_help(stdout);
 }
 
 int ct_command_fail(const struct ct_error *error)
@@ -72,5 +80,6 @@ int ct_command_open_trace(const struct ct_command *command, int argc, char **arg
     struct ct_error error;
     if (!ct_trace_open((const char *const *)argv + optind, (size_t)(argc - optind), &options, trace, &error))
         return ct_command_fail(&error);
+    ct_owner_sweep();
     return CT_EXIT_OK;
 }

@@ -26,6 +26,8 @@ struct ct_command {
 #include "tools/commtrace/commands.def"
 #undef CT_COMMAND
 
+void ct_command_print_help(const struct ct_command *command);
+
 /* These print the message, and return the status to exit with. */
 int ct_command_fail(const struct ct_error *error);
 int ct_command_misuse(const struct ct_command *command, const char *format, ...) CT_PRINTF(2);

@@ -33,13 +33,6 @@ static void print_overview(FILE *out)
           out);
 }
 
-static void print_help(const struct ct_command *command)
-{
-    fputs(command->help, stdout);
-    if (command->print_more_help != NULL)
-        command->print_more_help(stdout);
-}
-
 static bool asks_for_help(const char *argument)
 {
     return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0;
@@ -49,7 +42,7 @@ static int run_command(const struct ct_command *command, int argc, char **argv)
 {
     for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++) {
         if (asks_for_help(argv[i])) {
-            print_help(command);
+            ct_command_print_help(command);
             return CT_EXIT_OK;
         }
         /* The rest may belong to the program that it runs, so `run` looks at its other flags itself. */
@@ -80,7 +73,7 @@ static int dispatch(int argc, char **argv)
             continue;
         if (!help)
             return run_command(commands[i], argc - 1, argv + 1);
-        print_help(commands[i]);
+        ct_command_print_help(commands[i]);
         return CT_EXIT_OK;
     }
     ct_log("there is no command \"%s\" (see `commtrace --help`)", name);

@@ -1,0 +1,90 @@
+#include "lib/base/process.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "lib/base/file.h"
+
+bool ct_process_status(pid_t pid, struct ct_process_status *status)
+{
+    char path[64];
+    char text[1024];
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    ct_file_read(path, sizeof text, text);
+    /* The second field is the name in brackets, which may hold anything. */
+    const char *fields[23] = {[2] = strrchr(text, ')')};
+    for (int i = 3; i <= 22; i++) {
+        if (fields[i - 1] == NULL)
+            return false;
+        fields[i] = strchr(fields[i - 1] + 1, ' ');
+    }
+    if (fields[22] == NULL)
+        return false;
+    *status = (struct ct_process_status){.state = fields[3][1],
+                                         .parent = (pid_t)strtol(fields[4], NULL, 10),
+                                         .threads = strtol(fields[20], NULL, 10),
+                                         .start = strtoull(fields[22], NULL, 10)};
+    return true;
+}
+
+size_t ct_process_arguments(pid_t pid, size_t capacity, char *out)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/cmdline", pid);
+    ssize_t length = ct_file_read(path, capacity, out);
+    return length > 0 ? (size_t)length : 0;
+}
+
+uint64_t ct_process_boot_id(void)
+{
+    char text[64];
+    ct_file_read("/proc/sys/kernel/random/boot_id", sizeof text, text);
+    return XXH3_64bits(text, strlen(text));
+}
+
+/* The same for all processes that see each other under the same host name and process ids. */
+static uint64_t place(void)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    struct stat pid_namespace = {0};
+    gethostname(host, sizeof host);
+    stat("/proc/self/ns/pid", &pid_namespace);
+    return XXH3_64bits_withSeed(host, strlen(host), ct_process_boot_id() ^ pid_namespace.st_ino);
+}
+
+void ct_process_identity(char *out)
+{
+    struct ct_process_status status = {0};
+    ct_process_status(getpid(), &status);
+    snprintf(out, CT_IDENTITY_SIZE, "%016" PRIx64 "-%d-%" PRIu64, place(), getpid(), status.start);
+}
+
+enum ct_liveness ct_process_liveness(const char *identity)
+{
+    char *rest = NULL;
+    if (strtoull(identity, &rest, 16) != place() || *rest != '-')
+        return CT_ELSEWHERE;
+    pid_t pid = (pid_t)strtol(rest + 1, &rest, 10);
+    struct ct_process_status status;
+    bool alive = *rest == '-' && ct_process_status(pid, &status) && status.start == strtoull(rest + 1, NULL, 10) &&
+                 (status.state != 'Z' || status.threads > 1);
+    return alive ? CT_ALIVE : CT_GONE;
+}
+
+/* The kernel gives each program sixteen random bytes. The time and the id tell apart the children that it forks. */
+uint64_t ct_process_random(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    uint64_t seed[] = {0, 0, (uint64_t)now.tv_sec, (uint64_t)now.tv_nsec, (uint64_t)getpid()};
+    memcpy(seed, (const void *)getauxval(AT_RANDOM), 16); /* NOLINT(performance-no-int-to-ptr) */
+    return XXH3_64bits(seed, sizeof seed);
+}

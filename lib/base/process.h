@@ -1,0 +1,35 @@
+/* What the system tells about processes and the host. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct ct_process_status {
+    char state;
+    pid_t parent;
+    long threads;
+    uint64_t start; /* in the kernel's ticks since boot */
+};
+
+bool ct_process_status(pid_t pid, struct ct_process_status *status);
+
+/* Copies the arguments, each ended by NUL, and returns their length. */
+size_t ct_process_arguments(pid_t pid, size_t capacity, char *out);
+
+/* Names one process for all time, as text that is safe in a file name or a variable. */
+#define CT_IDENTITY_SIZE 64
+void ct_process_identity(char *out);
+
+enum ct_liveness {
+    CT_ALIVE,
+    CT_GONE,
+    CT_ELSEWHERE
+};
+enum ct_liveness ct_process_liveness(const char *identity);
+
+/* The same for all processes since this host started. */
+uint64_t ct_process_boot_id(void);
+
+uint64_t ct_process_random(void);

@@ -1,0 +1,38 @@
+#include "lib/base/thread.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "lib/base/process.h"
+
+static _Atomic long started;
+
+bool ct_thread_start(const char *name, void *(*run)(void *), void *argument, struct ct_error *error)
+{
+    sigset_t all;
+    sigset_t previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    pthread_t thread;
+    int code = pthread_create(&thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (code != 0)
+        return ct_error_set(error, code, "cannot start a thread");
+    started++;
+    pthread_setname_np(thread, name);
+    pthread_detach(thread);
+    return true;
+}
+
+/* A main thread that has ended stays as a zombie, and is still counted. */
+bool ct_thread_is_last(void)
+{
+    struct ct_process_status status;
+    return ct_process_status(getpid(), &status) && status.state == 'Z' && status.threads <= started + 1;
+}
+
+void ct_thread_forget_all(void)
+{
+    started = 0;
+}

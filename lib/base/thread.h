@@ -1,0 +1,13 @@
+/* Threads of the tracer inside the traced program. */
+#pragma once
+
+#include "lib/base/error.h"
+
+/* Starts a detached thread that takes none of the program's signals. */
+bool ct_thread_start(const char *name, void *(*run)(void *), void *argument, struct ct_error *error);
+
+/* Whether only threads from ct_thread_start are left in the process. */
+bool ct_thread_is_last(void);
+
+/* For a forked child, which has none of them. */
+void ct_thread_forget_all(void);

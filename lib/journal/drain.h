@@ -1,0 +1,30 @@
+/* Moves records from the spool to the journal file. Only one thread may use it at a time. */
+#pragma once
+
+#include "lib/journal/decoder.h"
+#include "lib/journal/output.h"
+#include "lib/journal/pool.h"
+
+/* A chunk as it was at one moment. */
+struct ct_drain_item {
+    struct ct_chunk *chunk;
+    uint32_t used;
+    bool full;
+    struct ct_polls polls; /* if it has changed since it was last written; else zeros */
+};
+
+struct ct_drain {
+    struct ct_pool *pool;
+    struct ct_output output;
+    struct ct_loss loss; /* after the first failure nothing more is appended, so the journal has no holes */
+    struct ct_decoder decoder;
+    struct ct_drain_item items[CT_SPOOL_MAX_CHUNKS];
+};
+
+/* `drain` must be all zeros. */
+bool ct_drain_open(struct ct_drain *drain, struct ct_pool *pool, const char *stem, mode_t mode, struct ct_error *error);
+
+/* Writes and frees the full chunks. With `everything`, also what the open ones hold so far, and a clock sample. */
+void ct_drain_pass(struct ct_drain *drain, bool everything);
+
+void ct_drain_close(struct ct_drain *drain);

@@ -1,0 +1,27 @@
+/* The chunks of this process's spool. Taking one needs no lock. */
+#pragma once
+
+#include <pthread.h>
+#include <sys/types.h>
+
+#include "lib/base/error.h"
+#include "lib/journal/spool.h"
+
+struct ct_pool {
+    char path[PATH_MAX]; /* empty without a spool */
+    pthread_mutex_t growth;
+    _Atomic uint32_t count;
+    struct ct_chunk *chunks[CT_SPOOL_MAX_CHUNKS];
+};
+
+/* Creates the spool of the journal `stem`, with no chunks yet. `pool` must be all zeros. */
+bool ct_pool_create(struct ct_pool *pool, const char *stem, mode_t mode, struct ct_error *error);
+
+/* Grows the pool to `count` chunks. Where shared memory fails, it adds private memory and returns false. */
+bool ct_pool_grow(struct ct_pool *pool, uint32_t count, struct ct_error *error);
+
+/* Returns a chunk in CT_CHUNK_CLAIMED, or NULL if none is free. */
+struct ct_chunk *ct_pool_claim(struct ct_pool *pool);
+
+/* The memory stays mapped, since other threads may still write to it. */
+void ct_pool_unlink(struct ct_pool *pool);

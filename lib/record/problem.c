@@ -1,0 +1,72 @@
+/* Tells the user, once, what the trace lacks. */
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "lib/base/log.h"
+#include "lib/record/record.h"
+#include "lib/record/session.h"
+
+#define MAX_PROBLEMS 128
+
+/* The addresses of the texts that have been reported. */
+static const void *_Atomic reported[MAX_PROBLEMS];
+
+static bool is_new(const void *text)
+{
+    for (size_t i = 0; i < MAX_PROBLEMS; i++) {
+        const void *held = NULL;
+        if (atomic_compare_exchange_strong(&reported[i], &held, text))
+            return true;
+        if (held == text)
+            return false;
+    }
+    return false;
+}
+
+static void report(bool every_rank, const char *format, va_list arguments)
+{
+    if (!is_new(format))
+        return;
+    int saved = errno;
+    char message[1024];
+    vsnprintf(message, sizeof message, format, arguments);
+    ct_record_define(CT_DEFINE_PROBLEM, NULL, 0, message);
+    const struct ct_job *job = ct_session_job();
+    if (every_rank && job->rank >= 0)
+        ct_log("rank %d: %s", job->rank, message);
+    else if (job->local_rank <= 0)
+        ct_log("%s", message);
+    errno = saved;
+}
+
+void ct_record_problem(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    report(true, format, arguments);
+    va_end(arguments);
+}
+
+void ct_record_limitation(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    report(false, format, arguments);
+    va_end(arguments);
+}
+
+void ct_record_loss(uint64_t count, const char *what, const char *cause)
+{
+    char message[1024];
+    snprintf(message, sizeof message, "%s records were lost: %s", what, cause);
+    ct_record_define(CT_DEFINE_PROBLEM, &count, 1, message);
+    if (is_new(cause))
+        ct_log("%s", message);
+}
+
+void ct_problems_forget(void)
+{
+    for (size_t i = 0; i < MAX_PROBLEMS; i++)
+        reported[i] = NULL;
+}

@@ -1,0 +1,283 @@
+#include "lib/record/session.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/base/parse.h"
+#include "lib/base/process.h"
+#include "lib/base/shelter.h"
+#include "lib/record/record.h"
+#include "lib/run/converter.h"
+#include "lib/run/folder.h"
+#include "lib/run/owner.h"
+
+enum state {
+    UNSTARTED,
+    RECORDING,
+    OFF
+};
+
+static struct session {
+    pthread_mutex_t lock; /* of starting, and of the definitions */
+    _Atomic int state;
+    pid_t pid;
+    struct ct_job job;
+    struct ct_folder folder;
+    bool has_owner;
+    struct ct_writer *writer;
+    struct ct_stream stream;
+    struct ct_encoder encoder;
+    char stem[PATH_MAX];
+    /* Written under the lock by whoever defines next, since the writer may complain while the lock is held. */
+    _Atomic bool has_trouble;
+    char trouble[sizeof((struct ct_error *)NULL)->message + 128];
+} session = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static struct ct_slot definition_slots[CT_SLOT_COUNT];
+
+/* All ranks would say the same, so the first on each host speaks for them. */
+static void say_once_per_host(const char *message)
+{
+    if (session.job.local_rank <= 0)
+        ct_log("%s", message);
+}
+
+static void complain(enum ct_writer_trouble trouble, const struct ct_error *error)
+{
+    char message[sizeof session.trouble];
+    if (trouble == CT_TROUBLE_OUTPUT) {
+        snprintf(message, sizeof message, "%s; the program goes on, and the trace ends here", error->message);
+        say_once_per_host(message);
+        return;
+    }
+    snprintf(session.trouble, sizeof session.trouble,
+             "%s; a crash may cost the last second of the trace (COMMTRACE_SPOOL=512K needs less)", error->message);
+    say_once_per_host(session.trouble);
+    session.has_trouble = true;
+}
+
+struct ct_record ct_session_note(unsigned kind, const uint64_t *words, size_t count, const char *text, size_t length)
+{
+    return (struct ct_record){.kind = kind,
+                              .time = ct_clock_now(),
+                              .words = words,
+                              .word_count = count < CT_NOTE_MAX_WORDS ? (uint32_t)count : CT_NOTE_MAX_WORDS,
+                              .text = text,
+                              .text_length = length < CT_NOTE_MAX_TEXT ? (uint32_t)length : CT_NOTE_MAX_TEXT};
+}
+
+static void write_definition(struct ct_record note)
+{
+    if (!ct_encoder_has_room(&session.encoder, ct_encoder_note_bytes(note.word_count, note.text_length)))
+        ct_writer_renew(session.writer, &session.stream, &session.encoder);
+    ct_encoder_note(&session.encoder, &note);
+}
+
+static void define_locked(unsigned kind, const uint64_t *words, size_t count, const char *text, size_t length)
+{
+    write_definition(ct_session_note(kind, words, count, text, length));
+    if (atomic_exchange(&session.has_trouble, false))
+        write_definition(ct_session_note(CT_DEFINE_PROBLEM, NULL, 0, session.trouble, strlen(session.trouble)));
+}
+
+/* An interpreter's script says more than its own name does. */
+static const char *program_name(const char *arguments, size_t length)
+{
+    const char *program = length != 0 ? basename(arguments) : program_invocation_short_name;
+    for (const char *word = arguments; strncmp(program, "python", 6) == 0 && word < arguments + length;
+         word += strlen(word) + 1) {
+        const char *ending = strrchr(word, '.');
+        if (ending != NULL && strcmp(ending, ".py") == 0)
+            return basename(word);
+    }
+    return program;
+}
+
+static void define_process(const char *host, const char *program, const char *arguments, size_t length)
+{
+    char text[2048];
+    size_t used = (size_t)snprintf(text, sizeof text, "%s%c%.255s%c", host, 0, program, 0);
+    for (size_t i = 0; i + 1 < length && used < sizeof text; i++)
+        text[used++] = (char)(arguments[i] != '\0' ? arguments[i] : ' ');
+    const struct ct_job *job = &session.job;
+    uint64_t words[] = {
+        (uint64_t)session.pid, ct_clock_counts_cycles, (uint64_t)job->rank + 1, (uint64_t)job->size, job->id,
+        ct_process_boot_id()};
+    define_locked(CT_DEFINE_PROCESS, words, CT_LENGTH(words), text, used);
+}
+
+/* No other thread is left, and the writer closes next. */
+static void define_exit_on_drain(void)
+{
+    if (ct_encoder_has_room(&session.encoder, ct_encoder_note_bytes(0, 0)))
+        write_definition(ct_session_note(CT_DEFINE_EXIT, NULL, 0, NULL, 0));
+}
+
+static bool open_journal(struct ct_error *error)
+{
+    char arguments[1024];
+    char host[HOST_NAME_MAX + 1] = "";
+    size_t length = ct_process_arguments(session.pid, sizeof arguments, arguments);
+    const char *program = program_name(arguments, length);
+    gethostname(host, sizeof host);
+
+    struct ct_writer_config config = {.stem = session.stem,
+                                      .file_mode = ct_folder_file_mode(),
+                                      .spool_bytes = ct_options()->spool,
+                                      .complain = complain,
+                                      .before_last_thread_ends = define_exit_on_drain};
+    if (!ct_folder_claim(&session.job, program, ct_owner_base(), &session.folder, error) ||
+        !ct_folder_name_journal(&session.folder, host, session.stem, error) ||
+        !ct_writer_open(&config, &session.writer, error))
+        return false;
+    if (!ct_writer_reserve(session.writer, 1))
+        return ct_error_set(error, ENOMEM, "cannot start the journal");
+    session.encoder.slots = definition_slots;
+    define_process(host, program, arguments, length);
+    return true;
+}
+
+static void find_converter(void)
+{
+    session.has_owner = ct_owner_register(session.stem);
+    if (session.has_owner)
+        ct_folder_mark_owned(&session.folder);
+    /* If a rank crashes, there will be nobody left to say this. */
+    else if (session.job.rank == 0 && !ct_options()->quiet)
+        ct_converter_suggest(ct_lifetime_converter(), session.folder.path, "recording; if the job dies, run");
+}
+
+static void complain_of_setting(const char *message)
+{
+    char line[1200];
+    snprintf(line, sizeof line, "%s (ignored)", message);
+    say_once_per_host(line);
+}
+
+static bool start(enum ct_library library)
+{
+    ct_lifetime_begin();
+    session.pid = getpid();
+    session.job = ct_job_identify(library == CT_LIBRARY_MPI);
+    ct_options_check_environment(complain_of_setting);
+    bool listed = true;
+    if (ct_options()->ranks[0] != '\0')
+        ct_parse_ranks(ct_options()->ranks, session.job.rank > 0 ? session.job.rank : 0, &listed);
+    if (!listed)
+        return false;
+
+    struct ct_error error;
+    if (!open_journal(&error)) {
+        char message[sizeof error.message + 128];
+        snprintf(message, sizeof message, "%s; the program runs untraced (COMMTRACE_DIR names another folder)",
+                 error.message);
+        say_once_per_host(message);
+        return false;
+    }
+    find_converter();
+    return true;
+}
+
+static void start_undisturbed(enum ct_library library)
+{
+    struct ct_shelter shelter = ct_shelter_enter();
+    pthread_mutex_lock(&session.lock);
+    if (session.state == UNSTARTED)
+        session.state = start(library) ? RECORDING : OFF;
+    pthread_mutex_unlock(&session.lock);
+    ct_shelter_leave(&shelter);
+}
+
+struct ct_writer *ct_session_writer(enum ct_library library)
+{
+    if (session.state == UNSTARTED)
+        start_undisturbed(library);
+    return session.state == RECORDING ? session.writer : NULL;
+}
+
+bool ct_session_is_off(void)
+{
+    return session.state == OFF;
+}
+
+const struct ct_job *ct_session_job(void)
+{
+    return &session.job;
+}
+
+bool ct_record_has_started(void)
+{
+    return session.state == RECORDING;
+}
+
+void ct_session_define(unsigned kind, const uint64_t *words, size_t count, const char *text, size_t length)
+{
+    if (ct_session_writer(CT_LIBRARY_TRACER) == NULL)
+        return;
+    int saved = errno;
+    pthread_mutex_lock(&session.lock);
+    define_locked(kind, words, count, text, length);
+    pthread_mutex_unlock(&session.lock);
+    errno = saved;
+}
+
+void ct_record_define(unsigned kind, const uint64_t *words, size_t count, const char *text)
+{
+    ct_session_define(kind, words, count, text, text != NULL ? strnlen(text, CT_NOTE_MAX_TEXT) : 0);
+}
+
+void ct_record_world(enum ct_library library, int rank, int size)
+{
+    uint64_t words[] = {library, (uint64_t)rank, (uint64_t)size};
+    ct_record_define(CT_DEFINE_WORLD, words, CT_LENGTH(words), NULL);
+}
+
+/* Gives up on the lock after a while: exit() may come from a signal handler that has interrupted its holder. */
+static void define_exit(void)
+{
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec++;
+    if (pthread_mutex_timedlock(&session.lock, &deadline) != 0)
+        return;
+    define_locked(CT_DEFINE_EXIT, NULL, 0, NULL, 0);
+    pthread_mutex_unlock(&session.lock);
+}
+
+static bool conversion_falls_to_us(void)
+{
+    const struct ct_job *job = &session.job;
+    if (session.has_owner ? ct_owner_is_alive() : ct_folder_is_owned(&session.folder))
+        return false;
+    if (job->size > CT_LARGE_JOB) {
+        if (job->rank == 0)
+            ct_converter_suggest(ct_lifetime_converter(), session.folder.path, "once all ranks have ended, run");
+        return false;
+    }
+    return job->rank < 0 || ct_folder_finish_rank(&session.folder, job);
+}
+
+void ct_session_end(void)
+{
+    if (session.state != RECORDING || session.pid != getpid())
+        return;
+    /* The mark of an orderly end goes last, so that a journal which is cut anywhere lacks it. */
+    ct_writer_sync(session.writer);
+    define_exit();
+    ct_writer_close(session.writer);
+    if (conversion_falls_to_us())
+        ct_converter_run(ct_lifetime_converter(), session.folder.path);
+}
+
+void ct_session_forget(void)
+{
+    if (session.state == RECORDING)
+        ct_writer_abandon(session.writer);
+    session = (struct session){.lock = PTHREAD_MUTEX_INITIALIZER};
+}

@@ -1,0 +1,35 @@
+/* The journal of this process, from its first record to its exit. Internal to the recorder. */
+#pragma once
+
+#include "lib/api/vocabulary.h"
+#include "lib/journal/writer.h"
+#include "lib/run/job.h"
+
+/* Starts the journal if need be. NULL if this process is not recorded. `library` is that of the record at hand. */
+struct ct_writer *ct_session_writer(enum ct_library library);
+
+/* Whether it has been settled that this process is not recorded. */
+bool ct_session_is_off(void);
+
+const struct ct_job *ct_session_job(void);
+
+/* ct_record_define for a text that may hold NUL. */
+void ct_session_define(unsigned kind, const uint64_t *words, size_t count, const char *text, size_t length);
+
+/* Fits a note within the limits of the format. */
+struct ct_record ct_session_note(unsigned kind, const uint64_t *words, size_t count, const char *text, size_t length);
+
+/* Closes the journal, and converts the run if that falls to this rank. */
+void ct_session_end(void);
+
+/* Each part of the recorder drops what a forked child has inherited. */
+void ct_session_forget(void);
+void ct_functions_forget(void);
+void ct_threads_forget(void);
+void ct_modules_forget(void);
+void ct_problems_forget(void);
+void ct_sources_forget(void);
+
+/* From lifetime.c. Whichever comes first calls it: the constructor, or a record from an earlier constructor. */
+void ct_lifetime_begin(void);
+const char *ct_lifetime_converter(void);

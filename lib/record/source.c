@@ -1,0 +1,71 @@
+/* Calls the sources of late records. They get a thread apart from the drain, because they may wait for it. */
+#include <pthread.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "lib/base/thread.h"
+#include "lib/record/record.h"
+#include "lib/record/session.h"
+
+#define TICK_MICROSECONDS 500000
+#define FINISH_PATIENCE_SECONDS 5
+
+static struct sources {
+    pthread_mutex_t lock; /* held while a hook runs */
+    struct ct_record_source *_Atomic list;
+    _Atomic bool finished;
+} sources = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void *tick_main(void *unused)
+{
+    (void)unused;
+    while (!sources.finished && !ct_thread_is_last()) {
+        usleep(TICK_MICROSECONDS);
+        pthread_mutex_lock(&sources.lock);
+        for (struct ct_record_source *source = sources.list; source != NULL; source = source->next) {
+            if (source->tick != NULL && !sources.finished)
+                source->tick();
+        }
+        pthread_mutex_unlock(&sources.lock);
+    }
+    return NULL;
+}
+
+/* A tick that is stuck in a driver must not keep the program from exiting. */
+static void finish(void)
+{
+    if (atomic_exchange(&sources.finished, true))
+        return;
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += FINISH_PATIENCE_SECONDS;
+    if (pthread_mutex_timedlock(&sources.lock, &deadline) != 0) {
+        ct_record_problem("the last GPU records are missing, because the driver did not answer at exit");
+        return;
+    }
+    for (struct ct_record_source *source = sources.list; source != NULL; source = source->next) {
+        if (source->finish != NULL)
+            source->finish();
+    }
+    pthread_mutex_unlock(&sources.lock);
+}
+
+void ct_record_add_source(struct ct_record_source *source)
+{
+    struct ct_record_source *head = sources.list;
+    do
+        source->next = head;
+    while (!atomic_compare_exchange_weak(&sources.list, &head, source));
+
+    /* Exit handlers run newest first, so this one runs before the source's library takes itself down. */
+    atexit(finish);
+    struct ct_error error;
+    if (head == NULL && !ct_thread_start("commtrace-tick", tick_main, NULL, &error))
+        ct_record_problem("%s; GPU records are written late, and a crash loses them", error.message);
+}
+
+void ct_sources_forget(void)
+{
+    sources = (struct sources){.lock = PTHREAD_MUTEX_INITIALIZER};
+}

@@ -1,0 +1,135 @@
+#include "lib/record/thread.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "lib/record/record.h"
+#include "lib/record/session.h"
+
+/* Beyond this many, a new thread continues the stream of one that has ended, so that a program which starts a thread
+ * per task does not get a row of the timeline for each. */
+#define FRESH_STREAMS 256
+#define MAX_LIVE_THREADS 16000
+#define SLOTS_BYTES (CT_SLOT_COUNT * sizeof(struct ct_slot))
+
+CT_THREAD_LOCAL struct ct_caller ct_caller;
+CT_THREAD_LOCAL struct ct_thread ct_thread;
+
+struct spare {
+    struct ct_stream stream;
+    struct spare *next;
+};
+
+static struct threads {
+    pthread_mutex_t lock;
+    uint32_t stream_count, live_count;
+    struct spare *spares;
+} threads = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static pthread_key_t exit_key;
+
+/* A later destructor of the thread may record again. It then attaches again, and this runs again. */
+static void detach(void *unused)
+{
+    (void)unused;
+    if (ct_thread.writer == NULL)
+        return;
+    ct_poll_end_run();
+    ct_writer_release(ct_thread.writer, &ct_thread.stream);
+    munmap(ct_caller.encoder.slots, SLOTS_BYTES);
+
+    struct spare *spare = malloc(sizeof *spare);
+    pthread_mutex_lock(&threads.lock);
+    threads.live_count--;
+    if (spare != NULL) {
+        *spare = (struct spare){ct_thread.stream, threads.spares};
+        threads.spares = spare;
+    }
+    pthread_mutex_unlock(&threads.lock);
+    ct_caller = (struct ct_caller){0};
+    ct_thread = (struct ct_thread){0};
+}
+
+static void create_exit_key(void)
+{
+    pthread_key_create(&exit_key, detach);
+}
+
+static bool take_stream(struct ct_writer *writer, bool *fresh)
+{
+    pthread_mutex_lock(&threads.lock);
+    bool taken = threads.live_count < MAX_LIVE_THREADS && ct_writer_reserve(writer, threads.live_count + 2);
+    struct spare *spare = threads.stream_count >= FRESH_STREAMS ? threads.spares : NULL;
+    *fresh = spare == NULL;
+    if (taken) {
+        threads.live_count++;
+        ct_thread.stream = *fresh ? (struct ct_stream){.id = ++threads.stream_count} : spare->stream;
+    }
+    if (taken && !*fresh) {
+        threads.spares = spare->next;
+        free(spare);
+    }
+    pthread_mutex_unlock(&threads.lock);
+    return taken;
+}
+
+static void define_thread(void)
+{
+    char name[17] = "";
+    prctl(PR_GET_NAME, name);
+    uint64_t words[] = {ct_thread.stream.id, (uint64_t)gettid()};
+    ct_record_define(CT_DEFINE_THREAD, words, CT_LENGTH(words), name);
+}
+
+static bool attach(struct ct_writer *writer)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, create_exit_key);
+    bool fresh = false;
+    struct ct_slot *slots = mmap(NULL, SLOTS_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (slots == MAP_FAILED || !take_stream(writer, &fresh)) {
+        if (slots != MAP_FAILED)
+            munmap(slots, SLOTS_BYTES);
+        ct_record_problem("some threads are not traced: memory ran out, or more than %d ran at once", MAX_LIVE_THREADS);
+        return false;
+    }
+    ct_caller.encoder.slots = slots;
+    ct_thread.writer = writer;
+    pthread_setspecific(exit_key, &ct_thread);
+    if (fresh)
+        define_thread();
+    return true;
+}
+
+bool ct_thread_attach(void)
+{
+    if (CT_LIKELY(ct_thread.writer != NULL))
+        return true;
+    int saved = errno;
+    struct ct_writer *writer = ct_session_writer(CT_LIBRARY_TRACER);
+    bool attached = writer != NULL && attach(writer);
+    errno = saved;
+    return attached;
+}
+
+void ct_thread_renew(void)
+{
+    int saved = errno;
+    uint64_t before = ct_clock_now();
+    ct_caller.encoder.limit = NULL; /* it points into the old chunk */
+    if (ct_writer_renew(ct_thread.writer, &ct_thread.stream, &ct_caller.encoder))
+        ct_thread.stalled += ct_clock_now() - before;
+    errno = saved;
+}
+
+/* The child may return through a wrapper that its parent entered. With no stream, that writes nothing. */
+void ct_threads_forget(void)
+{
+    threads = (struct threads){.lock = PTHREAD_MUTEX_INITIALIZER};
+    ct_caller = (struct ct_caller){0};
+    ct_thread = (struct ct_thread){.muted = true};
+}

@@ -1,0 +1,40 @@
+/* The stream of the calling thread, and the state of its open call. Internal to the recorder. */
+#pragma once
+
+#include "lib/journal/writer.h"
+#include "lib/record/call.h"
+
+/* What the hot path does not need. All zeros until the thread records. */
+struct ct_thread {
+    struct ct_writer *writer; /* NULL if the thread has no stream */
+    struct ct_stream stream;
+    bool muted;                              /* the open call is not recorded */
+    const struct ct_call_observer *observer; /* of the open call, or NULL */
+    bool observed;                           /* the observer has seen it enter */
+    uint64_t stalled;                        /* ticks spent waiting for a chunk, not yet noted */
+    uint64_t known_site;                     /* the last one whose module is defined */
+
+    const struct ct_function *polled; /* whose run of polls is open, or NULL */
+    bool repeats;                     /* the open call may extend that run, and has no entry yet */
+    uint64_t poll_begin;              /* of the open call */
+    struct ct_polls polls;
+};
+extern CT_THREAD_LOCAL struct ct_thread ct_thread __attribute__((visibility("hidden")));
+
+/* Gives the thread a stream if it has none. False if it cannot have one. */
+bool ct_thread_attach(void);
+
+/* Moves on to a new chunk. */
+void ct_thread_renew(void);
+
+CT_INLINE void ct_thread_make_room(size_t bytes)
+{
+    if (CT_UNLIKELY(!ct_encoder_has_room(&ct_caller.encoder, bytes)))
+        ct_thread_renew();
+}
+
+/* Writes the end of the open run of polls, if there is one. From call.c. */
+void ct_poll_end_run(void);
+
+/* Defines the program or library that holds this address, if that has not been done. From module.c. */
+void ct_module_define(uint64_t address);

@@ -1,0 +1,116 @@
+#include "lib/run/converter.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fts.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/run/folder.h"
+
+#define LARGE_RUN_BYTES (2ULL << 30)
+
+void ct_converter_suggest(const char *program, const char *folder, const char *reason)
+{
+    char quoted_program[PATH_MAX];
+    char quoted_folder[PATH_MAX];
+    ct_text_quote(program, sizeof quoted_program, quoted_program);
+    ct_text_quote(folder, sizeof quoted_folder, quoted_folder);
+    ct_log("%s: %s convert %s", reason, quoted_program, quoted_folder);
+}
+
+/* Stops as soon as it knows, since a file system that holds so much may be slow to list it. */
+static bool is_large(const char *folder)
+{
+    char path[PATH_MAX];
+    char *roots[] = {path, NULL};
+    FTS *walk = ct_file_path(path, "%s/journal", folder) ? fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR, NULL) : NULL;
+    if (walk == NULL)
+        return false;
+    uint64_t bytes = 0;
+    int processes = 0;
+    FTSENT *entry = NULL;
+    while (bytes <= LARGE_RUN_BYTES && processes <= CT_LARGE_JOB && (entry = fts_read(walk)) != NULL) {
+        if (entry->fts_info == FTS_D && entry->fts_name[0] == '.')
+            fts_set(walk, entry, FTS_SKIP);
+        if (entry->fts_info == FTS_F) {
+            bytes += (uint64_t)entry->fts_statp->st_size;
+            processes += strchr(entry->fts_name, '.') == strrchr(entry->fts_name, '.');
+        }
+    }
+    fts_close(walk);
+    return bytes > LARGE_RUN_BYTES || processes > CT_LARGE_JOB;
+}
+
+/* The caller frees the array. */
+static char **environment_without_preload(void)
+{
+    size_t count = 0;
+    while (environ != NULL && environ[count] != NULL)
+        count++;
+    char **copy = calloc(count + 1, sizeof *copy);
+    for (size_t i = 0, used = 0; copy != NULL && i < count; i++) {
+        if (strncmp(environ[i], "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0)
+            copy[used++] = environ[i];
+    }
+    return copy;
+}
+
+/* Returns an errno value. */
+static int spawn(const char *program, const char *folder, pid_t *pid)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+    posix_spawnattr_t attributes;
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+
+    char **environment = environment_without_preload();
+    char *arguments[] = {(char *)program, "convert", (char *)folder, NULL};
+    int code = environment != NULL ? posix_spawnp(pid, program, &actions, &attributes, arguments, environment) : ENOMEM;
+    free(environment);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return code;
+}
+
+void ct_converter_run(const char *program, const char *folder)
+{
+    const struct ct_options *options = ct_options();
+    if (options->convert == CT_CONVERT_OFF) {
+        if (!options->quiet)
+            ct_converter_suggest(program, folder, "the journals are written; for an OTF2 archive, run");
+        return;
+    }
+    if (options->convert == CT_CONVERT_AUTO && is_large(folder)) {
+        ct_converter_suggest(program, folder, "this run is too large to convert in passing; run");
+        return;
+    }
+
+    pid_t pid = 0;
+    int status = 0;
+    int code = spawn(program, folder, &pid);
+    if (code != 0) {
+        struct ct_error error;
+        char reason[sizeof error.message + 64];
+        ct_error_set(&error, code, "cannot start the converter");
+        snprintf(reason, sizeof reason, "%s; where it is installed, run", error.message);
+        ct_converter_suggest(program, folder, reason);
+    } else if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && WIFSIGNALED(status)) {
+        ct_converter_suggest(program, folder, "the converter was stopped; to try again, run");
+    }
+}
