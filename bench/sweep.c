@@ -80,8 +80,9 @@ bool ct_sweep_check(const struct ct_job *job, struct ct_error *error)
     if (any)
         return true;
     return ct_error_set(error, 0, "%s; choose another -d or -o",
-                        job->kind == CT_BACKEND_MPI ? "MPI has no avg and reduces no float shorter than 32 bits"
-                                                    : "8-bit floats need NCCL 2.24 and compute capability 9.0");
+                        job->kind == CT_BACKEND_MPI
+                            ? "MPI has no avg and reduces no float shorter than 32 bits"
+                            : "8-bit floats need NCCL 2.24, compute capability 9.0 and, for avg, two ranks");
 }
 
 static void run_row(struct sweep *sweep, struct ct_case what)

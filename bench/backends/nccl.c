@@ -112,9 +112,15 @@ static bool profile(bool on, struct ct_error *error)
 
 static bool can_reduce(enum ct_element type, enum ct_reduce_op op)
 {
-    (void)op;
     if (type != CT_ELEMENT_F8E4M3 && type != CT_ELEMENT_F8E5M2)
         return true;
+
+    /* NCCL's shortcut for a single rank refuses to average these. */
+    int ranks = 0;
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    if (ranks == 1 && op == CT_REDUCE_AVG)
+        return false;
+
     int device = 0;
     int architecture = 0;
     cudaGetDevice(&device);
