@@ -34,6 +34,18 @@ ct_cuda_library(
     name = "shift",
     srcs = ["shift.cu"],
     hdrs = ["shift.h"],
+    copts = [
+        "-include",
+        "commtrace/nvshmem_count.h",
+    ],
     rdc = True,
-    deps = ["@nvshmem"],
+    deps = [
+        "//interpose/nvshmem:count",
+        "@nvshmem",
+    ],
 )
+
+exports_files([
+    "shift.cu",
+    "shift.h",
+])
