@@ -1,4 +1,4 @@
-load("//tools/rules:cc.bzl", "ct_cc_library")
+load("//tools/rules:cc.bzl", "ct_cc_library", "ct_cc_test")
 
 ct_cc_library(
     name = "base",
@@ -11,3 +11,12 @@ ct_cc_library(
     visibility = ["//visibility:public"],
     deps = ["@xxhash"],
 )
+
+[
+    ct_cc_test(
+        name = source.removesuffix(".c"),
+        srcs = [source],
+        deps = [":base"],
+    )
+    for source in glob(["*_test.c"])
+]

@@ -1,4 +1,4 @@
-load("//tools/rules:cc.bzl", "ct_cc_library")
+load("//tools/rules:cc.bzl", "ct_cc_library", "ct_cc_test")
 
 ct_cc_library(
     name = "format",
@@ -66,6 +66,17 @@ ct_cc_library(
     visibility = ["//lib:offline"],
     deps = [
         ":format",
+        "@stb//:ds",
+        "@xxhash",
+    ],
+)
+
+ct_cc_test(
+    name = "reader_test",
+    srcs = ["reader_test.c"],
+    deps = [
+        ":builder",
+        ":reader",
         "@stb//:ds",
         "@xxhash",
     ],
