@@ -28,7 +28,7 @@ static bool find_module(const char *name, char path[PATH_MAX], struct ct_error *
                         name);
 }
 
-static bool load(enum ct_backend_kind kind, struct ct_job *job, struct ct_error *error)
+static bool load(enum ct_backend_kind kind, struct ct_bench_job *job, struct ct_error *error)
 {
     job->kind = kind;
     job->backend = &ct_backend_mpi;
@@ -47,22 +47,22 @@ static bool load(enum ct_backend_kind kind, struct ct_job *job, struct ct_error 
     return job->backend->count_devices(&devices, error);
 }
 
-static bool load_named(struct ct_job *job, struct ct_error *error)
+static bool load_named(struct ct_bench_job *job, struct ct_error *error)
 {
     struct ct_error cause;
-    return ct_job_agree(job, load(job->options.backend, job, &cause), &cause) ||
+    return ct_bench_job_agree(job, load(job->options.backend, job, &cause), &cause) ||
            ct_error_set(error, 0, "cannot use --backend %s: %s; --backend mpi runs on CPUs",
                         ct_backend_names[job->options.backend], cause.message);
 }
 
-bool ct_job_choose_backend(struct ct_job *job, struct ct_error *error)
+bool ct_bench_job_choose_backend(struct ct_bench_job *job, struct ct_error *error)
 {
     if (job->options.backend != CT_BENCH_UNSET)
         return load_named(job, error);
 
     int best = job->options.workload->traits & CT_WORKLOAD_NVSHMEM ? CT_BACKEND_NVSHMEM : CT_BACKEND_NCCL;
     for (int kind = best; kind < CT_BACKEND_MPI; kind++)
-        if (ct_job_agree(job, load(kind, job, &job->no_gpu), &job->no_gpu))
+        if (ct_bench_job_agree(job, load(kind, job, &job->no_gpu), &job->no_gpu))
             return true;
     return load(CT_BACKEND_MPI, job, error);
 }

@@ -7,7 +7,7 @@
 
 #include "bench/workloads/workload.h"
 
-void ct_job_join(struct ct_job *job)
+void ct_bench_job_join(struct ct_bench_job *job)
 {
     MPI_Comm_rank(MPI_COMM_WORLD, &job->rank);
     MPI_Comm_size(MPI_COMM_WORLD, &job->ranks);
@@ -27,7 +27,7 @@ void ct_job_join(struct ct_job *job)
 }
 
 /* The driver makes no MPI_Allreduce of its own, so that each one in a trace is the workload's. */
-bool ct_job_agree(const struct ct_job *job, bool ok, struct ct_error *error)
+bool ct_bench_job_agree(const struct ct_bench_job *job, bool ok, struct ct_error *error)
 {
     int mine = ok ? job->ranks : job->rank;
     int lowest = mine;
@@ -39,14 +39,14 @@ bool ct_job_agree(const struct ct_job *job, bool ok, struct ct_error *error)
     return false;
 }
 
-void ct_job_abort(const struct ct_job *job, const struct ct_error *error)
+void ct_bench_job_abort(const struct ct_bench_job *job, const struct ct_error *error)
 {
     fprintf(stderr, "commtrace-bench: rank %d: %s\n", job->rank, error->message);
     MPI_Abort(MPI_COMM_WORLD, CT_BENCH_FAILED);
     exit(CT_BENCH_FAILED);
 }
 
-static bool use_device(const struct ct_job *job, struct ct_job_place *place, struct ct_error *error)
+static bool use_device(const struct ct_bench_job *job, struct ct_bench_job_place *place, struct ct_error *error)
 {
     int present = 0;
     if (!job->backend->count_devices(&present, error))
@@ -61,7 +61,7 @@ static bool use_device(const struct ct_job *job, struct ct_job_place *place, str
     return job->backend->use_device(place->device_number, &place->device, error);
 }
 
-static bool shares_a_device(const struct ct_job *job)
+static bool shares_a_device(const struct ct_bench_job *job)
 {
     for (int i = 0; i < job->ranks; i++)
         for (int j = 0; j < i; j++)
@@ -70,12 +70,12 @@ static bool shares_a_device(const struct ct_job *job)
     return false;
 }
 
-static bool take_place(struct ct_job *job, struct ct_error *error)
+static bool take_place(struct ct_bench_job *job, struct ct_error *error)
 {
-    struct ct_job_place place = {.device_number = -1};
+    struct ct_bench_job_place place = {.device_number = -1};
     gethostname(place.host, sizeof place.host - 1);
     bool on_gpu = job->kind != CT_BACKEND_MPI;
-    if (!ct_job_agree(job, !on_gpu || use_device(job, &place, error), error))
+    if (!ct_bench_job_agree(job, !on_gpu || use_device(job, &place, error), error))
         return false;
 
     MPI_Gather(&place, sizeof place, MPI_BYTE, job->places, sizeof place, MPI_BYTE, 0, job->control);
@@ -85,7 +85,7 @@ static bool take_place(struct ct_job *job, struct ct_error *error)
 }
 
 /* Linux would grant the memory, and kill a rank once it is used. */
-static bool check_host_memory(const struct ct_job *job, struct ct_error *error)
+static bool check_host_memory(const struct ct_bench_job *job, struct ct_error *error)
 {
     const double gib = 1024.0 * 1024 * 1024;
     int buffers = job->options.workload->host_buffers + (job->kind == CT_BACKEND_MPI || job->options.managed ? 2 : 0);
@@ -96,7 +96,7 @@ static bool check_host_memory(const struct ct_job *job, struct ct_error *error)
                         needed / gib, job->places[job->rank].host, present / gib);
 }
 
-static bool allocate_buffers(struct ct_job *job, struct ct_error *error)
+static bool allocate_buffers(struct ct_bench_job *job, struct ct_error *error)
 {
     size_t bytes = job->options.max_bytes;
     if (!job->backend->allocate(bytes, &job->send, error) || !job->backend->allocate(bytes, &job->receive, error))
@@ -107,9 +107,9 @@ static bool allocate_buffers(struct ct_job *job, struct ct_error *error)
     return true;
 }
 
-bool ct_job_open(struct ct_job *job, struct ct_error *error)
+bool ct_bench_job_open(struct ct_bench_job *job, struct ct_error *error)
 {
-    if (!take_place(job, error) || !ct_job_agree(job, check_host_memory(job, error), error))
+    if (!take_place(job, error) || !ct_bench_job_agree(job, check_host_memory(job, error), error))
         return false;
 
     struct ct_backend_setup setup = {
@@ -123,26 +123,26 @@ bool ct_job_open(struct ct_job *job, struct ct_error *error)
         .buffer_bytes = 2 * job->options.max_bytes,
     };
     if (!job->backend->open(&setup, error))
-        ct_job_abort(job, error);
-    if (ct_job_agree(job, allocate_buffers(job, error), error))
+        ct_bench_job_abort(job, error);
+    if (ct_bench_job_agree(job, allocate_buffers(job, error), error))
         return true;
-    ct_job_close(job);
+    ct_bench_job_close(job);
     return false;
 }
 
-void ct_job_close(struct ct_job *job)
+void ct_bench_job_close(struct ct_bench_job *job)
 {
     job->backend->release(job->send);
     job->backend->release(job->receive);
-    for (int i = 0; i < CT_JOB_MAX_HOST_BUFFERS; i++)
+    for (int i = 0; i < CT_BENCH_MAX_HOST_BUFFERS; i++)
         free(job->host[i]);
 
     struct ct_error error;
     if (!job->backend->close(&error))
-        ct_job_abort(job, &error);
+        ct_bench_job_abort(job, &error);
 }
 
-bool ct_job_wait(const struct ct_job *job, struct ct_error *error)
+bool ct_bench_job_wait(const struct ct_bench_job *job, struct ct_error *error)
 {
     return !job->backend->wait || job->backend->wait(error);
 }

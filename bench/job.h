@@ -5,7 +5,7 @@
 
 #include "bench/options.h"
 
-#define CT_JOB_MAX_HOST_BUFFERS 3
+#define CT_BENCH_MAX_HOST_BUFFERS 3
 
 enum ct_bench_status {
     CT_BENCH_OK,
@@ -13,13 +13,13 @@ enum ct_bench_status {
     CT_BENCH_USAGE,
 };
 
-struct ct_job_place {
+struct ct_bench_job_place {
     char host[64];
     int device_number; /* -1 on the CPU */
     struct ct_backend_device device;
 };
 
-struct ct_job {
+struct ct_bench_job {
     struct ct_bench_options options;
     int rank;
     int ranks;
@@ -29,30 +29,30 @@ struct ct_job {
 
     enum ct_backend_kind kind;
     const struct ct_backend *backend;
-    struct ct_error no_gpu;      /* why the GPU was passed over, when the user named no back end */
-    struct ct_job_place *places; /* of every rank */
+    struct ct_error no_gpu;            /* why the GPU was passed over, when the user named no back end */
+    struct ct_bench_job_place *places; /* of every rank */
     bool shares_device;
 
     void *send; /* these two are in the back end's memory */
     void *receive;
-    void *host[CT_JOB_MAX_HOST_BUFFERS];
+    void *host[CT_BENCH_MAX_HOST_BUFFERS];
     double *rank_sums;
     double total;
 };
 
 extern const char *const ct_backend_names[CT_BACKEND_COUNT + 1];
 
-void ct_job_join(struct ct_job *job);
+void ct_bench_job_join(struct ct_bench_job *job);
 
 /* Collective. True if `ok` on every rank; otherwise every rank gets the error of the lowest rank that failed. */
-bool ct_job_agree(const struct ct_job *job, bool ok, struct ct_error *error);
+bool ct_bench_job_agree(const struct ct_bench_job *job, bool ok, struct ct_error *error);
 
 /* For a failure that the other ranks cannot be asked about, since they may be waiting for this one. */
-_Noreturn void ct_job_abort(const struct ct_job *job, const struct ct_error *error);
+_Noreturn void ct_bench_job_abort(const struct ct_bench_job *job, const struct ct_error *error);
 
 /* Collective, and their results are agreed. */
-bool ct_job_choose_backend(struct ct_job *job, struct ct_error *error);
-bool ct_job_open(struct ct_job *job, struct ct_error *error);
-void ct_job_close(struct ct_job *job);
+bool ct_bench_job_choose_backend(struct ct_bench_job *job, struct ct_error *error);
+bool ct_bench_job_open(struct ct_bench_job *job, struct ct_error *error);
+void ct_bench_job_close(struct ct_bench_job *job);
 
-bool ct_job_wait(const struct ct_job *job, struct ct_error *error);
+bool ct_bench_job_wait(const struct ct_bench_job *job, struct ct_error *error);

@@ -4,29 +4,29 @@
 
 #include "bench/sweep.h"
 
-static enum ct_bench_status refuse(const struct ct_job *job, const struct ct_error *error)
+static enum ct_bench_status refuse(const struct ct_bench_job *job, const struct ct_error *error)
 {
     if (job->rank == 0)
         fprintf(stderr, "commtrace-bench: %s\n", error->message);
     return CT_BENCH_USAGE;
 }
 
-static enum ct_bench_status run(struct ct_job *job, int argc, char **argv)
+static enum ct_bench_status run(struct ct_bench_job *job, int argc, char **argv)
 {
     struct ct_error error;
-    if (!ct_job_agree(job, ct_bench_options_parse(argc, argv, job->ranks, &job->options, &error), &error))
+    if (!ct_bench_job_agree(job, ct_bench_options_parse(argc, argv, job->ranks, &job->options, &error), &error))
         return refuse(job, &error);
     if (job->options.help) {
         if (job->rank == 0)
             ct_bench_options_print_help(stdout);
         return CT_BENCH_OK;
     }
-    if (!ct_job_choose_backend(job, &error) || !ct_job_agree(job, ct_sweep_check(job, &error), &error) ||
-        !ct_job_open(job, &error))
+    if (!ct_bench_job_choose_backend(job, &error) || !ct_bench_job_agree(job, ct_sweep_check(job, &error), &error) ||
+        !ct_bench_job_open(job, &error))
         return refuse(job, &error);
 
     uint64_t wrong = ct_sweep_run(job);
-    ct_job_close(job);
+    ct_bench_job_close(job);
     if (wrong == 0)
         return CT_BENCH_OK;
     fprintf(stderr, "commtrace-bench: wrong elements: %" PRIu64 "\n", wrong);
@@ -36,8 +36,8 @@ static enum ct_bench_status run(struct ct_job *job, int argc, char **argv)
 int main(int argc, char **argv)
 {
     MPI_Init(&argc, &argv);
-    struct ct_job job = {0};
-    ct_job_join(&job);
+    struct ct_bench_job job = {0};
+    ct_bench_job_join(&job);
     enum ct_bench_status status = run(&job, argc, argv);
 
     /* A launcher kills the job when one rank fails, so none may leave before rank 0 has spoken. */

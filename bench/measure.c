@@ -11,7 +11,7 @@ static void sleep_ms(int ms)
         continue;
 }
 
-static bool run_with_fault(struct ct_job *job, const struct ct_case *what, struct ct_error *error)
+static bool run_with_fault(struct ct_bench_job *job, const struct ct_case *what, struct ct_error *error)
 {
     const struct ct_bench_faults *faults = &job->options.faults;
     while (job->rank == faults->stall_rank)
@@ -25,7 +25,7 @@ static bool run_with_fault(struct ct_job *job, const struct ct_case *what, struc
     return job->options.workload->run(job, &changed, error);
 }
 
-static bool warm_up(struct ct_job *job, const struct ct_case *what, struct ct_error *error)
+static bool warm_up(struct ct_bench_job *job, const struct ct_case *what, struct ct_error *error)
 {
     const struct ct_workload *workload = job->options.workload;
     if (!workload->prepare(job, what, error))
@@ -33,10 +33,10 @@ static bool warm_up(struct ct_job *job, const struct ct_case *what, struct ct_er
     for (int i = 0; i < job->options.warmups; i++)
         if (!workload->run(job, what, error))
             return false;
-    return ct_job_wait(job, error);
+    return ct_bench_job_wait(job, error);
 }
 
-static bool time_iterations(struct ct_job *job, const struct ct_case *what, bool first, double *seconds,
+static bool time_iterations(struct ct_bench_job *job, const struct ct_case *what, bool first, double *seconds,
                             struct ct_error *error)
 {
     const struct ct_bench_faults *faults = &job->options.faults;
@@ -49,7 +49,7 @@ static bool time_iterations(struct ct_job *job, const struct ct_case *what, bool
         if (!(faulty ? run_with_fault : job->options.workload->run)(job, what, error))
             return false;
     }
-    if (!ct_job_wait(job, error))
+    if (!ct_bench_job_wait(job, error))
         return false;
     *seconds = (MPI_Wtime() - start) / job->options.iterations;
 
@@ -58,7 +58,7 @@ static bool time_iterations(struct ct_job *job, const struct ct_case *what, bool
     return true;
 }
 
-static bool check_once(struct ct_job *job, const struct ct_case *what, uint64_t *wrong, struct ct_error *error)
+static bool check_once(struct ct_bench_job *job, const struct ct_case *what, uint64_t *wrong, struct ct_error *error)
 {
     const struct ct_workload *workload = job->options.workload;
     if (!workload->prepare(job, what, error))
@@ -66,17 +66,17 @@ static bool check_once(struct ct_job *job, const struct ct_case *what, uint64_t 
 
     /* A one-sided put must not land before its target has prepared. */
     MPI_Barrier(job->control);
-    return workload->run(job, what, error) && ct_job_wait(job, error) && workload->check(job, what, wrong, error);
+    return workload->run(job, what, error) && ct_bench_job_wait(job, error) && workload->check(job, what, wrong, error);
 }
 
-struct ct_measurement ct_measure(struct ct_job *job, const struct ct_case *what, bool first)
+struct ct_measurement ct_measure(struct ct_bench_job *job, const struct ct_case *what, bool first)
 {
     struct ct_error error;
     double seconds = 0;
     uint64_t wrong = 0;
     if (!warm_up(job, what, &error) || !time_iterations(job, what, first, &seconds, &error) ||
         (job->options.check && !check_once(job, what, &wrong, &error)))
-        ct_job_abort(job, &error);
+        ct_bench_job_abort(job, &error);
 
     double mine[] = {seconds / job->ranks, (double)wrong};
     double sums[] = {0, 0};

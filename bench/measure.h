@@ -10,4 +10,4 @@ struct ct_measurement {
 };
 
 /* Collective; only rank 0 gets the figures. `first` is true for the run's first case. Ends the job on a failure. */
-struct ct_measurement ct_measure(struct ct_job *job, const struct ct_case *what, bool first);
+struct ct_measurement ct_measure(struct ct_bench_job *job, const struct ct_case *what, bool first);

@@ -10,9 +10,9 @@ struct ct_row {
 };
 
 struct ct_output {
-    void (*begin)(const struct ct_job *job);
-    void (*row)(const struct ct_job *job, const struct ct_row *row);
-    void (*end)(const struct ct_job *job, uint64_t wrong);
+    void (*begin)(const struct ct_bench_job *job);
+    void (*row)(const struct ct_bench_job *job, const struct ct_row *row);
+    void (*end)(const struct ct_bench_job *job, uint64_t wrong);
 };
 
 extern const struct ct_output ct_output_table, ct_output_json;
@@ -23,7 +23,7 @@ static inline double ct_output_algbw(const struct ct_row *row, const struct ct_m
     return cell->seconds > 0 ? (double)row->bytes / 1e9 / cell->seconds : 0;
 }
 
-static inline double ct_output_busbw(const struct ct_job *job, const struct ct_row *row,
+static inline double ct_output_busbw(const struct ct_bench_job *job, const struct ct_row *row,
                                      const struct ct_measurement *cell)
 {
     return ct_output_algbw(row, cell) * job->options.workload->bus_factor(job->ranks);

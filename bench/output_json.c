@@ -10,13 +10,13 @@ static json_t *integer_if(bool applies, uint64_t value)
     return applies ? json_integer((json_int_t)value) : json_null();
 }
 
-static void begin(const struct ct_job *job)
+static void begin(const struct ct_bench_job *job)
 {
     (void)job;
     results = json_array();
 }
 
-static json_t *describe(const struct ct_job *job, const struct ct_row *row, int placement)
+static json_t *describe(const struct ct_bench_job *job, const struct ct_row *row, int placement)
 {
     const struct ct_workload *workload = job->options.workload;
     const struct ct_measurement *cell = &row->cells[placement];
@@ -37,18 +37,18 @@ static json_t *describe(const struct ct_job *job, const struct ct_row *row, int 
     return result;
 }
 
-static void add_row(const struct ct_job *job, const struct ct_row *row)
+static void add_row(const struct ct_bench_job *job, const struct ct_row *row)
 {
     for (int i = 0; i < CT_BENCH_PLACEMENT_COUNT; i++)
         if (row->cells[i].taken)
             json_array_append_new(results, describe(job, row, i));
 }
 
-static json_t *describe_ranks(const struct ct_job *job)
+static json_t *describe_ranks(const struct ct_bench_job *job)
 {
     json_t *ranks = json_array();
     for (int rank = 0; rank < job->ranks; rank++) {
-        const struct ct_job_place *place = &job->places[rank];
+        const struct ct_bench_job_place *place = &job->places[rank];
         json_t *device = integer_if(place->device_number >= 0, (uint64_t)place->device_number);
         json_array_append_new(
             ranks, json_pack("{si so? so}", "rank", rank, "host", json_string(place->host), "device", device));
@@ -56,7 +56,7 @@ static json_t *describe_ranks(const struct ct_job *job)
     return ranks;
 }
 
-static void end(const struct ct_job *job, uint64_t wrong)
+static void end(const struct ct_bench_job *job, uint64_t wrong)
 {
     const struct ct_bench_options *options = &job->options;
     json_t *run = json_pack("{ss ss so sb si si so so}", "workload", options->workload->name, "backend",

@@ -6,17 +6,17 @@
 static double busbw_sum;
 static int busbw_count;
 
-static bool runs(const struct ct_job *job, int placement)
+static bool runs(const struct ct_bench_job *job, int placement)
 {
     return job->options.placement == CT_BENCH_ALL || job->options.placement == placement;
 }
 
-static void print_places(const struct ct_job *job)
+static void print_places(const struct ct_bench_job *job)
 {
     if (job->options.backend == CT_BENCH_UNSET && job->kind == CT_BACKEND_MPI)
         printf("# Running on CPUs: %s.\n", job->no_gpu.message);
     for (int rank = 0; rank < job->ranks; rank++) {
-        const struct ct_job_place *place = &job->places[rank];
+        const struct ct_bench_job_place *place = &job->places[rank];
         if (place->device_number >= 0)
             printf("#   rank %d on %s, GPU %d (%s)\n", rank, place->host, place->device_number, place->device.name);
         else
@@ -26,13 +26,14 @@ static void print_places(const struct ct_job *job)
         puts("# Ranks share a GPU and take turns on it, so the times mean little.");
 }
 
-static void print_heading(const struct ct_job *job, const char *left, const char *out_of_place, const char *in_place)
+static void print_heading(const struct ct_bench_job *job, const char *left, const char *out_of_place,
+                          const char *in_place)
 {
     printf("#%s%s%s\n", left, runs(job, CT_BENCH_OUT_OF_PLACE) ? out_of_place : "",
            runs(job, CT_BENCH_IN_PLACE) ? in_place : "");
 }
 
-static void begin(const struct ct_job *job)
+static void begin(const struct ct_bench_job *job)
 {
     const struct ct_bench_options *options = &job->options;
     printf("# commtrace-bench %s: backend %s, ranks %d, warm-up iterations %d, iterations %d\n",
@@ -50,7 +51,7 @@ static void begin(const struct ct_job *job)
     fflush(stdout);
 }
 
-static void print_cell(const struct ct_job *job, const struct ct_row *row, const struct ct_measurement *cell)
+static void print_cell(const struct ct_bench_job *job, const struct ct_row *row, const struct ct_measurement *cell)
 {
     printf(" %10.2f %7.2f", cell->seconds * 1e6, ct_output_algbw(row, cell));
     if (job->options.workload->bus_factor) {
@@ -66,7 +67,7 @@ static void print_cell(const struct ct_job *job, const struct ct_row *row, const
         printf(" %7s", "N/A");
 }
 
-static void print_row(const struct ct_job *job, const struct ct_row *row)
+static void print_row(const struct ct_bench_job *job, const struct ct_row *row)
 {
     unsigned traits = job->options.workload->traits;
     printf("%12" PRIu64 "  %12zu  %8s  %6s  %6d", row->bytes, row->what.count, ct_element_names[row->what.type],
@@ -79,7 +80,7 @@ static void print_row(const struct ct_job *job, const struct ct_row *row)
     fflush(stdout);
 }
 
-static void end(const struct ct_job *job, uint64_t wrong)
+static void end(const struct ct_bench_job *job, uint64_t wrong)
 {
     if (job->options.check)
         printf("# Out of bounds values : %" PRIu64 " %s\n", wrong, wrong ? "FAILED" : "OK");

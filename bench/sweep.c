@@ -7,7 +7,7 @@
 #include "bench/output.h"
 
 struct sweep {
-    struct ct_job *job;
+    struct ct_bench_job *job;
     const struct ct_output *output;
     uint64_t measurements;
     uint64_t wrong;
@@ -19,7 +19,7 @@ static bool selects(int choice, int value)
 }
 
 /* How much a case's size grows with each element of its count. */
-static uint64_t bytes_per_count(const struct ct_job *job, enum ct_element type)
+static uint64_t bytes_per_count(const struct ct_bench_job *job, enum ct_element type)
 {
     return ct_element_size(type) * (job->options.workload->traits & CT_WORKLOAD_ROOTED ? (uint64_t)job->ranks : 1);
 }
@@ -42,14 +42,14 @@ static uint64_t last_size(const struct ct_bench_options *options)
     return size;
 }
 
-static bool is_run(const struct ct_job *job, int type, int op)
+static bool is_run(const struct ct_bench_job *job, int type, int op)
 {
     const struct ct_bench_options *options = &job->options;
     return selects(options->type, type) && selects(options->op, op) &&
            (!(options->workload->traits & CT_WORKLOAD_REDUCES) || job->backend->can_reduce(type, op));
 }
 
-static bool check_sizes(const struct ct_job *job, enum ct_element type, struct ct_error *error)
+static bool check_sizes(const struct ct_bench_job *job, enum ct_element type, struct ct_error *error)
 {
     const struct ct_bench_options *options = &job->options;
     uint64_t unit = bytes_per_count(job, type);
@@ -68,7 +68,7 @@ static bool check_sizes(const struct ct_job *job, enum ct_element type, struct c
     return true;
 }
 
-bool ct_sweep_check(const struct ct_job *job, struct ct_error *error)
+bool ct_sweep_check(const struct ct_bench_job *job, struct ct_error *error)
 {
     bool any = false;
     for (int type = 0; type < CT_ELEMENT_COUNT; type++)
@@ -87,7 +87,7 @@ bool ct_sweep_check(const struct ct_job *job, struct ct_error *error)
 
 static void run_row(struct sweep *sweep, struct ct_case what)
 {
-    struct ct_job *job = sweep->job;
+    struct ct_bench_job *job = sweep->job;
     struct ct_row row = {.what = what, .bytes = what.count * bytes_per_count(job, what.type)};
     for (int placement = 0; placement < CT_BENCH_PLACEMENT_COUNT; placement++) {
         if (!selects(job->options.placement, placement))
@@ -102,7 +102,7 @@ static void run_row(struct sweep *sweep, struct ct_case what)
 
 static void run_roots_and_sizes(struct sweep *sweep, enum ct_element type, enum ct_reduce_op op)
 {
-    const struct ct_job *job = sweep->job;
+    const struct ct_bench_job *job = sweep->job;
     for (int root = 0; root < job->ranks; root++) {
         if (!selects(job->options.root, root))
             continue;
@@ -114,15 +114,15 @@ static void run_roots_and_sizes(struct sweep *sweep, enum ct_element type, enum 
     }
 }
 
-static void profile(const struct ct_job *job, bool on)
+static void profile(const struct ct_bench_job *job, bool on)
 {
     struct ct_error error;
     bool wanted = job->options.workload->traits & CT_WORKLOAD_PROFILED && job->backend->profile;
     if (wanted && !job->backend->profile(on, &error))
-        ct_job_abort(job, &error);
+        ct_bench_job_abort(job, &error);
 }
 
-uint64_t ct_sweep_run(struct ct_job *job)
+uint64_t ct_sweep_run(struct ct_bench_job *job)
 {
     struct sweep sweep = {.job = job, .output = job->options.json ? &ct_output_json : &ct_output_table};
     if (job->rank == 0)

@@ -6,12 +6,12 @@ static double bus_factor(int ranks)
     return 2.0 * (ranks - 1) / ranks;
 }
 
-static void *source(const struct ct_job *job, const struct ct_case *what)
+static void *source(const struct ct_bench_job *job, const struct ct_case *what)
 {
     return what->in_place ? job->receive : job->send;
 }
 
-static bool prepare(struct ct_job *job, const struct ct_case *what, struct ct_error *error)
+static bool prepare(struct ct_bench_job *job, const struct ct_case *what, struct ct_error *error)
 {
     struct ct_pattern operand;
     ct_pattern_operand(what->type, what->op, job->rank, job->ranks, &operand);
@@ -19,13 +19,13 @@ static bool prepare(struct ct_job *job, const struct ct_case *what, struct ct_er
            ct_workload_upload(job, &operand, what->count, source(job, what), error);
 }
 
-static bool run(struct ct_job *job, const struct ct_case *what, struct ct_error *error)
+static bool run(struct ct_bench_job *job, const struct ct_case *what, struct ct_error *error)
 {
     struct ct_backend_message message = {source(job, what), job->receive, what->count, what->type};
     return job->backend->all_reduce(&message, what->op, error);
 }
 
-static bool check(struct ct_job *job, const struct ct_case *what, uint64_t *wrong, struct ct_error *error)
+static bool check(struct ct_bench_job *job, const struct ct_case *what, uint64_t *wrong, struct ct_error *error)
 {
     struct ct_pattern expected;
     ct_pattern_reduced(what->type, what->op, job->ranks, &expected);

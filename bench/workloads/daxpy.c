@@ -23,7 +23,7 @@ static void input(int rank, int vector, struct ct_pattern *pattern)
     ct_pattern_random(CT_ELEMENT_DOUBLE, rank * HOST_BUFFERS + vector, pattern);
 }
 
-static bool prepare(struct ct_job *job, const struct ct_case *what, struct ct_error *error)
+static bool prepare(struct ct_bench_job *job, const struct ct_case *what, struct ct_error *error)
 {
     for (int vector = X; vector <= Y; vector++) {
         struct ct_pattern pattern;
@@ -34,24 +34,24 @@ static bool prepare(struct ct_job *job, const struct ct_case *what, struct ct_er
     return ct_workload_spoil(job, what->count * sizeof(double), job->receive, error);
 }
 
-static bool copy_in(struct ct_job *job, size_t count, struct ct_error *error)
+static bool copy_in(struct ct_bench_job *job, size_t count, struct ct_error *error)
 {
     return job->backend->copy(job->host[X], count * sizeof(double), job->send, error) &&
            job->backend->copy(job->host[Y], count * sizeof(double), job->receive, error);
 }
 
-static bool compute(struct ct_job *job, size_t count, struct ct_error *error)
+static bool compute(struct ct_bench_job *job, size_t count, struct ct_error *error)
 {
-    return job->backend->daxpy(SCALE, job->send, count, job->receive, error) && ct_job_wait(job, error);
+    return job->backend->daxpy(SCALE, job->send, count, job->receive, error) && ct_bench_job_wait(job, error);
 }
 
-static bool copy_out(struct ct_job *job, size_t count, struct ct_error *error)
+static bool copy_out(struct ct_bench_job *job, size_t count, struct ct_error *error)
 {
     return job->backend->copy(job->receive, count * sizeof(double), job->host[RESULT], error);
 }
 
-static bool in_range(const char *name, bool (*phase)(struct ct_job *, size_t, struct ct_error *), struct ct_job *job,
-                     size_t count, struct ct_error *error)
+static bool in_range(const char *name, bool (*phase)(struct ct_bench_job *, size_t, struct ct_error *),
+                     struct ct_bench_job *job, size_t count, struct ct_error *error)
 {
     nvtxRangePushA(name);
     bool done = phase(job, count, error);
@@ -59,7 +59,7 @@ static bool in_range(const char *name, bool (*phase)(struct ct_job *, size_t, st
     return done;
 }
 
-static void sum_over_ranks(struct ct_job *job, size_t count)
+static void sum_over_ranks(struct ct_bench_job *job, size_t count)
 {
     nvtxRangePushA("local sum");
     double sum = ct_cpu_sum(job->host[RESULT], count);
@@ -74,7 +74,7 @@ static void sum_over_ranks(struct ct_job *job, size_t count)
     nvtxRangePop();
 }
 
-static bool run(struct ct_job *job, const struct ct_case *what, struct ct_error *error)
+static bool run(struct ct_bench_job *job, const struct ct_case *what, struct ct_error *error)
 {
     if (!in_range("copy in", copy_in, job, what->count, error) ||
         !in_range("compute", compute, job, what->count, error) ||
@@ -93,7 +93,7 @@ static void expected_result(int rank, struct ct_pattern *result)
         result->values[i] += SCALE * x.values[i];
 }
 
-static bool check(struct ct_job *job, const struct ct_case *what, uint64_t *wrong, struct ct_error *error)
+static bool check(struct ct_bench_job *job, const struct ct_case *what, uint64_t *wrong, struct ct_error *error)
 {
     struct ct_pattern expected;
     double total = 0;

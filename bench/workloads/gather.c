@@ -6,17 +6,17 @@ static size_t part_bytes(const struct ct_case *what)
     return what->count * ct_element_size(what->type);
 }
 
-static void *part_of(const struct ct_job *job, const struct ct_case *what, int rank)
+static void *part_of(const struct ct_bench_job *job, const struct ct_case *what, int rank)
 {
     return (char *)job->receive + (size_t)rank * part_bytes(what);
 }
 
-static void *source(const struct ct_job *job, const struct ct_case *what)
+static void *source(const struct ct_bench_job *job, const struct ct_case *what)
 {
     return what->in_place ? part_of(job, what, job->rank) : job->send;
 }
 
-static bool prepare(struct ct_job *job, const struct ct_case *what, struct ct_error *error)
+static bool prepare(struct ct_bench_job *job, const struct ct_case *what, struct ct_error *error)
 {
     if (job->rank == what->root && !ct_workload_spoil(job, (size_t)job->ranks * part_bytes(what), job->receive, error))
         return false;
@@ -25,13 +25,13 @@ static bool prepare(struct ct_job *job, const struct ct_case *what, struct ct_er
     return ct_workload_upload(job, &part, what->count, source(job, what), error);
 }
 
-static bool run(struct ct_job *job, const struct ct_case *what, struct ct_error *error)
+static bool run(struct ct_bench_job *job, const struct ct_case *what, struct ct_error *error)
 {
     struct ct_backend_message message = {source(job, what), job->receive, what->count, what->type};
     return job->backend->gather(&message, what->root, error);
 }
 
-static bool compare_part(const struct ct_job *job, const struct ct_case *what, int rank, const void *part,
+static bool compare_part(const struct ct_bench_job *job, const struct ct_case *what, int rank, const void *part,
                          uint64_t *wrong, struct ct_error *error)
 {
     struct ct_pattern expected;
@@ -40,7 +40,7 @@ static bool compare_part(const struct ct_job *job, const struct ct_case *what, i
 }
 
 /* The root has every part, and the other ranks still have their own. */
-static bool check(struct ct_job *job, const struct ct_case *what, uint64_t *wrong, struct ct_error *error)
+static bool check(struct ct_bench_job *job, const struct ct_case *what, uint64_t *wrong, struct ct_error *error)
 {
     if (job->rank != what->root)
         return compare_part(job, what, job->rank, source(job, what), wrong, error);

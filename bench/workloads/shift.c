@@ -7,19 +7,19 @@ static double bus_factor(int ranks)
     return 1;
 }
 
-static bool prepare(struct ct_job *job, const struct ct_case *what, struct ct_error *error)
+static bool prepare(struct ct_bench_job *job, const struct ct_case *what, struct ct_error *error)
 {
     size_t bytes = what->count * sizeof(float);
     return ct_workload_spoil(job, bytes, job->send, error) && ct_workload_spoil(job, bytes, job->receive, error);
 }
 
-static bool run(struct ct_job *job, const struct ct_case *what, struct ct_error *error)
+static bool run(struct ct_bench_job *job, const struct ct_case *what, struct ct_error *error)
 {
     struct ct_backend_message message = {job->send, job->receive, what->count, what->type};
     return job->backend->shift(&message, error);
 }
 
-static bool check(struct ct_job *job, const struct ct_case *what, uint64_t *wrong, struct ct_error *error)
+static bool check(struct ct_bench_job *job, const struct ct_case *what, uint64_t *wrong, struct ct_error *error)
 {
     struct ct_pattern expected;
     ct_pattern_constant(what->type, (job->rank > 0 ? job->rank : job->ranks) - 1, &expected);

@@ -22,12 +22,12 @@ static struct generator generator_for(int rank)
     return (struct generator){{0x5eed, (unsigned short)rank, (unsigned short)(rank >> 16)}};
 }
 
-static size_t total_count(const struct ct_job *job, const struct ct_case *what)
+static size_t total_count(const struct ct_bench_job *job, const struct ct_case *what)
 {
     return what->count * (size_t)job->ranks;
 }
 
-static bool prepare(struct ct_job *job, const struct ct_case *what, struct ct_error *error)
+static bool prepare(struct ct_bench_job *job, const struct ct_case *what, struct ct_error *error)
 {
     double *number = job->host[NUMBERS];
     for (int rank = 0; job->rank == what->root && rank < job->ranks; rank++) {
@@ -39,7 +39,7 @@ static bool prepare(struct ct_job *job, const struct ct_case *what, struct ct_er
     return ct_workload_spoil(job, what->count * sizeof(double), job->receive, error);
 }
 
-static bool run(struct ct_job *job, const struct ct_case *what, struct ct_error *error)
+static bool run(struct ct_bench_job *job, const struct ct_case *what, struct ct_error *error)
 {
     int count = (int)what->count;
     size_t bytes = what->count * sizeof(double);
@@ -75,7 +75,7 @@ static bool is_average_of_roots(double average, const double *numbers, size_t co
     return fabs(average - expected) <= (double)(count + 2) * DBL_EPSILON * expected;
 }
 
-static bool check(struct ct_job *job, const struct ct_case *what, uint64_t *wrong, struct ct_error *error)
+static bool check(struct ct_bench_job *job, const struct ct_case *what, uint64_t *wrong, struct ct_error *error)
 {
     (void)error;
     ct_workload_corrupt(job, what->type, what->count, job->host[PART]);

@@ -34,11 +34,11 @@ struct ct_workload {
     double (*bus_factor)(int ranks);
 
     /* Sets the inputs, and spoils the outputs so that an earlier result cannot pass. */
-    bool (*prepare)(struct ct_job *job, const struct ct_case *what, struct ct_error *error);
-    bool (*run)(struct ct_job *job, const struct ct_case *what, struct ct_error *error);
+    bool (*prepare)(struct ct_bench_job *job, const struct ct_case *what, struct ct_error *error);
+    bool (*run)(struct ct_bench_job *job, const struct ct_case *what, struct ct_error *error);
 
     /* After prepare() and one run(), adds this rank's wrong elements to `wrong`. */
-    bool (*check)(struct ct_job *job, const struct ct_case *what, uint64_t *wrong, struct ct_error *error);
+    bool (*check)(struct ct_bench_job *job, const struct ct_case *what, uint64_t *wrong, struct ct_error *error);
 };
 
 extern const struct ct_workload ct_workload_allreduce, ct_workload_gather, ct_workload_daxpy, ct_workload_shift,
@@ -48,14 +48,14 @@ extern const struct ct_workload ct_workload_allreduce, ct_workload_gather, ct_wo
 extern const struct ct_workload *const ct_workloads[];
 
 /* These three take a buffer in the back end's memory, and pass through the first host buffer. */
-bool ct_workload_upload(const struct ct_job *job, const struct ct_pattern *pattern, size_t count, void *buffer,
+bool ct_workload_upload(const struct ct_bench_job *job, const struct ct_pattern *pattern, size_t count, void *buffer,
                         struct ct_error *error);
-bool ct_workload_spoil(const struct ct_job *job, size_t bytes, void *buffer, struct ct_error *error);
-bool ct_workload_compare(const struct ct_job *job, const struct ct_pattern *expected, const void *buffer, size_t count,
-                         uint64_t *wrong, struct ct_error *error);
+bool ct_workload_spoil(const struct ct_bench_job *job, size_t bytes, void *buffer, struct ct_error *error);
+bool ct_workload_compare(const struct ct_bench_job *job, const struct ct_pattern *expected, const void *buffer,
+                         size_t count, uint64_t *wrong, struct ct_error *error);
 
 /* On the rank that --corrupt-rank names, damages the last of these results in host memory. */
-void ct_workload_corrupt(const struct ct_job *job, enum ct_element type, size_t count, void *results);
+void ct_workload_corrupt(const struct ct_bench_job *job, enum ct_element type, size_t count, void *results);
 
 /* The bus factor when all but the root's own part crosses a link. */
 double ct_workload_rooted_factor(int ranks);
