@@ -1,0 +1,70 @@
+load("//tools/rules:cc.bzl", "ct_cc_library", "ct_cc_test")
+
+package(default_visibility = ["//lib:in_process"])
+
+ct_cc_library(
+    name = "abi",
+    hdrs = [
+        "cupti_abi.h",
+        "nvtx_abi.h",
+    ],
+    textual_hdrs = ["calls.def"],
+)
+
+ct_cc_library(
+    name = "gpu",
+    srcs = [
+        "buffers.c",
+        "buffers.h",
+        "callbacks.c",
+        "callbacks.h",
+        "calls.c",
+        "calls.h",
+        "cupti.c",
+        "cupti.h",
+        "driver.c",
+        "gpu.c",
+        "work.c",
+        "work.h",
+    ],
+    hdrs = [
+        "driver.h",
+        "gpu.h",
+    ],
+    linkopts = ["-ldl"],
+    textual_hdrs = ["cupti.def"],
+    deps = [
+        ":abi",
+        "//lib/record",
+        "@uthash",
+        "@xxhash",
+    ],
+)
+
+ct_cc_library(
+    name = "nvtx",
+    srcs = [
+        "nvtx_in.c",
+        "nvtx_names.c",
+        "nvtx_names.h",
+        "nvtx_out.c",
+        "nvtx_ranges.c",
+        "nvtx_ranges.h",
+    ],
+    hdrs = ["nvtx.h"],
+    linkopts = ["-ldl"],
+    deps = [
+        ":abi",
+        "//lib/record",
+        "@xxhash",
+    ],
+)
+
+ct_cc_test(
+    name = "abi_test",
+    srcs = ["abi_test.c"],
+    deps = [
+        ":abi",
+        "@cuda//:headers",
+    ],
+)

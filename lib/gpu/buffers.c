@@ -1,0 +1,142 @@
+#include "lib/gpu/buffers.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "lib/base/clock.h"
+#include "lib/gpu/cupti.h"
+#include "lib/gpu/work.h"
+#include "lib/record/record.h"
+
+/* A buffer holds some 1,200 kernels. Two are in use as a rule; the limit is for large graphs and slow disks. */
+enum {
+    BUFFER_BYTES = 256 * 1024,
+    BUFFER_LIMIT = 512,
+    RECORD_ALIGNMENT = 8
+};
+
+struct buffer {
+    uint8_t bytes[BUFFER_BYTES];
+    /* A bit for each place where a record may begin: that record is in the journal already. */
+    uint8_t written[BUFFER_BYTES / RECORD_ALIGNMENT / 8];
+    bool is_overdue;
+    unsigned position; /* in the pool */
+};
+
+static struct {
+    atomic_bool is_lent;
+    struct buffer *_Atomic buffer;
+} pool[BUFFER_LIMIT];
+
+/* Held while a buffer is read. Lending, which happens inside the program's launches, does not wait for it. */
+static pthread_mutex_t reading = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic uint64_t unfinished_count;
+
+static struct buffer *map_buffer(unsigned position)
+{
+    int saved_errno = errno;
+    struct buffer *buffer =
+        mmap(NULL, sizeof *buffer, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    errno = saved_errno;
+    if (buffer == MAP_FAILED)
+        return NULL;
+    buffer->position = position;
+    return buffer;
+}
+
+static struct buffer *take_free_buffer(void)
+{
+    for (unsigned i = 0; i < BUFFER_LIMIT; i++) {
+        if (atomic_exchange(&pool[i].is_lent, true))
+            continue;
+        if (pool[i].buffer == NULL)
+            pool[i].buffer = map_buffer(i);
+        if (pool[i].buffer == NULL)
+            pool[i].is_lent = false;
+        return pool[i].buffer;
+    }
+    return NULL;
+}
+
+/* Without a buffer, CUPTI drops records and counts them. */
+void ct_buffers_lend(uint8_t **bytes, size_t *size, size_t *max_records)
+{
+    struct buffer *buffer = take_free_buffer();
+    *bytes = buffer != NULL ? buffer->bytes : NULL;
+    *size = buffer != NULL ? BUFFER_BYTES : 0;
+    *max_records = 0;
+}
+
+static void write_once(struct buffer *buffer, const struct ct_cupti_record *record)
+{
+    size_t place = (size_t)((const uint8_t *)record - buffer->bytes) / RECORD_ALIGNMENT;
+    uint8_t bit = (uint8_t)(1U << place % 8);
+    if (buffer->written[place / 8] & bit)
+        return;
+    buffer->written[place / 8] |= bit;
+    ct_work_write(record);
+}
+
+void ct_buffers_take_back(void *context, uint32_t stream, uint8_t *bytes, size_t size, size_t used)
+{
+    (void)context, (void)stream, (void)size;
+    struct buffer *buffer = (struct buffer *)bytes;
+    if (buffer == NULL)
+        return;
+    pthread_mutex_lock(&reading);
+    struct ct_cupti_record *record = NULL;
+    while (used > 0 && ct_cupti.ActivityGetNextRecord(bytes, used, &record) == CT_CUPTI_SUCCESS) {
+        if (ct_work_record_bytes(record->kind) == 0)
+            continue;
+        if (record->end == 0)
+            unfinished_count++;
+        write_once(buffer, record);
+    }
+    memset(buffer, 0, offsetof(struct buffer, position));
+    pool[buffer->position].is_lent = false;
+    pthread_mutex_unlock(&reading);
+}
+
+bool ct_buffers_are_lent(void)
+{
+    for (unsigned i = 0; i < BUFFER_LIMIT; i++) {
+        if (pool[i].is_lent)
+            return true;
+    }
+    return false;
+}
+
+/* CUPTI's own iterator stops at the first unfinished record, and the size of that record is not known. So every place
+ * is tried. Nothing but a finished record has one of our kinds followed by two rising times of this run. */
+static void read_finished(struct buffer *buffer, uint64_t earliest, uint64_t latest)
+{
+    for (size_t offset = 0; offset + sizeof(struct ct_cupti_record) <= BUFFER_BYTES;) {
+        const struct ct_cupti_record *record = (const struct ct_cupti_record *)(buffer->bytes + offset);
+        size_t size = ct_work_record_bytes(record->kind);
+        bool has_finished = size != 0 && offset + size <= BUFFER_BYTES && record->start >= earliest &&
+                            record->start < record->end && record->end <= latest;
+        if (has_finished)
+            write_once(buffer, record);
+        offset += has_finished ? size : RECORD_ALIGNMENT;
+    }
+}
+
+void ct_buffers_read_overdue(uint64_t timed_since)
+{
+    for (unsigned i = 0; i < BUFFER_LIMIT && pool[i].buffer != NULL; i++) {
+        struct buffer *buffer = pool[i].buffer;
+        pthread_mutex_lock(&reading);
+        if (buffer->is_overdue)
+            read_finished(buffer, timed_since, ct_clock_now());
+        buffer->is_overdue = pool[i].is_lent;
+        pthread_mutex_unlock(&reading);
+    }
+}
+
+uint64_t ct_buffers_take_unfinished_count(void)
+{
+    return atomic_exchange(&unfinished_count, 0);
+}

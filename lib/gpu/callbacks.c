@@ -1,0 +1,219 @@
+#include "lib/gpu/callbacks.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "lib/api/gpu_records.h"
+#include "lib/base/options.h"
+#include "lib/gpu/calls.h"
+#include "lib/gpu/cupti.h"
+#include "lib/gpu/work.h"
+#include "lib/record/record.h"
+
+enum role {
+    ROLE_NONE,
+    ROLE_KERNEL,
+    ROLE_CONFIGURED_KERNEL,
+    ROLE_GRAPH,
+    ROLE_COPY,
+    ROLE_MEMSET,
+    ROLE_GRAPH_COPYING,
+    ROLE_MANAGED_ALLOCATION,
+    ROLE_PROFILER_START,
+    ROLE_PROFILER_STOP,
+};
+
+/* By name, because every CUDA release adds forms of these under new numbers. The first prefix that fits counts. The
+ * runtime's launches need no callbacks: it makes them through the driver, under the same correlation id. */
+static const struct {
+    const char *prefix;
+    enum role role;
+} driver_roles[] = {
+    {"cuLaunchKernelEx", ROLE_CONFIGURED_KERNEL},
+    {"cuLaunchKernel", ROLE_KERNEL},
+    {"cuLaunchCooperativeKernelMultiDevice", ROLE_NONE},
+    {"cuLaunchCooperativeKernel", ROLE_KERNEL},
+    {"cuGraphLaunch", ROLE_GRAPH},
+    {"cuMemcpy", ROLE_COPY},
+    {"cuMemset", ROLE_MEMSET},
+    {"cuGraphInstantiate", ROLE_GRAPH_COPYING},
+    {"cuGraphClone", ROLE_GRAPH_COPYING},
+    {"cuMemAllocManaged", ROLE_MANAGED_ALLOCATION},
+    {"cuProfilerStart", ROLE_PROFILER_START},
+    {"cuProfilerStop", ROLE_PROFILER_STOP},
+};
+
+/* CUDA 13.0 has 807 numbers for the driver's functions, and 523 for the runtime's. */
+#define ID_LIMIT 2048
+
+static struct handling {
+    uint8_t role; /* enum role */
+    uint8_t call; /* from ct_calls_find */
+} driver_functions[ID_LIMIT], runtime_functions[ID_LIMIT];
+
+static const struct ct_callback_hooks *session;
+static atomic_bool is_in_use;
+static CT_THREAD_LOCAL bool is_copying_graph;
+
+static void note_use(void)
+{
+    if (CT_LIKELY(atomic_load_explicit(&is_in_use, memory_order_acquire)))
+        return;
+    session->first_use();
+    atomic_store(&is_in_use, true);
+}
+
+static void note_launch(const struct ct_cupti_call *call, enum ct_launch_kind kind, const void *stream, uint32_t graph)
+{
+    bool is_wanted = ct_record_wants(CT_LIBRARY_TRACER);
+    ct_work_launched(call->correlation, is_wanted);
+    if (is_wanted)
+        ct_record_note(CT_NOTE_LAUNCH, (uint64_t[]){call->correlation, kind, (uintptr_t)stream, graph}, 4, NULL);
+}
+
+static void note_configured_launch(const struct ct_cupti_call *call)
+{
+    const struct ct_cuda_launch_config *config = *(const struct ct_cuda_launch_config *const *)call->parameters;
+    note_launch(call, CT_LAUNCH_KERNEL, config != NULL ? config->stream : NULL, 0);
+}
+
+static void note_graph_launch(const struct ct_cupti_call *call)
+{
+    const struct ct_cuda_graph_launch *launch = call->parameters;
+    uint32_t graph = 0;
+    if (ct_cupti.GetGraphExecId != NULL && launch->graph != NULL)
+        ct_cupti.GetGraphExecId(launch->graph, &graph);
+    note_launch(call, CT_LAUNCH_GRAPH, launch->stream, graph);
+}
+
+static void enter_role(enum role role, const struct ct_cupti_call *call)
+{
+    switch (role) {
+    case ROLE_KERNEL:
+        note_launch(call, CT_LAUNCH_KERNEL, ((const struct ct_cuda_launch *)call->parameters)->stream, 0);
+        break;
+    case ROLE_CONFIGURED_KERNEL:
+        note_configured_launch(call);
+        break;
+    case ROLE_GRAPH:
+        note_graph_launch(call);
+        break;
+    case ROLE_COPY:
+    case ROLE_MEMSET:
+        note_launch(call, role == ROLE_COPY ? CT_LAUNCH_COPY : CT_LAUNCH_MEMSET, NULL, 0);
+        break;
+    case ROLE_GRAPH_COPYING:
+        is_copying_graph = true;
+        break;
+    case ROLE_MANAGED_ALLOCATION:
+        session->managed_allocation();
+        break;
+    case ROLE_PROFILER_START:
+    case ROLE_PROFILER_STOP:
+        if (ct_options()->cuda_profiler)
+            ct_record_pause(role == ROLE_PROFILER_STOP);
+        break;
+    case ROLE_NONE:
+        break;
+    }
+}
+
+static void handle_call(struct handling handling, const struct ct_cupti_call *call)
+{
+    if (call->site == CT_CUPTI_API_ENTER) {
+        note_use();
+        if (handling.call != 0)
+            ct_calls_enter(handling.call, call);
+        enter_role(handling.role, call);
+    } else if (handling.call != 0) {
+        ct_calls_leave(call);
+        session->call_ended();
+    } else if (handling.role == ROLE_GRAPH_COPYING) {
+        is_copying_graph = false;
+    }
+}
+
+static uint64_t node_id(void *node)
+{
+    uint64_t id = 0;
+    ct_cupti.GetGraphNodeId(node, &id);
+    return id;
+}
+
+/* Nodes are noted even while recording is paused, since their graph may run after the pause. */
+static void note_node(bool is_clone, const struct ct_cupti_graph *graph)
+{
+    static const uint8_t kinds[] = {[CT_CU_GRAPH_NODE_TYPE_KERNEL] = CT_LAUNCH_KERNEL,
+                                    [CT_CU_GRAPH_NODE_TYPE_MEMCPY] = CT_LAUNCH_COPY,
+                                    [CT_CU_GRAPH_NODE_TYPE_MEMSET] = CT_LAUNCH_MEMSET};
+    if (is_clone)
+        ct_record_note(CT_NOTE_GRAPH_CLONE, (uint64_t[]){node_id(graph->node), node_id(graph->original_node)}, 2, NULL);
+    else if (!is_copying_graph && graph->node_type < CT_LENGTH(kinds))
+        ct_record_note(CT_NOTE_GRAPH_NODE, (uint64_t[]){node_id(graph->node), kinds[graph->node_type]}, 2, NULL);
+}
+
+static void handle_resource(uint32_t id, const struct ct_cupti_resource *resource)
+{
+    note_use();
+    if (id != CT_CUPTI_CBID_RESOURCE_CONTEXT_CREATED)
+        note_node(id == CT_CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, resource->descriptor);
+}
+
+void ct_callbacks_handle(void *data, uint32_t domain, uint32_t id, const void *details)
+{
+    (void)data;
+    if (domain == CT_CUPTI_CB_DOMAIN_DRIVER_API && id < ID_LIMIT)
+        handle_call(driver_functions[id], details);
+    else if (domain == CT_CUPTI_CB_DOMAIN_RUNTIME_API && id < ID_LIMIT)
+        handle_call(runtime_functions[id], details);
+    else if (domain == CT_CUPTI_CB_DOMAIN_RESOURCE)
+        handle_resource(id, details);
+    else if (domain == CT_CUPTI_CB_DOMAIN_STATE)
+        session->cupti_failed(((const struct ct_cupti_state *)details)->message);
+}
+
+static enum role role_of(const char *name)
+{
+    for (size_t i = 0; i < CT_LENGTH(driver_roles); i++) {
+        if (strncmp(name, driver_roles[i].prefix, strlen(driver_roles[i].prefix)) == 0)
+            return driver_roles[i].role;
+    }
+    return ROLE_NONE;
+}
+
+static int enable(uint32_t domain, uint32_t id)
+{
+    return ct_cupti.EnableCallback(1, ct_cupti.subscriber, domain, id);
+}
+
+static int enable_functions(uint32_t domain, struct handling *functions)
+{
+    int result = CT_CUPTI_SUCCESS;
+    for (uint32_t id = 1; id < ID_LIMIT && result == CT_CUPTI_SUCCESS; id++) {
+        const char *symbol = NULL;
+        if (ct_cupti.GetCallbackName(domain, id, &symbol) != CT_CUPTI_SUCCESS || symbol == NULL)
+            continue;
+        char name[64]; /* without endings such as _v2 and _ptsz */
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(symbol, "_"), symbol);
+        functions[id] = (struct handling){role_of(name), ct_calls_find(name)};
+        if (functions[id].role != ROLE_NONE || functions[id].call != 0)
+            result = enable(domain, id);
+    }
+    return result;
+}
+
+int ct_callbacks_enable(const struct ct_callback_hooks *hooks)
+{
+    static const uint32_t resources[] = {CT_CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
+                                         CT_CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
+                                         CT_CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED};
+    session = hooks;
+    enable(CT_CUPTI_CB_DOMAIN_STATE, CT_CUPTI_CBID_STATE_FATAL_ERROR); /* early releases of CUDA 12 lack it */
+    int result = enable_functions(CT_CUPTI_CB_DOMAIN_DRIVER_API, driver_functions);
+    if (result == CT_CUPTI_SUCCESS)
+        result = enable_functions(CT_CUPTI_CB_DOMAIN_RUNTIME_API, runtime_functions);
+    for (size_t i = 0; i < CT_LENGTH(resources) && result == CT_CUPTI_SUCCESS; i++)
+        result = enable(CT_CUPTI_CB_DOMAIN_RESOURCE, resources[i]);
+    return result;
+}
