@@ -12,6 +12,8 @@ ct_cc_binary(
     linkshared = True,
     visibility = ["//visibility:public"],
     deps = [
+        "//interpose/cublas",
+        "//interpose/cuda",
         "//lib/record",
     ],
 )
