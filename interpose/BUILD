@@ -14,6 +14,7 @@ ct_cc_binary(
     deps = [
         "//interpose/cublas",
         "//interpose/cuda",
+        "//interpose/nccl",
         "//lib/record",
     ],
 )

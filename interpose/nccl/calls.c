@@ -1,0 +1,84 @@
+/* Records the calls that use a communicator or none. */
+#include "interpose/nccl/calls.h"
+
+#include "interpose/nccl/comms.h"
+#include "interpose/nccl/tickets.h"
+#include "lib/gpu/gpu.h"
+
+static struct ct_words words_on(void *comm, size_t bytes)
+{
+    return ct_args_pack(
+        (struct ct_args){.object = (uintptr_t)comm, .count = bytes, .peer = CT_PEER_NONE, .element_size = bytes != 0});
+}
+
+void ct_nccl_enter_on(const struct ct_wrapped *call, void *comm, size_t bytes)
+{
+    ct_nccl_comm_use(ct_nccl_library(call->real), comm);
+    ct_wrapped_enter(call, words_on(comm, bytes));
+}
+
+static void enter_on_stream(const struct ct_wrapped *call, struct ct_args args, void *stream)
+{
+    ct_gpu_attach();
+    if (ct_gpu_is_capturing(stream))
+        args.flags |= CT_FLAG_CAPTURED;
+    ct_wrapped_enter(call, ct_args_pack(args));
+}
+
+void ct_nccl_enter_transfer(const struct ct_wrapped *call, const struct ct_nccl_transfer *transfer)
+{
+    int rank = ct_nccl_comm_use(ct_nccl_library(call->real), transfer->comm).rank;
+    const struct ct_args args = ct_nccl_transfer_args(call->function->op, transfer, rank);
+    enter_on_stream(call, args, transfer->stream);
+    ct_nccl_ticket_open(call->function->op, transfer, &args, rank);
+}
+
+void ct_nccl_enter_signal(const struct ct_wrapped *call, int peer, void *comm, void *stream)
+{
+    ct_nccl_comm_use(ct_nccl_library(call->real), comm);
+    enter_on_stream(call, (struct ct_args){.object = (uintptr_t)comm, .peer = peer, .stream = (uintptr_t)stream},
+                    stream);
+}
+
+/* A communicator that is being aborted may be in any state. Its address may be reused as soon as it is gone. */
+void ct_nccl_enter_destroy(const struct ct_wrapped *call, void *comm, bool may_ask)
+{
+    ct_nccl_comm_use(may_ask ? ct_nccl_library(call->real) : NULL, comm);
+    ct_wrapped_enter(call, words_on(comm, 0));
+    ct_nccl_comm_forget(comm);
+}
+
+void ct_nccl_enter_poll(struct ct_wrapped *call, void *comm)
+{
+    call->kept[0] = ct_poll_repeats(call->function);
+    if (!call->kept[0])
+        ct_wrapped_enter(call, words_on(comm, 0));
+}
+
+void ct_nccl_leave_poll(const struct ct_wrapped *call, void *comm, const int *state, int result)
+{
+    if (result == CT_NCCL_SUCCESS && *state == CT_NCCL_IN_PROGRESS) {
+        ct_poll_missed(call->function);
+        return;
+    }
+    if (call->kept[0])
+        ct_wrapped_enter(call, words_on(comm, 0));
+    /* Watchdogs poll on threads of their own, where it is not safe to ask NCCL anything more. */
+    ct_nccl_comms_collect();
+    ct_nccl_leave(result);
+}
+
+void ct_nccl_leave_group(int result)
+{
+    ct_nccl_comms_collect();
+    ct_nccl_leave(result);
+}
+
+void ct_nccl_leave(int result)
+{
+    ct_nccl_ticket_close();
+    if (ct_nccl_has_failed(result))
+        ct_call_leave_with(CT_DETAIL_FAILED, (struct ct_words){{(uint64_t)result}});
+    else
+        ct_call_leave();
+}

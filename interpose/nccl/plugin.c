@@ -1,0 +1,244 @@
+/* NCCL's profiler plugin. It adds to the calls that the wrappers record, and records those of a copy of NCCL that they
+ * cannot see. Contexts and event handles are numbers, not memory, so no late or foreign callback can do harm. */
+#include <stdio.h>
+#include <string.h>
+
+#include "interpose/nccl/abi.h"
+#include "interpose/nccl/channels.h"
+#include "interpose/nccl/comms.h"
+#include "interpose/nccl/tickets.h"
+#include "lib/api/gpu_records.h"
+#include "lib/base/options.h"
+#include "lib/record/call.h"
+#include "lib/record/record.h"
+
+/* The low bits of a context, whose number lies above them. It is even, unlike a communicator's stand-in handle. */
+enum {
+    CONTEXT_UNWRAPPED = 1 << 1,
+    CONTEXT_V4 = 1 << 2,
+    CONTEXT_BITS = 3,
+};
+
+/* A call's handle is its ticket if it was wrapped, else its stream with these. */
+#define CALL_CAPTURED (1ULL << 63)
+#define CALL_NESTED (1ULL << 62) /* made by another wrapped library, whose operation it serves */
+
+static _Atomic uint64_t context_count, plan_count, task_count;
+static CT_THREAD_LOCAL uint64_t plan;
+static CT_THREAD_LOCAL bool has_just_launched, plan_follows_launch;
+
+#define QUEUED(symbol, operation)                                                                                      \
+    {                                                                                                                  \
+        .name = #symbol, .library = CT_LIBRARY_NCCL, .op = (operation), .flags = CT_FLAG_ON_STREAM                     \
+    }
+static struct ct_function functions[] = {
+    QUEUED(ncclAllReduce, CT_OP_ALL_REDUCE),
+    QUEUED(ncclSend, CT_OP_SEND),
+    QUEUED(ncclRecv, CT_OP_RECV),
+    QUEUED(ncclAllGather, CT_OP_ALL_GATHER),
+    QUEUED(ncclBroadcast, CT_OP_BROADCAST),
+    QUEUED(ncclReduceScatter, CT_OP_REDUCE_SCATTER),
+    QUEUED(ncclReduce, CT_OP_REDUCE),
+};
+
+static void *as_handle(uint64_t number)
+{
+    return (void *)(uintptr_t)number; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static bool wants_times(void)
+{
+    const struct ct_options *options = ct_options();
+    return options->gpu == CT_GPU_COMM || (options->nccl_times && options->gpu != CT_GPU_OFF);
+}
+
+static int init(void **context, int *mask, const char *name, uint64_t id, int size, int rank, uint64_t version_flag)
+{
+    uint64_t number = atomic_fetch_add(&context_count, 1) + 1;
+    /* The mask is a variable of the NCCL that is asking. */
+    bool is_wrapped = ct_nccl_library_is_wrapped(mask);
+    uint64_t value = number << CONTEXT_BITS | version_flag | (is_wrapped ? 0 : CONTEXT_UNWRAPPED);
+    *context = as_handle(value);
+    if (is_wrapped) {
+        ct_nccl_comm_identify(id, size, rank);
+    } else {
+        struct ct_nccl_comm comm = {
+            .key = ct_nccl_next_key((uint64_t)size, &id, sizeof id, rank), .size = size, .rank = rank};
+        snprintf(comm.name, sizeof comm.name, "%s", name != NULL ? name : "");
+        ct_nccl_comm_define(&comm, value, -1);
+    }
+
+    int wanted = CT_NCCL_EVENT_PLAN | CT_NCCL_EVENT_COLLECTIVE | CT_NCCL_EVENT_MESSAGE;
+    if (version_flag == CONTEXT_V4)
+        ct_nccl_tickets_remember();
+    else
+        wanted |= CT_NCCL_EVENT_COLLECTIVE_CALL | CT_NCCL_EVENT_MESSAGE_CALL | CT_NCCL_EVENT_LAUNCH;
+    if (wants_times() && number == 1)
+        ct_record_define(CT_DEFINE_NCCL_TIMING, NULL, 0, NULL);
+    __atomic_store_n(mask, wanted | (wants_times() ? CT_NCCL_EVENT_CHANNEL : 0), __ATOMIC_RELAXED);
+    return CT_NCCL_SUCCESS;
+}
+
+static uint64_t start_call(uint64_t context, void *stream, bool is_captured)
+{
+    if (!(context & CONTEXT_UNWRAPPED))
+        return ct_nccl_ticket_of_open_call(context >> CONTEXT_BITS);
+    return (uintptr_t)stream | (is_captured ? CALL_CAPTURED : 0) | (ct_call_is_open() ? CALL_NESTED : 0);
+}
+
+static struct ct_function *function_named(const char *name)
+{
+    for (size_t i = 0; name != NULL && i < CT_LENGTH(functions); i++) {
+        if (strcmp(name, functions[i].name + strlen("nccl")) == 0)
+            return &functions[i];
+    }
+    return NULL;
+}
+
+static struct ct_nccl_transfer transfer_of(const struct ct_nccl_event *event, enum ct_op op)
+{
+    struct ct_nccl_transfer transfer = {.reduction = CT_NCCL_NO_REDUCTION};
+    if (op == CT_OP_SEND || op == CT_OP_RECV) {
+        *(op == CT_OP_SEND ? &transfer.send : &transfer.recv) = event->message.buffer;
+        transfer.count = event->message.count;
+        transfer.type = ct_nccl_type_named(event->message.type);
+        transfer.peer = event->message.peer;
+    } else {
+        transfer.send = event->collective.send;
+        transfer.recv = event->collective.recv;
+        transfer.count = event->collective.count;
+        transfer.type = ct_nccl_type_named(event->collective.type);
+        transfer.peer = op == CT_OP_BROADCAST || op == CT_OP_REDUCE ? event->collective.root : CT_PEER_NONE;
+    }
+    return transfer;
+}
+
+/* Only a task tells the peer, so the call is recorded now, just after its launch, and takes no time. A plan that
+ * follows no launch is a replay, which then counts as a call of its own. */
+static uint64_t record_call(uint64_t context, uint64_t call, struct ct_function *function, struct ct_args args)
+{
+    if ((call & CALL_NESTED) || ct_call_is_open() || !ct_call_begin(function))
+        return 0;
+    args.object = context;
+    args.stream = call & ~CALL_CAPTURED;
+    if ((call & CALL_CAPTURED) && plan_follows_launch)
+        args.flags |= CT_FLAG_CAPTURED;
+    ct_call_enter(function, 0, ct_args_pack(args));
+    uint64_t ticket = ct_nccl_ticket_issue(context >> CONTEXT_BITS);
+    ct_call_leave();
+    return ticket;
+}
+
+static uint64_t ticket_of_task(uint64_t context, const struct ct_nccl_event *event, const char *function_name)
+{
+    uint64_t call = context & CONTEXT_V4 ? 0 : (uintptr_t)event->parent;
+    if (!(context & (CONTEXT_UNWRAPPED | CONTEXT_V4)))
+        return call;
+    struct ct_function *function = function_named(function_name);
+    if (function == NULL)
+        return 0;
+    const struct ct_nccl_transfer transfer = transfer_of(event, function->op);
+    const struct ct_args args = ct_nccl_transfer_args(function->op, &transfer, event->rank);
+    if (context & CONTEXT_UNWRAPPED)
+        return record_call(context, call, function, args);
+    return ct_nccl_ticket_find(function->op, &transfer, &args, event->rank);
+}
+
+static uint64_t position_of(const char *name, const char *const *names, size_t count)
+{
+    for (size_t i = 0; name != NULL && i < count; i++) {
+        if (strcmp(name, names[i]) == 0)
+            return i + 1;
+    }
+    return 0;
+}
+
+static uint64_t start_task(uint64_t context, const struct ct_nccl_event *event, bool is_message)
+{
+    static const char *const algorithms[] = {CT_NCCL_ALGORITHMS};
+    static const char *const protocols[] = {CT_NCCL_PROTOCOLS};
+    uint64_t ticket = ticket_of_task(context, event, is_message ? event->message.function : event->collective.function);
+    if (ticket == 0)
+        return 0;
+
+    /* NCCL does not time a message to oneself. */
+    bool is_timed = wants_times() && !(is_message && event->message.peer == event->rank);
+    uint64_t task = is_timed ? atomic_fetch_add(&task_count, 1) + 1 : 0;
+    const uint64_t words[] = {ticket,
+                              plan,
+                              is_message ? 0
+                                         : position_of(event->collective.algorithm, algorithms, CT_LENGTH(algorithms)),
+                              is_message ? 0 : position_of(event->collective.protocol, protocols, CT_LENGTH(protocols)),
+                              is_message ? event->message.channels : event->collective.channels,
+                              task};
+    ct_record_note(CT_NOTE_NCCL_TASK, words, CT_LENGTH(words), NULL);
+    return task;
+}
+
+static uint64_t start_event(uint64_t context, const struct ct_nccl_event *event)
+{
+    uint64_t number = context >> CONTEXT_BITS;
+    uint64_t type = context & CONTEXT_V4 ? (uint8_t)event->type : event->type;
+    if (type == CT_NCCL_EVENT_CHANNEL && event->parent != NULL) {
+        ct_nccl_channel_start((uintptr_t)event->parent, number, event->channel.start);
+        return (uintptr_t)event->parent;
+    }
+    if (!ct_record_wants(CT_LIBRARY_NCCL))
+        return 0;
+    switch (type) {
+    case CT_NCCL_EVENT_COLLECTIVE_CALL:
+        return start_call(context, event->collective_call.stream, event->collective_call.is_captured);
+    case CT_NCCL_EVENT_MESSAGE_CALL:
+        return start_call(context, event->message_call.stream, event->message_call.is_captured);
+    case CT_NCCL_EVENT_LAUNCH:
+        has_just_launched = true;
+        ct_record_note(CT_NOTE_NCCL_LAUNCH, &number, 1, NULL);
+        return 0;
+    case CT_NCCL_EVENT_PLAN:
+        plan = atomic_fetch_add(&plan_count, 1) + 1;
+        plan_follows_launch = has_just_launched;
+        has_just_launched = false;
+        return 0;
+    case CT_NCCL_EVENT_COLLECTIVE:
+    case CT_NCCL_EVENT_MESSAGE:
+        return start_task(context, event, type == CT_NCCL_EVENT_MESSAGE);
+    default:
+        return 0;
+    }
+}
+
+static int start(void *context, void **handle, struct ct_nccl_event *event)
+{
+    *handle = as_handle(start_event((uintptr_t)context, event));
+    return CT_NCCL_SUCCESS;
+}
+
+static int change(void *handle, int state, const uint64_t *time)
+{
+    if (state == CT_NCCL_STATE_CHANNEL_STOP && handle != NULL && time != NULL)
+        ct_nccl_channel_stop((uintptr_t)handle, *time);
+    return CT_NCCL_SUCCESS;
+}
+
+static int release(void *number)
+{
+    (void)number;
+    return CT_NCCL_SUCCESS;
+}
+
+static int init_v4(void **context, int *mask, const char *name, uint64_t id, int nodes, int size, int rank, void *log)
+{
+    (void)nodes, (void)log;
+    return init(context, mask, name, id, size, rank, CONTEXT_V4);
+}
+
+static int init_v5(void **context, uint64_t id, int *mask, const char *name, int nodes, int size, int rank, void *log)
+{
+    (void)nodes, (void)log;
+    return init(context, mask, name, id, size, rank, 0);
+}
+
+CT_EXPORT const struct ct_nccl_profiler ncclProfiler_v4 = {"commtrace", {.v4 = init_v4}, start,
+                                                           release,     change,          release};
+CT_EXPORT const struct ct_nccl_profiler ncclProfiler_v5 = {"commtrace", {.v5 = init_v5}, start,
+                                                           release,     change,          release};
