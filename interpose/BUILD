@@ -15,6 +15,7 @@ ct_cc_binary(
         "//interpose/cublas",
         "//interpose/cuda",
         "//interpose/nccl",
+        "//interpose/nvshmem",
         "//lib/record",
     ],
 )

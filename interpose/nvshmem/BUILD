@@ -32,3 +32,24 @@ ct_cc_library(
     ],
     linkopts = ["-ldl"],
 )
+
+ct_cc_library(
+    name = "nvshmem",
+    srcs = [
+        "counters.c",
+        "counters.h",
+        "lifetime.c",
+        "teams.c",
+        "teams.h",
+        "wrappers.c",
+    ],
+    visibility = ["//lib:in_process"],
+    deps = [
+        ":count",
+        "//interpose/core",
+        "//lib/gpu",
+        "@uthash",
+        "@xxhash",
+    ],
+    alwayslink = True,
+)
