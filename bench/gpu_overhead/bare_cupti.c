@@ -1,0 +1,42 @@
+/* The least that a tracer which ties kernels to launches can do: kernel records, and a callback that reads each
+ * launch's correlation id. It keeps nothing. CUDA_INJECTION64_PATH loads it. */
+#include <cupti.h>
+#include <stdlib.h>
+
+#define BUFFER_BYTES (1 << 20)
+
+static volatile uint32_t last_correlation;
+
+static void on_launch(void *data, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *details)
+{
+    (void)data, (void)domain, (void)id;
+    last_correlation = ((const CUpti_CallbackData *)details)->correlationId;
+}
+
+static void lend(uint8_t **buffer, size_t *size, size_t *max_records)
+{
+    *buffer = malloc(BUFFER_BYTES);
+    *size = BUFFER_BYTES;
+    *max_records = 0;
+}
+
+static void take_back(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size, size_t used)
+{
+    (void)context, (void)stream, (void)size, (void)used;
+    free(buffer);
+}
+
+/* NOLINTNEXTLINE(readability-identifier-naming) */
+__attribute__((visibility("default"))) int InitializeInjection(void)
+{
+    CUpti_SubscriberHandle subscriber = NULL;
+    if (cuptiSubscribe(&subscriber, on_launch, NULL) != CUPTI_SUCCESS ||
+        cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel) !=
+            CUPTI_SUCCESS ||
+        cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx) !=
+            CUPTI_SUCCESS ||
+        cuptiActivityRegisterCallbacks(lend, take_back) != CUPTI_SUCCESS ||
+        cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) != CUPTI_SUCCESS)
+        abort(); /* or the benchmark would compare with nothing */
+    return 1;
+}

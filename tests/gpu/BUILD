@@ -1,0 +1,83 @@
+load("//tools/rules:cc.bzl", "ct_cc_binary")
+load("//tools/rules:cuda.bzl", "ct_cuda_library")
+load("//tools/rules:pytest.bzl", "ct_pytest")
+load(":bundle.bzl", "ct_gpu_bundle")
+
+# For a GPU node without Bazel or OTF2: unpack it there, and run tests/gpu/run.
+ct_gpu_bundle(
+    name = "bundle",
+    srcs = [
+        "run",
+        ":gpu_tests",
+        "//:pyproject.toml",
+        "//bench/gpu_overhead:files",
+        "//tests/support",
+    ],
+    tags = ["manual"],
+)
+
+filegroup(
+    name = "gpu_tests",
+    srcs = [
+        "cuda_test.py",
+        "tools_test.py",
+        ":programs",
+    ],
+)
+
+filegroup(
+    name = "programs",
+    srcs = [
+        "torch_work.py",
+        ":cuda_work",
+        ":overlap",
+        "//bench:commtrace-bench",
+        "//bench:modules",
+        "//interpose:libcommtrace.so",
+        "//tools/commtrace",
+    ],
+)
+
+ct_pytest(
+    name = "gpu_test",
+    size = "large",
+    srcs = [
+        "cuda_test.py",
+        "tools_test.py",
+    ],
+    data = [":programs"],
+    tags = ["exclusive"],
+)
+
+ct_cuda_library(
+    name = "cuda_work_main",
+    srcs = [
+        "check.cuh",
+        "cuda_work.cu",
+    ],
+    deps = ["@cuda//:cublas"],
+    alwayslink = True,
+)
+
+ct_cc_binary(
+    name = "cuda_work",
+    deps = [":cuda_work_main"],
+)
+
+ct_cuda_library(
+    name = "overlap_main",
+    srcs = [
+        "check.cuh",
+        "overlap.cu",
+    ],
+    deps = [
+        "@cuda//:cublas",
+        "@nccl",
+    ],
+    alwayslink = True,
+)
+
+ct_cc_binary(
+    name = "overlap",
+    deps = [":overlap_main"],
+)

@@ -1,0 +1,203 @@
+/* The CUDA work that the GPU tests trace: cuda_work SCENARIO [COUNT]. */
+#include <cublas_v2.h>
+#include <cuda_runtime.h>
+#include <nvtx3/nvToolsExt.h>
+#include <sys/resource.h>
+
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <initializer_list>
+
+#include "tests/gpu/check.cuh"
+
+extern "C" cudaError_t cudaProfilerStart(void);
+extern "C" cudaError_t cudaProfilerStop(void);
+
+static const int LENGTH = 1 << 16;
+static const size_t BYTES = LENGTH * sizeof(double);
+static const uint64_t MILLISECOND = 1000000;
+
+__global__ void brief()
+{
+}
+
+__global__ void spin(uint64_t nanoseconds)
+{
+    for (uint64_t start = gpu_time(); gpu_time() - start < nanoseconds;) {
+    }
+}
+
+__global__ void increment(double *values)
+{
+    values[blockIdx.x * blockDim.x + threadIdx.x] += 1;
+}
+
+static void launch_brief(int count, cudaStream_t stream = nullptr)
+{
+    for (int i = 0; i < count; i++)
+        brief<<<1, 1, 0, stream>>>();
+}
+
+struct vectors {
+    cudaStream_t stream;
+    cublasHandle_t handle;
+    double *x, *y;
+
+    vectors()
+    {
+        CHECK(cudaStreamCreate(&stream));
+        CHECK(cublasCreate(&handle));
+        CHECK(cublasSetStream(handle, stream));
+        CHECK(cudaMalloc(&x, BYTES));
+        CHECK(cudaMalloc(&y, BYTES));
+    }
+
+    void axpy()
+    {
+        const double alpha = 2;
+        CHECK(cublasDaxpy(handle, LENGTH, &alpha, x, 1, y, 1));
+    }
+};
+
+static void mixed(int count)
+{
+    static double host[LENGTH];
+    vectors v;
+    for (double &value : host)
+        value = 1;
+    CHECK(cudaMemcpy(v.x, host, BYTES, cudaMemcpyHostToDevice));
+    CHECK(cudaMemsetAsync(v.y, 0, BYTES, v.stream));
+    for (int i = 0; i < count; i++) {
+        nvtxRangePushA("step");
+        v.axpy();
+        spin<<<1, 1, 0, v.stream>>>(10 * MILLISECOND);
+        CHECK(cudaStreamSynchronize(v.stream));
+        nvtxRangePop();
+    }
+    nvtxMarkA("stepped");
+    CHECK(cudaMemcpy(host, v.y, BYTES, cudaMemcpyDeviceToHost));
+    CHECK(host[LENGTH - 1] != 2.0 * count);
+    CHECK(cudaFree(v.x));
+}
+
+static void graph(int count)
+{
+    vectors v;
+    cudaGraph_t captured;
+    cudaGraphExec_t executable;
+    CHECK(cudaStreamBeginCapture(v.stream, cudaStreamCaptureModeGlobal));
+    v.axpy();
+    launch_brief(1, v.stream);
+    CHECK(cudaStreamEndCapture(v.stream, &captured));
+    CHECK(cudaGraphInstantiate(&executable, captured, 0));
+    for (int i = 0; i < count; i++)
+        CHECK(cudaGraphLaunch(executable, v.stream));
+    CHECK(cudaStreamSynchronize(v.stream));
+}
+
+static void managed(int count)
+{
+    double *values;
+    CHECK(cudaMallocManaged(&values, BYTES));
+    memset(values, 0, BYTES);
+    for (int i = 0; i < count; i++) {
+        increment<<<LENGTH / 256, 256>>>(values);
+        CHECK(cudaDeviceSynchronize());
+        CHECK(values[0] != i + 1);
+    }
+    CHECK(cudaFree(values));
+}
+
+/* Prints the peak memory in KiB after a tenth of the launches, and after all. */
+static void many(int count)
+{
+    for (int part : {count / 10, count - count / 10}) {
+        struct rusage usage;
+        launch_brief(part);
+        CHECK(cudaDeviceSynchronize());
+        getrusage(RUSAGE_SELF, &usage);
+        printf("%ld\n", usage.ru_maxrss);
+    }
+}
+
+/* 15 kernels finish, one runs for `seconds`, two wait behind it, and four more finish on another stream. */
+static void stuck(int seconds)
+{
+    cudaStream_t other;
+    CHECK(cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking));
+    spin<<<1, 1>>>(0); /* loading a kernel would wait for the running one */
+    launch_brief(14);
+    spin<<<1, 1>>>(1000 * MILLISECOND * seconds);
+    launch_brief(2);
+    launch_brief(4, other);
+    puts("launched");
+    fflush(stdout);
+    CHECK(cudaDeviceSynchronize());
+}
+
+static void in_flight(int milliseconds)
+{
+    launch_brief(5);
+    spin<<<1, 1>>>(milliseconds * MILLISECOND);
+}
+
+static void reset(int count)
+{
+    for (int round = 0; round < 2; round++) {
+        launch_brief(count);
+        CHECK(cudaDeviceReset());
+    }
+}
+
+struct farewell {
+    int count;
+
+    ~farewell()
+    {
+        if (count > 0) {
+            launch_brief(count);
+            printf("%d\n", (int)cudaDeviceSynchronize());
+        }
+    }
+};
+
+/* The runtime refuses this one's calls, since it is gone by then. */
+static farewell after_cuda;
+
+static void destructor(int count)
+{
+    launch_brief(count);
+    CHECK(cudaDeviceSynchronize());
+    static farewell before_cuda;
+    before_cuda.count = after_cuda.count = count;
+}
+
+static void profiled(int count)
+{
+    launch_brief(3);
+    CHECK(cudaProfilerStart());
+    launch_brief(count);
+    CHECK(cudaProfilerStop());
+    launch_brief(3);
+    CHECK(cudaDeviceSynchronize());
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*run)(int);
+    } scenarios[] = {{"mixed", mixed}, {"graph", graph},           {"managed", managed},
+                     {"many", many},   {"stuck", stuck},           {"in_flight", in_flight},
+                     {"reset", reset}, {"destructor", destructor}, {"profiled", profiled}};
+    for (const auto &scenario : scenarios) {
+        if (argc == 3 && strcmp(argv[1], scenario.name) == 0) {
+            scenario.run(atoi(argv[2]));
+            return 0;
+        }
+    }
+    fprintf(stderr, "usage: cuda_work SCENARIO COUNT\n");
+    return 2;
+}
