@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
-#include <stdlib.h>
 #include <time.h>
 
 #include "lib/api/gpu_records.h"
@@ -116,10 +115,10 @@ static void define_timing(bool is_on)
         ct_record_define(CT_DEFINE_GPU_TIMING, (uint64_t[]){is_on}, 1, NULL);
 }
 
-/* Registered after CUDA's own exit handlers, and so runs before them. */
+/* Runs before CUDA's own exit handlers, since it is registered after them. */
 static void flush_at_exit(void)
 {
-    if (!is_announced || !begin_ending(STATE_EXITING))
+    if (!begin_ending(STATE_EXITING))
         return;
     flush_everything("when the program exited");
     pthread_mutex_unlock(&flushing);
@@ -131,9 +130,9 @@ static void flush_if_exiting(void)
         flush(0);
 }
 
-static void finish(void)
+/* CUPTI has been taken down by now, so it is too late for another flush. */
+__attribute__((destructor)) static void check_last_work(void)
 {
-    flush_at_exit();
     if (state == STATE_EXITING && ct_buffers_are_lent())
         ct_record_problem("GPU work that an exit handler or a destructor launched has no times. Synchronize there to "
                           "get them");
@@ -157,7 +156,7 @@ static void enable_migrations(void)
 /* Not at the start, so that a launcher which only counts the GPUs leaves no journal. */
 static void announce(void)
 {
-    static struct ct_record_source source = {.tick = flush_regularly, .finish = finish};
+    static struct ct_record_source source = {.tick = flush_regularly, .finish = flush_at_exit};
     if (atomic_exchange(&is_announced, true))
         return;
     int saved_errno = errno;
@@ -249,7 +248,6 @@ static bool begin_timing(struct ct_error *error)
                             ct_cupti_explain(result));
     }
     pthread_atfork(NULL, NULL, forget_in_child);
-    atexit(flush_at_exit);
     state = STATE_TIMING;
     return true;
 }

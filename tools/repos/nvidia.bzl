@@ -60,7 +60,7 @@ def _cuda_impl(ctx):
     libraries = headers and library_folder(ctx, "libcudart_static.a", _under([home], "lib64", "lib"))
     ctx.file("defs.bzl", "NVCC = %r\n" % (home + "/bin/nvcc" if libraries else ""))
     if not libraries:
-        targets = ["cublas", "cudart", "cudart_static", "cupti", "driver", "headers", "nvcc"]
+        targets = ["cublas", "cublas_header", "cudart", "cudart_static", "cupti", "driver", "headers", "nvcc"]
         write_absent(ctx, targets, "set CUDA_HOME to a CUDA toolkit")
         return
 
@@ -72,6 +72,7 @@ def _cuda_impl(ctx):
     ctx.file("bin/nvcc", '#!/bin/sh\nexec "%s/bin/nvcc" "$@"\n' % home, executable = True)
     write_found(ctx, [
         header_library("headers"),
+        target("filegroup", name = "cublas_header", srcs = ["include/cublas_api.h"]),
         target("filegroup", name = "nvcc", srcs = ["bin/nvcc"]),
         target("cc_library", name = "driver", linkopts = ["-L%s/stubs" % libraries, "-lcuda"], deps = [":headers"]),
         target(

@@ -1,0 +1,267 @@
+/* The stand-in for the CUPTI of CUDA release MAJOR. STANDIN_OLD_DRIVER makes that of CUDA 13 refuse to start. */
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "tests/cuda/standin.h"
+
+/* NOLINTBEGIN(readability-identifier-naming) */
+
+enum {
+    ERROR_INVALID_PARAMETER = 1,
+    ERROR_MAX_LIMIT_REACHED = 12,
+    BUFFER_LIMIT = 1024,
+    KERNEL_BYTES = MAJOR == 12 ? 208 : 216,
+    OTHER_BYTES = MAJOR == 12 ? 88 : 96,
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static ct_cupti_callback_fn *client;
+static bool is_enabled[8][32], is_traced[32], is_zeroed;
+static ct_cupti_request_fn *request;
+static ct_cupti_complete_fn *complete;
+static ct_cupti_timestamp_fn *custom_clock;
+static size_t dropped;
+
+static struct buffer {
+    uint8_t *bytes;
+    size_t size, used;
+} buffers[BUFFER_LIMIT];
+static size_t buffer_count;
+
+static uint64_t now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_REALTIME, &time);
+    return custom_clock != NULL ? custom_clock() : (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+static size_t record_bytes(uint32_t kind)
+{
+    return kind == CT_CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL ? KERNEL_BYTES : OTHER_BYTES;
+}
+
+/* Only kernels can be held. */
+static void try_to_finish(struct ct_cupti_record *record)
+{
+    bool is_kernel = record->kind == CT_CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+    if (record->end != 0 || (is_kernel && standin_held[((struct ct_cupti_kernel *)record)->place.stream]))
+        return;
+    record->start = now();
+    while (record->end <= record->start + 100)
+        record->end = now();
+}
+
+static bool finish_all(const struct buffer *buffer)
+{
+    bool is_finished = true;
+    struct ct_cupti_record *record = NULL;
+    while (cuptiActivityGetNextRecord(buffer->bytes, buffer->used, &record) == 0) {
+        try_to_finish(record);
+        is_finished &= record->end != 0;
+    }
+    return is_finished;
+}
+
+static void deliver(size_t first, bool is_forced)
+{
+    size_t kept = first;
+    for (size_t i = first; i < buffer_count; i++) {
+        if (finish_all(&buffers[i]) || is_forced)
+            complete(NULL, 0, buffers[i].bytes, buffers[i].size, buffers[i].used);
+        else
+            buffers[kept++] = buffers[i];
+    }
+    buffer_count = kept;
+}
+
+static void *reserve(size_t bytes)
+{
+    if (buffer_count == 0 || buffers[buffer_count - 1].used + bytes > buffers[buffer_count - 1].size) {
+        if (buffer_count > 0 && dropped == 0)
+            deliver(buffer_count - 1, false);
+        struct buffer fresh = {0};
+        request(&fresh.bytes, &fresh.size, &(size_t){0});
+        if (fresh.bytes == NULL)
+            return NULL;
+        if (!is_zeroed)
+            memset(fresh.bytes, 0, fresh.size);
+        buffers[buffer_count++] = fresh;
+    }
+    struct buffer *last = &buffers[buffer_count - 1];
+    last->used += bytes;
+    return last->bytes + last->used - bytes;
+}
+
+/* Writes only its own fields, and so relies on a buffer of zeros. */
+static void fill(const struct standin_work *work, struct ct_cupti_record *record)
+{
+    const struct ct_cupti_place place = {0, 1, (uint32_t)work->stream};
+    record->kind = work->kind;
+    record->copy_kind = work->direction;
+    record->bytes = work->bytes;
+    if (work->kind == CT_CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
+        *(struct ct_cupti_kernel *)record =
+            (struct ct_cupti_kernel){*record,           .place = place,     .grid = {2, 1, 1}, .block = {32, 1, 1},
+                                     .correlation = work->correlation, .name = work->name, .node = work->node};
+    else if (work->kind == CT_CUPTI_ACTIVITY_KIND_MEMCPY2)
+        *(struct ct_cupti_peer_copy *)record =
+            (struct ct_cupti_peer_copy){*record, place, .correlation = work->correlation};
+    else if (work->kind != CT_CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER)
+        *(struct ct_cupti_copy *)record = (struct ct_cupti_copy){*record, place, work->correlation, .node = work->node};
+    try_to_finish(record);
+}
+
+static void on_work(const struct standin_work *work)
+{
+    pthread_mutex_lock(&lock);
+    if (is_traced[work->kind]) {
+        struct ct_cupti_record *record = reserve(record_bytes(work->kind));
+        if (record != NULL)
+            fill(work, record);
+        else
+            dropped++;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static void on_callback(uint32_t domain, uint32_t id, const void *details)
+{
+    if (client != NULL && is_enabled[domain][id])
+        client(NULL, domain, id, details);
+}
+
+__attribute__((constructor)) static void attach(void)
+{
+    standin_tool = (struct standin_tool){on_callback, on_work};
+}
+
+int cuptiSubscribe(void **subscriber, ct_cupti_callback_fn *callback, void *data)
+{
+    (void)data;
+    if (MAJOR == 13 && getenv("STANDIN_OLD_DRIVER") != NULL)
+        return CT_CUPTI_ERROR_NOT_INITIALIZED;
+    if (client != NULL)
+        return CT_CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    printf("CUPTI %d\n", MAJOR);
+    client = callback;
+    *subscriber = &client;
+    return 0;
+}
+
+int cuptiUnsubscribe(void *subscriber)
+{
+    (void)subscriber;
+    client = NULL;
+    memset(is_enabled, 0, sizeof is_enabled);
+    return 0;
+}
+
+int cuptiEnableCallback(uint32_t enable, void *subscriber, uint32_t domain, uint32_t id)
+{
+    (void)subscriber;
+    is_enabled[domain][id] = enable;
+    return 0;
+}
+
+int cuptiGetVersion(uint32_t *version)
+{
+    *version = MAJOR == 12 ? 24 : 130000;
+    return 0;
+}
+
+int cuptiGetResultString(int result, const char **text)
+{
+    *text = result == CT_CUPTI_ERROR_NOT_INITIALIZED ? "CUPTI_ERROR_NOT_INITIALIZED" : NULL;
+    return 0;
+}
+
+int cuptiGetCallbackName(uint32_t domain, uint32_t id, const char **name)
+{
+    *name = standin_function_name(domain, id);
+    return *name != NULL ? 0 : ERROR_INVALID_PARAMETER;
+}
+
+int cuptiGetGraphNodeId(void *node, uint64_t *id)
+{
+    *id = (uintptr_t)node;
+    return 0;
+}
+
+#if MAJOR >= 13
+int cuptiGetGraphExecId(void *graph, uint32_t *id)
+{
+    (void)graph;
+    *id = 2;
+    return 0;
+}
+#endif
+
+int cuptiActivityRegisterTimestampCallback(ct_cupti_timestamp_fn *clock)
+{
+    custom_clock = clock;
+    return 0;
+}
+
+int cuptiActivityRegisterCallbacks(ct_cupti_request_fn *new_request, ct_cupti_complete_fn *new_complete)
+{
+    request = new_request;
+    complete = new_complete;
+    return 0;
+}
+
+int cuptiActivitySetAttribute(uint32_t attribute, const size_t *size, const uint8_t *value)
+{
+    if (attribute != CT_CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER || *size != 1)
+        return MAJOR == 12 ? ERROR_INVALID_PARAMETER : 0;
+    is_zeroed = *value;
+    return 0;
+}
+
+int cuptiActivityConfigureUnifiedMemoryCounter(const struct ct_cupti_counter *counters, uint32_t count)
+{
+    return count > 0 && counters[0].enable ? 0 : ERROR_INVALID_PARAMETER;
+}
+
+int cuptiActivityEnable(uint32_t kind)
+{
+    is_traced[kind] = true;
+    return 0;
+}
+
+int cuptiActivityDisable(uint32_t kind)
+{
+    is_traced[kind] = false;
+    return 0;
+}
+
+int cuptiActivityFlushAll(uint32_t flags)
+{
+    pthread_mutex_lock(&lock);
+    deliver(0, flags & CT_CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    pthread_mutex_unlock(&lock);
+    return 0;
+}
+
+int cuptiActivityGetNextRecord(uint8_t *buffer, size_t used, struct ct_cupti_record **record)
+{
+    uint8_t *next = *record != NULL ? (uint8_t *)*record + record_bytes((*record)->kind) : buffer;
+    if (next >= buffer + used)
+        return ERROR_MAX_LIMIT_REACHED;
+    *record = (struct ct_cupti_record *)next;
+    return 0;
+}
+
+int cuptiActivityGetNumDroppedRecords(void *context, uint32_t stream, size_t *count)
+{
+    (void)context, (void)stream;
+    pthread_mutex_lock(&lock);
+    *count = dropped;
+    dropped = 0;
+    pthread_mutex_unlock(&lock);
+    return 0;
+}
+
+/* NOLINTEND(readability-identifier-naming) */
