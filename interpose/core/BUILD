@@ -23,6 +23,9 @@ ct_cc_library(
         "dlsym.S",
         "lookup.c",
     ],
-    deps = [":core"],
+    deps = [
+        ":core",
+        "//lib/gpu:nvtx",
+    ],
     alwayslink = True,
 )

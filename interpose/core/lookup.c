@@ -6,6 +6,7 @@
 
 #include "interpose/core/objects.h"
 #include "interpose/core/symbol.h"
+#include "lib/gpu/nvtx.h"
 #include "lib/record/record.h"
 
 /* Returned in two registers to dlsym.S, which jumps to `forward` if it is set, and else returns `address`. */
@@ -22,7 +23,7 @@ static struct ct_lookup forward(void)
 /* Spares nearly all lookups the search of our table. */
 static bool may_be_wrapped(const char *name)
 {
-    static const char *const prefixes[] = {"MPI_", "PMPI_", "nccl", "pnccl", "cublas", "nvshmem"};
+    static const char *const prefixes[] = {"MPI_", "PMPI_", "nccl", "pnccl", "cublas", "cupti", "nvshmem"};
     for (size_t i = 0; i < CT_LENGTH(prefixes); i++) {
         if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
             return true;
@@ -62,6 +63,9 @@ static struct ct_lookup look_in_handle(struct ct_symbol *symbol, void *handle)
     if (ct_symbol_adopt(symbol, found))
         return (struct ct_lookup){.address = ct_objects_find_ours(name)};
 
+    /* Nsight Systems brings a CUPTI of its own, and we trace none of its calls anyway. */
+    if (symbol->function.library == CT_LIBRARY_CUDA)
+        return forward();
     ct_record_limitation("the program looked up %s in a second library that has it, and calls through that pointer "
                          "are not traced. Load only one copy of %s to trace them",
                          name, ct_library_name(symbol->function.library));
@@ -83,8 +87,21 @@ static struct ct_lookup look_up(struct ct_symbol *symbol, void *handle, uintptr_
     return look_in_handle(symbol, handle);
 }
 
+/* NVTX is starting another tool. It may go on through us, so that the trace has the program's ranges too. */
+static struct ct_lookup look_up_nvtx_tool(void *handle)
+{
+    void *found = ct_objects_dlsym()(handle, CT_NVTX_ENTRY);
+    if (found == NULL || ct_objects_is_ours((uintptr_t)found))
+        return forward();
+    return (struct ct_lookup){.address = ct_nvtx_in_front_of(found)};
+}
+
 struct ct_lookup ct_lookup(void *handle, const char *name, uintptr_t caller)
 {
+    bool is_in_handle = name != NULL && handle != RTLD_DEFAULT && handle != RTLD_NEXT;
+    if (is_in_handle && strcmp(name, CT_NVTX_ENTRY) == 0 && !ct_objects_is_ours(caller))
+        return look_up_nvtx_tool(handle);
+
     struct ct_symbol *symbol = name != NULL && may_be_wrapped(name) ? ct_symbol_named(name) : NULL;
     if (symbol == NULL || ct_objects_is_ours(caller))
         return forward();
