@@ -26,7 +26,6 @@ static void take_back(CUcontext context, uint32_t stream, uint8_t *buffer, size_
     free(buffer);
 }
 
-/* NOLINTNEXTLINE(readability-identifier-naming) */
 __attribute__((visibility("default"))) int InitializeInjection(void)
 {
     CUpti_SubscriberHandle subscriber = NULL;

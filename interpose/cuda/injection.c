@@ -9,8 +9,6 @@ __attribute__((constructor)) static void prepare(void)
     ct_nvtx_in_prepare();
 }
 
-/* NOLINTBEGIN(readability-identifier-naming) */
-
 CT_EXPORT int InitializeInjection(void)
 {
     ct_gpu_start();
@@ -21,5 +19,3 @@ CT_EXPORT int InitializeInjectionNvtx2(ct_nvtx_get_table_fn *get_table)
 {
     return ct_nvtx_in_attach(get_table);
 }
-
-/* NOLINTEND(readability-identifier-naming) */

@@ -12,7 +12,6 @@
 
 struct ct_cupti {
     void *subscriber;
-/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
 #define CT_CUPTI(name, is_optional, parameters) int(*name) parameters;
 #include "lib/gpu/cupti.def"
 #undef CT_CUPTI

@@ -22,8 +22,7 @@ static atomic_bool has_attached;
 #define NARROW(text) (&(struct ct_nvtx_event){.message_type = CT_NVTX_MESSAGE_TYPE_ASCII, .message = (text)})
 #define WIDE(text) (&(struct ct_nvtx_event){.message_type = CT_NVTX_MESSAGE_TYPE_UNICODE, .message = (text)})
 
-/* NOLINTBEGIN(readability-identifier-naming): they are named as in NVTX */
-
+/* These are named as in NVTX. */
 static void MarkEx(const struct ct_nvtx_event *event)
 {
     ct_nvtx_ranges_mark(0, event);
@@ -154,8 +153,6 @@ static uintptr_t DomainCreateW(const wchar_t *text)
 {
     return wide_name(CT_NVTX_NAME_DOMAIN, text, FORWARD(CORE2, DomainCreateW, 0, text));
 }
-
-/* NOLINTEND(readability-identifier-naming) */
 
 #define HANDLER(module, name) [CT_NVTX_CBID_##module##_##name] = (ct_nvtx_function)(name)
 

@@ -45,7 +45,6 @@ void ct_work_launched(uint32_t correlation, bool is_wanted)
 }
 
 /* NULL if memory ran out. */
-/* NOLINTNEXTLINE(readability-function-cognitive-complexity): uthash's macros */
 static const struct numbered *find_or_add(struct numbered **table, const void *key, size_t length, bool *is_new)
 {
     struct numbered *entry = NULL;

@@ -21,8 +21,16 @@ ct_cc_library(
     for name, source, defines in [
         ("libcuda.so.1", "driver.c", []),
         ("libcublas.so.13", "cublas.c", []),
-        ("libcupti.so.12", "cupti.c", ["MAJOR=12"]),
-        ("libcupti.so.13", "cupti.c", ["MAJOR=13"]),
+        (
+            "libcupti.so.12",
+            "cupti.c",
+            ["MAJOR=12"],
+        ),
+        (
+            "libcupti.so.13",
+            "cupti.c",
+            ["MAJOR=13"],
+        ),
     ]
 ]
 
@@ -42,7 +50,10 @@ ct_cc_library(
     )
     for name, deps in [
         ("program", []),
-        ("ranges", ["@cuda//:headers"]),
+        (
+            "ranges",
+            ["@cuda//:headers"],
+        ),
     ]
 ]
 

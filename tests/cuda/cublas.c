@@ -3,7 +3,6 @@
 
 #include "tests/cuda/standin.h"
 
-/* NOLINTBEGIN(readability-identifier-naming, misc-unused-parameters) */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 
 enum {
@@ -64,5 +63,3 @@ int cublasLtMatrixLayoutGetAttribute(const struct standin_layout *layout, int at
     memcpy(value, fields[attribute], size);
     return 0;
 }
-
-/* NOLINTEND(readability-identifier-naming, misc-unused-parameters) */

@@ -7,8 +7,6 @@
 
 #include "tests/cuda/standin.h"
 
-/* NOLINTBEGIN(readability-identifier-naming) */
-
 enum {
     ERROR_INVALID_PARAMETER = 1,
     ERROR_MAX_LIMIT_REACHED = 12,
@@ -103,9 +101,13 @@ static void fill(const struct standin_work *work, struct ct_cupti_record *record
     record->copy_kind = work->direction;
     record->bytes = work->bytes;
     if (work->kind == CT_CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
-        *(struct ct_cupti_kernel *)record =
-            (struct ct_cupti_kernel){*record,           .place = place,     .grid = {2, 1, 1}, .block = {32, 1, 1},
-                                     .correlation = work->correlation, .name = work->name, .node = work->node};
+        *(struct ct_cupti_kernel *)record = (struct ct_cupti_kernel){*record,
+                                                                     .place = place,
+                                                                     .grid = {2, 1, 1},
+                                                                     .block = {32, 1, 1},
+                                                                     .correlation = work->correlation,
+                                                                     .name = work->name,
+                                                                     .node = work->node};
     else if (work->kind == CT_CUPTI_ACTIVITY_KIND_MEMCPY2)
         *(struct ct_cupti_peer_copy *)record =
             (struct ct_cupti_peer_copy){*record, place, .correlation = work->correlation};
@@ -263,5 +265,3 @@ int cuptiActivityGetNumDroppedRecords(void *context, uint32_t stream, size_t *co
     pthread_mutex_unlock(&lock);
     return 0;
 }
-
-/* NOLINTEND(readability-identifier-naming) */

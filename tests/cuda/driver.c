@@ -5,8 +5,6 @@
 
 #include "tests/cuda/standin.h"
 
-/* NOLINTBEGIN(readability-identifier-naming) */
-
 enum {
     ERROR_OUT_OF_MEMORY = 2,
     ERROR_NOT_INITIALIZED = 3,
@@ -207,5 +205,3 @@ int cudaMemcpy(void *to, const void *from, size_t bytes, int direction)
     standin_queue((struct standin_work){CT_CUPTI_ACTIVITY_KIND_MEMCPY, .bytes = bytes, .direction = direction});
     return leave(CT_CUPTI_CB_DOMAIN_RUNTIME_API, RUNTIME_COPY, 0);
 }
-
-/* NOLINTEND(readability-identifier-naming) */

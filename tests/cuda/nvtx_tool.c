@@ -38,7 +38,6 @@ static int pop_in(const char *domain)
     return printf("pop %s\n", domain);
 }
 
-/* NOLINTNEXTLINE(readability-identifier-naming) */
 int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table)
 {
     const NvtxExportTableCallbacks *callbacks = get_table(NVTX_ETID_CALLBACKS);

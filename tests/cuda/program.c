@@ -220,7 +220,10 @@ static void count(void)
     printf("client got %d\n", client_kernels);
 }
 
-#define STEP(name) {#name, name}
+#define STEP(name)                                                                                                     \
+    {                                                                                                                  \
+#name, name                                                                                                    \
+    }
 
 int main(int argc, char **argv)
 {

@@ -7,7 +7,8 @@
 #define TEXT(...) #__VA_ARGS__
 #define PRINT(...) puts(TEXT(__VA_ARGS__));
 #define ROW(symbol, parameters) PRINT(int symbol(void *handle, UNWRAP parameters))
-#define TYPED_ROW(prefix, input, result, name, ending, parameters, ...) ROW(SIZED(cublas##prefix##name##ending), parameters)
+#define TYPED_ROW(prefix, input, result, name, ending, parameters, ...)                                                \
+    ROW(SIZED(cublas##prefix##name##ending), parameters)
 #define CT_BLAS(types, ...) CT_BLAS_##types(TYPED_ROW, __VA_ARGS__)
 #define CT_BLAS_EX(name, input, result, parameters, ...) ROW(SIZED(cublas##name), parameters)
 

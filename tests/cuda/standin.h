@@ -6,8 +6,6 @@
 
 #include "lib/gpu/cupti_abi.h"
 
-/* NOLINTBEGIN(readability-identifier-naming) */
-
 /* Streams are small numbers. */
 #define STANDIN_STREAMS 8
 
@@ -72,5 +70,3 @@ int cuptiActivityRegisterCallbacks(ct_cupti_request_fn *request, ct_cupti_comple
 int cuptiActivityEnable(uint32_t kind);
 int cuptiActivityFlushAll(uint32_t flags);
 int cuptiActivityGetNextRecord(uint8_t *buffer, size_t used, struct ct_cupti_record **record);
-
-/* NOLINTEND(readability-identifier-naming) */

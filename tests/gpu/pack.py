@@ -33,7 +33,9 @@ def add_readers(folder):
         copy(path, folder / "lib" / name)
     for name, module in modules.items():
         if module and module.submodule_search_locations:
-            shutil.copytree(Path(module.origin).parent, folder / "python" / name, ignore=shutil.ignore_patterns("*.pyc"))
+            shutil.copytree(
+                Path(module.origin).parent, folder / "python" / name, ignore=shutil.ignore_patterns("*.pyc")
+            )
         elif module:
             copy(module.origin, folder / "python" / f"{name}.py")
 

@@ -10,7 +10,17 @@ from collections import Counter
 
 import pytest
 
-from tests.support import DEFAULT_MPI, bench_path, built, mpi_command, mpi_environment, needs_gpu, preload_path, run, trace
+from tests.support import (
+    DEFAULT_MPI,
+    bench_path,
+    built,
+    mpi_command,
+    mpi_environment,
+    needs_gpu,
+    preload_path,
+    run,
+    trace,
+)
 from tests.support.archive import load
 
 pytestmark = needs_gpu
