@@ -1,6 +1,7 @@
 load("//tools/rules:cc.bzl", "ct_cc_binary")
 load("//tools/rules:cuda.bzl", "ct_cuda_library")
 load("//tools/rules:pytest.bzl", "ct_pytest")
+load("//tools/rules:settings.bzl", "ct_if_present")
 load(":bundle.bzl", "ct_gpu_bundle")
 
 # For a GPU node without Bazel or OTF2: unpack it there, and run tests/gpu/run.
@@ -8,7 +9,9 @@ ct_gpu_bundle(
     name = "bundle",
     srcs = [
         "run",
+        "test_workloads.py",
         ":gpu_tests",
+        ":nvshmem_program",
         "//:pyproject.toml",
         "//bench/gpu_overhead:files",
         "//tests/support",
@@ -46,6 +49,25 @@ ct_pytest(
         "tools_test.py",
     ],
     data = [":programs"],
+    tags = ["exclusive"],
+)
+
+filegroup(
+    name = "nvshmem_program",
+    srcs = ct_if_present(
+        "nvshmem",
+        ["//tests/nvshmem:gpu_program"],
+    ),
+)
+
+ct_pytest(
+    name = "workloads_test",
+    size = "large",
+    srcs = ["test_workloads.py"],
+    data = [
+        ":nvshmem_program",
+        ":programs",
+    ],
     tags = ["exclusive"],
 )
 

@@ -1,13 +1,13 @@
 """The reference workloads and NVSHMEM on a real GPU: their checks, and their operations and bytes in the archive."""
 
 import functools
-import importlib
 import json
 from collections import Counter
 
 import pytest
 
 from tests.support import DEFAULT_MPI, bench_path, built, commtrace, mpirun, needs_gpu, trace
+from tests.support.archive import load
 
 pytestmark = needs_gpu
 with_1_and_2_ranks = pytest.mark.parametrize("ranks", [1, 2])
@@ -36,9 +36,8 @@ def traced(workload, ranks):
     return trace([bench_path(), *ONE_SIZE, *WORKLOADS[workload]], LOOPBACK, mpi=DEFAULT_MPI, ranks=ranks)
 
 
-def load(result):
-    pytest.importorskip("otf2", reason="Python's otf2 is needed to read the archive")
-    archive = importlib.import_module("tests.support.archive").load(result)
+def load_complete(result):
+    archive = load(result)
     assert archive.problems == []
     return archive
 
@@ -100,7 +99,7 @@ def test_a_missing_device_gets_one_message():
 
 @with_1_and_2_ranks
 def test_allreduce_archive(ranks):
-    archive = load(traced("allreduce", ranks))
+    archive = load_complete(traced("allreduce", ranks))
     for rank in range(ranks):
         calls = archive.calls("ncclAllReduce", rank)
         assert [call["bytes"] for call in calls] == [SIZE] * 2 * RUNS
@@ -115,12 +114,12 @@ def test_allreduce_archive(ranks):
 def test_gather_archive(ranks):
     everyone = range(ranks)
     expected = {(sender, root, SIZE // ranks): 2 * RUNS for sender in everyone for root in everyone}
-    assert nccl_messages(load(traced("gather", ranks))) == expected
+    assert nccl_messages(load_complete(traced("gather", ranks))) == expected
 
 
 @with_1_and_2_ranks
 def test_daxpy_archive(ranks):
-    archive = load(traced("daxpy", ranks))
+    archive = load_complete(traced("daxpy", ranks))
     phases = ["copy in", "compute", "copy out", "local sum", "allgather", "global sum"]
     for rank in range(ranks):
         assert [found.name for found in archive.ranges(rank=rank) if found.name in phases] == phases * RUNS
@@ -133,7 +132,7 @@ def test_daxpy_archive(ranks):
 
 @with_1_and_2_ranks
 def test_sqrt_archive(ranks):
-    archive = load(traced("sqrt", ranks))
+    archive = load_complete(traced("sqrt", ranks))
     on_world = [collective for collective in archive.collectives if collective.comm.name == "MPI_COMM_WORLD"]
     work = [collective for collective in on_world if collective.op in ("SCATTER", "REDUCE")]
     assert [collective.op for collective in work] == ["SCATTER", "REDUCE"] * RUNS
@@ -145,7 +144,7 @@ def test_sqrt_archive(ranks):
 @with_1_and_2_ranks
 def test_shift_over_nccl_archive(ranks):
     expected = {(rank, (rank + 1) % ranks, SIZE): RUNS for rank in range(ranks)}
-    assert nccl_messages(load(traced("shift-nccl", ranks))) == expected
+    assert nccl_messages(load_complete(traced("shift-nccl", ranks))) == expected
 
 
 @with_1_and_2_ranks
@@ -153,7 +152,7 @@ def test_shift_has_the_exact_bytes_to_the_next_pe(ranks):
     result = traced("shift", ranks)
     assert one_sided(result) == {(pe, (pe + 1) % ranks): (RUNS * SHIFT_BLOCKS, RUNS * SIZE) for pe in range(ranks)}
 
-    archive = load(result)
+    archive = load_complete(result)
     for pe in range(ranks):
         puts = archive.records("RmaPut", pe)
         assert {put.remote for put in puts} == {(pe + 1) % ranks}
@@ -164,7 +163,7 @@ def test_shift_has_the_exact_bytes_to_the_next_pe(ranks):
 
 @with_1_and_2_ranks
 def test_nvshmem_from_the_host_and_from_every_scope(ranks):
-    archive = load(trace([built("tests/nvshmem/gpu_program")], LOOPBACK, mpi=DEFAULT_MPI, ranks=ranks))
+    archive = load_complete(trace([built("tests/nvshmem/gpu_program")], LOOPBACK, mpi=DEFAULT_MPI, ranks=ranks))
     for pe in range(ranks):
         puts, gets = archive.records("RmaPut", pe), archive.records("RmaGet", pe)
         assert {record.remote for record in puts + gets} == {(pe + 1) % ranks}
