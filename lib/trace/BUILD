@@ -1,24 +1,69 @@
 load("//tools/rules:cc.bzl", "ct_cc_library")
 
-# What the GPU stage builds on.
+# The job without its events: what the cursor and its GPU stage build on.
 ct_cc_library(
     name = "model",
+    srcs = [
+        "clock.c",
+        "comms.c",
+        "definitions.c",
+        "memory.c",
+        "operation.c",
+        "problems.c",
+        "ranks.c",
+        "reading.c",
+        "store.c",
+        "table.c",
+    ],
     hdrs = [
+        "clock.h",
         "event.h",
+        "memory.h",
+        "operation.h",
         "reading.h",
+        "reading_state.h",
+        "state.h",
+        "table.h",
         "trace.h",
     ],
+    linkopts = ["-lm"],
     visibility = ["//lib/trace:__subpackages__"],
-    deps = ["//lib/journal:reader"],
+    deps = [
+        "//lib/journal:reader",
+        "@stb//:ds",
+        "@xxhash",
+    ],
 )
 
 ct_cc_library(
     name = "trace",
+    srcs = [
+        "calls.c",
+        "cursor.c",
+        "cursor_state.h",
+        "dropped.c",
+        "each.c",
+        "heap.h",
+        "match.c",
+        "match_collectives.c",
+        "match_messages.c",
+        "matcher.h",
+        "open.c",
+        "ranges.c",
+        "requests.c",
+        "site.c",
+    ],
     hdrs = [
         "event.h",
         "match.h",
         "trace.h",
     ],
     visibility = ["//lib:offline"],
-    deps = [":model"],
+    deps = [
+        ":model",
+        "//lib/trace/gpu",
+        "@libdw",
+        "@libiberty",
+        "@stb//:ds",
+    ],
 )

@@ -54,7 +54,8 @@ enum ct_phase {
 #define CT_FIRST_REPLAY 1000000000000001ULL
 
 /* One operation. Those with MPI_PROC_NULL, and those of failed calls, are left out. A matched probe and its receive
- * appear as the POST and the COMPLETE of one CT_OP_RECV. Polls that found nothing have only AWAITs. */
+ * appear as the POST and the COMPLETE of one CT_OP_RECV. Polls that found nothing have only AWAITs. A transfer that
+ * has no request (MPI_Put, NVSHMEM's nbi forms) is WHOLE, with CT_FLAG_NONBLOCKING. */
 struct ct_operation {
     enum ct_op op;
     enum ct_phase phase;
@@ -65,6 +66,11 @@ struct ct_operation {
     int32_t peer;                     /* position of the peer or root there; or CT_PEER_NONE, CT_PEER_ANY */
     int32_t tag;
     uint8_t type, reduction;
+    /* Earlier operations of this process may be missing (see `incomplete`), so its sequence and partner are a guess. */
+    bool is_doubtful;
+    /* Of a persistent collective or a partitioned message: the how-manieth start, from 1. Else 0. Ranks may start these
+     * in any order, so `sequence` is that of the call which prepared it, and the two together name one run. */
+    uint32_t round;
     uint64_t count;
     /* What totals add up: the size of a message, transfer or allocation (for a receive that has not ended, of its
      * buffer); for a collective the size as nccl-tests prints it; for BLAS the bytes touched. */
@@ -98,7 +104,7 @@ enum ct_event_kind {
 
 enum ct_event_flag {
     CT_EVENT_CUT_SHORT = 1 << 0, /* still open where the journal ends; `end` is the process's, or the gap's begin */
-    CT_EVENT_FAILED = 1 << 1,
+    CT_EVENT_FAILED = 1 << 1,    /* or abandoned by an exception */
     /* A stream operation that no GPU record covers. It lies on a stream location of its own, at the time of the call
      * that launched it, and `region` is that function. Its duration is no GPU time. */
     CT_EVENT_UNTIMED = 1 << 2,
@@ -156,6 +162,9 @@ struct ct_cursor;
 struct ct_cursor *ct_cursor_open(struct ct_trace *trace, const struct ct_process *process);
 const struct ct_event *ct_cursor_next(struct ct_cursor *cursor); /* NULL at the end */
 void ct_cursor_close(struct ct_cursor *cursor);
+
+/* How many cores this process may use. */
+unsigned ct_trace_core_count(void);
 
 /* Calls `read` once for each process, on up to `thread_count` threads (0: one per core), and reports progress under
  * the name `phase`. `worker` numbers the thread from 0. Stops at the first failure. */

@@ -12,6 +12,7 @@ struct ct_side {
     const struct ct_region *wait_region;
     const struct ct_region *range; /* innermost NVTX range there, or NULL */
     uint64_t wait_id;              /* the id of that call, or of the kernel's cause: one wait may end several */
+    uint64_t wait_site;            /* the site of that call or cause */
     uint32_t flags;                /* enum ct_event_flag of that event */
     bool ended;
 };
@@ -23,7 +24,8 @@ struct ct_match_handlers {
     void (*event)(void *context, const struct ct_event *event);
     /* One side is NULL for what is left unpaired at the end. */
     void (*message)(void *context, const struct ct_side *send, const struct ct_side *receive);
-    /* `members` follows comm->members. Called when all that have a journal have ended it, or else at the end. */
+    /* `members` follows comm->members. Called when all that have a journal have ended it, or else at the end.
+     * One with a doubtful member is left out, and reported as a problem, if its members cannot belong together. */
     void (*collective)(void *context, const struct ct_comm *comm, const struct ct_side *members);
 };
 

@@ -1,0 +1,189 @@
+/* Reads all processes side by side, and feeds their operations to the parts that pair them. */
+#include <stb/stb_ds.h>
+#include <stdlib.h>
+
+#include "lib/trace/heap.h"
+#include "lib/trace/matcher.h"
+
+/* A process is read in batches, which may run this far ahead of the others. That keeps its state in the cache. */
+#define BATCH_EVENTS 64
+#define BATCH_NS 1000000
+#define BATCHES_PER_REPORT 4096
+#define DOUBTFUL_SHARE 4 /* with doubt, only this fraction of the limit may wait */
+
+bool ct_side_precedes(const struct ct_side *late, const struct ct_side *early)
+{
+    if (!late->ended || late->end >= early->begin || ((late->flags | early->flags) & CT_EVENT_UNTIMED))
+        return false;
+    const struct ct_host *a = late->location->process->host, *b = early->location->process->host;
+    return a == b || (a->clock_is_fitted && b->clock_is_fitted &&
+                      early->begin - late->end > a->clock_error_ns + b->clock_error_ns);
+}
+
+CT_INLINE void take_event(struct ct_matcher *matcher, struct ct_match_process *process, const struct ct_event *event)
+{
+    if (matcher->handlers.event != NULL)
+        matcher->handlers.event(matcher->handlers.context, event);
+    for (uint32_t i = 0; i < event->operation_count; i++) {
+        const struct ct_operation *operation = &event->operations[i];
+        if (operation->phase == CT_PHASE_AWAIT || operation->phase == CT_PHASE_ENQUEUE)
+            continue;
+        if (operation->op == CT_OP_SEND || operation->op == CT_OP_RECV) {
+            if (matcher->handlers.message != NULL)
+                ct_messages_take(matcher, process, event, operation);
+        } else if (operation->sequence != 0 && operation->comm != NULL && matcher->handlers.collective != NULL) {
+            ct_collectives_take(matcher, process, event, operation);
+        }
+    }
+}
+
+static void finish_process(struct ct_matcher *matcher, struct ct_match_process *process)
+{
+    ct_cursor_close(process->cursor);
+    process->cursor = NULL;
+    ct_messages_finish(matcher, process);
+    ct_collectives_finish(matcher, &matcher->trace->sources[process - matcher->processes]);
+}
+
+static void keep_within_limit(struct ct_matcher *matcher)
+{
+    size_t limit = CT_MAX_WAITING + CT_MAX_WAITING_PER_PROCESS * matcher->trace->info.process_count;
+    if (matcher->waiting <= (matcher->has_doubt ? limit / DOUBTFUL_SHARE : limit))
+        return;
+    ct_messages_flush(matcher);
+    ct_collectives_flush(matcher);
+    matcher->gave_up = true;
+}
+
+/* Reads up to a batch, and stops early once past `horizon`. Returns the time reached, which is at least `time`. */
+static int64_t read_batch(struct ct_matcher *matcher, struct ct_match_process *process, int64_t time, int64_t horizon)
+{
+    for (int i = 0; i < BATCH_EVENTS && time <= horizon; i++) {
+        const struct ct_event *event = ct_cursor_next(process->cursor);
+        if (event == NULL) {
+            finish_process(matcher, process);
+            break;
+        }
+        time = event->end > time ? event->end : time;
+        take_event(matcher, process, event);
+    }
+    keep_within_limit(matcher);
+    return time;
+}
+
+static void report_progress(const struct ct_trace *trace, const char *phase, double share)
+{
+    if (trace->options.progress != NULL)
+        trace->options.progress(phase, (uint64_t)((share < 1 ? share : 1) * (double)trace->journal_bytes),
+                                trace->journal_bytes);
+}
+
+static void read_in_order(struct ct_matcher *matcher, const char *phase)
+{
+    const struct ct_trace_info *info = &matcher->trace->info;
+    struct ct_heap heap = {ct_memory_allocate(info->process_count, sizeof(*heap.entries)), info->process_count};
+    for (uint32_t i = 0; i < heap.count; i++)
+        heap.entries[i] = (struct ct_heap_entry){info->processes[i].begin, i};
+    ct_heap_order(&heap);
+    for (uint64_t batch = 0; heap.count > 0; batch++) {
+        struct ct_heap_entry *first = heap.entries;
+        if (batch % BATCHES_PER_REPORT == 0)
+            report_progress(matcher->trace, phase, (double)first->time / ((double)info->duration + 1));
+        struct ct_match_process *process = &matcher->processes[first->index];
+        first->time = read_batch(matcher, process, first->time, first->time + BATCH_NS);
+        if (process->cursor != NULL)
+            ct_heap_sink(&heap, 0);
+        else
+            ct_heap_pop(&heap);
+    }
+    free(heap.entries);
+}
+
+/* Goes round, and passes over those that have much waiting. If that is everyone, more is allowed for one round. */
+static void read_by_backlog(struct ct_matcher *matcher, const char *phase)
+{
+    const struct ct_trace_info *info = &matcher->trace->info;
+    uint32_t *open = ct_memory_allocate(info->process_count, sizeof(*open));
+    size_t count = info->process_count, allowed = BATCH_EVENTS;
+    for (uint32_t i = 0; i < count; i++)
+        open[i] = i;
+    for (uint64_t batch = 0; count > 0;) {
+        size_t kept = 0, least = SIZE_MAX;
+        for (size_t i = 0; i < count; i++) {
+            struct ct_match_process *process = &matcher->processes[open[i]];
+            const struct ct_process *about = &info->processes[open[i]];
+            int64_t time = process->waiting <= allowed ? read_batch(matcher, process, 0, INT64_MAX) : 0;
+            if (time > about->begin && batch++ % BATCHES_PER_REPORT == 0)
+                report_progress(matcher->trace, phase,
+                                (double)(time - about->begin) / (double)(about->end - about->begin + 1));
+            if (process->cursor != NULL)
+                open[kept++] = open[i];
+        }
+        count = kept;
+        for (size_t i = 0; i < count; i++)
+            least = matcher->processes[open[i]].waiting < least ? matcher->processes[open[i]].waiting : least;
+        allowed = count > 0 ? least + BATCH_EVENTS : 0;
+    }
+    free(open);
+}
+
+static void report_problems(const struct ct_matcher *matcher)
+{
+    struct ct_trace *trace = matcher->trace;
+    for (size_t i = 0; i < trace->info.process_count; i++) {
+        const struct ct_problem_count problems[] = {
+            {"Messages and collectives ({} in all) were paired although earlier operations are missing or of unknown "
+             "outcome, so their partners and waits may be wrong.",
+             matcher->processes[i].doubtful, 0},
+            {"Operations ({} in all) were left unpaired, since earlier ones are missing and their times or sizes do "
+             "not "
+             "fit the next in line.",
+             matcher->processes[i].refused, 0},
+        };
+        for (size_t j = 0; j < CT_LENGTH(problems); j++)
+            if (problems[j].count > 0)
+                ct_trace_add_problem(trace, &trace->sources[i], problems[j]);
+    }
+    if (matcher->gave_up)
+        ct_trace_add_job_problem(trace, "Too many operations waited for a partner at once, and were left unpaired.",
+                                 NULL, 0);
+}
+
+static void match(struct ct_trace *trace, const char *phase, const struct ct_match_handlers *handlers, bool is_aligned)
+{
+    const struct ct_trace_info *info = &trace->info;
+    struct ct_matcher matcher = {.trace = trace,
+                                 .handlers = *handlers,
+                                 .processes = ct_memory_allocate(info->process_count, sizeof(*matcher.processes)),
+                                 .comms = ct_memory_allocate(info->comm_count, sizeof(*matcher.comms))};
+    for (size_t i = 0; i < info->comm_count; i++)
+        matcher.comms[i].reading = trace->comm_states[i].joined_count;
+    for (size_t i = 0; i < info->process_count; i++) {
+        matcher.processes[i].cursor = ct_cursor_open(trace, &info->processes[i]);
+        matcher.processes[i].has_threads = arrlen(trace->sources[i].threads) > 1;
+    }
+
+    (is_aligned ? read_in_order : read_by_backlog)(&matcher, phase);
+    ct_messages_flush(&matcher);
+    ct_collectives_flush(&matcher);
+    report_progress(trace, phase, 1);
+    if (is_aligned)
+        report_problems(&matcher);
+
+    ct_table_free(&matcher.channels);
+    ct_table_free(&matcher.gatherings);
+    ct_pool_free(&matcher.side_pool);
+    ct_pool_free(&matcher.channel_pool);
+    free(matcher.processes);
+    free(matcher.comms);
+}
+
+void ct_trace_match(struct ct_trace *trace, const char *phase, const struct ct_match_handlers *handlers)
+{
+    match(trace, phase, handlers, true);
+}
+
+void ct_trace_match_unaligned(struct ct_trace *trace, const char *phase, const struct ct_match_handlers *handlers)
+{
+    match(trace, phase, handlers, false);
+}

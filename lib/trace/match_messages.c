@@ -1,0 +1,348 @@
+/* Pairs sends with receives. Between two members and with one tag, both sides pair in the order in which they were
+ * posted. A receive with a wildcard joins that order once it has ended, so later ones have to wait for it. */
+#include <stb/stb_ds.h>
+
+#include "lib/trace/matcher.h"
+
+#define WINDOW 32 /* how far the calls of different threads may be out of order */
+
+enum direction {
+    SENDS,
+    RECEIVES
+};
+
+struct pending {
+    struct pending *next, *previous;
+    struct channel *channel;
+    struct channel *blocked; /* a list of those that wait for this wildcard */
+    struct ct_match_process *process;
+    uint64_t order;
+    bool is_final, is_wildcard;
+    struct ct_side side;
+};
+
+struct queue {
+    struct pending *first, *last;
+};
+
+/* It lasts while it has a side, or is on a wildcard's list. Open wildcards have channels of their own. */
+struct channel {
+    struct channel *next_blocked;
+    struct ct_key key;
+    struct queue queues[2];
+    struct ct_match_process *ends[2]; /* the sender and the receiver; NULL for one that can never come */
+    bool is_blocked;
+};
+
+CT_INLINE struct queue *queue_of(const struct pending *pending)
+{
+    return &pending->channel->queues[pending->side.operation.op == CT_OP_RECV];
+}
+
+CT_INLINE struct ct_key key_of(const struct ct_matcher *matcher, const struct ct_operation *operation, int32_t peer,
+                               int32_t tag)
+{
+    bool sends = operation->op == CT_OP_SEND;
+    uint32_t first_member = matcher->trace->comm_states[operation->comm->index].first_member;
+    uint32_t to = first_member + (uint32_t)(sends ? peer : operation->self);
+    struct ct_key key = {ct_word_pair((uint32_t)(sends ? operation->self : peer), to), (uint32_t)tag};
+    if (operation->flags & CT_FLAG_ON_STREAM)
+        key.low = operation->sequence | 1ULL << 63;
+    else if (operation->flags & CT_FLAG_PARTITIONED)
+        key.low |= (operation->sequence & INT32_MAX) << 32;
+    return key;
+}
+
+CT_INLINE struct ct_match_process *peer_of(const struct ct_matcher *matcher, const struct ct_operation *operation)
+{
+    if (operation->peer < 0 || !matcher->trace->comm_states[operation->comm->index].joined[operation->peer])
+        return NULL;
+    return &matcher->processes[operation->comm->members[operation->peer].process->index];
+}
+
+CT_INLINE void enqueue(struct ct_matcher *matcher, struct pending *pending)
+{
+    const struct ct_operation *operation = &pending->side.operation;
+    enum direction direction = operation->op == CT_OP_SEND ? SENDS : RECEIVES;
+    pending->is_wildcard = direction == RECEIVES && !(operation->flags & CT_FLAG_ON_STREAM) &&
+                           (operation->peer == CT_PEER_ANY || operation->tag == CT_TAG_ANY);
+    pending->process->wildcards += pending->is_wildcard;
+
+    struct ct_key key = key_of(matcher, operation, operation->peer, operation->tag);
+    void **place = ct_table_place(&matcher->channels, key);
+    struct channel *channel = *place;
+    if (channel == NULL) {
+        channel = *place = ct_pool_take(&matcher->channel_pool, sizeof(*channel));
+        *channel = (struct channel){.key = key};
+        channel->ends[direction] = pending->process;
+        channel->ends[!direction] = peer_of(matcher, operation);
+    }
+    struct queue *queue = &channel->queues[direction];
+    struct pending *before = queue->last;
+    while (before != NULL && before->order > pending->order)
+        before = before->previous;
+    pending->channel = channel;
+    pending->previous = before;
+    pending->next = before != NULL ? before->next : queue->first;
+    *(before != NULL ? &before->next : &queue->first) = pending;
+    *(pending->next != NULL ? &pending->next->previous : &queue->last) = pending;
+}
+
+CT_INLINE void dequeue(struct pending *pending)
+{
+    struct queue *queue = queue_of(pending);
+    *(pending->previous != NULL ? &pending->previous->next : &queue->first) = pending->next;
+    *(pending->next != NULL ? &pending->next->previous : &queue->last) = pending->previous;
+    pending->process->wildcards -= pending->is_wildcard;
+}
+
+CT_INLINE void release(struct ct_matcher *matcher, struct pending *pending)
+{
+    matcher->waiting--;
+    pending->process->waiting--;
+    ct_pool_give(&matcher->side_pool, pending);
+}
+
+static void deliver_alone(const struct ct_matcher *matcher, const struct ct_side *side)
+{
+    bool sends = side->operation.op == CT_OP_SEND;
+    matcher->handlers.message(matcher->handlers.context, sends ? side : NULL, sends ? NULL : side);
+}
+
+static void leave_unpaired(struct ct_matcher *matcher, struct pending *pending)
+{
+    deliver_alone(matcher, &pending->side);
+    dequeue(pending);
+    release(matcher, pending);
+}
+
+CT_INLINE bool is_doubtful(const struct pending *send, const struct pending *receive)
+{
+    return send->side.operation.is_doubtful || receive->side.operation.is_doubtful;
+}
+
+CT_INLINE void pair(struct ct_matcher *matcher, struct pending *send, struct pending *receive)
+{
+    receive->process->doubtful += is_doubtful(send, receive);
+    matcher->handlers.message(matcher->handlers.context, &send->side, &receive->side);
+    dequeue(send);
+    dequeue(receive);
+    release(matcher, send);
+    release(matcher, receive);
+}
+
+/* The oldest open wildcard that was posted before `receive`, and could have taken a message of its channel. */
+static struct pending *find_blocker(const struct ct_matcher *matcher, const struct pending *receive)
+{
+    const struct ct_operation *operation = &receive->side.operation;
+    if (operation->flags & (CT_FLAG_ON_STREAM | CT_FLAG_PARTITIONED))
+        return NULL;
+    for (unsigned open = 1; open < 4; open++) {
+        struct ct_key key = key_of(matcher, operation, open & 1 ? CT_PEER_ANY : operation->peer,
+                                   open & 2 ? CT_TAG_ANY : operation->tag);
+        const struct channel *channel = ct_table_get(&matcher->channels, key);
+        struct pending *wildcard = channel != NULL ? channel->queues[RECEIVES].first : NULL;
+        if (wildcard != NULL && wildcard->order < receive->order)
+            return wildcard;
+    }
+    return NULL;
+}
+
+CT_INLINE bool fits(const struct pending *send, const struct pending *receive)
+{
+    const struct ct_side *from = &send->side, *to = &receive->side;
+    return !to->ended ||
+           (from->operation.bytes == to->operation.bytes && (to->end >= from->begin || !ct_side_precedes(to, from)));
+}
+
+/* Threads race for the library, so the first two in line need not belong together. Returns false to wait for more. */
+static bool pair_among_threads(struct ct_matcher *matcher, struct channel *channel)
+{
+    int sends = 0, receives = 0;
+    for (struct pending *receive = channel->queues[RECEIVES].first; receive != NULL && receives < WINDOW;
+         receive = receive->next) {
+        receives++;
+        sends = 0;
+        for (struct pending *send = channel->queues[SENDS].first; send != NULL && sends < WINDOW; send = send->next) {
+            sends++;
+            if (send->is_final && receive->is_final && fits(send, receive)) {
+                pair(matcher, send, receive);
+                return true;
+            }
+        }
+    }
+    if (sends < WINDOW || receives < WINDOW)
+        return false;
+    channel->queues[RECEIVES].first->side.operation.is_doubtful = true;
+    return true;
+}
+
+/* Deals with the first in line on both sides. Returns false if they have to wait. */
+CT_INLINE bool pair_first(struct ct_matcher *matcher, struct channel *channel, struct pending *send,
+                          struct pending *receive)
+{
+    if (!send->is_final || !receive->is_final)
+        return false;
+    struct pending *blocker = receive->process->wildcards > 0 ? find_blocker(matcher, receive) : NULL;
+    if (blocker != NULL) {
+        channel->is_blocked = true;
+        channel->next_blocked = blocker->blocked;
+        blocker->blocked = channel;
+        return false;
+    }
+    bool has_threads = (send->process->has_threads || receive->process->has_threads) &&
+                       !(send->side.operation.flags & (CT_FLAG_ON_STREAM | CT_FLAG_PARTITIONED));
+    if (CT_LIKELY((!has_threads && !is_doubtful(send, receive)) || fits(send, receive))) {
+        pair(matcher, send, receive);
+    } else if (is_doubtful(send, receive)) {
+        struct pending *odd = ct_side_precedes(&receive->side, &send->side) ? receive : send;
+        odd->process->refused++;
+        leave_unpaired(matcher, odd);
+    } else {
+        return pair_among_threads(matcher, channel);
+    }
+    return true;
+}
+
+/* Delivers what the channel allows, and removes it if that empties it. */
+CT_INLINE void drain(struct ct_matcher *matcher, struct channel *channel)
+{
+    while (!channel->is_blocked) {
+        struct pending *send = channel->queues[SENDS].first, *receive = channel->queues[RECEIVES].first;
+        if (send == NULL && receive == NULL) {
+            ct_table_take(&matcher->channels, channel->key);
+            ct_pool_give(&matcher->channel_pool, channel);
+            return;
+        }
+        if (send != NULL && receive != NULL) {
+            if (!pair_first(matcher, channel, send, receive))
+                return;
+            continue;
+        }
+        struct pending *alone = send != NULL ? send : receive;
+        const struct ct_match_process *other = channel->ends[send != NULL];
+        if (!alone->is_final || (other != NULL && (other->cursor != NULL || other->wildcards > 0)))
+            return;
+        leave_unpaired(matcher, alone);
+    }
+}
+
+static void drain_slowly(struct ct_matcher *matcher, struct channel *channel)
+{
+    drain(matcher, channel);
+}
+
+/* Takes a side out of its channel, to drop it or to put it where it turned out to belong. */
+static void withdraw(struct ct_matcher *matcher, struct pending *pending)
+{
+    const struct ct_operation *operation = &pending->side.operation;
+    struct channel *old = pending->channel, *blocked = pending->blocked;
+    bool is_known = operation->peer >= 0 && operation->tag != CT_TAG_ANY;
+    dequeue(pending);
+    if (operation->phase != CT_PHASE_CANCEL && is_known) {
+        enqueue(matcher, pending);
+        drain_slowly(matcher, pending->channel);
+    } else {
+        if (operation->phase != CT_PHASE_CANCEL) {
+            deliver_alone(matcher, &pending->side);
+            pending->process->took_unknown |= operation->phase == CT_PHASE_RELEASE;
+            for (const struct channel *channel = blocked; channel != NULL; channel = channel->next_blocked)
+                for (struct pending *later = channel->queues[RECEIVES].first; later != NULL; later = later->next)
+                    later->side.operation.is_doubtful = true;
+        }
+        release(matcher, pending);
+    }
+    drain_slowly(matcher, old);
+    while (blocked != NULL) {
+        struct channel *channel = blocked;
+        blocked = channel->next_blocked;
+        channel->is_blocked = false;
+        drain_slowly(matcher, channel);
+    }
+}
+
+CT_INLINE void settle(struct ct_matcher *matcher, struct pending *pending)
+{
+    pending->is_final = true;
+    if (pending->is_wildcard || pending->side.operation.phase == CT_PHASE_CANCEL)
+        withdraw(matcher, pending);
+    else
+        drain(matcher, pending->channel);
+}
+
+CT_INLINE bool can_pair(const struct ct_operation *operation)
+{
+    bool has_peer = operation->peer >= 0 || (operation->peer == CT_PEER_ANY && operation->op == CT_OP_RECV);
+    if (operation->flags & (CT_FLAG_ON_STREAM | CT_FLAG_PARTITIONED))
+        has_peer = operation->peer >= 0 && operation->sequence != 0;
+    return operation->comm != NULL && has_peer &&
+           (operation->op == CT_OP_RECV || operation->tag != CT_TAG_ANY || (operation->flags & CT_FLAG_ON_STREAM));
+}
+
+void ct_messages_take(struct ct_matcher *matcher, struct ct_match_process *process, const struct ct_event *event,
+                      const struct ct_operation *operation)
+{
+    struct ct_key id = {.low = operation->id};
+    struct pending *pending;
+    if (operation->phase != CT_PHASE_WHOLE && operation->phase != CT_PHASE_POST) {
+        pending = ct_table_take(&process->posted, id);
+        if (pending == NULL)
+            return;
+        ct_side_end(event, operation, &pending->side);
+    } else {
+        pending = ct_pool_take(&matcher->side_pool, sizeof(*pending));
+        ct_side_begin(event, operation, &pending->side);
+        pending->process = process;
+        pending->blocked = NULL;
+        pending->order = ++matcher->order;
+        pending->is_final = false;
+        pending->side.operation.is_doubtful |=
+            matcher->gave_up | (process->took_unknown && operation->op == CT_OP_RECV);
+        matcher->has_doubt |= pending->side.operation.is_doubtful;
+        matcher->waiting++;
+        process->waiting++;
+        if (CT_UNLIKELY(!can_pair(operation))) {
+            deliver_alone(matcher, &pending->side);
+            release(matcher, pending);
+            return;
+        }
+        enqueue(matcher, pending);
+        if (operation->phase == CT_PHASE_POST) {
+            *ct_table_place(&process->posted, id) = pending;
+            return;
+        }
+    }
+    settle(matcher, pending);
+}
+
+void ct_messages_finish(struct ct_matcher *matcher, struct ct_match_process *process)
+{
+    for (size_t i = 0; i < process->posted.capacity; i++) {
+        struct pending *pending = process->posted.entries[i].value;
+        if (pending != NULL && pending->is_wildcard) {
+            withdraw(matcher, pending);
+        } else if (pending != NULL) {
+            pending->is_final = true;
+            drain_slowly(matcher, pending->channel);
+        }
+    }
+    ct_table_free(&process->posted);
+}
+
+void ct_messages_flush(struct ct_matcher *matcher)
+{
+    for (size_t i = 0; i < matcher->trace->info.process_count; i++)
+        ct_messages_finish(matcher, &matcher->processes[i]);
+    struct channel **channels = NULL;
+    for (size_t i = 0; i < matcher->channels.capacity; i++)
+        if (matcher->channels.entries[i].value != NULL)
+            arrput(channels, matcher->channels.entries[i].value);
+    for (ptrdiff_t i = 0; i < arrlen(channels); i++) {
+        struct channel *channel = channels[i];
+        for (struct pending *receive = channel->queues[RECEIVES].first; receive != NULL; receive = receive->next)
+            receive->side.operation.is_doubtful = true;
+        channel->ends[SENDS] = channel->ends[RECEIVES] = NULL;
+        drain_slowly(matcher, channel);
+    }
+    arrfree(channels);
+}

@@ -1,0 +1,201 @@
+/* Opens and closes a trace: finds the journals, and runs the steps that make one job of them. */
+#include <errno.h>
+#include <libgen.h>
+#include <stb/stb_ds.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "lib/trace/memory.h"
+#include "lib/trace/state.h"
+
+/* A living process adds a clock sample every second. */
+#define FRESH_NS 3e9
+
+static const char *keep_path(struct ct_trace *trace, const char *path)
+{
+    return memcpy(ct_trace_keep(trace, strlen(path) + 1, 1), path, strlen(path));
+}
+
+static bool has_suffix(const char *text, const char *suffix)
+{
+    size_t length = strlen(text);
+    return length >= strlen(suffix) && strcmp(text + length - strlen(suffix), suffix) == 0;
+}
+
+static bool find_folder(struct ct_trace *trace, const char *path, const char **folder, struct ct_error *error)
+{
+    struct stat status;
+    int code = stat(path, &status) == 0 ? 0 : errno;
+    char *copy = (char *)keep_path(trace, path);
+    if (code == 0 && S_ISDIR(status.st_mode))
+        *folder = copy;
+    else if (has_suffix(path, ".otf2")) /* It need not have been converted yet. */
+        *folder = dirname(copy);
+    else if (code != 0)
+        return ct_error_set(error, code, "cannot open the trace %s", path);
+    else
+        return ct_error_set(error, 0, "%s is not a trace; name the output folder, or the traces.otf2 in it", path);
+    return true;
+}
+
+/* The folder of a journal is named after its host, which helps if the definitions are lost. */
+static const char *host_of_stem(struct ct_trace *trace, const char *stem)
+{
+    const char *end = strrchr(stem, '/');
+    const char *slash = end != NULL ? memrchr(stem, '/', (size_t)(end - stem)) : NULL;
+    return slash != NULL ? ct_trace_keep_text(trace, slash + 1, (size_t)(end - slash - 1)) : "unknown";
+}
+
+static void free_source(struct ct_source *source)
+{
+    ct_journal_close(source->journal);
+    for (ptrdiff_t i = 0; i < arrlen(source->facts); i++)
+        free(source->facts[i].words);
+    arrfree(source->facts);
+    arrfree(source->functions);
+    arrfree(source->threads);
+    arrfree(source->objects);
+    arrfree(source->changes);
+    arrfree(source->modules);
+    arrfree(source->problems);
+    ct_table_free(&source->domains);
+    ct_table_free_all(&source->locations);
+}
+
+/* The same journal comes twice when a folder is named twice, or was copied. */
+static bool is_new(struct ct_trace *trace, struct ct_table *seen, const char *stem, const struct ct_source *source)
+{
+    const char *slash = strrchr(stem, '/');
+    const char *name = slash != NULL ? slash + 1 : stem;
+    struct ct_key key = ct_key_of(name, strlen(name), (uintptr_t)source->host_name);
+    key.high ^= source->first_ticks;
+    key.low ^= source->boot;
+    void **place = ct_table_place(seen, key);
+    bool was_new = *place == NULL;
+    *place = trace;
+    return was_new;
+}
+
+static bool add_source(struct ct_trace *trace, const struct ct_journal_files *files, struct ct_table *seen,
+                       struct ct_error *error)
+{
+    struct ct_source source = {.rank = -1, .host_name = host_of_stem(trace, files->stem), .program = "", .command = ""};
+    if (!ct_journal_open(files, &source.journal, error))
+        return false;
+    ct_source_read_definitions(trace, &source);
+    const struct ct_journal_info *journal = ct_journal_info(source.journal);
+    bool is_empty = source.pid == 0 && journal->stream_count == 0;
+    if (is_empty)
+        ct_trace_add_job_problem(trace, "A journal that is empty, or damaged throughout, was left out.", NULL, 0);
+    if (!is_empty && is_new(trace, seen, files->stem, &source))
+        arrput(trace->sources, source);
+    else
+        free_source(&source);
+    return true;
+}
+
+static bool add_sources(struct ct_trace *trace, const char *const *paths, size_t path_count, struct ct_error *error)
+{
+    struct ct_journal_files *list = NULL;
+    bool ok = true;
+    for (size_t i = 0; ok && i < path_count; i++) {
+        const char *folder = NULL;
+        ok = find_folder(trace, paths[i], &folder, error) && ct_journal_list(folder, &list, error);
+        if (i == 0)
+            trace->info.folder = folder;
+    }
+    struct ct_table seen = {0};
+    for (ptrdiff_t i = 0; ok && i < arrlen(list); i++)
+        ok = add_source(trace, &list[i], &seen, error);
+    ct_table_free(&seen);
+    ct_journal_list_free(list);
+    if (ok && arrlen(trace->sources) == 0)
+        return ct_error_set(error, 0, "%s holds no readable journal; name the output folder of a traced run",
+                            path_count > 0 ? trace->info.folder : "the trace");
+    return ok;
+}
+
+static enum ct_process_state state_of(const struct ct_source *source)
+{
+    const struct ct_journal_info *journal = ct_journal_info(source->journal);
+    if (source->exited)
+        return CT_PROCESS_EXITED;
+    if (journal->spool != CT_SPOOL_ABSENT)
+        return journal->spool == CT_SPOOL_LIVE ? CT_PROCESS_RUNNING : CT_PROCESS_DEAD;
+    if (journal->sample_count == 0)
+        return CT_PROCESS_SILENT;
+    double age =
+        (double)ct_clock_sample().realtime_ns - (double)journal->samples[journal->sample_count - 1].realtime_ns;
+    return age > -FRESH_NS && age < FRESH_NS ? CT_PROCESS_RUNNING : CT_PROCESS_SILENT;
+}
+
+static void describe_processes(struct ct_trace *trace)
+{
+    size_t count = arrlenu(trace->sources);
+    struct ct_process *processes = ct_trace_keep(trace, count, sizeof(*processes));
+    for (size_t i = 0; i < count; i++) {
+        struct ct_source *source = &trace->sources[i];
+        source->process = &processes[i];
+        processes[i] = (struct ct_process){.index = (uint32_t)i,
+                                           .rank = source->rank,
+                                           .pid = source->pid,
+                                           .program = source->program,
+                                           .command = source->command,
+                                           .state = state_of(source),
+                                           .incomplete = source->incomplete,
+                                           .has_gpu_times = source->has_gpu_times,
+                                           .journal_bytes = ct_journal_info(source->journal)->bytes};
+        trace->journal_bytes += processes[i].journal_bytes;
+    }
+    trace->info.processes = processes;
+    trace->info.process_count = count;
+}
+
+bool ct_trace_open(const char *const *paths, size_t path_count, const struct ct_trace_options *options,
+                   struct ct_trace **opened, struct ct_error *error)
+{
+    struct ct_trace *trace = ct_memory_allocate(1, sizeof(*trace));
+    pthread_mutex_init(&trace->lock, NULL);
+    pthread_mutex_init(&trace->site_lock, NULL);
+    if (options != NULL)
+        trace->options = *options;
+    if (!add_sources(trace, paths, path_count, error)) {
+        ct_trace_close(trace);
+        return false;
+    }
+    ct_trace_assign_ranks(trace);
+    describe_processes(trace);
+    ct_trace_find_hosts(trace);
+    ct_trace_build_comms(trace);
+    *opened = trace;
+    return true;
+}
+
+void ct_trace_close(struct ct_trace *trace)
+{
+    if (trace == NULL)
+        return;
+    ct_trace_close_sites(trace);
+    for (ptrdiff_t i = 0; i < arrlen(trace->sources); i++)
+        free_source(&trace->sources[i]);
+    for (ptrdiff_t i = 0; i < arrlen(trace->kept); i++)
+        free(trace->kept[i]);
+    arrfree(trace->sources);
+    arrfree(trace->kept);
+    arrfree(trace->hosts);
+    arrfree(trace->comms);
+    arrfree(trace->comm_states);
+    arrfree(trace->job_problems);
+    ct_table_free_all(&trace->binaries);
+    ct_table_free_all(&trace->texts);
+    ct_table_free_all(&trace->regions);
+    pthread_mutex_destroy(&trace->lock);
+    pthread_mutex_destroy(&trace->site_lock);
+    free(trace);
+}
+
+const struct ct_trace_info *ct_trace_info(const struct ct_trace *trace)
+{
+    return &trace->info;
+}

@@ -1,0 +1,136 @@
+/* One pass over one process: its clock, its counters, and its way to the rest of the trace. */
+#include <stb/stb_ds.h>
+#include <stdlib.h>
+
+#include "lib/trace/memory.h"
+#include "lib/trace/reading_state.h"
+
+void ct_reading_open(struct ct_trace *trace, const struct ct_process *process, struct ct_reading *reading)
+{
+    struct ct_source *source = &trace->sources[process->index];
+    *reading = (struct ct_reading){.trace = trace, .source = source, .clock = trace->clocks[source->host]};
+}
+
+void ct_reading_publish(struct ct_reading *reading)
+{
+    for (ptrdiff_t i = 0; i < arrlen(reading->problems); i++)
+        ct_trace_add_problem(reading->trace, reading->source, reading->problems[i]);
+}
+
+void ct_reading_close(struct ct_reading *reading)
+{
+    ct_reading_publish(reading);
+    arrfree(reading->problems);
+    ct_table_free_all(&reading->sequences);
+    ct_table_free(&reading->objects_by_key);
+    free(reading->recent_regions);
+}
+
+void ct_reading_doubt(struct ct_reading *reading, uint32_t libraries)
+{
+    if ((reading->doubted & libraries) == libraries)
+        return;
+    reading->doubted |= libraries;
+    ct_trace_mark_incomplete(reading->trace, reading->source, libraries);
+}
+
+const struct ct_process *ct_reading_process(const struct ct_reading *reading)
+{
+    return reading->source->process;
+}
+
+int64_t ct_reading_time(const struct ct_reading *reading, uint64_t ticks)
+{
+    return ct_host_clock_time(&reading->clock, ticks);
+}
+
+int64_t ct_reading_duration(const struct ct_reading *reading, uint64_t ticks)
+{
+    return ct_host_clock_duration(&reading->clock, ticks);
+}
+
+const struct ct_region *ct_reading_region(struct ct_reading *reading, enum ct_region_kind kind, enum ct_library library,
+                                          const char *name, size_t length)
+{
+    if (reading->recent_regions == NULL)
+        reading->recent_regions = ct_memory_allocate(CT_RECENT_REGIONS, sizeof(*reading->recent_regions));
+    struct ct_region wanted = {.kind = kind, .library = library, .name = length > 0 ? name : ""};
+    struct ct_key key = ct_key_of(wanted.name, length, kind);
+    struct ct_table_entry *recent = &reading->recent_regions[key.low % CT_RECENT_REGIONS];
+    if (recent->value == NULL || recent->key.high != key.high || recent->key.low != key.low)
+        *recent = (struct ct_table_entry){key, (void *)ct_trace_region(reading->trace, &wanted, length)};
+    return recent->value;
+}
+
+const struct ct_location *ct_reading_location(struct ct_reading *reading, const struct ct_location *wanted)
+{
+    const struct ct_location *location = ct_trace_location(reading->trace, reading->source, wanted);
+    if (location == NULL)
+        ct_reading_problem(reading, "A process has more than 65536 threads, streams and lanes; the rest are left out.",
+                           0, 0);
+    return location;
+}
+
+static struct ct_key place_key(const struct ct_comm *comm, int32_t self)
+{
+    return (struct ct_key){CT_LIBRARY_COUNT, ct_word_pair(comm->index, (uint32_t)self)};
+}
+
+static const struct ct_object *find_object(struct ct_reading *reading, struct ct_key key)
+{
+    struct ct_table *table = &reading->objects_by_key;
+    if (table->capacity == 0) {
+        ct_table_grow(table);
+        for (ptrdiff_t i = 0; i < arrlen(reading->source->objects); i++) {
+            struct ct_object *object = &reading->source->objects[i];
+            if (object->comm == NULL)
+                continue;
+            *ct_table_place(table, (struct ct_key){object->library, object->key}) = object;
+            *ct_table_place(table, place_key(object->comm, object->self)) = object;
+        }
+    }
+    return ct_table_get(table, key);
+}
+
+const struct ct_comm *ct_reading_comm(struct ct_reading *reading, enum ct_library library, uint64_t key)
+{
+    const struct ct_object *object = find_object(reading, (struct ct_key){library, key});
+    return object != NULL ? object->comm : NULL;
+}
+
+int32_t ct_reading_device(struct ct_reading *reading, const struct ct_comm *comm, int32_t self)
+{
+    const struct ct_object *object = comm != NULL ? find_object(reading, place_key(comm, self)) : NULL;
+    return object != NULL ? object->device : -1;
+}
+
+uint64_t ct_reading_next_id(struct ct_reading *reading)
+{
+    return ++reading->last_id;
+}
+
+void ct_reading_number(struct ct_reading *reading, struct ct_operation *operation)
+{
+    if (operation->comm == NULL)
+        return;
+    struct ct_key key = {.high = ct_word_pair(operation->comm->index, (uint32_t)operation->self)};
+    if (operation->op == CT_OP_SEND || operation->op == CT_OP_RECV) {
+        /* Partitioned operations pair once, in the order in which they were prepared with one tag. */
+        uint32_t tag = operation->flags & CT_FLAG_PARTITIONED ? (uint32_t)operation->tag : 0;
+        if (!(operation->flags & (CT_FLAG_ON_STREAM | CT_FLAG_PARTITIONED)) || operation->peer < 0)
+            return;
+        key.low = ct_word_pair(2 * (uint32_t)(operation->peer + 1) + (operation->op == CT_OP_SEND), tag);
+    } else if (!(operation->flags & CT_FLAG_COLLECTIVE)) {
+        return;
+    }
+    uint64_t *last = ct_table_get(&reading->sequences, key);
+    if (last == NULL)
+        last = ct_table_obtain(&reading->sequences, key, sizeof(*last));
+    operation->sequence = ++*last;
+    operation->is_doubtful |= (reading->doubted >> operation->comm->library) & 1;
+}
+
+void ct_reading_problem(struct ct_reading *reading, const char *message, uint64_t count, uint64_t lost)
+{
+    ct_problem_count_add(&reading->problems, (struct ct_problem_count){message, count, lost});
+}
