@@ -12,8 +12,10 @@ ct_cc_binary(
     linkshared = True,
     visibility = ["//visibility:public"],
     deps = [
+        "//interpose/core:dlsym",
         "//interpose/cublas",
         "//interpose/cuda",
+        "//interpose/mpi",
         "//interpose/nccl",
         "//interpose/nvshmem",
         "//lib/record",

@@ -23,7 +23,7 @@ static struct ct_lookup forward(void)
 /* Spares nearly all lookups the search of our table. */
 static bool may_be_wrapped(const char *name)
 {
-    static const char *const prefixes[] = {"MPI_", "PMPI_", "nccl", "pnccl", "cublas", "cupti", "nvshmem"};
+    static const char *const prefixes[] = {"MPI", "PMPI", "nccl", "pnccl", "cublas", "cupti", "nvshmem"};
     for (size_t i = 0; i < CT_LENGTH(prefixes); i++) {
         if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
             return true;

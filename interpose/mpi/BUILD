@@ -1,0 +1,67 @@
+load("//tools/rules:cc.bzl", "ct_cc_library")
+
+package(default_visibility = ["//lib:in_process"])
+
+ct_cc_library(
+    name = "abi",
+    srcs = [
+        "abi.c",
+        "datatype.c",
+    ],
+    hdrs = [
+        "abi.h",
+        "datatype.h",
+    ],
+    textual_hdrs = [
+        "constants.def",
+        "queries.def",
+    ],
+    deps = [
+        "//interpose/core",
+        "//lib/api",
+        "//lib/record",
+    ],
+)
+
+ct_cc_library(
+    name = "objects",
+    srcs = [
+        "define.c",
+        "members.c",
+        "registry.c",
+    ],
+    hdrs = [
+        "define.h",
+        "members.h",
+        "registry.h",
+    ],
+    deps = [
+        ":abi",
+        "//lib/record",
+        "@uthash",
+        "@xxhash",
+    ],
+)
+
+ct_cc_library(
+    name = "mpi",
+    srcs = [
+        "call.c",
+        "call.h",
+        "collective.c",
+        "io.c",
+        "object.c",
+        "point.c",
+        "request.c",
+        "rma.c",
+    ],
+    textual_hdrs = ["wrapper.h"],
+    deps = [
+        ":abi",
+        ":objects",
+        "//interpose/core",
+        "//lib/api",
+        "//lib/record",
+    ],
+    alwayslink = True,
+)

@@ -1,0 +1,64 @@
+/* Records sends, receives and probes. */
+#include "interpose/mpi/call.h"
+
+CT_INLINE struct ct_args message(int64_t count, ct_mpi_handle type, int peer, int tag, ct_mpi_handle comm)
+{
+    struct ct_args args = ct_mpi_elements(count, type);
+    args.object = ct_mpi_handle_value(comm);
+    args.peer = ct_mpi_peer(peer);
+    args.tag = ct_mpi_tag(tag);
+    return args;
+}
+
+CT_INLINE void enter(const struct ct_mpi_call *call, struct ct_args args)
+{
+    ct_call_enter(call->function, call->site, ct_args_pack(args));
+}
+
+CT_INLINE void leave_received(int result, const void *status)
+{
+    if (ct_mpi_delivered(result))
+        ct_call_leave_with(CT_DETAIL_STATUS, ct_mpi_status_words(status));
+    else
+        ct_mpi_leave_failed(result);
+}
+
+CT_INLINE void enter_exchange(const struct ct_mpi_call *call, struct ct_args send, struct ct_args receive)
+{
+    struct ct_words second = ct_args_pack(receive);
+    second.at[CT_WORD_COUNT - 1] = CT_OP_RECV;
+    enter(call, send);
+    ct_call_detail(CT_DETAIL_OPERATION, second);
+}
+
+static struct ct_args envelope(int source, int tag, ct_mpi_handle comm)
+{
+    return (struct ct_args){.object = ct_mpi_handle_value(comm), .peer = ct_mpi_peer(source), .tag = ct_mpi_tag(tag)};
+}
+
+/* `matched` is the message that a matched probe took, and NULL for a plain probe. */
+static void leave_probe(int result, const void *matched, const void *status)
+{
+    if (result == 0 && matched != NULL)
+        ct_call_detail(CT_DETAIL_REQUEST, (struct ct_words){{ct_mpi_handle_at(matched, 0)}});
+    leave_received(result, status);
+}
+
+static void leave_polling_probe(const struct ct_mpi_call *call, struct ct_args args, int result, const int *found,
+                                const void *matched, const void *status)
+{
+    if (ct_mpi_poll_found(call, args, result, found))
+        leave_probe(result, matched, status);
+}
+
+static void enter_matched(const struct ct_mpi_call *call, int64_t count, ct_mpi_handle type, const void *matched)
+{
+    struct ct_args args = ct_mpi_elements(count, type);
+    args.object = matched != NULL ? ct_mpi_handle_at(matched, 0) : 0;
+    args.peer = ct_mpi_is(args.object, CT_MPI_MESSAGE_NO_PROC) ? CT_PEER_NONE : CT_PEER_ANY;
+    args.tag = CT_TAG_ANY;
+    ct_mpi_enter(call, args);
+}
+
+#define CT_MPI_TABLE "lib/api/mpi_point.def"
+#include "interpose/mpi/wrapper.h"
