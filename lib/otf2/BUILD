@@ -1,0 +1,28 @@
+load("//tools/rules:cc.bzl", "ct_cc_library")
+
+_HEADERS = [
+    "convert.h",
+    "library.h",
+]
+
+ct_cc_library(
+    name = "otf2",
+    srcs = glob(
+        [
+            "*.c",
+            "*.h",
+        ],
+        exclude = _HEADERS,
+    ),
+    hdrs = _HEADERS,
+    textual_hdrs = ["attribute.def"],
+    visibility = ["//lib:offline"],
+    deps = [
+        "//lib/api",
+        "//lib/base",
+        "//lib/trace",
+        "@otf2",
+        "@stb//:ds",
+        "@xxhash",
+    ],
+)

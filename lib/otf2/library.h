@@ -1,0 +1,16 @@
+/* Sets libotf2 up to write in little memory, from many threads, and to report its errors to us. */
+#pragma once
+
+#include <otf2/otf2.h>
+
+#include "lib/otf2/convert.h"
+
+/* libotf2 reports each error to one callback before it returns its code, and 3.0 crashes if it goes on after a failed
+ * write. So no code is ever checked: the first error calls `give_up`, which must end the process. */
+void ct_otf2_on_error(void (*give_up)(void *context, const char *cause), void *context);
+
+/* `largest_group` is the number of members in the longest definition. */
+OTF2_Archive *ct_otf2_open(const char *folder, size_t largest_group, const struct ct_otf2_team *team);
+
+/* Whether this is the anchor file of an archive that commtrace wrote. */
+bool ct_otf2_is_ours(const char *anchor);

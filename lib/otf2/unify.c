@@ -1,0 +1,97 @@
+/* Brings together what the tasks of a team have numbered each by itself. The events stay as they were written: a
+ * mapping table beside each location translates them as they are read. */
+#include <stb/stb_ds.h>
+#include <stdlib.h>
+
+#include "lib/otf2/conversion.h"
+
+/* Adds the names of all tasks to those of task 0. */
+static void gather_names(const struct ct_otf2_team *team, struct ct_otf2_names *names)
+{
+    char *packed = ct_otf2_names_pack(names);
+    size_t size = 0;
+    char *gathered = team->gather(packed, arrlenu(packed), &size);
+    ct_otf2_names_unpack(names, gathered, size);
+    free(gathered);
+    arrfree(packed);
+}
+
+/* The same, and returns the numbers that this task's names have there. */
+static uint32_t *merge_names(const struct ct_otf2_team *team, struct ct_otf2_names *names)
+{
+    uint32_t own_count = ct_otf2_names_count(names);
+    gather_names(team, names);
+    char *packed = ct_otf2_names_pack(names);
+    size_t size = arrlenu(packed);
+    team->broadcast(&size, sizeof size);
+    arrsetlen(packed, size);
+    team->broadcast(packed, size);
+    struct ct_otf2_names merged = {0};
+    ct_otf2_names_unpack(&merged, packed, size);
+    arrfree(packed);
+
+    uint32_t *numbers = NULL;
+    for (uint32_t i = 0; i < own_count; i++)
+        arrput(numbers, ct_otf2_names_add(&merged, ct_otf2_names_text(names, i)));
+    ct_otf2_names_free(&merged);
+    return numbers;
+}
+
+/* Returns the stb_ds array with the elements of all tasks for task 0, and empty for the others. */
+static void *gather_list(const struct ct_otf2_team *team, void *list, size_t element_size)
+{
+    size_t size = 0;
+    void *gathered = team->gather(list, arrlenu(list) * element_size, &size);
+    list = stbds_arrgrowf(list, element_size, 0, size / element_size + 1);
+    stbds_header(list)->length = size / element_size;
+    if (size > 0)
+        memcpy(list, gathered, size);
+    free(gathered);
+    return list;
+}
+
+/* NULL where no number changes. */
+static OTF2_IdMap *make_map(const uint32_t *numbers)
+{
+    return numbers ? OTF2_IdMap_CreateFromUint32Array(arrlenu(numbers), numbers, true) : NULL;
+}
+
+/* Readers want this file for every location, even an empty one. */
+static void write_local_definitions(struct ct_otf2_conversion *conversion, const uint32_t *strings,
+                                    const uint32_t *regions)
+{
+    OTF2_IdMap *string_map = make_map(strings);
+    OTF2_IdMap *region_map = make_map(regions);
+    OTF2_Archive_OpenDefFiles(conversion->archive);
+    for (size_t i = 0; i < arrlenu(conversion->locations); i++) {
+        OTF2_DefWriter *out = OTF2_Archive_GetDefWriter(conversion->archive, conversion->locations[i].id);
+        if (string_map)
+            OTF2_DefWriter_WriteMappingTable(out, OTF2_MAPPING_STRING, string_map);
+        if (region_map)
+            OTF2_DefWriter_WriteMappingTable(out, OTF2_MAPPING_REGION, region_map);
+        OTF2_Archive_CloseDefWriter(conversion->archive, out);
+    }
+    OTF2_Archive_CloseDefFiles(conversion->archive);
+    OTF2_IdMap_Free(string_map);
+    OTF2_IdMap_Free(region_map);
+}
+
+void ct_otf2_unify(struct ct_otf2_conversion *conversion)
+{
+    const struct ct_otf2_team *team = conversion->options->team;
+    if (!team) {
+        write_local_definitions(conversion, NULL, NULL);
+        return;
+    }
+    uint32_t *strings = merge_names(team, &conversion->strings);
+    uint32_t *regions = merge_names(team, &conversion->regions);
+    write_local_definitions(conversion, strings, regions);
+
+    for (size_t i = 0; strings && i < arrlenu(conversion->locations); i++)
+        conversion->locations[i].name = strings[conversion->locations[i].name];
+    conversion->locations = gather_list(team, conversion->locations, sizeof *conversion->locations);
+    conversion->homes = gather_list(team, conversion->homes, sizeof *conversion->homes);
+    gather_names(team, &conversion->problems);
+    arrfree(strings);
+    arrfree(regions);
+}

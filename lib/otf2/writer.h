@@ -1,0 +1,77 @@
+/* Writes the events of one process: events.c its regions, records.c what lies in them, attributes.c their arguments. */
+#pragma once
+
+#include "lib/otf2/conversion.h"
+
+enum ct_otf2_attribute {
+#define CT_ATTRIBUTE(constant, name, type, description) CT_ATTRIBUTE_##constant,
+#include "lib/otf2/attribute.def"
+#undef CT_ATTRIBUTE
+};
+
+struct ct_otf2_late_receive {
+    int64_t time;
+    struct ct_operation operation;
+};
+
+struct ct_otf2_track {
+    OTF2_EvtWriter *out;
+    const struct ct_location *location;
+    int64_t time;                      /* of the last event */
+    struct ct_otf2_late_receive *late; /* an stb_ds array, by time */
+};
+
+struct ct_otf2_transfer {
+    const struct ct_comm *window;
+    int32_t peer;
+    uint64_t id;
+};
+
+/* Its lists and maps are stb_ds's. */
+struct ct_otf2_writer {
+    struct ct_otf2_conversion *conversion;
+    const struct ct_process *process;
+    OTF2_AttributeList *attributes; /* go with the next event, which empties the list */
+    struct ct_otf2_track *tracks;   /* by the index of a location */
+    struct ct_otf2_track *track;    /* of the event in hand */
+    struct ct_otf2_transfer *unflushed;
+    struct {
+        uint64_t key; /* index of a communicator, and position in it */
+        OTF2_LocationRef value;
+    } * homes;
+
+    /* Copies from the conversion's tables, which need its lock. */
+    OTF2_RegionRef *regions;
+    struct ct_otf2_name *strings;
+    OTF2_StringRef datatypes[UINT8_MAX + 1], reductions[UINT8_MAX + 1]; /* + 1 */
+    struct {
+        uint64_t key;
+        OTF2_StringRef value;
+    } * sites;
+};
+
+/* libotf2 drops an event that is earlier than the one before. */
+static inline OTF2_TimeStamp ct_otf2_advance(struct ct_otf2_track *track, int64_t time)
+{
+    if (time > track->time)
+        track->time = time;
+    return (OTF2_TimeStamp)track->time;
+}
+
+OTF2_RegionRef ct_otf2_region(struct ct_otf2_writer *writer, const struct ct_region *region);
+OTF2_StringRef ct_otf2_string(struct ct_otf2_writer *writer, const char *text);
+
+/* These add attributes for the next event. An operation's are brief where its record holds the rest. */
+void ct_otf2_describe_call(struct ct_otf2_writer *writer, const struct ct_event *event);
+void ct_otf2_describe_gpu_work(struct ct_otf2_writer *writer, const struct ct_event *event);
+void ct_otf2_describe_operation(struct ct_otf2_writer *writer, const struct ct_operation *operation, bool brief);
+
+/* Whether the operation lacks a record because its partner is missing. */
+bool ct_otf2_is_unpaired(const struct ct_otf2_writer *writer, const struct ct_event *event,
+                         const struct ct_operation *operation);
+
+/* Writes the records of an event's operations, at its begin and then at its end. */
+void ct_otf2_write_records(struct ct_otf2_writer *writer, const struct ct_event *event);
+
+/* Ends the receives of this track that were held back until their sends, up to `time`. */
+void ct_otf2_write_late_receives(struct ct_otf2_writer *writer, int64_t time);

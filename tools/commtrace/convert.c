@@ -1,0 +1,182 @@
+/* commtrace convert: journals to an OTF2 archive, and the message that closes a traced run. */
+#include "tools/commtrace/convert.h"
+
+#include <getopt.h>
+#include <limits.h>
+#include <signal.h>
+#include <stb/stb_ds.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#include "lib/base/log.h"
+#include "lib/base/options.h"
+#include "lib/base/parse.h"
+#include "lib/base/text.h"
+#include "tools/commtrace/command.h"
+
+#define MOST_THREADS 4096
+#define MOST_PROBLEMS_SHOWN 5
+
+enum {
+    FLAG_DETAILS = UCHAR_MAX + 1,
+    FLAG_NCCL_AS,
+    FLAG_INTER_COMMS,
+};
+
+static bool parse_thread_count(const char *text, unsigned *count)
+{
+    char *end;
+    long number = strtol(text, &end, 10);
+    *count = (unsigned)number;
+    return end[strspn(end, " \t")] == '\0' && number >= 1 && number <= MOST_THREADS;
+}
+
+static int parse_flags(int argc, char **argv, struct ct_otf2_options *options, bool *quiet)
+{
+    static const struct option flags[] = {
+        {"output", required_argument, NULL, 'o'},
+        {"jobs", required_argument, NULL, 'j'},
+        {"quiet", no_argument, NULL, 'q'},
+        {"details", no_argument, NULL, FLAG_DETAILS},
+        {"nccl-as", required_argument, NULL, FLAG_NCCL_AS},
+        {"inter-comms", no_argument, NULL, FLAG_INTER_COMMS},
+        {0},
+    };
+    const struct ct_command *command = &ct_command_convert;
+    for (int flag, choice; (flag = getopt_long(argc, argv, ":o:j:q", flags, NULL)) != -1;) {
+        switch (flag) {
+        case 'o':
+            if (*optarg == '\0')
+                return ct_command_misuse(command, "--output needs the name of a folder");
+            options->folder = optarg;
+            break;
+        case 'j':
+            if (!parse_thread_count(optarg, &options->thread_count))
+                return ct_command_misuse(command, "--jobs takes a number from 1 to %d, not \"%s\"", MOST_THREADS,
+                                         optarg);
+            break;
+        case 'q':
+            *quiet = true;
+            break;
+        case FLAG_DETAILS:
+            options->details = true;
+            break;
+        case FLAG_NCCL_AS:
+            if (!ct_parse_choice(optarg, "cuda|mpi", &choice))
+                return ct_command_misuse(command, "--nccl-as takes cuda or mpi, not \"%s\"", optarg);
+            options->nccl_as_mpi = choice == 1;
+            break;
+        case FLAG_INTER_COMMS:
+            options->inter_comms = true;
+            break;
+        default:
+            return ct_command_bad_flag(command, flag, argv);
+        }
+    }
+    return CT_EXIT_OK;
+}
+
+static void set_limits(void)
+{
+    /* Each busy location of the processes in hand holds a file open. */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+static void print_problems(const struct ct_otf2_summary *summary)
+{
+    size_t count = arrlenu(summary->problems);
+    for (size_t i = 0; i < count && i < MOST_PROBLEMS_SHOWN; i++)
+        ct_log("%s", summary->problems[i]);
+    if (count > MOST_PROBLEMS_SHOWN)
+        ct_log("`commtrace report` lists %zu more", count - MOST_PROBLEMS_SHOWN);
+}
+
+static bool has_ended_badly(const struct ct_trace_info *info)
+{
+    for (size_t i = 0; i < info->process_count; i++)
+        if (info->processes[i].state != CT_PROCESS_EXITED)
+            return true;
+    return false;
+}
+
+static void print_closing(const struct ct_trace_info *info, const struct ct_otf2_options *options, uint64_t event_count)
+{
+    char *words = NULL;
+    for (size_t i = 0; i < options->path_count; i++) {
+        char word[4 * PATH_MAX];
+        ct_text_quote(options->paths[i], sizeof word, word);
+        arrput(words, ' ');
+        memcpy(arraddnptr(words, strlen(word)), word, strlen(word));
+    }
+    arrput(words, '\0');
+
+    int length = (int)strlen(options->folder);
+    while (length > 0 && options->folder[length - 1] == '/')
+        length--;
+    ct_log("wrote %.*s/" CT_OTF2_ANCHOR " (%zu rank%s, %llu events); open it with Vampir or ViTE", length,
+           options->folder, info->process_count, info->process_count == 1 ? "" : "s", (unsigned long long)event_count);
+    ct_log("to see where the time went: commtrace report%s", words);
+    if (has_ended_badly(info))
+        ct_log("to see where the ranks stopped: commtrace hang%s", words);
+    arrfree(words);
+}
+
+int ct_convert_main(int argc, char **argv, const struct ct_otf2_team *team)
+{
+    struct ct_otf2_options options = {.team = team, .thread_count = team ? 1 : 0, .fail = ct_command_fail};
+    bool quiet = ct_options()->quiet;
+    struct ct_trace *trace = NULL;
+    int status = parse_flags(argc, argv, &options, &quiet);
+    if (status == CT_EXIT_OK)
+        status = ct_command_open_trace(&ct_command_convert, argc, argv, &trace);
+    if (status != CT_EXIT_OK)
+        return status;
+    options.paths = (const char *const *)argv + optind;
+    options.path_count = (size_t)(argc - optind);
+    options.folder = options.folder ? options.folder : ct_trace_info(trace)->folder;
+
+    set_limits();
+    struct ct_otf2_summary summary;
+    struct ct_error error;
+    if (!ct_otf2_convert(trace, &options, &summary, &error)) {
+        status = ct_command_fail(&error);
+    } else if (!team || team->task == 0) {
+        print_problems(&summary);
+        if (!quiet)
+            print_closing(ct_trace_info(trace), &options, summary.event_count);
+    }
+    ct_otf2_summary_free(&summary);
+    ct_trace_close(trace);
+    return status;
+}
+
+static int run(int argc, char **argv)
+{
+    return ct_convert_main(argc, argv, NULL);
+}
+
+const struct ct_command ct_command_convert = {
+    .name = "convert",
+    .summary = "Write the OTF2 archive of a traced run.",
+    .help =
+        "Usage: commtrace convert [OPTION...] DIR...\n\n"
+        "Writes DIR/traces.otf2 from the journals in DIR, for Vampir, ViTE and other OTF2 readers. Several folders\n"
+        "are taken as parts of one job. It is safe to repeat, to interrupt, and to use on a running job.\n\n"
+        "Options:\n"
+        "  -o, --output FOLDER  write the archive there, and not in the first DIR\n"
+        "  -j, --jobs N         use N threads (default: one per core; one per task as an MPI job)\n"
+        "  -q, --quiet          report only problems\n"
+        "  --details            give every call its call site and all its arguments; larger and slower\n"
+        "  --nccl-as cuda|mpi   NCCL's communicators join streams (cuda, the default) or ranks (mpi)\n"
+        "  --inter-comms        write inter-communicators as such, which some readers cannot open\n\n"
+        "Examples:\n"
+        "  commtrace convert trace\n"
+        "  commtrace convert -o merged from-host1 from-host2\n"
+        "  mpirun -n 64 commtrace-convert-mpi trace\n",
+    .run = run,
+};
