@@ -12,9 +12,31 @@ ct_cc_library(
     ],
 )
 
+ct_cc_library(
+    name = "convert",
+    srcs = ["convert.c"],
+    hdrs = ["convert.h"],
+    deps = [
+        ":command",
+        "//lib/otf2",
+        "@stb//:ds",
+    ],
+)
+
+ct_cc_binary(
+    name = "commtrace-convert-mpi",
+    srcs = ["convert_mpi.c"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":convert",
+        "@mpi",
+    ],
+)
+
 ct_cc_binary(
     name = "commtrace",
     srcs = [
+        "export.c",
         "forward.c",
         "forward.h",
         "install.c",
@@ -25,7 +47,9 @@ ct_cc_binary(
     visibility = ["//visibility:public"],
     deps = [
         ":command",
+        ":convert",
         "//lib/journal:format",
+        "//lib/report/perfetto",
         "//lib/run",
         "@stb//:ds",
     ],
