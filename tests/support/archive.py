@@ -61,7 +61,7 @@ class Region:
 
     name: str
     library: str  # MPI, NCCL, cuBLAS, NVSHMEM, CUDA, NVTX or commtrace
-    kind: str  # function, range, kernel, copy, memset, migration, tracer, or operation (on a stream, in a kernel)
+    kind: str  # function, range, kernel, copy, memset, migration or tracer
     location: Location = field(repr=False)
     rank: int
     begin: int
@@ -220,7 +220,9 @@ class Archive:
             return self._comms[value]
         if isinstance(value, otf2.definitions.Location):
             return self._locations[value]
-        return value.name if hasattr(value, "name") else _label(value) if hasattr(value, "value") else str(value)
+        if hasattr(value, "_names"):  # an enumeration; flags that are combined have no name
+            return value._names.get(value.value, value.value)
+        return value.name if hasattr(value, "name") else str(value)
 
     def _fields(self, event: Any) -> dict[str, Any]:
         raw = {name: value for name, value in vars(event).items() if name not in ("time", "attributes")}
@@ -252,6 +254,7 @@ class Archive:
                     self.faults.append(f"{location} leaves {event.region.name} at {event.time} while in {top}")
                     continue
                 stack.pop().end = event.time
+                top.attributes.update(attributes)
             else:
                 fields = self._fields(event)
                 record = Record(kind, location, location.rank, event.time, top, attributes, fields, event.time)
@@ -281,7 +284,7 @@ def _link_requests(archive: Archive) -> None:
         if record.kind in _OPENED_BY:
             first = opened.pop(key, None)
             if first and first.kind.startswith(_OPENED_BY[record.kind]):
-                record.begin = first.time
+                record.begin, record.region = first.time, record.region or first.region
             else:
                 archive.faults.append(f"{record} ends what never began")
         elif record.kind == "MpiRequestCancelled" and key in opened:

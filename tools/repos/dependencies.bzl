@@ -2,6 +2,7 @@
 
 load(":mpi.bzl", "mpi_repository")
 load(":nvidia.bzl", "cuda_repository", "nccl_repository", "nvshmem_repository")
+load(":perfetto.bzl", "perfetto_repository")
 load(":system.bzl", "system_library")
 
 def _declare(rule, name, **attributes):
@@ -56,3 +57,5 @@ def commtrace_dependencies():
     _declare(cuda_repository, "cuda")
     _declare(nccl_repository, "nccl")
     _declare(nvshmem_repository, "nvshmem")
+
+    _declare(perfetto_repository, "perfetto")

@@ -99,3 +99,7 @@ def write_absent(ctx, targets, remedy):
     print("%s was not found, so the targets that need it are skipped. To build them, %s." % (ctx.name, remedy))
     header = _BUILD.format(settings = Label("//tools/rules:settings.bzl"), found = False)
     ctx.file("BUILD", header + _ABSENT.format(name = ctx.name, targets = targets))
+
+def cache_folder(ctx):
+    """Where tools/setup keeps what it installs."""
+    return (variable(ctx, "XDG_CACHE_HOME") or variable(ctx, "HOME") + "/.cache") + "/commtrace"

@@ -7,6 +7,7 @@ once it is installed or sent to another node.
 load(
     ":find.bzl",
     "SEARCH_VARIABLES",
+    "cache_folder",
     "first_folder_with",
     "folder_linkopts",
     "header_folder",
@@ -102,8 +103,7 @@ def _nccl_impl(ctx):
     ])
 
 def _nvshmem_impl(ctx):
-    cache = variable(ctx, "XDG_CACHE_HOME") or variable(ctx, "HOME") + "/.cache"
-    homes = [variable(ctx, "NVSHMEM_HOME") or cache + "/commtrace/nvshmem/nvidia/nvshmem"]
+    homes = [variable(ctx, "NVSHMEM_HOME") or cache_folder(ctx) + "/nvshmem/nvidia/nvshmem"]
     headers = first_folder_with(ctx, _under(homes, "include"), "nvshmem.h")
     device = first_folder_with(ctx, _under(homes, "lib64", "lib"), "libnvshmem_device.a")
     linkopts = _shared(ctx, "libnvshmem_host.so.3", homes)

@@ -1,0 +1,25 @@
+load("//tools/rules:cc.bzl", "ct_cc_binary")
+
+ct_cc_binary(
+    name = "workload",
+    srcs = [
+        "bare.c",
+        "journals.c",
+        "main.c",
+        "workload.h",
+    ],
+    visibility = ["//tests:__subpackages__"],
+    deps = [
+        "//lib/journal:builder",
+        "//lib/otf2",
+    ],
+)
+
+sh_binary(
+    name = "offline",
+    srcs = ["run.py"],
+    data = [
+        ":workload",
+        "//tools/commtrace",
+    ],
+)

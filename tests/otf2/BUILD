@@ -1,0 +1,38 @@
+load("@perfetto//:defs.bzl", "PERFETTO_PATH")
+load("//tools/rules:cc.bzl", "ct_cc_binary")
+load("//tools/rules:pytest.bzl", "ct_pytest")
+
+ct_cc_binary(
+    name = "scribe",
+    testonly = True,
+    srcs = ["scribe.c"],
+    deps = ["//lib/journal:builder"],
+)
+
+_DATA = [
+    "journals.py",
+    ":scribe",
+    "//tools/commtrace",
+]
+
+ct_pytest(
+    name = "events_test",
+    srcs = ["events_test.py"],
+    data = _DATA,
+)
+
+ct_pytest(
+    name = "convert_test",
+    srcs = ["convert_test.py"],
+    data = _DATA + [
+        "//bench/offline:workload",
+        "//tools/commtrace:commtrace-convert-mpi",
+    ],
+)
+
+ct_pytest(
+    name = "perfetto_test",
+    srcs = ["perfetto_test.py"],
+    data = _DATA,
+    env = {"CT_PERFETTO_PATH": PERFETTO_PATH},
+)

@@ -1,0 +1,108 @@
+"""Reads the export with Perfetto's own schema, from its Python package."""
+
+import os
+import sys
+from collections import defaultdict
+from types import SimpleNamespace
+
+import pytest
+
+from tests.otf2 import journals as j
+from tests.support import commtrace
+
+sys.path[:0] = os.environ["CT_PERFETTO_PATH"].split(":")
+schema = pytest.importorskip("perfetto.protos.perfetto.trace.perfetto_trace_pb2", reason="run tools/setup")
+Event = schema.TrackEvent
+
+
+def read_events(path):
+    trace = schema.Trace.FromString(path.read_bytes())
+    size = trace.ByteSize()
+    trace.DiscardUnknownFields()
+    assert trace.ByteSize() == size, "the export has fields that Perfetto does not know"
+    assert trace.packet[0].sequence_flags == schema.TracePacket.SEQ_INCREMENTAL_STATE_CLEARED
+
+    tracks, names, argument_names = {}, {}, {}
+    for packet in trace.packet:
+        names.update({text.iid: text.name for text in packet.interned_data.event_names})
+        argument_names.update({text.iid: text.name for text in packet.interned_data.debug_annotation_names})
+        if packet.HasField("track_descriptor"):
+            tracks[packet.track_descriptor.uuid] = packet.track_descriptor
+        if packet.HasField("track_event"):
+            event, track = packet.track_event, tracks[packet.track_event.track_uuid]
+            yield SimpleNamespace(
+                raw=event,
+                time=packet.timestamp,
+                name=names.get(event.name_iid),
+                rank=tracks[track.parent_uuid].process.pid - 1 if track.parent_uuid else None,
+                arguments={argument_names[a.name_iid]: a.string_value or a.int_value for a in event.debug_annotations},
+            )
+
+
+def export(job, *flags):
+    """Returns slices and flows, built as Perfetto builds them: from the events in order of time."""
+    folder = job.write()
+    commtrace("export", folder, "--perfetto", folder / "out.pftrace", *flags)
+    slices, flows, stacks, flow_ends = [], [], defaultdict(list), {}
+    for event in sorted(read_events(folder / "out.pftrace"), key=lambda event: event.time):
+        stack = stacks[event.raw.track_uuid]
+        if event.raw.type == Event.TYPE_SLICE_END:
+            begun = stack.pop()
+            begun.duration = event.time - begun.time
+            continue
+        event.parent = stack[-1].name if stack else None
+        slices.append(event)
+        if event.raw.type == Event.TYPE_SLICE_BEGIN:
+            stack.append(event)
+        flows += [(flow_ends.pop(flow), event) for flow in event.raw.terminating_flow_ids]
+        flows += [(flow_ends[flow], event) for flow in event.raw.flow_ids if flow in flow_ends]
+        flow_ends.update(dict.fromkeys(event.raw.flow_ids, event))
+    assert not any(stacks.values())
+    return slices, flows
+
+
+def test_slices_nest_and_messages_flow():
+    slices, flows = export(j.ring(3))
+    calls = [(s.name, s.duration, s.parent) for s in slices if s.rank == 1 and s.name.startswith("MPI")]
+    assert calls == [("MPI_Send", 10, "halo 1"), ("MPI_Recv", 100, "halo 1"), ("MPI_Allreduce", 100, None)]
+    assert {(a.rank, a.parent, b.rank, b.parent, b.arguments["bytes"]) for a, b in flows} == {
+        (rank, "MPI_Send", (rank + 1) % 3, "MPI_Recv", 8 * (rank + 1)) for rank in range(3)
+    }
+
+
+def test_calls_flow_to_their_kernels():
+    _, flows = export(j.gpu_job())
+    launches = [(a.name, b.duration) for a, b in flows if a.rank == b.rank == 0]
+    assert launches == [("ncclAllReduce", 1000), ("cublasDaxpy", 500), ("ncclGroupEnd", 1000)]
+    assert sorted((a.rank, b.rank) for a, b in flows if a.name == "send") == [(0, 1), (1, 0)]
+
+
+def test_a_window_and_ranks():
+    slices, flows = export(j.ring(3), "--from", "220ns", "--to", "0.26us", "--ranks", "1")
+    assert [(s.rank, s.name, s.duration) for s in slices] == [(1, "halo 1", 300), (1, "MPI_Recv", 100)]
+    assert flows == []
+
+
+def test_problems_have_a_track():
+    job = j.ring(3)
+    del job.ranks[1]
+    slices, _ = export(job)
+    assert [s for s in slices if s.rank is None]
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "cause"),
+    [
+        ([], 2, "--perfetto"),
+        (["--perfetto", "traces.otf2"], 2, "part of a trace"),
+        (["--perfetto", "x", "--from", "soon"], 2, "soon"),
+        (["--perfetto", "x", "--ranks", "a"], 2, "--ranks"),
+        (["--perfetto", "no/such/x"], 1, "cannot create"),
+        (["--perfetto", "/dev/full"], 1, "No space"),
+    ],
+)
+def test_mistakes_are_named(flags, status, cause):
+    folder = j.ring().write()
+    result = commtrace("export", folder, *flags, check=False, cwd=folder)
+    assert result.returncode == status
+    assert cause in result.stderr
