@@ -33,7 +33,7 @@ static struct {
 
 /* Held while a buffer is read. Lending, which happens inside the program's launches, does not wait for it. */
 static pthread_mutex_t reading = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic uint64_t unfinished_count;
+static _Atomic uint64_t untimed_count;
 
 static struct buffer *map_buffer(unsigned position)
 {
@@ -92,7 +92,7 @@ void ct_buffers_take_back(void *context, uint32_t stream, uint8_t *bytes, size_t
         if (ct_work_record_bytes(record->kind) == 0)
             continue;
         if (record->end == 0)
-            unfinished_count++;
+            untimed_count++;
         write_once(buffer, record);
     }
     memset(buffer, 0, offsetof(struct buffer, position));
@@ -136,7 +136,7 @@ void ct_buffers_read_overdue(uint64_t timed_since)
     }
 }
 
-uint64_t ct_buffers_take_unfinished_count(void)
+uint64_t ct_buffers_take_untimed_count(void)
 {
-    return atomic_exchange(&unfinished_count, 0);
+    return atomic_exchange(&untimed_count, 0);
 }

@@ -17,4 +17,4 @@ bool ct_buffers_are_lent(void);
 void ct_buffers_read_overdue(uint64_t timed_since);
 
 /* How many records came without their times, since the last call. */
-uint64_t ct_buffers_take_unfinished_count(void);
+uint64_t ct_buffers_take_untimed_count(void);

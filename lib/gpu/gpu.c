@@ -54,9 +54,13 @@ static uint64_t timestamp(void)
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-static void flush(uint32_t flags)
+/* Fetches the buffers whose work has all finished. */
+static void flush(void)
 {
-    ct_cupti.ActivityFlushAll(flags);
+    ct_cupti.ActivityFlushAll(0);
+    uint64_t untimed = ct_buffers_take_untimed_count();
+    if (untimed > 0)
+        ct_record_loss(untimed, "GPU", "CUPTI gave them no times, as when GPU memory is full. Leave it some");
     size_t dropped = 0;
     if (ct_cupti.ActivityGetNumDroppedRecords(NULL, 0, &dropped) == CT_CUPTI_SUCCESS && dropped > 0)
         ct_record_loss(dropped, "GPU", "CUPTI ran out of buffers. Synchronize more often, or set COMMTRACE_GPU=comm");
@@ -66,7 +70,7 @@ static void flush_regularly(void)
 {
     pthread_mutex_lock(&flushing);
     if (state == STATE_TIMING) {
-        flush(0);
+        flush();
         ct_buffers_read_overdue(timed_since);
     }
     pthread_mutex_unlock(&flushing);
@@ -75,14 +79,14 @@ static void flush_regularly(void)
 /* Waits by looking, since we may not synchronize: the work may be stuck. */
 static void flush_everything(const char *occasion)
 {
-    flush(0);
+    flush();
     uint64_t deadline = ct_clock_monotonic_ns() + LAST_WAIT_NS;
     while (ct_buffers_are_lent() && ct_clock_monotonic_ns() < deadline) {
         nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
-        flush(0);
+        flush();
     }
-    flush(CT_CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-    uint64_t unfinished = ct_buffers_take_unfinished_count();
+    ct_cupti.ActivityFlushAll(CT_CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    uint64_t unfinished = ct_buffers_take_untimed_count();
     if (unfinished > 0)
         ct_record_problem("GPU work had not finished %s, and has no times (kernels and copies: %" PRIu64 "). "
                           "Synchronize the device first to get them",
@@ -127,7 +131,7 @@ static void flush_at_exit(void)
 static void flush_if_exiting(void)
 {
     if (state == STATE_EXITING && ct_buffers_are_lent())
-        flush(0);
+        flush();
 }
 
 /* CUPTI has been taken down by now, so it is too late for another flush. */
