@@ -1,21 +1,36 @@
-load("//tools/rules:cc.bzl", "ct_cc_library")
+load("//tools/rules:cc.bzl", "ct_cc_library", "ct_cc_test")
 
 package(default_visibility = ["//lib:in_process"])
 
 ct_cc_library(
     name = "abi",
-    hdrs = ["abi.h"],
+    srcs = ["transfer.c"],
+    hdrs = [
+        "abi.h",
+        "transfer.h",
+    ],
+    deps = ["//lib/api"],
 )
 
 ct_cc_library(
     name = "nccl",
-    srcs = glob(
-        [
-            "*.c",
-            "*.h",
-        ],
-        exclude = ["abi.h"],
-    ),
+    srcs = [
+        "calls.c",
+        "calls.h",
+        "channels.c",
+        "channels.h",
+        "choice.c",
+        "choice.h",
+        "comms.c",
+        "comms.h",
+        "create.c",
+        "library.c",
+        "library.h",
+        "plugin.c",
+        "tickets.c",
+        "tickets.h",
+        "wrappers.c",
+    ],
     deps = [
         ":abi",
         "//interpose/core",
@@ -25,4 +40,13 @@ ct_cc_library(
         "@xxhash",
     ],
     alwayslink = True,
+)
+
+ct_cc_test(
+    name = "abi_test",
+    srcs = ["abi_test.c"],
+    deps = [
+        ":abi",
+        "@nccl//:headers",
+    ],
 )

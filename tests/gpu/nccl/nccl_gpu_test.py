@@ -1,0 +1,122 @@
+"""NCCL on a real GPU, which the ranks share."""
+
+import socket
+import sys
+
+import pytest
+
+from tests.nccl import checks
+from tests.support import built, needs_gpu, run, trace
+
+pytestmark = needs_gpu
+
+MODES = {
+    "default": {},
+    "task times": {"COMMTRACE_NCCL_TIMES": "on"},
+    "comm": {"COMMTRACE_GPU": "comm"},
+    "no plugin": {"NCCL_PROFILER_PLUGIN": "none"},
+}
+
+
+def scenario(name, size, count=0, mode="default", **options):
+    traced = trace([built("tests/nccl/scenarios_real"), size, name, count], MODES[mode], **options)
+    return checks.Events(traced.folder)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "mode"),
+    [
+        ("collectives", 2, "default"),
+        ("collectives", 2, "comm"),
+        ("exchanges", 2, "task times"),
+        ("patterns", 3, "default"),
+        ("comms", 3, "default"),
+        *[(name, 2, mode) for name in ("groups", "nonblocking") for mode in MODES],
+    ],
+)
+def test_each_operation_has_its_kernel_and_joins_across_ranks(name, size, mode):
+    events = scenario(name, size, mode=mode)
+    getattr(checks, name)(events, size)
+    checks.assert_timed(events)
+    events.assert_all_joined()
+    timed = [each for each in events.runs if each.count and len(each.ranks) > 1]
+    assert all(each.work.name.lower().startswith("nccl") for each in timed)
+    if mode != "no plugin":
+        assert all(each.channels for each in timed)
+    if mode in ("task times", "comm"):
+        assert all(each.work.begin <= each.own_begin < each.own_end <= each.work.end for each in timed)
+
+
+def test_a_single_ranks_collectives_are_copies():
+    events = scenario("collectives", 1)
+    checks.collectives(events, 1)
+    assert events.one(count=100).work.name == "copy device to device"
+    assert events.one(count=101).work.state == "untimed"
+
+
+@pytest.mark.parametrize(("size", "replays", "mode"), [(1, 1000, "default"), *[(2, 10, mode) for mode in MODES]])
+def test_a_graph_runs_once_per_replay_and_not_at_its_capture(size, replays, mode):
+    events = scenario("graph", size, replays, mode)
+    checks.graph(events, size, replays)
+    events.assert_all_joined()
+    assert {each.work.state for each in events.runs} == {"finished"}
+    if size > 1 and mode != "no plugin":
+        checks.assert_planned(events)
+
+
+def test_100000_queued_calls_all_have_their_kernel():
+    events = scenario("queued", 1, 50_000)
+    assert len(events.runs) == 100_000
+    assert {each.work.state for each in events.runs} == {"finished"}
+
+
+@pytest.mark.parametrize(("mode", "head"), [("default", "unfinished"), ("task times", "started"), ("comm", "started")])
+def test_a_killed_job_tells_how_far_each_operation_got(mode, head):
+    events = scenario("stuck", 2, 5, mode, check=False)
+    states = {each.count: each.work.state for each in events.select(rank=0)}
+    assert states == {800: "finished", 801: "finished", 802: head, 803: "queued", 804: "queued"}
+
+
+def test_pytorch_ddp_under_torchrun():
+    pytest.importorskip("torch")
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    traced = trace([*launcher, f"--master-port={free_port()}", built("tests/gpu/nccl/ddp.py")])
+    events = checks.Events(traced.folder)
+    events.assert_all_joined()
+    checks.assert_timed(events)
+    checks.assert_planned(events)
+    gradient_bytes = 4 * (256 * 512 + 512 + 512 * 128 + 128)
+    for rank in (0, 1):
+        assert sum(each.bytes for each in events.select(rank=rank, op="all-reduce")) == 5 * gradient_bytes + 4004
+        assert {each.op for each in events.select(rank=rank, bytes=8008)} >= {"all-gather", "reduce-scatter"}
+        assert "ring shift" in {each.work.pattern for each in events.select(rank=rank)}
+        products = events.select(rank=rank, op="linear algebra")
+        assert sum(each.flops for each in products) == 5 * 2 * 64 * (2 * 256 * 512 + 3 * 512 * 128)
+        assert {each.work.state for each in products} == {"finished"}
+
+
+def test_jax():
+    pytest.importorskip("jax")
+    events = checks.Events(trace([sys.executable, built("tests/gpu/nccl/psum.py"), free_port()]).folder)
+    events.assert_all_joined()
+    checks.assert_timed(events)
+    checks.assert_planned(events)
+    for rank in (0, 1):
+        assert [each.bytes for each in events.select(rank=rank, op="all-reduce")] == [12012] * 5
+
+
+def test_overlap_with_a_matrix_product_is_unchanged():
+    argv, env = [built("tests/gpu/nccl/overlap")], {"CUDA_DEVICE_MAX_CONNECTIONS": 1}
+    traced = trace(argv, env)
+    for output in (run(argv, env).stdout, traced.stdout):
+        message, product, both = map(float, output.splitlines()[-1].split())
+        assert message + product - both > min(message, product) / 2
+    events = checks.Events(traced.folder)
+    message, product = events.select(op="send")[-1].work, events.select(op="linear algebra")[-1].work
+    assert max(message.begin, product.begin) < min(message.end, product.end)

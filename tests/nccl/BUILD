@@ -1,0 +1,80 @@
+load("//tools/rules:cc.bzl", "ct_cc_binary")
+load("//tools/rules:pytest.bzl", "ct_pytest")
+
+package(
+    default_testonly = True,
+    default_visibility = ["//tests:__subpackages__"],
+)
+
+ct_cc_binary(
+    name = "scenarios",
+    srcs = ["scenarios.c"],
+    deps = ["//tests/nccl/standin:nccl"],
+)
+
+ct_cc_binary(
+    name = "scenarios_static",
+    srcs = ["scenarios.c"],
+    deps = ["//tests/nccl/standin:nccl_static"],
+)
+
+ct_cc_binary(
+    name = "libscenarios.so",
+    srcs = ["scenarios.c"],
+    linkshared = True,
+    deps = ["//tests/nccl/standin:nccl"],
+)
+
+ct_cc_binary(
+    name = "scenarios_real",
+    srcs = ["scenarios.c"],
+    deps = [
+        "@cuda//:cudart",
+        "@nccl",
+    ],
+)
+
+ct_cc_binary(
+    name = "events",
+    srcs = ["events.c"],
+    deps = [
+        "//lib/trace",
+        "@jansson",
+    ],
+)
+
+ct_cc_binary(
+    name = "libother_plugin.so",
+    srcs = ["other_plugin.c"],
+    linkshared = True,
+    deps = ["//interpose/nccl:abi"],
+)
+
+filegroup(
+    name = "checks",
+    srcs = [
+        "checks.py",
+        ":events",
+    ],
+)
+
+ct_pytest(
+    name = "nccl_test",
+    srcs = ["nccl_test.py"],
+    data = [
+        ":checks",
+        ":libother_plugin.so",
+        ":libscenarios.so",
+        ":scenarios",
+        ":scenarios_static",
+        "//interpose:libcommtrace.so",
+        "//tests/nccl/standin:libnccl.so.2",
+        "//tools/commtrace",
+    ],
+)
+
+ct_pytest(
+    name = "api_test",
+    srcs = ["api_test.py"],
+    data = ["//lib/api:nccl.def"],
+)

@@ -1,0 +1,187 @@
+"""NCCL's wrappers and profiler plugin, against the stand-in."""
+
+import shutil
+import sys
+
+import pytest
+
+from tests.nccl import checks
+from tests.support import built, trace
+from tests.support.archive import load
+
+TIMED = {"COMMTRACE_GPU": "comm"}
+V4 = {"STANDIN_PLUGIN_VERSION": 4}
+NO_PLUGIN = {"NCCL_PROFILER_PLUGIN": "none", "COMMTRACE_GPU": "off"}
+
+
+def scenario(name, size=3, count=0, env=TIMED, program="scenarios", **options):
+    traced = trace([built(f"tests/nccl/{program}"), size, name, count], env, **options)
+    return traced, checks.Events(traced.folder)
+
+
+@pytest.mark.parametrize("env", [TIMED, TIMED | V4, NO_PLUGIN], ids=["v5", "v4", "no plugin"])
+@pytest.mark.parametrize("name", ["collectives", "patterns", "groups", "comms", "nonblocking"])
+def test_operations_keep_their_arguments_and_join_across_ranks(name, env):
+    _, events = scenario(name, 4, env=env)
+    getattr(checks, name)(events, 4)
+    events.assert_all_joined()
+    if env is NO_PLUGIN:
+        assert {work.state for work in events.work} == {"untimed"}
+    else:
+        checks.assert_timed(events)
+        assert {(run.algorithm, run.protocol, run.channels) for run in events.select(op="all-reduce") if run.count} <= {
+            ("RING", "LL", 2)
+        }
+        assert all(run.channels == 2 for run in events.runs if run.count)
+
+
+def test_collectives_that_nccl_turns_into_messages_count_once():
+    _, events = scenario("exchanges")
+    checks.exchanges(events, 3)
+    checks.assert_timed(events)
+
+
+@pytest.mark.parametrize("env", [TIMED, {"COMMTRACE_GPU": "off"}], ids=["timed", "untimed"])
+def test_the_archive_joins_collectives_and_pairs_messages(env):
+    traced, _ = scenario("collectives", env=env)
+    archive = load(traced)
+    assert sorted(c.op for c in archive.collectives if "HANDLE" not in c.op) == [
+        "ALLGATHER",
+        *["ALLREDUCE"] * 3,
+        *["BCAST"] * 2,
+        "REDUCE",
+        "REDUCE_SCATTER_BLOCK",
+    ]
+    assert sorted((m.sender, m.receiver, m.bytes) for m in archive.messages) == [(0, 1, 428), (1, 2, 428), (2, 0, 428)]
+
+
+def test_only_the_programs_own_calls_are_recorded():
+    _, events = scenario("collectives", 2)
+    assert events.counts(1) == {
+        **dict.fromkeys(["ncclCommInitRank", "ncclCommDestroy", "ncclGroupStart", "ncclGroupEnd"], 1),
+        **dict.fromkeys(["ncclReduce", "ncclBroadcast", "ncclBcast", "ncclAllGather", "ncclReduceScatter"], 1),
+        **{"ncclAllReduce": 3, "ncclSend": 1, "ncclRecv": 1},
+    }
+
+
+def test_a_single_rank_has_its_collectives():
+    _, events = scenario("collectives", 1)
+    checks.collectives(events, 1)
+    events.assert_all_joined()
+
+
+def test_one_process_drives_two_devices_and_reuses_an_id():
+    traced, events = scenario("one_process", 1)
+    assert sorted((run.count, run.self) for run in events.runs) == [(c, m) for c in (900, 901, 902) for m in (0, 1)]
+    assert len({run.comm for run in events.runs}) == 3
+    assert {run.function for run in events.runs} == {"ncclAllReduceConfig"}
+    events.assert_all_joined()
+    assert [c.ranks for c in load(traced).collectives if c.op == "ALLREDUCE"] == [[0, 0]] * 3
+
+
+def test_a_grown_communicator_is_one_for_old_and_new_members():
+    _, events = scenario("grow")
+    assert [run.ranks for run in events.runs] == [[0, 1, 2]] * 3
+    events.assert_all_joined()
+
+
+def test_a_grown_communicator_without_the_plugin_is_reported():
+    traced, _ = scenario("grow", env=NO_PLUGIN)
+    assert "ncclCommGrow is not joined" in traced.stderr
+
+
+@pytest.mark.parametrize("env", [TIMED, TIMED | V4], ids=["v5", "v4"])
+def test_each_replay_belongs_to_the_captured_call(env):
+    traced, events = scenario("graph", 2, 50, env)
+    checks.graph(events, 2, 50)
+    checks.assert_timed(events)
+    checks.assert_planned(events)
+    events.assert_all_joined()
+    assert len(load(traced).messages) == 2 * 51
+
+
+def test_replays_that_nothing_sees_are_reported():
+    _, events = scenario("graph", 2, 5, NO_PLUGIN)
+    assert not [run for run in events.runs if run.captured]
+    assert any("replays are missing" in problem for problem in events.problems)
+
+
+def test_failed_calls_keep_their_result_and_have_no_operation():
+    _, events = scenario("failure", 2)
+    assert [call.name for call in events.calls if call.rank == 0 and call.state == "failed"] == ["ncclSend", "ncclAllReduce"]
+    assert not events.runs
+
+
+def test_a_killed_job_tells_finished_from_started_from_queued():
+    _, events = scenario("stuck", 3, 2, check=False)
+    assert {run.count: run.work.state for run in events.select(rank=0)} == {
+        800: "finished",
+        801: "finished",
+        802: "started",
+        803: "queued",
+        804: "queued",
+    }
+    assert [run.count for run in events.select(rank=2)] == [800, 801]
+
+
+@pytest.mark.parametrize("env", [TIMED, TIMED | V4], ids=["v5", "v4"])
+def test_the_plugin_records_a_statically_linked_nccl(env):
+    traced, events = scenario("patterns", env=env, program="scenarios_static")
+    checks.patterns(events, 3)
+    checks.assert_timed(events)
+    events.assert_all_joined()
+    assert len(load(traced).messages) == 3 + 3 + 9 + 3
+
+    _, events = scenario("graph", 2, 5, env, "scenarios_static")
+    assert len(events.select(rank=1, count=602, function="ncclAllReduce")) == 5
+    events.assert_all_joined()
+
+
+def test_nccl_behind_a_module_opened_locally():
+    module = built("tests/nccl/libscenarios.so")
+    traced = trace([sys.executable, "-c", f"import ctypes; exit(ctypes.CDLL('{module}').run_scenario(2, b'groups', 0))"], TIMED)
+    checks.groups(checks.Events(traced.folder), 2)
+
+
+BY_HANDLE = """
+import ctypes, sys
+nccl = ctypes.CDLL(sys.argv[1])
+assert not hasattr(nccl, "ncclCommSuspend")
+comms, streams = (ctypes.c_void_p * 2)(), [ctypes.c_void_p(), ctypes.c_void_p()]
+nccl.ncclCommInitAll(comms, 2, None)
+nccl.ncclGroupStart()
+for comm, stream in zip(comms, streams):
+    nccl.cudaStreamCreateWithFlags(ctypes.byref(stream), 0)
+    nccl.ncclAllReduce(None, None, ctypes.c_size_t(77), 7, 0, ctypes.c_void_p(comm), stream)
+nccl.ncclGroupEnd()
+for stream in streams:
+    nccl.cudaStreamSynchronize(stream)
+"""
+
+
+def test_nccl_opened_by_handle_counts_once():
+    traced = trace([sys.executable, "-c", BY_HANDLE, built("tests/nccl/standin/libnccl.so.2")], TIMED)
+    events = checks.Events(traced.folder)
+    assert events.counts(0) == {"ncclCommInitAll": 1, "ncclGroupStart": 1, "ncclAllReduce": 2, "ncclGroupEnd": 1}
+    assert [(run.bytes, run.algorithm) for run in events.runs] == [(308, "RING")] * 2
+
+
+@pytest.mark.parametrize("way", ["variable", "file", "default name"])
+def test_the_users_plugin_is_respected(way, tmp_path):
+    plugin = shutil.copy(built("tests/nccl/libother_plugin.so"), tmp_path / "libnccl-profiler.so")
+    (tmp_path / "nccl.conf").write_text(f"NCCL_DEBUG=WARN\nNCCL_PROFILER_PLUGIN={plugin}\n")
+    env = {
+        "variable": {"NCCL_PROFILER_PLUGIN": plugin},
+        "file": {"NCCL_CONF_FILE": tmp_path / "nccl.conf"},
+        "default name": {"LD_LIBRARY_PATH": tmp_path},
+    }[way]
+    traced, events = scenario("collectives", 2, env=env | {"COMMTRACE_GPU": "off"})
+    assert traced.stdout.count("the other plugin started") == 2
+    assert "lacks NCCL's algorithms" in traced.stderr
+    checks.collectives(events, 2)
+
+
+def test_operations_are_kept_when_their_group_calls_are_filtered_out():
+    _, events = scenario("groups", 2, env=TIMED | {"COMMTRACE_EXCLUDE": "ncclGroup*"})
+    assert sorted(run.count for run in events.select(rank=0)) == [0, 300, 301, 302, 302, 303, 304]
+    checks.assert_timed(events)
