@@ -1,4 +1,4 @@
-load("//tools/rules:cc.bzl", "ct_cc_library")
+load("//tools/rules:cc.bzl", "ct_cc_library", "ct_cc_test")
 
 ct_cc_library(
     name = "gpu",
@@ -28,3 +28,25 @@ ct_cc_library(
         "@uthash",
     ],
 )
+
+ct_cc_library(
+    name = "fixture",
+    testonly = True,
+    srcs = ["fixture.c"],
+    hdrs = ["fixture.h"],
+    deps = [
+        "//lib/journal:builder",
+        "//lib/trace",
+        "@cmocka",
+        "@stb//:ds",
+    ],
+)
+
+[ct_cc_test(
+    name = name,
+    srcs = [name + ".c"],
+    deps = [":fixture"],
+) for name in [
+    "linking_test",
+    "timeline_test",
+]]
