@@ -25,7 +25,6 @@ ct_cc_library(
         "//lib/trace:model",
         "@libiberty",
         "@stb//:ds",
-        "@uthash",
     ],
 )
 

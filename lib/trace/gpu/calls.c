@@ -7,7 +7,7 @@ struct ct_thread *ct_gpu_thread(struct ct_gpu_stage *stage, const struct ct_loca
         arrput(stage->threads, NULL);
     struct ct_thread **thread = &stage->threads[location->index];
     if (*thread == NULL)
-        *thread = ct_gpu_allocate(sizeof **thread);
+        *thread = ct_memory_allocate(1, sizeof **thread);
     return *thread;
 }
 

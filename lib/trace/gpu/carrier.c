@@ -3,17 +3,9 @@
 
 #include "lib/trace/gpu/state.h"
 
-void *ct_gpu_allocate(size_t size)
-{
-    void *memory = calloc(1, size);
-    if (memory == NULL)
-        abort();
-    return memory;
-}
-
 struct ct_run *ct_run_new(void)
 {
-    return ct_run_hold(ct_gpu_allocate(sizeof(struct ct_run)));
+    return ct_run_hold(ct_memory_allocate(1, sizeof(struct ct_run)));
 }
 
 struct ct_run *ct_run_hold(struct ct_run *run)
@@ -26,8 +18,8 @@ void ct_run_drop(struct ct_gpu_stage *stage, struct ct_run *run)
 {
     if (run == NULL || --run->references > 0)
         return;
-    if (run->ticket != 0 && hmget(stage->tickets, run->ticket) == run)
-        (void)hmdel(stage->tickets, run->ticket);
+    if (run->ticket != 0 && ct_table_get(&stage->tickets, ct_gpu_key(run->ticket)) == run)
+        ct_table_take(&stage->tickets, ct_gpu_key(run->ticket));
     ct_runs_drop(stage, &run->replays);
     ct_run_drop(stage, run->newest_replay);
     free(run);
@@ -62,7 +54,7 @@ void ct_run_move(struct ct_gpu_stage *stage, struct ct_run *run, struct ct_carri
 
 struct ct_carrier *ct_carrier_new(struct ct_gpu_stage *stage, enum ct_carrier_role role, const struct ct_cause *cause)
 {
-    struct ct_carrier *carrier = ct_gpu_allocate(sizeof *carrier);
+    struct ct_carrier *carrier = ct_memory_allocate(1, sizeof *carrier);
     carrier->role = role;
     carrier->serial = ++stage->serial;
     carrier->cause = *cause;
@@ -105,25 +97,22 @@ void ct_carrier_index(struct ct_gpu_stage *stage, struct ct_carrier *carrier, ui
     struct ct_carrier *namesake = ct_carrier_find(stage, correlation, node);
     if (namesake != NULL)
         ct_gpu_retire(stage, namesake, 0);
-    carrier->key = (struct ct_carrier_key){correlation, node};
+    carrier->key = (struct ct_key){correlation, node};
     carrier->is_indexed = true;
-    HASH_ADD(hh, stage->index, key, sizeof carrier->key, carrier);
+    *ct_table_place(&stage->index, carrier->key) = carrier;
     ct_carrier_list(stage, carrier, &stage->fresh);
 }
 
 struct ct_carrier *ct_carrier_find(struct ct_gpu_stage *stage, uint64_t correlation, uint64_t node)
 {
-    const struct ct_carrier_key key = {correlation, node};
-    struct ct_carrier *carrier = NULL;
-    HASH_FIND(hh, stage->index, &key, sizeof key, carrier);
-    return carrier;
+    return ct_table_get(&stage->index, (struct ct_key){correlation, node});
 }
 
 /* Takes it out of the index and its list, which may free it. */
 void ct_carrier_forget(struct ct_gpu_stage *stage, struct ct_carrier *carrier)
 {
     if (carrier->is_indexed)
-        HASH_DELETE(hh, stage->index, carrier);
+        ct_table_take(&stage->index, carrier->key);
     carrier->is_indexed = false;
     if (carrier->list == NULL)
         return;

@@ -9,7 +9,7 @@
 struct ct_graph {
     struct ct_graph_node {
         uint64_t id;
-        struct ct_carrier *original;
+        struct ct_carrier *original; /* held by the table of nodes */
     } * nodes;
     bool is_sorted;
 };
@@ -45,11 +45,22 @@ static bool communicates(const struct ct_carrier *node)
     return arrlenu(node->runs) > 0 && node->runs[0]->operation.op != CT_OP_BLAS;
 }
 
+static struct ct_carrier *find_node(const struct ct_gpu_stage *stage, uint64_t id)
+{
+    return ct_table_get(&stage->nodes, ct_gpu_key(id));
+}
+
+/* The replays of any other node tell no more than the graph's launch does. */
+static bool has_known_cause(const struct ct_carrier *node)
+{
+    return node != NULL && (node->cause.call != 0 || arrlenu(node->runs) > 0);
+}
+
 static bool add_node(struct ct_gpu_stage *stage, uint64_t id, struct ct_carrier *node)
 {
-    if (hmgeti(stage->nodes, id) >= 0 || !has_room(stage, hmlenu(stage->nodes)))
+    if (find_node(stage, id) != NULL || !has_room(stage, stage->nodes.count))
         return false;
-    hmput(stage->nodes, id, ct_carrier_hold(node));
+    *ct_table_place(&stage->nodes, ct_gpu_key(id)) = ct_carrier_hold(node);
     return true;
 }
 
@@ -72,25 +83,11 @@ void ct_gpu_note_node(struct ct_gpu_stage *stage, const uint64_t *word, const st
 
 void ct_gpu_note_clone(struct ct_gpu_stage *stage, const uint64_t *word)
 {
-    struct ct_carrier *original = hmget(stage->nodes, word[1]);
-    if (original == NULL)
+    struct ct_carrier *original = find_node(stage, word[1]);
+    if (word[0] == 0 || !has_known_cause(original) || !add_node(stage, word[0], original) || !communicates(original))
         return;
-    /* A copy may have been announced as a new node first. Nodes that no call made need no memory. */
-    struct ct_carrier *announced = hmget(stage->nodes, word[0]);
-    if (announced != NULL && announced != original && arrlenu(announced->runs) == 0) {
-        (void)hmdel(stage->nodes, word[0]);
-        ct_carrier_drop(stage, announced);
-    }
-    if ((original->cause.call == 0 && arrlenu(original->runs) == 0) || !add_node(stage, word[0], original) ||
-        !communicates(original))
-        return;
-
-    struct ct_graph *graph = hmget(stage->graphs, graph_of(word[0]));
-    if (graph == NULL) {
-        graph = ct_gpu_allocate(sizeof *graph);
-        hmput(stage->graphs, graph_of(word[0]), graph);
-    }
-    arrput(graph->nodes, ((struct ct_graph_node){word[0], ct_carrier_hold(original)}));
+    struct ct_graph *graph = ct_table_obtain(&stage->graphs, ct_gpu_key(graph_of(word[0])), sizeof *graph);
+    arrput(graph->nodes, ((struct ct_graph_node){word[0], original}));
     graph->is_sorted = false;
 }
 
@@ -99,17 +96,16 @@ static void number_replay(struct ct_gpu_stage *stage, struct ct_operation *opera
     bool is_message = ct_op_class(operation->op) == CT_CLASS_POINT;
     if (operation->comm == NULL || (!is_message && !(operation->flags & CT_FLAG_COLLECTIVE)))
         return;
-    const struct ct_replay_key key = {operation->comm->index, operation->self, is_message ? operation->peer : 0,
-                                      is_message ? (int32_t)operation->op : 0, 0};
-    uint64_t count = hmget(stage->replay_counts, key);
-    hmput(stage->replay_counts, key, count + 1);
-    operation->sequence = CT_FIRST_REPLAY + count;
+    const struct ct_key key = {ct_word_pair(operation->comm->index, (uint32_t)operation->self),
+                               is_message ? ct_word_pair((uint32_t)operation->peer, operation->op) : 0};
+    uint64_t *count = ct_table_obtain(&stage->replay_counts, key, sizeof *count);
+    operation->sequence = CT_FIRST_REPLAY + (*count)++;
 }
 
 /* The result is held by `carrier`. */
 struct ct_run *ct_gpu_replay_run(struct ct_gpu_stage *stage, const struct ct_run *captured, struct ct_carrier *carrier)
 {
-    struct ct_run *run = ct_gpu_allocate(sizeof *run);
+    struct ct_run *run = ct_memory_allocate(1, sizeof *run);
     run->is_described = run->is_submitted = run->is_replay = true;
     run->operation = captured->operation;
     run->operation.flags |= CT_FLAG_CAPTURED;
@@ -175,14 +171,14 @@ static int compare_nodes(const void *left, const void *right)
 /* Communication is replayed here and not when its records come, so that its numbers do not depend on those. */
 void ct_gpu_launch_graph(struct ct_gpu_stage *stage, const struct ct_carrier *launch, uint64_t id)
 {
-    struct ct_graph *graph = id != 0 ? hmget(stage->graphs, id) : NULL;
+    struct ct_graph *graph = id != 0 ? ct_table_get(&stage->graphs, ct_gpu_key(id)) : NULL;
     if (graph == NULL)
         return;
     if (!graph->is_sorted)
         qsort(graph->nodes, arrlenu(graph->nodes), sizeof *graph->nodes, compare_nodes);
     graph->is_sorted = true;
     for (size_t i = 0; i < arrlenu(graph->nodes); i++)
-        replay_node(stage, launch, graph->nodes[i].original, launch->key.correlation, graph->nodes[i].id);
+        replay_node(stage, launch, graph->nodes[i].original, launch->key.high, graph->nodes[i].id);
 }
 
 /* The carrier of a node's record: its own if a call made the node, else the graph's launch, else NULL. */
@@ -197,25 +193,21 @@ struct ct_carrier *ct_gpu_find_replay(struct ct_gpu_stage *stage, uint64_t corre
     struct ct_carrier *replay = ct_carrier_find(stage, correlation, node);
     if (replay != NULL)
         return replay;
-    struct ct_carrier *original = hmget(stage->nodes, node);
-    if (original == NULL || (original->cause.call == 0 && arrlenu(original->runs) == 0))
-        return launch;
-    return replay_node(stage, launch, original, correlation, node);
+    struct ct_carrier *original = find_node(stage, node);
+    return has_known_cause(original) ? replay_node(stage, launch, original, correlation, node) : launch;
 }
 
 void ct_gpu_free_graphs(struct ct_gpu_stage *stage)
 {
-    for (size_t i = 0; i < hmlenu(stage->graphs); i++) {
-        struct ct_graph *graph = stage->graphs[i].value;
-        for (size_t j = 0; j < arrlenu(graph->nodes); j++)
-            ct_carrier_drop(stage, graph->nodes[j].original);
-        arrfree(graph->nodes);
-        free(graph);
+    for (size_t i = 0; i < stage->graphs.capacity; i++) {
+        struct ct_graph *graph = stage->graphs.entries[i].value;
+        if (graph != NULL)
+            arrfree(graph->nodes);
     }
-    for (size_t i = 0; i < hmlenu(stage->nodes); i++)
-        ct_carrier_drop(stage, stage->nodes[i].value);
-    hmfree(stage->graphs);
-    hmfree(stage->nodes);
-    hmfree(stage->replay_counts);
+    for (size_t i = 0; i < stage->nodes.capacity; i++)
+        ct_carrier_drop(stage, stage->nodes.entries[i].value);
+    ct_table_free_all(&stage->graphs);
+    ct_table_free(&stage->nodes);
+    ct_table_free_all(&stage->replay_counts);
     ct_runs_drop(stage, &stage->captured);
 }

@@ -19,7 +19,7 @@ static struct ct_row *stream_at(struct ct_gpu_stage *stage, size_t position)
     while (arrlenu(stage->streams) <= position)
         arrput(stage->streams, NULL);
     if (stage->streams[position] == NULL) {
-        stage->streams[position] = ct_gpu_allocate(sizeof(struct ct_row));
+        stage->streams[position] = ct_memory_allocate(1, sizeof(struct ct_row));
         struct ct_row *row = stage->streams[position];
         snprintf(row->name, sizeof row->name, "unknown stream");
     }
@@ -67,34 +67,36 @@ void ct_gpu_define_name(struct ct_gpu_stage *stage, const struct ct_record *defi
         define_kernel(stage, definition);
 }
 
+static uint32_t device_of(struct ct_gpu_stage *stage, const struct ct_run *run)
+{
+    const struct ct_comm *comm = run != NULL ? run->operation.comm : NULL;
+    int32_t device = comm != NULL ? ct_reading_device(stage->reading, comm, run->operation.self) : 0;
+    return device > 0 ? (uint32_t)device : 0;
+}
+
 /* The default streams have the handles 0 and 1 on every device, and 2 on every thread too. */
 struct ct_queue *ct_gpu_queue(struct ct_gpu_stage *stage, const struct ct_carrier *carrier)
 {
     const struct ct_run *run = arrlenu(carrier->runs) > 0 && carrier->runs[0]->is_described ? carrier->runs[0] : NULL;
-    uint64_t key = run != NULL && carrier->stream == 0 ? run->operation.stream : carrier->stream;
-    struct ct_queue *queue = key > 2 ? hmget(stage->queues, key) : NULL;
-    if (queue != NULL)
-        return queue;
+    bool knows_stream = carrier->role == CT_CARRIER_LAUNCH && (carrier->kind == CT_LAUNCH_KERNEL || carrier->is_replay);
+    struct ct_key key = {.low = run != NULL && !knows_stream ? run->operation.stream : carrier->stream};
+    if (key.low <= 2) {
+        const struct ct_location *thread = key.low == 2 ? carrier->cause.location : NULL;
+        key = (struct ct_key){ct_word_pair(device_of(stage, run), thread != NULL ? thread->index + 1 : 0), 0};
+    }
+    return ct_table_obtain(&stage->queues, key, sizeof(struct ct_queue));
+}
 
-    int32_t device = -1;
-    if (run != NULL && run->operation.comm != NULL)
-        device = ct_reading_device(stage->reading, run->operation.comm, run->operation.self);
-    device = device > 0 ? device : 0;
-    if (key == 2 && carrier->cause.location != NULL)
-        key |= (uint64_t)carrier->cause.location->index << 2 | 1ULL << 55;
-    if (key <= 2 || key >> 55 == 1)
-        key |= (uint64_t)device << 56;
-    queue = hmget(stage->queues, key);
-    if (queue != NULL)
-        return queue;
-
-    queue = ct_gpu_allocate(sizeof *queue);
-    hmput(stage->queues, key, queue);
-    uint32_t number = (uint32_t)hmlenu(stage->queues);
-    queue->timed = queue->untimed = (struct ct_row){.device = (uint32_t)device, .stream = number};
-    snprintf(queue->timed.name, sizeof queue->timed.name, "NCCL stream %u", number);
-    snprintf(queue->untimed.name, sizeof queue->untimed.name, "untimed stream %u", number);
-    return queue;
+struct ct_row *ct_gpu_queue_row(struct ct_gpu_stage *stage, const struct ct_carrier *carrier, bool is_timed)
+{
+    struct ct_queue *queue = ct_gpu_queue(stage, carrier);
+    if (queue->timed.stream == 0) {
+        uint32_t number = ++stage->named_queue_count;
+        queue->timed = queue->untimed = (struct ct_row){.device = device_of(stage, carrier->runs[0]), .stream = number};
+        snprintf(queue->timed.name, sizeof queue->timed.name, "NCCL stream %u", number);
+        snprintf(queue->untimed.name, sizeof queue->untimed.name, "untimed stream %u", number);
+    }
+    return is_timed ? &queue->timed : &queue->untimed;
 }
 
 static const struct ct_region *region_named(struct ct_gpu_stage *stage, enum ct_region_kind kind, const char *name)
@@ -166,12 +168,14 @@ void ct_gpu_free_names(struct ct_gpu_stage *stage)
     }
     for (size_t i = 0; i < arrlenu(stage->kernels); i++)
         free(stage->kernels[i].mangled);
-    for (size_t i = 0; i < hmlenu(stage->queues); i++) {
-        arrfree(stage->queues[i].value->timed.lanes);
-        arrfree(stage->queues[i].value->untimed.lanes);
-        free(stage->queues[i].value);
+    for (size_t i = 0; i < stage->queues.capacity; i++) {
+        struct ct_queue *queue = stage->queues.entries[i].value;
+        if (queue != NULL) {
+            arrfree(queue->timed.lanes);
+            arrfree(queue->untimed.lanes);
+        }
     }
     arrfree(stage->streams);
     arrfree(stage->kernels);
-    hmfree(stage->queues);
+    ct_table_free_all(&stage->queues);
 }

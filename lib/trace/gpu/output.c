@@ -9,7 +9,7 @@
 
 struct ct_work *ct_work_new(struct ct_gpu_stage *stage, struct ct_carrier *carrier)
 {
-    struct ct_work *work = ct_gpu_allocate(sizeof *work);
+    struct ct_work *work = ct_memory_allocate(1, sizeof *work);
     work->arrived = stage->now;
     work->order = ++stage->serial;
     work->carrier = carrier != NULL ? ct_carrier_hold(carrier) : NULL;
@@ -173,7 +173,7 @@ static void set_operations(struct ct_gpu_stage *stage, struct ct_event *event)
         struct ct_operation *operation = &stage->operations[i];
         *operation = run->operation;
         /* The plugin may not tell the algorithm of a captured operation until it runs. */
-        const struct ct_run *captured = run->is_replay && run->ticket != 0 ? hmget(stage->tickets, run->ticket) : NULL;
+        const struct ct_run *captured = run->is_replay && run->ticket != 0 ? ct_table_get(&stage->tickets, ct_gpu_key(run->ticket)) : NULL;
         if (captured != NULL) {
             operation->algorithm = captured->operation.algorithm;
             operation->protocol = captured->operation.protocol;

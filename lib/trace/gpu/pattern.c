@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "lib/trace/memory.h"
+
 /* The distinct peers in one direction. */
 struct side {
     uint32_t others;
@@ -46,9 +48,7 @@ const char *ct_gpu_pattern(const struct ct_operation *operations, size_t count)
 {
     if (count < 2 || !is_one_members_messages(operations, count))
         return NULL;
-    int32_t *peers = malloc(count * sizeof *peers);
-    if (peers == NULL)
-        return NULL;
+    int32_t *peers = ct_memory_allocate(count, sizeof *peers);
     const struct side to = side_of(operations, count, CT_OP_SEND, peers);
     const struct side from = side_of(operations, count, CT_OP_RECV, peers);
     free(peers);

@@ -1,8 +1,21 @@
 /* What NCCL's profiler plugin adds: the kernel of each operation, its algorithm, and its own GPU times. */
+#include <stdlib.h>
+
 #include "lib/trace/gpu/state.h"
 
 /* The most that a GPU's clock is taken to fall behind the host's: 1 part in this many. */
 #define CLOCK_DRIFT_PARTS 20000
+
+struct task {
+    struct ct_run *run;
+    uint64_t channels_left;
+};
+
+/* Host time minus GPU time, as of a host time. */
+struct gpu_clock {
+    bool is_set;
+    int64_t offset, at;
+};
 
 static void note_ticket(struct ct_gpu_stage *stage, const uint64_t *word, const struct ct_cause *origin)
 {
@@ -12,7 +25,7 @@ static void note_ticket(struct ct_gpu_stage *stage, const uint64_t *word, const 
     thread->ticketed = ct_run_new();
     thread->ticketed->ticket = word[0];
     thread->ticketed->context = word[1];
-    hmput(stage->tickets, word[0], thread->ticketed);
+    *ct_table_place(&stage->tickets, ct_gpu_key(word[0])) = thread->ticketed;
 }
 
 static void set_choice(struct ct_run *run, const uint64_t *word, bool is_first_task)
@@ -84,7 +97,7 @@ static void place(struct ct_gpu_stage *stage, struct ct_run *run, struct ct_carr
 static void note_task(struct ct_gpu_stage *stage, const uint64_t *word, const struct ct_cause *origin)
 {
     struct ct_carrier *carrier = carrier_of_plan(stage, word[1], origin);
-    struct ct_run *run = hmget(stage->tickets, word[0]);
+    struct ct_run *run = ct_table_get(&stage->tickets, ct_gpu_key(word[0]));
     if (run == NULL)
         return;
     ct_run_hold(run);
@@ -98,10 +111,12 @@ static void note_task(struct ct_gpu_stage *stage, const uint64_t *word, const st
     else
         place(stage, run, carrier, origin);
 
-    if (timed != NULL && word[5] != 0 && hmlenu(stage->tasks) < CT_GPU_MAX_CARRIERS &&
-        hmgeti(stage->tasks, word[5]) < 0) {
-        timed->open_tasks++;
-        hmput(stage->tasks, word[5], ((struct ct_task){ct_run_hold(timed), word[4]}));
+    if (timed != NULL && word[5] != 0 && stage->tasks.count < CT_GPU_MAX_CARRIERS) {
+        struct task *task = ct_table_obtain(&stage->tasks, ct_gpu_key(word[5]), sizeof *task);
+        if (task->run == NULL) {
+            timed->open_tasks++;
+            *task = (struct task){ct_run_hold(timed), word[4]};
+        }
     }
     ct_run_drop(stage, run);
 }
@@ -110,25 +125,21 @@ static void note_task(struct ct_gpu_stage *stage, const uint64_t *word, const st
 static int64_t host_time(struct ct_gpu_stage *stage, uint64_t context, uint64_t gpu_time)
 {
     int64_t gpu = (int64_t)(gpu_time & (UINT64_MAX >> 3));
-    struct ct_gpu_clock clock = {stage->now - gpu, stage->now};
-    ptrdiff_t position = hmgeti(stage->clocks, context);
-    if (position >= 0) {
-        const struct ct_gpu_clock *known = &stage->clocks[position].value;
-        int64_t carried_on = known->offset + (stage->now - known->at) / CLOCK_DRIFT_PARTS;
-        if (carried_on < clock.offset)
-            return gpu + carried_on;
-    }
-    hmput(stage->clocks, context, clock);
+    struct gpu_clock *clock = ct_table_obtain(&stage->clocks, ct_gpu_key(context), sizeof *clock);
+    int64_t carried_on = gpu + clock->offset + (stage->now - clock->at) / CLOCK_DRIFT_PARTS;
+    if (clock->is_set && carried_on < stage->now)
+        return carried_on;
+    *clock = (struct gpu_clock){true, stage->now - gpu, stage->now};
     return stage->now;
 }
 
 static void note_started(struct ct_gpu_stage *stage, const uint64_t *word)
 {
     int64_t begin = host_time(stage, word[1], word[2]);
-    struct ct_run *run = hmget(stage->tasks, word[0]).run;
-    if (run != NULL && !run->has_started) {
-        run->has_started = true;
-        run->begin = begin;
+    const struct task *task = ct_table_get(&stage->tasks, ct_gpu_key(word[0]));
+    if (task != NULL && !task->run->has_started) {
+        task->run->has_started = true;
+        task->run->begin = begin;
     }
 }
 
@@ -145,10 +156,9 @@ static void note_finished(struct ct_gpu_stage *stage, const uint64_t *word)
 {
     int64_t end = host_time(stage, word[1], word[2] + word[3]);
     int64_t begin = end - (int64_t)(word[3] & (UINT64_MAX >> 8));
-    ptrdiff_t position = hmgeti(stage->tasks, word[0]);
-    if (position < 0)
+    struct task *task = ct_table_get(&stage->tasks, ct_gpu_key(word[0]));
+    if (task == NULL)
         return;
-    struct ct_task *task = &stage->tasks[position].value;
     struct ct_run *run = task->run;
     run->begin = run->has_finished && run->begin < begin ? run->begin : begin;
     run->end = run->has_finished && run->end > end ? run->end : end;
@@ -158,7 +168,7 @@ static void note_finished(struct ct_gpu_stage *stage, const uint64_t *word)
         return;
     }
 
-    (void)hmdel(stage->tasks, word[0]);
+    free(ct_table_take(&stage->tasks, ct_gpu_key(word[0])));
     struct ct_carrier *plan = run->carrier;
     if (--run->open_tasks == 0 && plan != NULL && plan->role == CT_CARRIER_PLAN && plan->list != NULL &&
         !has_open_tasks(plan))
@@ -191,9 +201,12 @@ void ct_gpu_note_plugin(struct ct_gpu_stage *stage, const struct ct_record *note
 
 void ct_gpu_free_plugin(struct ct_gpu_stage *stage)
 {
-    for (size_t i = 0; i < hmlenu(stage->tasks); i++)
-        ct_run_drop(stage, stage->tasks[i].value.run);
-    hmfree(stage->tasks);
-    hmfree(stage->clocks);
-    hmfree(stage->tickets);
+    for (size_t i = 0; i < stage->tasks.capacity; i++) {
+        const struct task *task = stage->tasks.entries[i].value;
+        if (task != NULL)
+            ct_run_drop(stage, task->run);
+    }
+    ct_table_free_all(&stage->tasks);
+    ct_table_free_all(&stage->clocks);
+    ct_table_free(&stage->tickets);
 }

@@ -5,7 +5,7 @@
 
 struct ct_gpu_stage *ct_gpu_stage_open(struct ct_reading *reading)
 {
-    struct ct_gpu_stage *stage = ct_gpu_allocate(sizeof *stage);
+    struct ct_gpu_stage *stage = ct_memory_allocate(1, sizeof *stage);
     stage->reading = reading;
     TAILQ_INIT(&stage->fresh);
     TAILQ_INIT(&stage->lingering);
@@ -119,6 +119,7 @@ void ct_gpu_stage_close(struct ct_gpu_stage *stage)
     ct_gpu_free_graphs(stage);
     ct_gpu_free_plugin(stage);
     ct_gpu_free_names(stage);
+    ct_table_free(&stage->index);
     arrfree(stage->threads);
     arrfree(stage->heap);
     arrfree(stage->operations);

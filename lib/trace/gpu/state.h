@@ -5,15 +5,12 @@
  * waits in a heap until nothing earlier can come, and then is an event. */
 #pragma once
 
+#include <stb/stb_ds.h>
 #include <sys/queue.h>
 
-/* Correlation ids rise in small steps, and so are their own best hash. */
-#define HASH_FUNCTION(key, length, hash)                                                                               \
-    ((hash) = (unsigned)(((const uint64_t *)(key))[0] + ((const uint64_t *)(key))[1] * 40503))
-#include <stb/stb_ds.h>
-#include <uthash.h>
-
 #include "lib/trace/gpu/stage.h"
+#include "lib/trace/memory.h"
+#include "lib/trace/table.h"
 
 /* How long work waits for others of the same delivery, and a launch for records before it stops holding others up. */
 #define CT_GPU_HOLD_NS 200000000LL
@@ -59,9 +56,7 @@ enum ct_carrier_role {
 };
 
 struct ct_carrier {
-    struct ct_carrier_key {
-        uint64_t correlation, node;
-    } key;
+    struct ct_key key; /* correlation id and node id, while it is indexed */
     uint32_t references;
     uint8_t role; /* enum ct_carrier_role */
     uint8_t kind; /* enum ct_launch_kind */
@@ -78,7 +73,6 @@ struct ct_carrier {
     int64_t touched;
     struct ct_carrier_list *list; /* holds a reference */
     TAILQ_ENTRY(ct_carrier) link;
-    UT_hash_handle hh;
 };
 TAILQ_HEAD(ct_carrier_list, ct_carrier);
 
@@ -122,27 +116,6 @@ struct ct_thread {
     struct ct_carrier *plan_carrier;
 };
 
-struct ct_task {
-    struct ct_run *run;
-    uint64_t channels_left;
-};
-
-/* Host time minus GPU time, as of a host time. */
-struct ct_gpu_clock {
-    int64_t offset, at;
-};
-
-struct ct_replay_key {
-    uint64_t comm;
-    int32_t self, peer, op, unused;
-};
-
-#define CT_MAP(key_type, value_type)                                                                                   \
-    struct {                                                                                                           \
-        key_type key;                                                                                                  \
-        value_type value;                                                                                              \
-    } *
-
 struct ct_gpu_stage {
     struct ct_reading *reading;
     int64_t now;
@@ -153,25 +126,23 @@ struct ct_gpu_stage {
     uint64_t serial;
     struct ct_thread **threads; /* by the index of their location */
 
-    struct ct_carrier *index;
+    struct ct_table index;
     struct ct_carrier_list fresh;      /* launched lately, with no record yet */
     struct ct_carrier_list lingering;  /* older, or may get further records */
     struct ct_carrier_list unlaunched; /* NCCL may still launch them on another thread */
     size_t carrier_count;
 
-    CT_MAP(uint64_t, struct ct_carrier *) nodes;
-    CT_MAP(uint64_t, struct ct_graph *) graphs;
-    CT_MAP(struct ct_replay_key, uint64_t) replay_counts;
+    struct ct_table nodes, graphs, replay_counts;
     struct ct_run **captured;
 
-    CT_MAP(uint64_t, struct ct_run *) tickets; /* not references */
-    CT_MAP(uint64_t, struct ct_task) tasks;
-    CT_MAP(uint64_t, struct ct_gpu_clock) clocks;
+    struct ct_table tickets; /* to runs, without a reference */
+    struct ct_table tasks, clocks;
 
     struct ct_row **streams; /* as CUPTI names them */
     struct ct_kernel *kernels;
     const struct ct_region *fixed_regions[20];
-    CT_MAP(uint64_t, struct ct_queue *) queues;
+    struct ct_table queues;
+    uint32_t named_queue_count;
 
     struct ct_work **heap;
     struct ct_event event;
@@ -179,8 +150,12 @@ struct ct_gpu_stage {
     struct ct_run **shown; /* the runs of `event` */
 };
 
+CT_INLINE struct ct_key ct_gpu_key(uint64_t number)
+{
+    return (struct ct_key){.low = number};
+}
+
 /* carrier.c: the lifetime of runs and carriers. `hold` takes a reference, and `drop` gives one up and takes NULL. */
-void *ct_gpu_allocate(size_t size);
 struct ct_run *ct_run_new(void);
 struct ct_run *ct_run_hold(struct ct_run *run);
 void ct_run_drop(struct ct_gpu_stage *stage, struct ct_run *run);
@@ -234,6 +209,7 @@ void ct_gpu_mark_finished(struct ct_gpu_stage *stage, const struct ct_carrier *c
 void ct_gpu_define_name(struct ct_gpu_stage *stage, const struct ct_record *definition);
 struct ct_row *ct_gpu_stream(struct ct_gpu_stage *stage, uint64_t number);
 struct ct_queue *ct_gpu_queue(struct ct_gpu_stage *stage, const struct ct_carrier *carrier);
+struct ct_row *ct_gpu_queue_row(struct ct_gpu_stage *stage, const struct ct_carrier *carrier, bool is_timed);
 const struct ct_region *ct_gpu_work_region(struct ct_gpu_stage *stage, unsigned note_kind, uint64_t detail);
 const struct ct_region *ct_gpu_plan_region(struct ct_gpu_stage *stage);
 void ct_gpu_free_names(struct ct_gpu_stage *stage);

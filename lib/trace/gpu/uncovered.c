@@ -82,7 +82,7 @@ static bool take_plugin_times(struct ct_gpu_stage *stage, const struct progress 
         return false;
     }
     work->region = ct_gpu_plan_region(stage);
-    work->row = &ct_gpu_queue(stage, work->carrier)->timed;
+    work->row = ct_gpu_queue_row(stage, work->carrier, true);
     return true;
 }
 
@@ -101,7 +101,7 @@ static void take_call_times(struct ct_gpu_stage *stage, const struct progress *p
     work->begin = first->cause.launched;
     work->end = first->call_end;
     work->region = arrlenu(carrier->runs) == 1 ? first->operation.function : first->cause.function;
-    work->row = &queue->untimed;
+    work->row = ct_gpu_queue_row(stage, carrier, false);
 }
 
 /* Leaves on a carrier only the runs that it can show. The others are still to be placed, or never run. */
