@@ -26,16 +26,23 @@ static void types_and_reductions_agree(void **state)
 {
     (void)state;
     static const int types[][3] = {
-        {ncclInt8, CT_TYPE_INT8, 1},       {ncclUint8, CT_TYPE_UINT8, 1},     {ncclInt32, CT_TYPE_INT32, 4},
-        {ncclUint32, CT_TYPE_UINT32, 4},   {ncclInt64, CT_TYPE_INT64, 8},     {ncclUint64, CT_TYPE_UINT64, 8},
-        {ncclFloat16, CT_TYPE_FLOAT16, 2}, {ncclFloat32, CT_TYPE_FLOAT32, 4}, {ncclFloat64, CT_TYPE_FLOAT64, 8},
+        {ncclInt8, CT_TYPE_INT8, 1},
+        {ncclUint8, CT_TYPE_UINT8, 1},
+        {ncclInt32, CT_TYPE_INT32, 4},
+        {ncclUint32, CT_TYPE_UINT32, 4},
+        {ncclInt64, CT_TYPE_INT64, 8},
+        {ncclUint64, CT_TYPE_UINT64, 8},
+        {ncclFloat16, CT_TYPE_FLOAT16, 2},
+        {ncclFloat32, CT_TYPE_FLOAT32, 4},
+        {ncclFloat64, CT_TYPE_FLOAT64, 8},
         {ncclBfloat16, CT_TYPE_BFLOAT16, 2},
 #if NCCL_VERSION_CODE >= 22400
-        {ncclFloat8e4m3, CT_TYPE_FLOAT8_E4M3, 1}, {ncclFloat8e5m2, CT_TYPE_FLOAT8_E5M2, 1},
+        {ncclFloat8e4m3, CT_TYPE_FLOAT8_E4M3, 1},
+        {ncclFloat8e5m2, CT_TYPE_FLOAT8_E5M2, 1},
 #endif
     };
-    static const int reductions[][2] = {{ncclSum, CT_REDUCTION_SUM}, {ncclProd, CT_REDUCTION_PRODUCT},
-                                        {ncclMax, CT_REDUCTION_MAX}, {ncclMin, CT_REDUCTION_MIN},
+    static const int reductions[][2] = {{ncclSum, CT_REDUCTION_SUM},     {ncclProd, CT_REDUCTION_PRODUCT},
+                                        {ncclMax, CT_REDUCTION_MAX},     {ncclMin, CT_REDUCTION_MIN},
                                         {ncclAvg, CT_REDUCTION_AVERAGE}, {ncclNumOps + 9, CT_REDUCTION_CUSTOM}};
     for (size_t i = 0; i < CT_LENGTH(types); i++) {
         const int *reduction = reductions[i % CT_LENGTH(reductions)];

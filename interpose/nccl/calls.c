@@ -17,26 +17,26 @@ void ct_nccl_enter_on(const struct ct_wrapped *call, void *comm, size_t bytes)
     ct_wrapped_enter(call, words_on(comm, bytes));
 }
 
-static void enter_on_stream(const struct ct_wrapped *call, struct ct_args args, void *stream)
+static void enter_on_stream(const struct ct_wrapped *call, struct ct_args *args, void *stream)
 {
     ct_gpu_attach();
     if (ct_gpu_is_capturing(stream))
-        args.flags |= CT_FLAG_CAPTURED;
-    ct_wrapped_enter(call, ct_args_pack(args));
+        args->flags |= CT_FLAG_CAPTURED;
+    ct_wrapped_enter(call, ct_args_pack(*args));
 }
 
 void ct_nccl_enter_transfer(const struct ct_wrapped *call, const struct ct_nccl_transfer *transfer)
 {
     int rank = ct_nccl_comm_use(ct_nccl_library(call->real), transfer->comm).rank;
-    const struct ct_args args = ct_nccl_transfer_args(call->function->op, transfer, rank);
-    enter_on_stream(call, args, transfer->stream);
+    struct ct_args args = ct_nccl_transfer_args(call->function->op, transfer, rank);
+    enter_on_stream(call, &args, transfer->stream);
     ct_nccl_ticket_open(call->function->op, transfer, &args, rank);
 }
 
 void ct_nccl_enter_signal(const struct ct_wrapped *call, int peer, void *comm, void *stream)
 {
     ct_nccl_comm_use(ct_nccl_library(call->real), comm);
-    enter_on_stream(call, (struct ct_args){.object = (uintptr_t)comm, .peer = peer, .stream = (uintptr_t)stream},
+    enter_on_stream(call, &(struct ct_args){.object = (uintptr_t)comm, .peer = peer, .stream = (uintptr_t)stream},
                     stream);
 }
 

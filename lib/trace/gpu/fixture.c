@@ -7,7 +7,8 @@
 
 static uint32_t nccl_function(struct ct_builder *builder, const char *name, enum ct_op op)
 {
-    return ct_builder_function(builder, name, CT_LIBRARY_NCCL, op, ct_op_class(op) == CT_CLASS_CONTROL ? 0 : CT_FLAG_ON_STREAM);
+    return ct_builder_function(builder, name, CT_LIBRARY_NCCL, op,
+                               ct_op_class(op) == CT_CLASS_CONTROL ? 0 : CT_FLAG_ON_STREAM);
 }
 
 int fixture_open(void **state)
@@ -60,8 +61,10 @@ void fixture_note(struct fixture *f, unsigned kind, struct ct_words words)
 
 void fixture_enter(struct fixture *f, uint32_t key, struct ct_args args)
 {
-    const struct ct_blas_args product = {.m = args.count, .flops = args.count, .flags = args.flags, .stream = args.stream};
-    ct_builder_enter(f->builder, f->now += 1000, key, key == f->functions.gemm ? ct_blas_args_pack(product) : ct_args_pack(args));
+    const struct ct_blas_args product = {
+        .m = args.count, .flops = args.count, .flags = args.flags, .stream = args.stream};
+    ct_builder_enter(f->builder, f->now += 1000, key,
+                     key == f->functions.gemm ? ct_blas_args_pack(product) : ct_args_pack(args));
 }
 
 void fixture_leave(struct fixture *f)

@@ -253,9 +253,9 @@ static void add_messages(struct fixture *f, const char *peers, uint32_t key)
 static void groups_of_messages_are_labelled(void **state)
 {
     static const char *const cases[][3] = {
-        {"0", "0123", "gather"},        {"", "123", "gather"},  {"0123", "0", "scatter"}, {"123", "321", "all-to-all"},
-        {"1", "3", "ring shift"},       {"2", "2", "ring shift"}, {"1", "1", NULL},       {"", "122", NULL},
-        {"13", "13", NULL},             {"1", "123", NULL},     {"0", "0", NULL},
+        {"0", "0123", "gather"},  {"", "123", "gather"},    {"0123", "0", "scatter"}, {"123", "321", "all-to-all"},
+        {"1", "3", "ring shift"}, {"2", "2", "ring shift"}, {"1", "1", NULL},         {"", "122", NULL},
+        {"13", "13", NULL},       {"1", "123", NULL},       {"0", "0", NULL},
     };
     struct fixture *f = *state;
     for (size_t i = 0; i < CT_LENGTH(cases); i++) {

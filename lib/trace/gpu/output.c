@@ -173,7 +173,8 @@ static void set_operations(struct ct_gpu_stage *stage, struct ct_event *event)
         struct ct_operation *operation = &stage->operations[i];
         *operation = run->operation;
         /* The plugin may not tell the algorithm of a captured operation until it runs. */
-        const struct ct_run *captured = run->is_replay && run->ticket != 0 ? ct_table_get(&stage->tickets, ct_gpu_key(run->ticket)) : NULL;
+        const struct ct_run *captured =
+            run->is_replay && run->ticket != 0 ? ct_table_get(&stage->tickets, ct_gpu_key(run->ticket)) : NULL;
         if (captured != NULL) {
             operation->algorithm = captured->operation.algorithm;
             operation->protocol = captured->operation.protocol;

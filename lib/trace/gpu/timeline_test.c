@@ -145,9 +145,9 @@ static void more_launches_than_are_remembered_lose_no_operation(void **state)
 
 static void add_random_note(struct fixture *f, unsigned *seed)
 {
-    static const unsigned kinds[] = {CT_NOTE_LAUNCH,      CT_NOTE_LAUNCH,       CT_NOTE_GRAPH_NODE,   CT_NOTE_GRAPH_CLONE,
-                                     CT_NOTE_KERNEL,      CT_NOTE_COPY,         CT_NOTE_MIGRATION,    CT_NOTE_NCCL_TICKET,
-                                     CT_NOTE_NCCL_LAUNCH, CT_NOTE_NCCL_TASK,    CT_NOTE_NCCL_TASK,    CT_NOTE_NCCL_STARTED,
+    static const unsigned kinds[] = {CT_NOTE_LAUNCH,       CT_NOTE_LAUNCH,    CT_NOTE_GRAPH_NODE, CT_NOTE_GRAPH_CLONE,
+                                     CT_NOTE_KERNEL,       CT_NOTE_COPY,      CT_NOTE_MIGRATION,  CT_NOTE_NCCL_TICKET,
+                                     CT_NOTE_NCCL_LAUNCH,  CT_NOTE_NCCL_TASK, CT_NOTE_NCCL_TASK,  CT_NOTE_NCCL_STARTED,
                                      CT_NOTE_NCCL_FINISHED};
     struct ct_words words;
     for (size_t i = 0; i < CT_WORD_COUNT; i++) {
@@ -160,10 +160,12 @@ static void add_random_note(struct fixture *f, unsigned *seed)
 /* Whatever the notes say, events are valid and no operation is shown twice. */
 static void random_notes_give_a_valid_timeline(void **state)
 {
-    enum { STEPS = 200000 };
+    enum {
+        STEPS = 200000
+    };
     struct fixture *f = *state;
-    const uint32_t keys[] = {f->functions.all_reduce, f->functions.send, f->functions.gemm, f->functions.group_start,
-                             f->functions.group_end, f->functions.group_end};
+    const uint32_t keys[] = {f->functions.all_reduce,  f->functions.send,      f->functions.gemm,
+                             f->functions.group_start, f->functions.group_end, f->functions.group_end};
     unsigned seed = 1;
     bool is_open[2] = {false, false};
     DEFINE(CT_DEFINE_NCCL_TIMING, 0);
