@@ -18,7 +18,7 @@ struct ct_nccl_comm {
 };
 
 /* The key of the how-manieth communicator that the member `rank` makes from these bytes. `seed` is a parent's key. */
-uint64_t ct_nccl_next_key(uint64_t seed, const void *bytes, size_t length, int rank);
+uint64_t ct_nccl_next_key(uint64_t seed, const void *bytes, size_t length, int rank) __attribute__((nonnull));
 uint64_t ct_nccl_derive_key(uint64_t key, uint64_t word);
 uint64_t ct_nccl_unique_key(void); /* that no other process has */
 

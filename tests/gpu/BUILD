@@ -14,6 +14,7 @@ ct_gpu_bundle(
         ":nvshmem_program",
         "//:pyproject.toml",
         "//bench/gpu_overhead:files",
+        "//tests/gpu/nccl:gpu_tests",
         "//tests/support",
     ],
     tags = ["manual"],

@@ -23,7 +23,13 @@ POINTERS = re.compile(r"\*|ncclComm_t|ncclWindow_t|cudaStream_t")
 def shapes(parameters):
     """How each parameter is passed."""
     return [
-        "pointer" if POINTERS.search(p) else "size" if "size_t" in p else "id" if re.search("UniqueId|nccl_id", p) else "int"
+        "pointer"
+        if POINTERS.search(p)
+        else "size"
+        if "size_t" in p
+        else "id"
+        if re.search("UniqueId|nccl_id", p)
+        else "int"
         for p in parameters.split(",")
         if p.strip() not in ("", "void")
     ]
@@ -39,7 +45,9 @@ def rows():
 def test_parameters_are_passed_as_the_header_says(rows):
     headers = [HOME / "include/nccl.h", *HOME.glob("include/nccl_device/*.h")]
     text = re.sub(r"/\*.*?\*/|//[^\n]*", "", "".join(header.read_text() for header in headers), flags=re.DOTALL)
-    declared = {name: shapes(parameters) for name, parameters in re.findall(r"ncclResult_t\s+(nccl\w+)\(([^)]*)\)", text)}
+    declared = {
+        name: shapes(parameters) for name, parameters in re.findall(r"ncclResult_t\s+(nccl\w+)\(([^)]*)\)", text)
+    }
     common = rows.keys() & declared.keys()
     assert {"ncclAllReduce", "ncclCommInitRank", "ncclGroupEnd"} <= common
     assert {name: rows[name] for name in common} == {name: declared[name] for name in common}

@@ -111,7 +111,14 @@ def comms(events: Events, size: int) -> None:
     everyone = list(range(size))
     halves = {tuple(everyone[0::2]), tuple(everyone[1::2])}
     shrunk = {tuple(rank for rank in everyone if rank != 1)}
-    expected = {400: {tuple(everyone)}, 401: halves, 402: halves, 403: {tuple(everyone[:0:-1])}, 404: shrunk, 405: shrunk}
+    expected = {
+        400: {tuple(everyone)},
+        401: halves,
+        402: halves,
+        403: {tuple(everyone[:0:-1])},
+        404: shrunk,
+        405: shrunk,
+    }
     assert {count: {tuple(run.ranks) for run in events.select(count=count)} for count in expected} == expected
     assert len({run.comm for run in events.runs}) == 8
     assert {run.comm_name for run in events.select(count=400)} == {'data "parallel"'}
@@ -129,7 +136,13 @@ def nonblocking(events: Events, size: int) -> None:
 def graph(events: Events, size: int, replays: int) -> None:
     for rank in range(size):
         seen = Counter((run.count, run.work.replayed) for run in events.select(rank=rank))
-        assert seen == {(600, False): 1, (601, False): 2, (602, True): replays, (603, True): 2 * replays, (604, False): 1}
+        assert seen == {
+            (600, False): 1,
+            (601, False): 2,
+            (602, True): replays,
+            (603, True): 2 * replays,
+            (604, False): 1,
+        }
         (captured,) = (c for c in events.calls if c.rank == rank and [o.count for o in c.operations] == [602])
         assert captured.operations[0].captured
         assert {run.work.call for run in events.select(rank=rank, count=602)} == {captured.call}

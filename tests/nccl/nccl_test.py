@@ -108,7 +108,10 @@ def test_replays_that_nothing_sees_are_reported():
 
 def test_failed_calls_keep_their_result_and_have_no_operation():
     _, events = scenario("failure", 2)
-    assert [call.name for call in events.calls if call.rank == 0 and call.state == "failed"] == ["ncclSend", "ncclAllReduce"]
+    assert [call.name for call in events.calls if call.rank == 0 and call.state == "failed"] == [
+        "ncclSend",
+        "ncclAllReduce",
+    ]
     assert not events.runs
 
 
@@ -139,7 +142,9 @@ def test_the_plugin_records_a_statically_linked_nccl(env):
 
 def test_nccl_behind_a_module_opened_locally():
     module = built("tests/nccl/libscenarios.so")
-    traced = trace([sys.executable, "-c", f"import ctypes; exit(ctypes.CDLL('{module}').run_scenario(2, b'groups', 0))"], TIMED)
+    traced = trace(
+        [sys.executable, "-c", f"import ctypes; exit(ctypes.CDLL('{module}').run_scenario(2, b'groups', 0))"], TIMED
+    )
     checks.groups(checks.Events(traced.folder), 2)
 
 

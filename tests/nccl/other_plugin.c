@@ -12,4 +12,5 @@ static int init(void **context, uint64_t id, int *mask, const char *name, int no
     return CT_NCCL_SUCCESS;
 }
 
-__attribute__((visibility("default"))) const struct ct_nccl_profiler ncclProfiler_v5 = {.name = "other", .init.v5 = init};
+__attribute__((visibility("default")))
+const struct ct_nccl_profiler ncclProfiler_v5 = {.name = "other", .init.v5 = init};
