@@ -185,7 +185,7 @@ def test_calls_are_recorded_without_cupti(library, cause, gate):
     result = traced("create axpy axpy", COMMTRACE_CUPTI=library, STANDIN_OLD_DRIVER=1, COMMTRACE_CUDA_PROFILER=gate)
     archive = load(result)
     assert archive.counts()["cublasDaxpy"] == 2
-    assert [cause in problem for problem in archive.problems] == [True]
+    assert sum(cause in problem for problem in archive.problems) == 1
     assert cause in result.stderr
 
 

@@ -15,24 +15,19 @@ def ranges(*arguments, **changes):
     return trace([built("tests/cuda/ranges"), *arguments], settings(**changes))
 
 
-def short(region):
-    return region.name.rpartition(":")[2].strip()
-
-
 @pytest.mark.parametrize("tool", [{}, TOOL], ids=["alone", "with a tool"])
 def test_the_programs_ranges_are_regions(tool):
     archive = load(ranges(**tool))
-    assert {short(region) for region in archive.ranges()} == {
+    assert {region.name for region in archive.ranges()} == {
         *("outer", "wide é€😀", "registered", "mark", "domain mark"),
         *("across threads", "overlapping", "left open"),
     }
     (call,) = archive.calls("cublasDaxpy")
-    assert [short(r) for r in (call.parent, call.parent.parent, call.parent.parent.parent)] == [
-        "registered",
-        "wide é€😀",
-        "outer",
-    ]
-    (first,), (second,) = archive.ranges("across threads"), archive.ranges("*overlapping")
+    assert [call.parent.name, call.parent.parent.name] == ["wide é€😀", "outer"]
+    (registered,) = archive.ranges("registered")
+    assert "solver" in registered.location.name
+    assert registered.begin <= call.begin <= call.end <= registered.end
+    (first,), (second,) = archive.ranges("across threads"), archive.ranges("overlapping")
     assert first.begin < second.begin < first.end < second.end
 
 
