@@ -4,10 +4,8 @@
 
 #include <stb/stb_ds.h>
 
-OTF2_AttributeList *ct_otf2_record_attributes(const struct ct_otf2_moment *moment)
+OTF2_AttributeList *ct_otf2_gpu_record_attributes(const struct ct_otf2_moment *moment)
 {
-    if (!moment->event || moment->event->kind != CT_EVENT_GPU)
-        return NULL;
     if (moment->event->operation_count > 1)
         ct_otf2_describe_operation(moment->writer, moment->operation, false);
     else if (moment->operation->sequence != 0)
@@ -15,17 +13,7 @@ OTF2_AttributeList *ct_otf2_record_attributes(const struct ct_otf2_moment *momen
     return moment->writer->attributes;
 }
 
-uint32_t ct_otf2_record_peer(const struct ct_otf2_moment *moment)
-{
-    const struct ct_comm *comm = moment->operation->comm;
-    uint32_t peer = (uint32_t)moment->operation->peer;
-    if (peer >= comm->size)
-        return OTF2_UNDEFINED_UINT32;
-    bool in_second_group = peer >= comm->first_group_size && moment->writer->conversion->options->inter_comms;
-    return in_second_group ? peer - comm->first_group_size : peer;
-}
-
-static void begin_message(const struct ct_otf2_moment *at)
+CT_INLINE void begin_message(const struct ct_otf2_moment *at)
 {
     const struct ct_operation *operation = at->operation;
     if (operation->op == CT_OP_RECV) {
@@ -44,7 +32,7 @@ static void begin_message(const struct ct_otf2_moment *at)
                                 operation->bytes, operation->id);
 }
 
-static void end_message(const struct ct_otf2_moment *at)
+CT_INLINE void end_message(const struct ct_otf2_moment *at)
 {
     const struct ct_operation *operation = at->operation;
     uint32_t peer = ct_otf2_record_peer(at);
@@ -196,8 +184,42 @@ CT_INLINE void write_side(struct ct_otf2_writer *writer, const struct ct_event *
     }
 }
 
-void ct_otf2_write_records(struct ct_otf2_writer *writer, const struct ct_event *event)
+static __attribute__((noinline)) void write_both_sides(struct ct_otf2_writer *writer, const struct ct_event *event)
 {
     write_side(writer, event, false);
     write_side(writer, event, true);
+}
+
+CT_INLINE bool is_plain_message(const struct ct_operation *operation)
+{
+    return (operation->op == CT_OP_SEND || operation->op == CT_OP_RECV) && operation->comm &&
+           operation->phase != CT_PHASE_ENQUEUE;
+}
+
+CT_INLINE void write_plain_side(struct ct_otf2_writer *writer, const struct ct_event *event, bool at_end)
+{
+    OTF2_TimeStamp time = ct_otf2_advance(writer->track, at_end ? event->end : event->begin);
+    for (uint32_t i = 0; i < event->operation_count; i++) {
+        const struct ct_operation *operation = &event->operations[i];
+        const struct ct_otf2_moment at = {writer,    writer->track->out, time, NULL,
+                                          operation, operation->phase,   &writer->conversion->refs[operation->comm->index]};
+        if (at_end)
+            end_message(&at);
+        else
+            begin_message(&at);
+    }
+}
+
+/* Calls that only send, receive or wait, in a regular run, are most of a large trace. They skip every other check. */
+void ct_otf2_write_records(struct ct_otf2_writer *writer, const struct ct_event *event)
+{
+    bool plain = event->kind == CT_EVENT_CALL && event->flags == 0 && !writer->conversion->pairing;
+    for (uint32_t i = 0; i < event->operation_count; i++)
+        plain &= is_plain_message(&event->operations[i]);
+    if (CT_UNLIKELY(!plain)) {
+        write_both_sides(writer, event);
+        return;
+    }
+    write_plain_side(writer, event, false);
+    write_plain_side(writer, event, true);
 }
