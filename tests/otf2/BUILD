@@ -36,3 +36,9 @@ ct_pytest(
     data = _DATA,
     env = {"CT_PERFETTO_PATH": PERFETTO_PATH},
 )
+
+ct_pytest(
+    name = "vite_test",
+    srcs = ["vite_test.py"],
+    data = _DATA + ["//interpose:libcommtrace.so"],
+)
