@@ -74,7 +74,7 @@ static void describe_blas(struct ct_otf2_writer *writer, const struct ct_blas_ar
 static void describe_partners(struct ct_otf2_writer *writer, const struct ct_operation *operation)
 {
     const struct ct_comm *comm = operation->comm;
-    if (operation->created)
+    if (operation->created && operation->created->kind == CT_OBJECT_COMMUNICATOR)
         add(writer, CT_ATTRIBUTE_CREATED, writer->conversion->refs[operation->created->index].comm);
     if (!comm)
         return;

@@ -54,9 +54,9 @@ static uint32_t root_of(const struct ct_otf2_moment *at)
 }
 
 /* NCCL's members are streams, which take no part in making a communicator; nor has OTF2 a record for making a team. */
-static bool has_records(const struct ct_operation *operation)
+static bool has_records(const struct ct_comm *subject, const struct ct_operation *operation)
 {
-    return operation->comm->library == CT_LIBRARY_MPI ||
+    return subject->library == CT_LIBRARY_MPI ||
            (operation->op != CT_OP_CREATE && operation->op != CT_OP_DESTROY);
 }
 
@@ -64,7 +64,7 @@ static bool has_records(const struct ct_operation *operation)
 static const struct ct_comm *subject_of(const struct ct_operation *operation)
 {
     const struct ct_comm *created = operation->created;
-    if (created && (created->kind == CT_OBJECT_WINDOW || !(operation->flags & CT_FLAG_COLLECTIVE)))
+    if (created && (!operation->comm || created->kind == CT_OBJECT_WINDOW || !(operation->flags & CT_FLAG_COLLECTIVE)))
         return created;
     return operation->op == CT_OP_CREATE && !(operation->flags & CT_FLAG_COLLECTIVE) ? NULL : operation->comm;
 }
@@ -81,7 +81,7 @@ static bool shares_region(const struct ct_event *event)
 void ct_otf2_begin_collective(const struct ct_otf2_moment *at)
 {
     const struct ct_comm *subject = subject_of(at->operation);
-    if (!subject || !has_records(at->operation) || (at->phase != CT_PHASE_WHOLE && at->phase != CT_PHASE_POST))
+    if (!subject || !has_records(subject, at->operation) || (at->phase != CT_PHASE_WHOLE && at->phase != CT_PHASE_POST))
         return;
     bool shared = shares_region(at->event);
     if (at->writer->conversion->refs[subject->index].window != OTF2_UNDEFINED_RMA_WIN) {
@@ -116,7 +116,7 @@ void ct_otf2_end_collective(const struct ct_otf2_moment *at)
 {
     const struct ct_operation *operation = at->operation;
     const struct ct_comm *subject = subject_of(operation);
-    if (!subject || !has_records(operation) || (at->phase != CT_PHASE_WHOLE && at->phase != CT_PHASE_COMPLETE))
+    if (!subject || !has_records(subject, operation) || (at->phase != CT_PHASE_WHOLE && at->phase != CT_PHASE_COMPLETE))
         return;
     const struct ct_otf2_refs *refs = at->writer->conversion->refs;
     if (refs[subject->index].window != OTF2_UNDEFINED_RMA_WIN) {

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.otf2 import journals as j
-from tests.support import MPIS, run, trace
+from tests.support import run, trace
 from tests.support.archive import load
 
 MELT = Path("/usr/share/lammps/examples/melt/in.melt")
@@ -21,7 +21,7 @@ def draw(folder):
     return (folder / "out.svg").read_text()
 
 
-@pytest.mark.skipif(not MELT.exists() or "openmpi" not in MPIS, reason="needs Debian's LAMMPS and its examples")
+@pytest.mark.skipif(not MELT.exists(), reason="needs Debian's LAMMPS and its examples")
 def test_lammps_melt_has_the_counts_of_score_p():
     traced = trace(["lmp", "-in", MELT, "-log", "none", "-screen", "none"], mpi="openmpi", ranks=2)
     archive = load(traced)
