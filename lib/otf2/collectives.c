@@ -56,8 +56,7 @@ static uint32_t root_of(const struct ct_otf2_moment *at)
 /* NCCL's members are streams, which take no part in making a communicator; nor has OTF2 a record for making a team. */
 static bool has_records(const struct ct_comm *subject, const struct ct_operation *operation)
 {
-    return subject->library == CT_LIBRARY_MPI ||
-           (operation->op != CT_OP_CREATE && operation->op != CT_OP_DESTROY);
+    return subject->library == CT_LIBRARY_MPI || (operation->op != CT_OP_CREATE && operation->op != CT_OP_DESTROY);
 }
 
 /* What the records are on: a new object, if only its members take part in making it, or if it is a window. */

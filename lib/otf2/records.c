@@ -163,7 +163,8 @@ CT_INLINE void write_side(struct ct_otf2_writer *writer, const struct ct_event *
     at.time = ct_otf2_advance(writer->track, at_end ? event->end : event->begin);
     for (uint32_t i = 0; i < event->operation_count; i++) {
         const struct ct_operation *operation = &event->operations[i];
-        const struct ct_comm *comm = operation->comm || operation->op != CT_OP_CREATE ? operation->comm : operation->created;
+        const struct ct_comm *comm =
+            operation->comm || operation->op != CT_OP_CREATE ? operation->comm : operation->created;
         int64_t verdict = verdict_on(writer, event, operation);
         if (!comm || operation->phase == CT_PHASE_ENQUEUE || verdict == CT_OTF2_UNPAIRED ||
             is_unfinished(event, operation, at_end))
@@ -201,8 +202,13 @@ CT_INLINE void write_plain_side(struct ct_otf2_writer *writer, const struct ct_e
     OTF2_TimeStamp time = ct_otf2_advance(writer->track, at_end ? event->end : event->begin);
     for (uint32_t i = 0; i < event->operation_count; i++) {
         const struct ct_operation *operation = &event->operations[i];
-        const struct ct_otf2_moment at = {writer,    writer->track->out, time, NULL,
-                                          operation, operation->phase,   &writer->conversion->refs[operation->comm->index]};
+        const struct ct_otf2_moment at = {writer,
+                                          writer->track->out,
+                                          time,
+                                          NULL,
+                                          operation,
+                                          operation->phase,
+                                          &writer->conversion->refs[operation->comm->index]};
         if (at_end)
             end_message(&at);
         else
