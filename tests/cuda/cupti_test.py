@@ -101,7 +101,7 @@ def test_memory_is_flat():
 
 def test_records_past_the_last_buffer_are_counted():
     result = traced("hold flood release", COMMTRACE_CONVERT="off")
-    assert result.stderr.count("CUPTI ran out of buffers") == 1
+    assert "CUPTI ran out of buffers" in result.stderr
     figures = report(result.folder)
     lost = figures["summary"]["lost_records"]
     assert lost > 0

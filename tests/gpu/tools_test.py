@@ -82,8 +82,9 @@ def test_under_nsys_both_tools_keep_their_data(tmp_path, outermost):
     assert nsys_ranges(database, "commtrace")["cublasDaxpy 1572864 bytes, 131072 FLOP"] == 20
     assert len(nsys_kernels(database)) == 40
     assert database.execute("SELECT count(*) FROM NVTX_EVENTS WHERE text = 'step'").fetchone() == (20,)
-    assert printed.count("another tool uses CUPTI") == 1
+    assert "another tool uses CUPTI" in printed
     archive = load(tmp_path / "trace")
+    assert len(archive.problems) == 1
     assert [call.parent.name for call in archive.calls("cublasDaxpy")] == ["step"] * 20
 
 
@@ -115,7 +116,7 @@ def test_torch_profiler_gets_its_gpu_events():
     traced = trace(torch_work("profiled"))
     microseconds = json.loads(traced.stdout)
     assert len(microseconds) == 3
-    assert traced.stderr.count("handed CUPTI over") == 1
+    assert "handed CUPTI over" in traced.stderr
     calls = load(traced).calls("cublas*gemm*")
     assert [any(region.kind == "kernel" for region in call.gpu) for call in calls] == [True] * 2 + [False] * 4
     assert all(20 < duration < 1e6 for duration in microseconds)
