@@ -7,6 +7,7 @@ load(":bundle.bzl", "ct_gpu_bundle")
 # For a GPU node without Bazel or OTF2: unpack it there, and run tests/gpu/run.
 ct_gpu_bundle(
     name = "bundle",
+    testonly = True,
     srcs = [
         "run",
         "test_workloads.py",
