@@ -99,7 +99,7 @@ static double median(std::vector<double> &values)
 static unsigned long long bytes_counted()
 {
     require(unit->read(&counters));
-    return counters.host->direction[COMMTRACE_NVSHMEM_PUT].bytes;
+    return commtrace_nvshmem_sum(counters.host, COMMTRACE_NVSHMEM_PUT).bytes;
 }
 
 static void measure(size_t bytes)

@@ -47,6 +47,7 @@ ct_cc_library(
     deps = [
         ":count",
         "//interpose/core",
+        "//interpose/mpi:objects",
         "//lib/gpu",
         "@uthash",
         "@xxhash",

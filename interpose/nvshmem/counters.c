@@ -16,7 +16,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct commtrace_nvshmem_unit *_Atomic units;
 static struct commtrace_nvshmem_counters counters;
-static struct commtrace_nvshmem_peer *reported; /* NULL unless the counters exist */
+static struct commtrace_nvshmem_totals *reported; /* by PE and direction; NULL unless the counters exist */
 static _Atomic pid_t counting_process;
 static bool has_failed;
 
@@ -68,7 +68,7 @@ static void create(void)
 {
     counting_process = getpid();
     counters = (struct commtrace_nvshmem_counters){.pes = (uint32_t)ct_nvshmem_world_size()};
-    struct commtrace_nvshmem_peer *zeros = calloc(counters.pes, sizeof *zeros);
+    struct commtrace_nvshmem_totals *zeros = calloc(counters.pes, COMMTRACE_NVSHMEM_DIRECTIONS * sizeof *zeros);
     has_failed = !succeeded(zeros != NULL ? units->create(&counters) : "out of memory");
     if (has_failed)
         free(zeros);
@@ -93,22 +93,23 @@ void ct_nvshmem_counters_start(const void *real)
     errno = saved_errno;
 }
 
-static void report_peer(uint32_t pe, const struct commtrace_nvshmem_peer *totals)
+static void report(uint32_t pe, enum commtrace_nvshmem_direction direction, enum ct_op op)
 {
-    for (int i = 0; i < COMMTRACE_NVSHMEM_DIRECTIONS; i++) {
-        struct ct_args args = {.object = ct_nvshmem_handle(CT_NVSHMEM_WORLD),
-                               .peer = (int32_t)pe,
-                               .count = totals->direction[i].bytes - reported[pe].direction[i].bytes,
-                               .extra = totals->direction[i].transfers - reported[pe].direction[i].transfers,
-                               .element_size = 1,
-                               .type = CT_TYPE_BYTE,
-                               .flags = CT_FLAG_IN_KERNEL};
-        struct ct_words words = ct_args_pack(args);
-        words.at[CT_WORD_COUNT - 1] = i == COMMTRACE_NVSHMEM_PUT ? CT_OP_PUT : CT_OP_GET;
-        if (args.count != 0 || args.extra != 0)
-            ct_call_detail(CT_DETAIL_OPERATION, words);
-    }
-    reported[pe] = *totals;
+    struct commtrace_nvshmem_totals now = commtrace_nvshmem_sum(&counters.host[pe], direction);
+    struct commtrace_nvshmem_totals *before = &reported[pe * COMMTRACE_NVSHMEM_DIRECTIONS + direction];
+    if (now.transfers == before->transfers && now.bytes == before->bytes)
+        return;
+
+    struct ct_words words = ct_args_pack((struct ct_args){.object = ct_nvshmem_handle(CT_NVSHMEM_WORLD),
+                                                          .peer = (int32_t)pe,
+                                                          .count = now.bytes - before->bytes,
+                                                          .extra = now.transfers - before->transfers,
+                                                          .element_size = 1,
+                                                          .type = CT_TYPE_BYTE,
+                                                          .flags = CT_FLAG_IN_KERNEL});
+    words.at[CT_WORD_COUNT - 1] = op;
+    ct_call_detail(CT_DETAIL_OPERATION, words);
+    *before = now;
 }
 
 void ct_nvshmem_counters_report(void)
@@ -118,8 +119,10 @@ void ct_nvshmem_counters_report(void)
     int saved_errno = errno;
     pthread_mutex_lock(&lock);
     if (units != NULL && reported != NULL && succeeded(units->read(&counters)))
-        for (uint32_t pe = 0; pe < counters.pes; pe++)
-            report_peer(pe, &counters.host[pe]);
+        for (uint32_t pe = 0; pe < counters.pes; pe++) {
+            report(pe, COMMTRACE_NVSHMEM_PUT, CT_OP_PUT);
+            report(pe, COMMTRACE_NVSHMEM_GET, CT_OP_GET);
+        }
     pthread_mutex_unlock(&lock);
     errno = saved_errno;
 }

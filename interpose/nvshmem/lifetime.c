@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include "interpose/core/wrapper.h"
+#include "interpose/mpi/registry.h"
 #include "interpose/nvshmem/counters.h"
 #include "interpose/nvshmem/teams.h"
 #include "lib/api/args.h"
@@ -10,6 +11,7 @@
 #include "lib/record/record.h"
 
 enum {
+    INIT_WITH_MPI_COMM = 1 << 1,
     INIT_WITH_UNIQUE_ID = 1 << 3,
     UNIQUE_ID_BYTES = 128,
 };
@@ -38,6 +40,8 @@ struct version {
 /* A job can hold several NVSHMEM worlds, each with a unique id or an MPI communicator of its own. */
 static uint64_t world_key(unsigned flags, const struct attributes *attributes)
 {
+    if (attributes != NULL && (flags & INIT_WITH_MPI_COMM) && attributes->mpi_comm != NULL)
+        return ct_mpi_comm_key_at(attributes->mpi_comm);
     if (attributes != NULL && (flags & INIT_WITH_UNIQUE_ID) && attributes->arguments.unique.id != NULL)
         return XXH3_64bits(attributes->arguments.unique.id, UNIQUE_ID_BYTES);
     return 0;

@@ -5,3 +5,13 @@ ct_pytest(
     srcs = ["bench_test.py"],
     data = ["//bench:commtrace-bench"],
 )
+
+ct_pytest(
+    name = "traced_test",
+    srcs = ["traced_test.py"],
+    data = [
+        "//bench:commtrace-bench",
+        "//interpose:libcommtrace.so",
+        "//tools/commtrace",
+    ],
+)

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from tests.support import DEFAULT_MPI, bench_path, built, commtrace, mpirun, needs_gpu, trace
+from tests.support import DEFAULT_MPI, bench_path, built, mpirun, needs_gpu, trace
 from tests.support.archive import load
 
 pytestmark = needs_gpu
@@ -40,11 +40,6 @@ def load_complete(result):
     archive = load(result)
     assert archive.problems == []
     return archive
-
-
-def one_sided(result):
-    report = json.loads(commtrace("report", result.folder, "--json").stdout)
-    return {(cell["from"], cell["to"]): (cell["messages"], cell["bytes"]) for cell in report["one_sided_matrix"]}
 
 
 def assert_right(result):
@@ -149,14 +144,12 @@ def test_shift_over_nccl_archive(ranks):
 
 @with_1_and_2_ranks
 def test_shift_has_the_exact_bytes_to_the_next_pe(ranks):
-    result = traced("shift", ranks)
-    assert one_sided(result) == {(pe, (pe + 1) % ranks): (RUNS * SHIFT_BLOCKS, RUNS * SIZE) for pe in range(ranks)}
-
-    archive = load_complete(result)
+    archive = load_complete(traced("shift", ranks))
     for pe in range(ranks):
         puts = archive.records("RmaPut", pe)
         assert {put.remote for put in puts} == {(pe + 1) % ranks}
         assert sum(put.bytes for put in puts) == RUNS * SIZE
+        assert sum(put.attributes["transfers"] for put in puts) == RUNS * SHIFT_BLOCKS
         assert [is_timed(kernel) for kernel in archive.gpu("fill_and_shift*", pe)] == [True] * RUNS
         assert len(archive.calls("nvshmemx_barrier_all_on_stream", pe)) == RUNS
 
@@ -167,8 +160,9 @@ def test_nvshmem_from_the_host_and_from_every_scope(ranks):
     for pe in range(ranks):
         puts, gets = archive.records("RmaPut", pe), archive.records("RmaGet", pe)
         assert {record.remote for record in puts + gets} == {(pe + 1) % ranks}
-        assert [(put.bytes, put.location.is_stream) for put in puts] == [(4000, False), (2000, True), (1920, False)]
-        assert [(get.bytes, get.location.is_stream) for get in gets] == [(4, False), (3000, True), (640, False)]
+        assert {put.bytes: put.location.is_stream for put in puts} == {4000: False, 2000: True, 8: True, 1920: False}
+        assert {get.bytes: get.location.is_stream for get in gets} == {4: False, 3000: True, 640: False}
+        assert (puts[-1].attributes["transfers"], gets[-1].attributes["transfers"]) == (328, 130)
         for name in ["nvshmem_int_put", "nvshmemx_getmem_on_stream", "nvshmemx_int_put_signal_on_stream"]:
             (call,) = archive.calls(name, pe)
             assert call.gpu

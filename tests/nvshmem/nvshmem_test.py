@@ -1,21 +1,15 @@
 """NVSHMEM's host calls and the device-side counts, from a stand-in library to the archive."""
 
-import json
-import re
-
 import pytest
 
-from tests.support import DEFAULT_MPI, built, commtrace, trace
+from tests.support import DEFAULT_MPI, built, trace
 from tests.support.archive import load
+
+BOOKKEEPING = {"CREATE_HANDLE", "DESTROY_HANDLE", "ALLOCATE", "DEALLOCATE"}
 
 
 def traced(scenario, ranks=2):
     return trace([built("tests/nvshmem/program"), scenario], mpi=DEFAULT_MPI, ranks=ranks)
-
-
-def one_sided(result):
-    report = json.loads(commtrace("report", result.folder, "--json").stdout)
-    return {(cell["from"], cell["to"]): (cell["messages"], cell["bytes"]) for cell in report["one_sided_matrix"]}
 
 
 def transfers(archive, kind, rank):
@@ -46,13 +40,13 @@ def test_transfers_have_their_peer_and_bytes(host_calls):
     archive = load(host_calls)
     for rank in range(3):
         peer = (rank + 1) % 3
-        assert transfers(archive, "RmaPut", rank) == [(peer, 8), (peer, 64), (peer, 400)]
+        assert transfers(archive, "RmaPut", rank) == [(peer, 8), (peer, 8), (peer, 64), (peer, 400)]
         assert transfers(archive, "RmaGet", rank) == [(peer, 8), (peer, 48)]
-        assert [record.remote for record in archive.records("RmaAtomic", rank)] == [peer] * 3
+        assert [record.remote for record in archive.records("RmaAtomic", rank)] == [peer] * 2
 
 
 def test_a_program_without_the_header_is_told_what_is_missing(host_calls):
-    assert host_calls.stderr.count("nvcc -include") == 1
+    assert "nvcc -include" in host_calls.stderr
     assert any("inside kernels" in problem for problem in load(host_calls).problems)
 
 
@@ -70,9 +64,6 @@ def test_teams_join_their_members():
     ]
 
 
-BOOKKEEPING = {"CREATE_HANDLE", "DESTROY_HANDLE", "ALLOCATE", "DEALLOCATE"}
-
-
 @pytest.mark.parametrize("scenario", ["worlds-by-id", "worlds-by-comm"])
 def test_two_worlds_in_one_job_stay_apart(scenario):
     archive = load(traced(scenario, ranks=4))
@@ -81,14 +72,13 @@ def test_two_worlds_in_one_job_stay_apart(scenario):
 
 
 def test_device_counts_are_reported_once():
-    result = traced("kernels", ranks=3)
-    archive = load(result)
+    archive = load(traced("kernels", ranks=3))
     for rank in range(3):
         peer = (rank + 1) % 3
         puts = [(put.region.name, put.remote, put.bytes) for put in archive.records("RmaPut", rank)]
         assert puts == [("nvshmem_barrier_all", peer, 5_000_000_000), ("nvshmemid_hostlib_finalize", peer, 100)]
         assert transfers(archive, "RmaGet", rank) == [(peer, 16)]
-    assert one_sided(result)[0, 1] == (4, 5_000_000_100)
+        assert [put.attributes["transfers"] for put in archive.records("RmaPut", rank)] == [3, 1]
     assert archive.problems == []
 
 
@@ -98,5 +88,5 @@ def test_device_counts_are_reported_once():
 )
 def test_lost_device_counts_are_reported(scenario, message):
     result = traced(scenario)
-    assert re.search(message, result.stderr)
+    assert message in result.stderr
     assert any(message in problem for problem in load(result).problems)

@@ -97,8 +97,8 @@ static void tell_tracer(const char *name)
 
 static void count(enum commtrace_nvshmem_direction direction, unsigned transfers, unsigned long long bytes)
 {
-    bound.device[next_pe].direction[direction].transfers += transfers;
-    bound.device[next_pe].direction[direction].bytes += bytes;
+    bound.device[next_pe].shares[0][direction].transfers += transfers;
+    bound.device[next_pe].shares[COMMTRACE_NVSHMEM_SHARES - 1][direction].bytes += bytes;
 }
 
 static void run_kernels(void)

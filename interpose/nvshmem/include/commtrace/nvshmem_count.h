@@ -42,6 +42,12 @@ static __device__ __forceinline__ unsigned share_of_warp(size_t bytes, int pe)
     return thread_in_block() % 32 == __ffs(alike) - 1 ? __popc(alike) : 0;
 }
 
+/* Nothing waits for this. atomicAdd would first spend instructions on combining the warp's threads. */
+static __device__ __forceinline__ void add(unsigned long long *counter, unsigned long long value)
+{
+    asm volatile("red.relaxed.gpu.global.add.u64 [%0], %1;" ::"l"(__cvta_generic_to_global(counter)), "l"(value));
+}
+
 template <commtrace_nvshmem_direction direction, scope group>
 static __host__ __device__ __forceinline__ void count(size_t bytes, int pe)
 {
@@ -53,11 +59,10 @@ static __host__ __device__ __forceinline__ void count(size_t bytes, int pe)
     if (transfers == 0)
         return;
 
-    /* Nothing waits for these, since their results are not used. */
-    auto *totals = &counting.peers[pe].direction[direction];
-    __builtin_assume(__isGlobal(totals));
-    atomicAdd(&totals->transfers, transfers);
-    atomicAdd(&totals->bytes, transfers * bytes);
+    unsigned share = (blockIdx.x + blockIdx.y + blockIdx.z) % COMMTRACE_NVSHMEM_SHARES;
+    commtrace_nvshmem_totals *totals = &counting.peers[pe].shares[share][direction];
+    add(&totals->transfers, transfers);
+    add(&totals->bytes, transfers * bytes);
 #endif
 }
 

@@ -9,12 +9,28 @@ enum commtrace_nvshmem_direction {
     COMMTRACE_NVSHMEM_DIRECTIONS,
 };
 
-/* One PE's totals since counting began. */
-struct commtrace_nvshmem_peer {
-    struct {
-        unsigned long long transfers, bytes;
-    } direction[COMMTRACE_NVSHMEM_DIRECTIONS];
+struct commtrace_nvshmem_totals {
+    unsigned long long transfers, bytes;
 };
+
+/* Thread blocks would queue for a single counter, so they spread over this many, and the reader adds them up. */
+#define COMMTRACE_NVSHMEM_SHARES 64
+
+/* The traffic with one PE since counting began. */
+struct commtrace_nvshmem_peer {
+    struct commtrace_nvshmem_totals shares[COMMTRACE_NVSHMEM_SHARES][COMMTRACE_NVSHMEM_DIRECTIONS];
+};
+
+static inline struct commtrace_nvshmem_totals commtrace_nvshmem_sum(const struct commtrace_nvshmem_peer *peer,
+                                                                    enum commtrace_nvshmem_direction direction)
+{
+    struct commtrace_nvshmem_totals sum = {0, 0};
+    for (int share = 0; share < COMMTRACE_NVSHMEM_SHARES; share++) {
+        sum.transfers += peer->shares[share][direction].transfers;
+        sum.bytes += peer->shares[share][direction].bytes;
+    }
+    return sum;
+}
 
 /* One per process. The tracer sets `pes`, and a unit's create() the rest. */
 struct commtrace_nvshmem_counters {
