@@ -112,3 +112,9 @@ ct_pytest(
         "@cuda//:cublas_header",
     ],
 )
+
+ct_pytest(
+    name = "recorded_test",
+    srcs = ["recorded_test.py"],
+    data = glob(["recorded/**"]) + ["//tools/commtrace"],
+)
