@@ -1,0 +1,27 @@
+/* Everything that a report says about a trace, from one pass over its events. */
+#pragma once
+
+#include "lib/analysis/bandwidth.h"
+#include "lib/analysis/findings.h"
+#include "lib/analysis/matrix.h"
+#include "lib/analysis/timeline.h"
+
+/* Its pointers hold until ct_analysis_close, which must come before ct_trace_close. */
+struct ct_analysis {
+    struct ct_trace *trace;
+    struct ct_selector selector;
+    struct ct_usage usage;
+    struct ct_bandwidth bandwidth;
+    struct ct_matrix matrix;
+    struct ct_ranks ranks;
+    struct ct_suspicious suspicious;
+    struct ct_timeline timeline; /* if asked for */
+    struct ct_finding *findings;
+    /* COMMTRACE_KEEP dropped calls, whose sums cannot be split by time or range. */
+    bool left_out_dropped;
+};
+
+/* `analysis` must stay where it is. Close it even if this fails. */
+bool ct_analysis_run(struct ct_trace *trace, const struct ct_selection *selection, bool with_timeline,
+                     struct ct_analysis *analysis, struct ct_error *error);
+void ct_analysis_close(struct ct_analysis *analysis);

@@ -1,0 +1,37 @@
+/* stb_ds arrays that are indexed by dense numbers, and grow with zeroed elements as those numbers turn up. */
+#pragma once
+
+#include <stb/stb_ds.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/base/compiler.h"
+
+CT_INLINE void *ct_array_reach(void *array, size_t element_size, size_t index)
+{
+    size_t length = array ? stbds_header(array)->length : 0;
+    if (CT_LIKELY(index < length))
+        return array;
+
+    array = stbds_arrgrowf(array, element_size, index + 1 - length, 0);
+    memset((char *)array + length * element_size, 0, (index + 1 - length) * element_size);
+    stbds_header(array)->length = index + 1;
+    return array;
+}
+
+/* The address of an element, which holds until the array next grows. */
+#define CT_ARRAY_AT(array, index)                                                                                      \
+    ((array) = ct_array_reach(array, sizeof(__typeof__(*(array))), index), &(array)[index])
+
+/* As qsort, which must not be given the NULL that an empty array is. */
+static inline void ct_array_sort(void *array, size_t element_size, int (*compare)(const void *, const void *))
+{
+    if (array)
+        qsort(array, stbds_header(array)->length, element_size, compare);
+}
+
+static inline int ct_array_order(int64_t left, int64_t right)
+{
+    return (left > right) - (left < right);
+}

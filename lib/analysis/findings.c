@@ -1,0 +1,145 @@
+/* The thresholds. They err towards silence, since whatever falls short of them is still in the tables. */
+#include "lib/analysis/findings.h"
+
+#include <sys/param.h>
+
+#include "lib/analysis/array.h"
+
+#define MILLISECOND 1000000LL
+
+#define STRAGGLER_LEAST_NS (100 * MILLISECOND)
+#define STRAGGLER_LEAST_SHARE 0.02
+#define STRAGGLER_TIMES_TYPICAL 5
+#define STRAGGLER_LEAST_SPREAD 4
+#define STRAGGLER_SURE_NS (1000 * MILLISECOND)
+#define STRAGGLER_LIMIT 64
+#define EXPOSED_LEAST_NS (2000 * MILLISECOND)
+#define EXPOSED_LEAST_SHARE 0.2
+#define FLOOD_LEAST_MESSAGES 10000
+
+struct peers {
+    int64_t *delays;            /* sorted */
+    int64_t most_communication; /* of any rank */
+};
+
+static int64_t time_communicating(const struct ct_rank_row *row)
+{
+    return row->communication_ns + row->gpu_communication_ns;
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    return ct_array_order(*(const int64_t *)left, *(const int64_t *)right);
+}
+
+static int compare_costs(const void *left, const void *right)
+{
+    return ct_array_order(((const struct ct_finding *)right)->ns, ((const struct ct_finding *)left)->ns);
+}
+
+/* A busy machine makes every rank late by turns, or one rank once; and it stops ranks inside their calls as readily as
+ * outside. A straggler is late again and again, far more than the typical rank, and because it has more to do. */
+static bool is_straggler(const struct ct_ranks *ranks, uint32_t process, const struct peers *peers)
+{
+    const struct ct_rank_row *row = &ranks->rows[process];
+    if (row->delay_ns < STRAGGLER_LEAST_NS)
+        return false;
+
+    double span = (double)(ranks->communicating.end - ranks->communicating.begin);
+    int64_t typical = peers->delays[(arrlenu(peers->delays) - 1) / 2];
+    return (double)row->delay_ns >= STRAGGLER_LEAST_SHARE * span &&
+           row->delay_ns / STRAGGLER_TIMES_TYPICAL >= typical &&
+           (ct_ranks_delay_spread(ranks, process) >= STRAGGLER_LEAST_SPREAD || row->delay_ns >= STRAGGLER_SURE_NS) &&
+           peers->most_communication - time_communicating(row) >= row->delay_ns / 2;
+}
+
+static void explain_straggler(const struct ct_ranks *ranks, const struct ct_work *work, struct ct_finding *finding)
+{
+    for (size_t i = 0; i < arrlenu(ranks->waits) && !finding->wait; i++)
+        if (ranks->waits[i].cause == finding->rank->rank)
+            finding->wait = &ranks->waits[i];
+
+    uint32_t process = (uint32_t)(finding->rank - ranks->rows);
+    const struct ct_region *range = ct_work_excess(work, process, arrlenu(ranks->rows), &finding->range_ns);
+    finding->range = finding->range_ns >= finding->rank->delay_ns / 2 ? range : NULL;
+}
+
+static struct ct_finding *find_stragglers(const struct ct_ranks *ranks, const struct ct_work *work)
+{
+    struct peers peers = {0};
+    for (size_t i = 0; i < arrlenu(ranks->rows); i++) {
+        arrput(peers.delays, ranks->rows[i].delay_ns);
+        peers.most_communication = MAX(peers.most_communication, time_communicating(&ranks->rows[i]));
+    }
+    ct_array_sort(peers.delays, sizeof *peers.delays, compare_times);
+
+    struct ct_finding *found = NULL;
+    for (uint32_t i = 0; i < arrlenu(ranks->rows); i++) {
+        struct ct_finding finding = {
+            .kind = CT_FINDING_STRAGGLER, .ns = ranks->rows[i].caused_ns, .rank = &ranks->rows[i]};
+        if (is_straggler(ranks, i, &peers))
+            arrput(found, finding);
+    }
+    arrfree(peers.delays);
+
+    ct_array_sort(found, sizeof *found, compare_costs);
+    if (arrlenu(found) > STRAGGLER_LIMIT)
+        arrsetlen(found, STRAGGLER_LIMIT);
+    for (size_t i = 0; i < arrlenu(found); i++)
+        explain_straggler(ranks, work, &found[i]);
+    return found;
+}
+
+/* Overlap can save no more than the lesser of transfer and unused compute, and it does not cure waiting. */
+static void find_exposed(const struct ct_ranks *ranks, struct ct_finding **found)
+{
+    struct ct_finding finding = {.kind = CT_FINDING_EXPOSED_COMMUNICATION};
+    int64_t most = 0;
+    for (size_t i = 0; i < arrlenu(ranks->rows); i++) {
+        const struct ct_rank_row *row = &ranks->rows[i];
+        int64_t ns = MAX(MIN(row->gpu_exposed_ns - row->wait_ns, row->gpu_compute_ns - row->gpu_hidden_ns), 0);
+        finding.ns += ns;
+        finding.rank = ns > most ? row : finding.rank;
+        most = MAX(most, ns);
+    }
+    if (most >= EXPOSED_LEAST_NS &&
+        (double)most >= EXPOSED_LEAST_SHARE * (double)(ranks->communicating.end - ranks->communicating.begin))
+        arrput(*found, finding);
+}
+
+static struct ct_finding sum_suspicion(const struct ct_suspicious *suspicious, enum ct_suspicion suspicion)
+{
+    struct ct_finding finding = {.kind = CT_FINDING_SUSPICIOUS};
+    for (size_t i = 0; i < arrlenu(suspicious->rows); i++) {
+        const struct ct_suspicious_row *row = &suspicious->rows[i];
+        if (row->suspicion != suspicion)
+            continue;
+        finding.suspicion = finding.suspicion ? finding.suspicion : row;
+        finding.site_count++;
+        finding.count += row->count;
+        finding.ns += row->ns;
+    }
+    return finding;
+}
+
+struct ct_finding *ct_findings_judge(const struct ct_ranks *ranks, const struct ct_work *work,
+                                     const struct ct_suspicious *suspicious)
+{
+    struct ct_finding *slow = find_stragglers(ranks, work);
+    find_exposed(ranks, &slow);
+    struct ct_finding flood = sum_suspicion(suspicious, CT_SUSPICION_TINY_MESSAGES);
+    if (flood.count >= FLOOD_LEAST_MESSAGES)
+        arrput(slow, flood);
+    ct_array_sort(slow, sizeof *slow, compare_costs);
+
+    struct ct_finding *found = NULL;
+    for (enum ct_suspicion suspicion = 0; suspicion < CT_SUSPICION_TINY_MESSAGES; suspicion++) {
+        struct ct_finding fault = sum_suspicion(suspicious, suspicion);
+        if (fault.count > 0)
+            arrput(found, fault);
+    }
+    for (size_t i = 0; i < arrlenu(slow); i++)
+        arrput(found, slow[i]);
+    arrfree(slow);
+    return found;
+}

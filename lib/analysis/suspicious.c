@@ -1,0 +1,323 @@
+/* Checks each call, message and collective, and sums up what fails by call site. */
+#include "lib/analysis/suspicious.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "lib/analysis/activity.h"
+#include "lib/analysis/array.h"
+
+#define ROW_LIMIT 1000
+#define BURST_SLOTS 32
+
+/* Tiny sends to one peer since the process last received anything. */
+struct burst {
+    uint64_t turn;
+    const struct ct_member *peer;
+    uint64_t length;
+    int64_t ns;
+};
+
+struct known_site {
+    uint64_t key;
+    uint32_t value; /* its row, from 1 */
+};
+
+struct ct_suspected_process {
+    uint64_t turn;
+    struct burst *bursts;
+    struct known_site *sites;
+};
+
+struct occurrence {
+    enum ct_suspicion suspicion;
+    const struct ct_process *process;
+    const struct ct_region *function;
+    const struct ct_comm *comm;
+    uint64_t site, count;
+    int64_t ns;
+};
+
+static const char *const kind_names[CT_SUSPICION_COUNT] = {
+    "incomplete_collective", "argument_mismatch", "size_mismatch", "unreceived_message",
+    "unmatched_receive",     "never_completed",   "failed_call",   "tiny_messages",
+};
+
+void ct_suspicious_open(struct ct_trace *trace, const struct ct_selector *selector, struct ct_suspicious *suspicious)
+{
+    *suspicious = (struct ct_suspicious){.trace = trace, .selector = selector};
+    suspicious->processes = ct_array_reach(NULL, sizeof *suspicious->processes, ct_trace_info(trace)->process_count);
+}
+
+/* Once the table is full, new sites join the first row of their kind. */
+static uint32_t find_row(struct ct_suspicious *suspicious, const struct occurrence *seen)
+{
+    const char *site = ct_trace_site(suspicious->trace, seen->process, seen->site);
+    size_t count = arrlenu(suspicious->rows);
+    for (uint32_t i = 0; i < count; i++) {
+        const struct ct_suspicious_row *row = &suspicious->rows[i];
+        if (row->suspicion == seen->suspicion &&
+            (count >= ROW_LIMIT || (row->function == seen->function->name && strcmp(row->site, site) == 0)))
+            return i + 1;
+    }
+    struct ct_suspicious_row row = {.suspicion = seen->suspicion,
+                                    .kind = kind_names[seen->suspicion],
+                                    .function = seen->function->name,
+                                    .site = site,
+                                    .comm = seen->comm ? seen->comm->name : NULL,
+                                    .rank = seen->process->rank};
+    arrput(suspicious->rows, row);
+    return (uint32_t)count + 1;
+}
+
+static void CT_PRINTF(3) note(struct ct_suspicious *suspicious, struct occurrence seen, const char *format, ...)
+{
+    struct ct_suspected_process *process = &suspicious->processes[seen.process->index];
+    uint64_t key = seen.site ^ (uint64_t)seen.function->index << 48 ^ (uint64_t)seen.suspicion << 61;
+    uint32_t number = hmget(process->sites, key);
+    if (number == 0) {
+        number = find_row(suspicious, &seen);
+        hmput(process->sites, key, number);
+    }
+
+    struct ct_suspicious_row *row = &suspicious->rows[number - 1];
+    if (row->count == 0) {
+        va_list arguments;
+        va_start(arguments, format);
+        vsnprintf(row->detail, sizeof row->detail, format, arguments);
+        va_end(arguments);
+    }
+    row->count += seen.count;
+    row->ns += seen.ns;
+}
+
+static struct occurrence at_operation(enum ct_suspicion suspicion, const struct ct_process *process,
+                                      const struct ct_operation *operation, int64_t ns)
+{
+    return (struct occurrence){suspicion, process, operation->function, operation->comm, operation->site, 1, ns};
+}
+
+static struct occurrence at_side(enum ct_suspicion suspicion, const struct ct_side *side)
+{
+    int64_t ns = side->flags & CT_EVENT_UNTIMED ? 0 : side->end - side->wait_begin;
+    return at_operation(suspicion, side->location->process, &side->operation, ns);
+}
+
+static int32_t rank_of(const struct ct_side *side)
+{
+    return side->location->process->rank;
+}
+
+static void read_tiny_send(struct ct_suspicious *suspicious, const struct ct_event *event,
+                           const struct ct_operation *send)
+{
+    const struct ct_member *peer = ct_activity_member(send->comm, send->peer);
+    if (!peer)
+        return;
+
+    struct ct_suspected_process *process = &suspicious->processes[event->location->process->index];
+    size_t slot = (uint32_t)peer->rank % BURST_SLOTS;
+    struct burst *burst = CT_ARRAY_AT(process->bursts, slot);
+    if (burst->turn != process->turn || burst->peer != peer)
+        *burst = (struct burst){.turn = process->turn, .peer = peer};
+    burst->ns += event->inside / event->operation_count;
+    if (++burst->length < CT_FLOOD_LENGTH)
+        return;
+
+    struct occurrence seen = at_operation(CT_SUSPICION_TINY_MESSAGES, event->location->process, send, burst->ns);
+    seen.count = burst->length == CT_FLOOD_LENGTH ? CT_FLOOD_LENGTH : 1;
+    burst->ns = 0;
+    note(suspicious, seen, "rank %d sends rank %d message after message of %" PRIu64 " bytes", seen.process->rank,
+         peer->rank, send->bytes);
+}
+
+static bool has_equal_blocks(const struct ct_operation *operation)
+{
+    return operation->op >= CT_OP_BROADCAST && operation->op <= CT_OP_EXSCAN && operation->comm &&
+           !(operation->comm->flags & CT_OBJECT_INTER) && !(operation->flags & (CT_FLAG_VARYING | CT_FLAG_NO_ARGS));
+}
+
+static void check_own_blocks(struct ct_suspicious *suspicious, const struct ct_event *event,
+                             const struct ct_operation *operation)
+{
+    if (operation->send_block == operation->recv_block || !has_equal_blocks(operation) ||
+        operation->flags & (CT_FLAG_NO_SEND | CT_FLAG_NO_RECV))
+        return;
+    const struct ct_process *process = event->location->process;
+    note(suspicious, at_operation(CT_SUSPICION_SIZE_MISMATCH, process, operation, event->inside),
+         "rank %d sends %" PRIu64 " bytes to each rank, but expects %" PRIu64 " from each", process->rank,
+         operation->send_block, operation->recv_block);
+}
+
+void ct_suspicious_read(struct ct_suspicious *suspicious, const struct ct_event *event)
+{
+    if (event->kind != CT_EVENT_CALL)
+        return;
+
+    const struct ct_process *process = event->location->process;
+    if (event->flags & CT_EVENT_FAILED)
+        note(suspicious,
+             (struct occurrence){CT_SUSPICION_FAILED, process, event->region, NULL, event->site, 1, event->inside},
+             "it returned an error on rank %d", process->rank);
+
+    for (uint32_t i = 0; i < event->operation_count; i++) {
+        const struct ct_operation *operation = &event->operations[i];
+        bool begins = operation->phase == CT_PHASE_WHOLE || operation->phase == CT_PHASE_POST;
+        if (operation->op != CT_OP_SEND)
+            suspicious->processes[process->index].turn++;
+        else if (operation->bytes <= CT_FLOOD_BYTES && (begins || operation->phase == CT_PHASE_ENQUEUE))
+            read_tiny_send(suspicious, event, operation);
+        if (begins)
+            check_own_blocks(suspicious, event, operation);
+    }
+}
+
+static bool is_selected(const struct ct_suspicious *suspicious, const struct ct_side *side)
+{
+    return side && side->location && ct_selector_took(suspicious->selector, side->location, side->wait_begin);
+}
+
+/* Whether all that a member did in a library is in the trace, so that what is not there did not happen. */
+static bool is_all_there(const struct ct_process *process, enum ct_library library)
+{
+    return process && !(process->incomplete & 1U << library) &&
+           (process->state == CT_PROCESS_EXITED || process->state == CT_PROCESS_DEAD);
+}
+
+static void check_completed(struct ct_suspicious *suspicious, const struct ct_side *side)
+{
+    bool is_open = side->operation.phase == CT_PHASE_POST || side->operation.phase == CT_PHASE_AWAIT;
+    if (side->ended || !is_open || side->location->process->state != CT_PROCESS_EXITED ||
+        !is_all_there(side->location->process, side->operation.function->library))
+        return;
+    note(suspicious, at_side(CT_SUSPICION_NEVER_COMPLETED, side), "rank %d exited with the request still open",
+         rank_of(side));
+}
+
+static void check_unpaired(struct ct_suspicious *suspicious, const struct ct_side *side)
+{
+    const struct ct_operation *operation = &side->operation;
+    const struct ct_member *peer = ct_activity_member(operation->comm, operation->peer);
+    enum ct_library library = operation->function->library;
+    if (!peer || !is_all_there(peer->process, library) || !is_all_there(side->location->process, library))
+        return;
+    if (operation->op == CT_OP_SEND)
+        note(suspicious, at_side(CT_SUSPICION_UNRECEIVED, side), "rank %d never received what rank %d sent with tag %d",
+             peer->rank, rank_of(side), operation->tag);
+    else
+        note(suspicious, at_side(CT_SUSPICION_UNSENT, side), "rank %d never sent what rank %d was to receive",
+             peer->rank, rank_of(side));
+}
+
+void ct_suspicious_read_message(struct ct_suspicious *suspicious, const struct ct_side *send,
+                                const struct ct_side *receive)
+{
+    if (is_selected(suspicious, send)) {
+        check_completed(suspicious, send);
+        suspicious->messages += receive != NULL;
+        suspicious->unpaired_sends += receive == NULL;
+        if (!receive)
+            check_unpaired(suspicious, send);
+        else if (send->operation.flags & CT_FLAG_ON_STREAM && send->operation.bytes != receive->operation.bytes &&
+                 !send->operation.is_doubtful && !receive->operation.is_doubtful)
+            note(suspicious, at_side(CT_SUSPICION_SIZE_MISMATCH, send),
+                 "rank %d sends %" PRIu64 " bytes, but rank %d receives %" PRIu64, rank_of(send), send->operation.bytes,
+                 rank_of(receive), receive->operation.bytes);
+    }
+    if (is_selected(suspicious, receive)) {
+        check_completed(suspicious, receive);
+        suspicious->unpaired_receives += send == NULL;
+        if (!send)
+            check_unpaired(suspicious, receive);
+    }
+}
+
+static uint64_t block_of(const struct ct_operation *operation)
+{
+    return operation->flags & CT_FLAG_NO_SEND ? operation->recv_block : operation->send_block;
+}
+
+/* Returns whether it found the two to disagree. */
+static bool compare_members(struct ct_suspicious *suspicious, const struct ct_side *first, const struct ct_side *other)
+{
+    const struct ct_operation *a = &first->operation;
+    const struct ct_operation *b = &other->operation;
+    if (a->op != b->op)
+        note(suspicious, at_side(CT_SUSPICION_ARGUMENT_MISMATCH, other), "rank %d calls %s where rank %d calls %s",
+             rank_of(other), b->function->name, rank_of(first), a->function->name);
+    else if (has_equal_blocks(a) && a->peer != b->peer)
+        note(suspicious, at_side(CT_SUSPICION_ARGUMENT_MISMATCH, other),
+             "rank %d passes root %d where rank %d passes root %d", rank_of(other), b->peer, rank_of(first), a->peer);
+    else if (a->reduction != b->reduction && has_equal_blocks(a))
+        note(suspicious, at_side(CT_SUSPICION_ARGUMENT_MISMATCH, other), "rank %d reduces by %s, and rank %d by %s",
+             rank_of(other), ct_reduction_label(b->reduction), rank_of(first), ct_reduction_label(a->reduction));
+    else if (block_of(a) != block_of(b) && has_equal_blocks(a) && has_equal_blocks(b))
+        note(suspicious, at_side(CT_SUSPICION_SIZE_MISMATCH, other),
+             "rank %d passes %" PRIu64 " bytes where rank %d passes %" PRIu64, rank_of(other), block_of(b),
+             rank_of(first), block_of(a));
+    else
+        return false;
+    return true;
+}
+
+void ct_suspicious_read_collective(struct ct_suspicious *suspicious, const struct ct_comm *comm,
+                                   const struct ct_side *members)
+{
+    const struct ct_side *first = NULL;
+    const struct ct_member *missing = NULL;
+    bool is_complete = true;
+    bool is_trusted = true;
+    for (uint32_t i = 0; i < comm->size; i++) {
+        const struct ct_process *process = comm->members[i].process;
+        if (!first && is_selected(suspicious, &members[i]))
+            first = &members[i];
+        if (!missing && !members[i].location && is_all_there(process, comm->library))
+            missing = &comm->members[i];
+        is_complete &= !process || members[i].ended;
+        is_trusted &= !members[i].location || !members[i].operation.is_doubtful;
+    }
+    if (!first)
+        return;
+
+    suspicious->collectives += is_complete;
+    suspicious->incomplete_collectives += !is_complete;
+    if (!is_trusted)
+        return;
+    /* Ranks need not all destroy a communicator before they exit. */
+    if (missing && first->operation.op != CT_OP_DESTROY)
+        note(suspicious, at_side(CT_SUSPICION_INCOMPLETE_COLLECTIVE, first), "rank %d called it, but rank %d never did",
+             rank_of(first), missing->rank);
+
+    bool disagree = first->operation.op == CT_OP_DESTROY;
+    for (uint32_t i = 0; i < comm->size; i++) {
+        if (!members[i].location)
+            continue;
+        disagree = disagree || compare_members(suspicious, first, &members[i]);
+        if (!members[i].ended && is_selected(suspicious, &members[i]))
+            check_completed(suspicious, &members[i]);
+    }
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct ct_suspicious_row *a = left;
+    const struct ct_suspicious_row *b = right;
+    return a->suspicion != b->suspicion ? ct_array_order(a->suspicion, b->suspicion)
+                                        : ct_array_order((int64_t)b->count, (int64_t)a->count);
+}
+
+void ct_suspicious_finish(struct ct_suspicious *suspicious)
+{
+    ct_array_sort(suspicious->rows, sizeof *suspicious->rows, compare_rows);
+}
+
+void ct_suspicious_close(struct ct_suspicious *suspicious)
+{
+    for (size_t i = 0; i < arrlenu(suspicious->processes); i++) {
+        arrfree(suspicious->processes[i].bursts);
+        hmfree(suspicious->processes[i].sites);
+    }
+    arrfree(suspicious->processes);
+    arrfree(suspicious->rows);
+}

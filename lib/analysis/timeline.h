@@ -1,0 +1,60 @@
+/* A timeline of bounded size. Long events stay as they are; short neighbours are merged, as coarsely as needed. */
+#pragma once
+
+#include "lib/analysis/waits.h"
+
+/* One event, or `count` short ones, of which `region`, `bytes` and `rank` describe the longest. */
+struct ct_span {
+    int64_t begin, end;
+    int64_t busy_ns, longest_ns;
+    uint64_t count, bytes;
+    const struct ct_region *region; /* NULL for waiting */
+    int32_t rank;                   /* the peer or root, or who caused the wait; or -1 */
+    bool communicates;
+    uint8_t flags; /* enum ct_event_flag */
+};
+
+/* The levels of a location: its calls or GPU work, the waiting within them, then its NVTX ranges by depth. */
+enum {
+    CT_LEVEL_EVENTS,
+    CT_LEVEL_WAITS,
+    CT_LEVEL_RANGES,
+    CT_LEVEL_COUNT = CT_LEVEL_RANGES + 3,
+};
+
+struct ct_track {
+    const struct ct_location *location; /* NULL if nothing on it was selected */
+    struct ct_span *levels[CT_LEVEL_COUNT];
+    uint32_t depth;
+};
+
+enum ct_arrow_kind {
+    CT_ARROW_MESSAGE,
+    CT_ARROW_RELEASE, /* from a late arrival to a rank that waited for it */
+    CT_ARROW_KIND_COUNT,
+};
+
+struct ct_arrow {
+    const struct ct_location *from, *to;
+    int64_t begin, end;
+    uint64_t weight; /* bytes, or nanoseconds of waiting */
+    uint64_t priority;
+};
+
+/* Starts zeroed. All arrays are stb_ds arrays. */
+struct ct_timeline {
+    struct ct_track **tracks; /* by process and location */
+    int64_t grain_ns;         /* events shorter than this may have been merged; 0 if none were */
+    /* An even sample of the messages, and the longest waits. */
+    struct ct_arrow *arrows[CT_ARROW_KIND_COUNT];
+    uint64_t arrows_seen[CT_ARROW_KIND_COUNT];
+
+    uint64_t least_priority[CT_ARROW_KIND_COUNT];
+    size_t span_count, span_limit;
+};
+
+/* Must be shown every event. */
+void ct_timeline_read(struct ct_timeline *timeline, const struct ct_event *event, bool is_selected);
+void ct_timeline_read_message(struct ct_timeline *timeline, const struct ct_side *send, const struct ct_side *receive);
+void ct_timeline_add_wait(struct ct_timeline *timeline, const struct ct_wait *wait, int64_t ns, int32_t cause);
+void ct_timeline_close(struct ct_timeline *timeline);

@@ -1,0 +1,230 @@
+/* A call's time goes to the rows of its largest operation. Bytes go to the call that began their operation. */
+#include "lib/analysis/usage.h"
+
+#include <sys/param.h>
+
+#include "lib/analysis/activity.h"
+#include "lib/analysis/array.h"
+#include "lib/analysis/usage_index.h"
+
+/* What one event adds to each of its rows. */
+struct amount {
+    uint64_t calls, gpu_runs;
+    uint64_t operations, bytes, flops; /* these wrap around to take back what was cancelled */
+    int64_t host_ns, gpu_ns;
+    bool communicates;
+    bool is_summary; /* of calls whose separate times are gone */
+};
+
+void ct_usage_open(struct ct_trace *trace, struct ct_usage *usage)
+{
+    *usage = (struct ct_usage){.trace = trace};
+    ct_usage_index_open(usage);
+}
+
+CT_INLINE void add_to_row(struct ct_usage_row *row, const struct amount *amount, int64_t ns_per_call)
+{
+    row->calls += amount->calls;
+    row->operations += amount->operations;
+    row->bytes += amount->bytes;
+    row->host_ns += amount->host_ns;
+    row->transfer_ns += amount->communicates ? amount->host_ns + amount->gpu_ns : 0;
+    if (amount->calls && !amount->is_summary)
+        ct_histogram_add(&row->host_times, ns_per_call, amount->calls);
+    if (!amount->gpu_runs && !amount->gpu_ns && !amount->flops)
+        return;
+
+    row->gpu_runs += amount->gpu_runs;
+    row->gpu_ns += amount->gpu_ns;
+    row->flops += amount->flops;
+    row->timed_flops += amount->gpu_ns > 0 ? amount->flops : 0;
+    if (amount->gpu_runs)
+        ct_histogram_add(&row->gpu_times, amount->gpu_ns, 1);
+}
+
+static void add(struct ct_usage *usage, const struct ct_place *place, struct amount amount)
+{
+    struct ct_usage_rows rows = ct_usage_index_find(usage, place);
+    int64_t ns_per_call = amount.calls > 1 ? (int64_t)((uint64_t)amount.host_ns / amount.calls) : amount.host_ns;
+    if (amount.is_summary)
+        rows.in[CT_USAGE_RANGES] = 0;
+    for (unsigned table = 0; table < CT_LENGTH(rows.in); table++)
+        if (rows.in[table])
+            add_to_row(&usage->rows[table][rows.in[table] - 1], &amount, ns_per_call);
+}
+
+static void place_operation(struct ct_place *place, const struct ct_operation *operation)
+{
+    place->comm = operation->comm;
+    place->bytes = operation->bytes;
+    place->has_size = operation->op != CT_OP_PROBE && ct_activity_is_communication(operation->op);
+}
+
+static void count_operation(struct amount *amount, const struct ct_operation *operation, int weight)
+{
+    amount->operations = (uint64_t)weight;
+    if (operation->flags & CT_FLAG_IN_KERNEL)
+        amount->operations *= operation->extra;
+    amount->bytes = (uint64_t)weight * operation->bytes;
+    amount->flops = operation->blas ? (uint64_t)weight * operation->blas->flops : 0;
+}
+
+static void add_operation(struct ct_usage *usage, struct ct_place place, const struct ct_operation *operation,
+                          struct amount amount)
+{
+    place.function = operation->function;
+    place.site = operation->site;
+    place_operation(&place, operation);
+    add(usage, &place, amount);
+}
+
+static const struct ct_operation *largest_operation(const struct ct_event *event)
+{
+    const struct ct_operation *largest = NULL;
+    for (uint32_t i = 0; i < event->operation_count; i++)
+        if (!largest || event->operations[i].bytes > largest->bytes)
+            largest = &event->operations[i];
+    return largest;
+}
+
+static void read_call(struct ct_usage *usage, const struct ct_event *event)
+{
+    struct ct_place place = {
+        .process = event->location->process, .function = event->region, .range = event->range, .site = event->site};
+    struct amount call = {
+        .calls = event->calls, .host_ns = MAX(event->inside, 0), .communicates = ct_activity_communicates(event)};
+
+    const struct ct_operation *largest = largest_operation(event);
+    for (uint32_t i = 0; i < event->operation_count; i++) {
+        const struct ct_operation *operation = &event->operations[i];
+        int weight = ct_activity_weight(event, operation);
+        if (weight == 0)
+            continue;
+        bool has_same_rows =
+            operation == largest && operation->function == event->region && operation->site == event->site;
+        struct amount own = {0};
+        count_operation(has_same_rows ? &call : &own, operation, weight);
+        if (!has_same_rows)
+            add_operation(usage, place, operation, own);
+    }
+    if (largest)
+        place_operation(&place, largest);
+    add(usage, &place, call);
+}
+
+static void read_gpu(struct ct_usage *usage, const struct ct_event *event)
+{
+    bool timed = !(event->flags & CT_EVENT_UNTIMED);
+    bool communicates = ct_activity_communicates(event);
+    struct amount whole = {.gpu_runs = 1, .gpu_ns = MAX(event->end - event->begin, 0), .communicates = communicates};
+    struct ct_place place = {.process = event->location->process,
+                             .function = event->cause.function,
+                             .range = event->cause.range,
+                             .site = event->cause.site};
+    if (timed && event->operation_count == 0 && place.function)
+        add(usage, &place, whole);
+
+    struct ct_share share = ct_share_begin(event);
+    for (uint32_t i = 0; i < event->operation_count; i++) {
+        const struct ct_operation *operation = &event->operations[i];
+        int64_t ns = ct_share_next(&share, operation);
+        bool has_time = timed && !(operation->flags & CT_FLAG_IN_KERNEL);
+        struct amount own = {.gpu_runs = has_time, .gpu_ns = has_time ? MAX(ns, 0) : 0, .communicates = communicates};
+        count_operation(&own, operation, ct_activity_weight(event, operation));
+        add_operation(usage, place, operation, own);
+        usage->untimed_operations += !timed;
+    }
+
+    if (timed) {
+        uint32_t row = ct_usage_index_kernel(usage, event->region);
+        whole.bytes = event->bytes;
+        add_to_row(&usage->rows[CT_USAGE_KERNELS][row - 1], &whole, 0);
+    }
+}
+
+void ct_usage_read(struct ct_usage *usage, const struct ct_event *event)
+{
+    usage->events++;
+    if (event->kind == CT_EVENT_CALL)
+        read_call(usage, event);
+    else if (event->kind == CT_EVENT_GPU)
+        read_gpu(usage, event);
+    else if (event->kind == CT_EVENT_TRACER)
+        usage->tracer_ns += event->end - event->begin;
+}
+
+void ct_usage_add_dropped(struct ct_usage *usage, const struct ct_process *process, const struct ct_total *total)
+{
+    struct amount amount = {.gpu_ns = total->gpu_ns, .bytes = total->bytes, .flops = total->flops, .is_summary = true};
+    if (total->region->kind != CT_REGION_FUNCTION) {
+        uint32_t row = ct_usage_index_kernel(usage, total->region);
+        add_to_row(&usage->rows[CT_USAGE_KERNELS][row - 1], &amount, 0);
+        usage->rows[CT_USAGE_KERNELS][row - 1].gpu_runs += total->calls;
+        return;
+    }
+
+    struct ct_place place = {.process = process, .function = total->region, .comm = total->comm, .site = total->site};
+    amount.calls = total->calls;
+    amount.host_ns = total->host_ns;
+    add(usage, &place, amount);
+    usage->dropped_calls += total->calls;
+}
+
+uint32_t ct_usage_add_wait(struct ct_usage *usage, const struct ct_place *place, int64_t ns)
+{
+    struct ct_usage_rows rows = ct_usage_index_find(usage, place);
+    for (unsigned table = 0; table < CT_LENGTH(rows.in); table++)
+        if (rows.in[table])
+            usage->rows[table][rows.in[table] - 1].wait_ns += ns;
+    return rows.in[CT_USAGE_SITES] - 1;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct ct_usage_row *a = left;
+    const struct ct_usage_row *b = right;
+    int order = ct_array_order(b->host_ns + b->gpu_ns, a->host_ns + a->gpu_ns);
+    return order ? order : strcmp(a->name, b->name);
+}
+
+static void finish_row(struct ct_usage_row *row)
+{
+    row->transfer_ns = MAX(row->transfer_ns - row->wait_ns, 0);
+    row->host_median_ns = ct_histogram_percentile(&row->host_times, 50);
+    row->host_p99_ns = ct_histogram_percentile(&row->host_times, 99);
+    row->gpu_median_ns = ct_histogram_percentile(&row->gpu_times, 50);
+    row->gpu_p99_ns = ct_histogram_percentile(&row->gpu_times, 99);
+    row->flop_rate = row->timed_flops ? (double)row->timed_flops * 1e9 / (double)row->gpu_ns : -1;
+    row->byte_rate = row->bytes && row->gpu_ns > 0 ? (double)row->bytes * 1e9 / (double)row->gpu_ns : -1;
+}
+
+static void free_row(struct ct_usage_row *row)
+{
+    ct_histogram_free(&row->host_times);
+    ct_histogram_free(&row->gpu_times);
+}
+
+void ct_usage_finish(struct ct_usage *usage)
+{
+    ct_usage_index_close(usage);
+    for (unsigned table = 0; table < CT_USAGE_TABLE_COUNT; table++) {
+        for (size_t i = arrlenu(usage->rows[table]); i-- > 0;) {
+            struct ct_usage_row *row = &usage->rows[table][i];
+            finish_row(row);
+            free_row(row);
+            if (!row->calls && !row->operations && !row->gpu_runs && !row->gpu_ns && !row->wait_ns)
+                arrdelswap(usage->rows[table], i);
+        }
+        ct_array_sort(usage->rows[table], sizeof(struct ct_usage_row), compare_rows);
+    }
+}
+
+void ct_usage_close(struct ct_usage *usage)
+{
+    ct_usage_index_close(usage);
+    for (unsigned table = 0; table < CT_USAGE_TABLE_COUNT; table++) {
+        for (size_t i = 0; i < arrlenu(usage->rows[table]); i++)
+            free_row(&usage->rows[table][i]);
+        arrfree(usage->rows[table]);
+    }
+}

@@ -1,0 +1,64 @@
+/* Calls, time and bytes, added up by function, communicator, size, NVTX range, call site and kernel. */
+#pragma once
+
+#include "lib/analysis/histogram.h"
+#include "lib/trace/event.h"
+
+enum ct_usage_table {
+    CT_USAGE_FUNCTIONS,
+    CT_USAGE_COMMS,
+    CT_USAGE_SIZES, /* by function and power of two */
+    CT_USAGE_RANGES,
+    CT_USAGE_SITES, /* by function and site */
+    CT_USAGE_KERNELS,
+    CT_USAGE_TABLE_COUNT,
+};
+
+/* Programs may name a new range or communicator in every step. Beyond so many, they share one row. */
+#define CT_USAGE_ROW_LIMIT 10000
+
+/* Percentiles and rates are -1 where there is nothing to take them from. */
+struct ct_usage_row {
+    uint64_t calls, operations, bytes, gpu_runs, flops;
+    int64_t host_ns, gpu_ns;
+    int64_t transfer_ns, wait_ns; /* together, the time in communication */
+    struct ct_histogram host_times, gpu_times;
+    uint64_t min_bytes, max_bytes; /* in CT_USAGE_SIZES */
+
+    const char *name;
+    const char *library;
+    const char *site;
+    int32_t comm_size;
+    int64_t host_median_ns, host_p99_ns, gpu_median_ns, gpu_p99_ns;
+    uint64_t timed_flops;
+    double flop_rate, byte_rate; /* per second of GPU time */
+};
+
+/* What decides the rows that some time or traffic belongs to. */
+struct ct_place {
+    const struct ct_process *process;
+    const struct ct_region *function;
+    const struct ct_region *range; /* or NULL */
+    const struct ct_comm *comm;    /* or NULL */
+    uint64_t site;
+    uint64_t bytes;
+    bool has_size;
+};
+
+struct ct_usage {
+    struct ct_usage_row *rows[CT_USAGE_TABLE_COUNT]; /* stb_ds arrays; once finished, the most time first */
+    uint64_t events, untimed_operations, dropped_calls;
+    int64_t tracer_ns;
+
+    struct ct_trace *trace;
+    struct ct_usage_index *index;
+};
+
+void ct_usage_open(struct ct_trace *trace, struct ct_usage *usage);
+void ct_usage_read(struct ct_usage *usage, const struct ct_event *event);
+void ct_usage_add_dropped(struct ct_usage *usage, const struct ct_process *process, const struct ct_total *total);
+
+/* Turns some of the time in communication from transfer into waiting. Returns the row in CT_USAGE_SITES. */
+uint32_t ct_usage_add_wait(struct ct_usage *usage, const struct ct_place *place, int64_t ns);
+void ct_usage_finish(struct ct_usage *usage);
+void ct_usage_close(struct ct_usage *usage);

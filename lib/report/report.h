@@ -1,0 +1,45 @@
+/* An analysis, put into words and tables. Every output format draws on this alone. */
+#pragma once
+
+#include "lib/analysis/analysis.h"
+
+struct ct_finding_row {
+    const char *kind;
+    int32_t rank; /* -1 if it concerns no one rank */
+    int64_t ns;
+    const char *function, *site, *range; /* or NULL */
+    char *message, *advice;
+};
+
+struct ct_doubt_row {
+    char *message;
+    uint64_t lost_records;
+};
+
+/* Times are sums over the selected ranks. */
+struct ct_summary {
+    const char *program, *command;
+    int32_t ranks, traced_ranks, selected_ranks, hosts;
+    int64_t duration_ns;
+    uint64_t events, dropped_calls, lost_records, untimed_operations;
+    uint64_t messages, unpaired_sends, unpaired_receives, collectives, incomplete_collectives;
+    struct ct_rank_row total;
+    int64_t transfer_ns;
+    int64_t clock_error_ns; /* -1 if some host's is unknown */
+    int32_t collective_block_ranks;
+    double percentile_precision;
+    int64_t from_ns, to_ns; /* -1 if open */
+    const char *rank_list, *range;
+};
+
+/* Its arrays are stb_ds arrays. */
+struct ct_report {
+    const struct ct_analysis *analysis;
+    struct ct_summary summary;
+    struct ct_finding_row *findings;
+    struct ct_doubt_row *doubts;
+    struct ct_rank_row *ranks; /* the selected ones, and those that kept them waiting */
+};
+
+void ct_report_open(const struct ct_analysis *analysis, struct ct_report *report);
+void ct_report_close(struct ct_report *report);

@@ -1,0 +1,185 @@
+/* `commtrace report`: where communication time goes, whose fault it is, and what to change. */
+#include <errno.h>
+#include <getopt.h>
+#include <string.h>
+
+#include "lib/base/log.h"
+#include "lib/base/parse.h"
+#include "lib/report/formats.h"
+#include "tools/commtrace/command.h"
+
+enum flag {
+    FLAG_TEXT = 256,
+    FLAG_JSON,
+    FLAG_CSV,
+    FLAG_HTML,
+    FLAG_TABLE,
+    FLAG_FROM,
+    FLAG_TO,
+    FLAG_RANKS,
+    FLAG_RANGE,
+};
+
+struct request {
+    enum flag format;
+    const char *page;
+    uint32_t tables;
+    const char *from, *to;
+    struct ct_selection selection;
+};
+
+static int read_flag(int flag, char **argv, struct request *request)
+{
+    struct ct_error error;
+    bool listed;
+    switch (flag) {
+    case FLAG_JSON:
+    case FLAG_CSV:
+    case FLAG_HTML:
+        if (request->format != FLAG_TEXT && request->format != (enum flag)flag)
+            return ct_command_misuse(&ct_command_report, "choose one of --json, --csv and --html");
+        request->format = flag;
+        request->page = optarg;
+        return CT_EXIT_OK;
+    case FLAG_TABLE:
+        if (!ct_table_parse_names(optarg, &request->tables, &error))
+            return ct_command_misuse(&ct_command_report, "%s", error.message);
+        return CT_EXIT_OK;
+    case FLAG_FROM:
+        request->from = optarg;
+        return CT_EXIT_OK;
+    case FLAG_TO:
+        request->to = optarg;
+        return CT_EXIT_OK;
+    case FLAG_RANKS:
+        if (request->selection.ranks || !ct_parse_ranks(optarg, 0, &listed))
+            return ct_command_misuse(&ct_command_report, "--ranks takes one list, such as 0,4-7");
+        request->selection.ranks = optarg;
+        return CT_EXIT_OK;
+    case FLAG_RANGE:
+        if (request->selection.range)
+            return ct_command_misuse(&ct_command_report, "give --range once; a pattern such as 'step*' takes several");
+        request->selection.range = optarg;
+        return CT_EXIT_OK;
+    default:
+        return ct_command_bad_flag(&ct_command_report, flag, argv);
+    }
+}
+
+static int read_flags(int argc, char **argv, struct request *request)
+{
+    static const struct option flags[] = {
+        {"json", no_argument, NULL, FLAG_JSON},
+        {"csv", no_argument, NULL, FLAG_CSV},
+        {"html", required_argument, NULL, FLAG_HTML},
+        {"table", required_argument, NULL, FLAG_TABLE},
+        {"from", required_argument, NULL, FLAG_FROM},
+        {"to", required_argument, NULL, FLAG_TO},
+        {"ranks", required_argument, NULL, FLAG_RANKS},
+        {"range", required_argument, NULL, FLAG_RANGE},
+        {0},
+    };
+    for (int flag; (flag = getopt_long(argc, argv, ":", flags, NULL)) != -1;) {
+        int status = read_flag(flag, argv, request);
+        if (status != CT_EXIT_OK)
+            return status;
+    }
+
+    struct ct_error error;
+    if (!ct_window_parse(request->from, request->to, &request->selection.window, &error))
+        return ct_command_misuse(&ct_command_report, "%s", error.message);
+    if (request->format == FLAG_HTML && request->tables)
+        return ct_command_misuse(&ct_command_report, "the HTML page has every table; leave out --table");
+    return CT_EXIT_OK;
+}
+
+static bool write_page(const struct ct_report *report, const char *path, struct ct_error *error)
+{
+    FILE *out = fopen(path, "we");
+    if (!out)
+        return ct_error_set(error, errno, "cannot create %s", path);
+
+    ct_report_write_html(report, out);
+    bool failed = ferror(out);
+    if (fclose(out) != 0 || failed)
+        return ct_error_set(error, errno, "cannot write %s", path);
+    ct_log("wrote %s; open it in a browser", path);
+    return true;
+}
+
+static bool write_report(const struct ct_report *report, const struct request *request, struct ct_error *error)
+{
+    if (request->format == FLAG_HTML && strcmp(request->page, "-") != 0)
+        return write_page(report, request->page, error);
+
+    if (request->format == FLAG_HTML)
+        ct_report_write_html(report, stdout);
+    else if (request->format == FLAG_JSON)
+        ct_report_write_json(report, request->tables ? request->tables : CT_TABLES_ALL, stdout);
+    else if (request->format == FLAG_CSV)
+        ct_report_write_csv(report, request->tables ? request->tables : 1U << CT_TABLE_FUNCTIONS, stdout);
+    else if (request->tables)
+        ct_report_write_text(report, request->tables, stdout);
+    else
+        ct_report_write_screen(report, stdout);
+    return (fflush(stdout) == 0 && !ferror(stdout)) || ct_error_set(error, errno, "cannot write the report");
+}
+
+/* Some of the tables alone could pass for the whole truth. */
+static void mention_doubts(const struct ct_report *report, const struct request *request)
+{
+    bool shown = request->tables ? request->tables & 1U << CT_TABLE_DOUBTS : request->format != FLAG_CSV;
+    if (report->doubts && !shown)
+        ct_log("there are doubts about these figures; see --table doubts");
+}
+
+static int run(int argc, char **argv)
+{
+    struct request request = {.format = FLAG_TEXT};
+    struct ct_trace *trace;
+    int status = read_flags(argc, argv, &request);
+    if (status == CT_EXIT_OK)
+        status = ct_command_open_trace(&ct_command_report, argc, argv, &trace);
+    if (status != CT_EXIT_OK)
+        return status;
+
+    struct ct_error error;
+    struct ct_analysis analysis;
+    bool ok = ct_analysis_run(trace, &request.selection, request.format == FLAG_HTML, &analysis, &error);
+    if (ok) {
+        struct ct_report report;
+        ct_report_open(&analysis, &report);
+        ok = write_report(&report, &request, &error);
+        mention_doubts(&report, &request);
+        ct_report_close(&report);
+    }
+    ct_analysis_close(&analysis);
+    ct_trace_close(trace);
+    return ok ? CT_EXIT_OK : ct_command_fail(&error);
+}
+
+const struct ct_command ct_command_report = {
+    .name = "report",
+    .summary = "say where communication time goes, and which rank causes the waiting",
+    .help = "Usage: commtrace report DIR [--json | --csv | --html FILE] [OPTION]...\n"
+            "\n"
+            "Says where communication time goes, which rank causes the waiting, and what to change.\n"
+            "Without options it prints one screen, findings first.\n"
+            "\n"
+            "Options:\n"
+            "  --table NAMES    print these tables in full, or all: summary, findings, doubts, functions,\n"
+            "                   communicators, sizes, ranges, sites, kernels, bandwidth, ranks, waits,\n"
+            "                   matrix, one_sided_matrix, collective_matrix, suspicious\n"
+            "  --json           print JSON: all tables, unless --table chooses\n"
+            "  --csv            print CSV: the functions, unless --table chooses\n"
+            "  --html FILE      write one page that opens offline, with a timeline and charts\n" CT_WINDOW_HELP
+            "  --ranks LIST     only these ranks, such as 0,4-7\n"
+            "  --range NAME     only what happens inside this NVTX range; * and ? are wildcards\n"
+            "\n"
+            "Examples:\n"
+            "  commtrace report DIR\n"
+            "  commtrace report DIR --table waits,sites --from 10s\n"
+            "  commtrace report DIR --csv --table bandwidth --range 'step*'\n"
+            "  commtrace report DIR --html report.html\n",
+    .run = run,
+};
