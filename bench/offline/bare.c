@@ -70,7 +70,7 @@ void ct_workload_write_archive(struct ct_workload workload, const char *folder, 
 {
     uint32_t ranks = (uint32_t)workload.ranks;
     ct_otf2_on_error(give_up, NULL);
-    OTF2_Archive *archive = tuned ? ct_otf2_open(folder, ranks, NULL) : open_with_defaults(folder);
+    OTF2_Archive *archive = tuned ? ct_otf2_open(folder, NULL) : open_with_defaults(folder);
     OTF2_Archive_OpenEvtFiles(archive);
     for (uint32_t rank = 0; rank < ranks; rank++) {
         OTF2_EvtWriter *out = OTF2_Archive_GetEvtWriter(archive, rank);
@@ -80,5 +80,7 @@ void ct_workload_write_archive(struct ct_workload workload, const char *folder, 
             give_up(NULL, "see above");
     }
     OTF2_Archive_CloseEvtFiles(archive);
+    if (tuned)
+        ct_otf2_size_definitions(archive, ranks);
     OTF2_Archive_Close(archive);
 }

@@ -133,7 +133,7 @@ static void describe_arguments(struct ct_otf2_writer *writer, const struct ct_ev
     }
     const struct ct_operation *first = event->operations;
     bool in_full = writer->conversion->options->details || event->flags & CT_EVENT_CUT_SHORT;
-    bool is_own = first->function == event->region;
+    bool is_own = first->function == event->region && !(first->flags & CT_FLAG_IN_KERNEL);
     if (!is_own && !(event->operation_count == 1 && event->flags & CT_EVENT_CUT_SHORT))
         return;
     if (in_full || event->region->library != CT_LIBRARY_MPI)

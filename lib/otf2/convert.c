@@ -58,25 +58,12 @@ static bool write_events(struct ct_otf2_conversion *conversion, struct ct_error 
     return true;
 }
 
-/* Bounds the longest list of locations, and each group. */
-static size_t largest_group(const struct ct_otf2_conversion *conversion)
-{
-    enum {
-        STREAMS_PER_RANK = 4
-    };
-    size_t largest = conversion->rank_count;
-    for (size_t i = 0; i < conversion->info->comm_count; i++)
-        if (conversion->info->comms[i].library == CT_LIBRARY_NCCL)
-            largest = (size_t)conversion->rank_count * (1 + STREAMS_PER_RANK);
-    return largest;
-}
-
 static bool write_archive(struct ct_otf2_conversion *conversion, const char *folder, struct ct_otf2_summary *summary,
                           struct ct_error *error)
 {
     const struct ct_otf2_team *team = conversion->options->team;
     ct_otf2_number_comms(conversion);
-    conversion->archive = ct_otf2_open(folder, largest_group(conversion), team);
+    conversion->archive = ct_otf2_open(folder, team);
     if (!write_events(conversion, error))
         return false;
     ct_otf2_problems_collect(conversion->trace, &conversion->problems);

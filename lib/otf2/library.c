@@ -8,7 +8,7 @@
 #include "lib/base/version.h"
 
 #define CREATOR "commtrace "
-#define BYTES_PER_MEMBER 10
+#define BYTES_PER_ENTRY 10
 
 static struct {
     pthread_mutex_t first; /* never unlocked: threads that fail later wait for the end */
@@ -57,24 +57,25 @@ static void take_chunk(void *context, OTF2_FileType type, OTF2_LocationRef locat
     *chunk = NULL;
 }
 
-/* A definition must fit in one chunk. Readers allocate a chunk per location, so it is no larger than that needs. */
-static uint64_t definition_chunk_size(size_t largest_group)
+/* Every location pays for a chunk, so it is no larger than it must be. */
+void ct_otf2_size_definitions(OTF2_Archive *archive, size_t longest_list)
 {
     uint64_t size = OTF2_CHUNK_SIZE_MIN;
-    while (size < OTF2_CHUNK_SIZE_MAX && size < (largest_group + 64) * BYTES_PER_MEMBER)
+    while (size < OTF2_CHUNK_SIZE_MAX && size < (longest_list + 64) * BYTES_PER_ENTRY)
         size *= 2;
-    return size;
+    bool is_primary = false;
+    OTF2_Archive_IsPrimary(archive, &is_primary);
+    OTF2_Archive_SetDefChunkSize(archive, is_primary ? size : OTF2_UNDEFINED_UINT64);
 }
 
-OTF2_Archive *ct_otf2_open(const char *folder, size_t largest_group, const struct ct_otf2_team *team)
+OTF2_Archive *ct_otf2_open(const char *folder, const struct ct_otf2_team *team)
 {
     static const OTF2_FlushCallbacks flushing = {.otf2_pre_flush = always_flush};
     static const OTF2_MemoryCallbacks memory = {.otf2_allocate = lend_chunk, .otf2_free_all = take_chunk};
 
     OTF2_Error_RegisterCallback(take_error, &handler);
-    OTF2_Archive *archive =
-        OTF2_Archive_Open(folder, "traces", OTF2_FILEMODE_WRITE, OTF2_CHUNK_SIZE_MIN,
-                          definition_chunk_size(largest_group), OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE);
+    OTF2_Archive *archive = OTF2_Archive_Open(folder, "traces", OTF2_FILEMODE_WRITE, OTF2_CHUNK_SIZE_MIN,
+                                              OTF2_UNDEFINED_UINT64, OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE);
     OTF2_Archive_SetFlushCallbacks(archive, &flushing, NULL);
     OTF2_Archive_SetMemoryCallbacks(archive, &memory, NULL);
     OTF2_Pthread_Archive_SetLockingCallbacks(archive, NULL);

@@ -9,8 +9,12 @@
  * write. So no code is ever checked: the first error calls `give_up`, which must end the process. */
 void ct_otf2_on_error(void (*give_up)(void *context, const char *cause), void *context);
 
-/* `largest_group` is the number of members in the longest definition. */
-OTF2_Archive *ct_otf2_open(const char *folder, size_t largest_group, const struct ct_otf2_team *team);
+OTF2_Archive *ct_otf2_open(const char *folder, const struct ct_otf2_team *team);
+
+/* A definition must fit in one chunk, so this comes before the first. `longest_list` counts the entries of the largest
+ * group or mapping table. A collective step, in which the value of task 0 holds. */
+#define CT_OTF2_LONGEST_LIST 1600000
+void ct_otf2_size_definitions(OTF2_Archive *archive, size_t longest_list);
 
 /* Whether this is the anchor file of an archive that commtrace wrote. */
 bool ct_otf2_is_ours(const char *anchor);

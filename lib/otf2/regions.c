@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "lib/otf2/library.h"
+
 /* A key is one letter each for kind, library and role, and then the name. */
 enum {
     KEY_KIND,
@@ -116,7 +118,7 @@ void ct_otf2_define_regions(struct ct_otf2_definer *definer)
         arrput(members[library], i);
     }
     for (unsigned library = 0; library < CT_LIBRARY_COUNT; library++) {
-        if (members[library])
+        if (members[library] && arrlenu(members[library]) <= CT_OTF2_LONGEST_LIST)
             ct_otf2_define_group(definer, ct_library_name(library), OTF2_GROUP_TYPE_REGIONS, paradigms[library],
                                  members[library]);
         arrfree(members[library]);

@@ -15,6 +15,11 @@ static void begin_transfer(const struct ct_otf2_moment *at)
 {
     const struct ct_operation *operation = at->operation;
     OTF2_AttributeList *attributes = ct_otf2_record_attributes(at);
+    /* One call reports what kernels have sent to each peer since the last, so the numbers belong on the records. */
+    if (!attributes && operation->flags & CT_FLAG_IN_KERNEL) {
+        attributes = at->writer->attributes;
+        OTF2_AttributeList_AddUint64(attributes, CT_ATTRIBUTE_TRANSFERS, operation->extra);
+    }
     OTF2_RmaWinRef window = at->refs->window;
     uint32_t peer = ct_otf2_record_peer(at);
     if (operation->op == CT_OP_PUT || operation->op == CT_OP_SIGNAL) {
@@ -47,6 +52,15 @@ static void end_transfer(const struct ct_otf2_moment *at)
         arrput(writer->unflushed, ((struct ct_otf2_transfer){operation->comm, operation->peer, operation->id}));
 }
 
+/* NVSHMEM's quiet and barriers complete all of its transfers, whatever the team. */
+static bool completes(const struct ct_operation *flush, const struct ct_otf2_transfer *transfer)
+{
+    if (transfer->window->library == CT_LIBRARY_NVSHMEM)
+        return flush->comm->library == CT_LIBRARY_NVSHMEM;
+    return transfer->window == flush->comm &&
+           (flush->op == CT_OP_FENCE || flush->peer < 0 || flush->peer == transfer->peer);
+}
+
 void ct_otf2_flush_transfers(const struct ct_otf2_moment *at)
 {
     struct ct_otf2_transfer *transfers = at->writer->unflushed;
@@ -54,9 +68,10 @@ void ct_otf2_flush_transfers(const struct ct_otf2_moment *at)
         return;
     size_t kept = 0;
     for (size_t i = 0; i < arrlenu(transfers); i++) {
-        if (transfers[i].window == at->operation->comm &&
-            (at->operation->peer < 0 || at->operation->peer == transfers[i].peer))
-            OTF2_EvtWriter_RmaOpCompleteNonBlocking(at->out, NULL, at->time, at->refs->window, transfers[i].id);
+        if (completes(at->operation, &transfers[i]))
+            OTF2_EvtWriter_RmaOpCompleteNonBlocking(at->out, NULL, at->time,
+                                                    at->writer->conversion->refs[transfers[i].window->index].window,
+                                                    transfers[i].id);
         else
             transfers[kept++] = transfers[i];
     }

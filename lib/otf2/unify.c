@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "lib/otf2/conversion.h"
+#include "lib/otf2/library.h"
 
 /* Adds the names of all tasks to those of task 0. */
 static void gather_names(const struct ct_otf2_team *team, struct ct_otf2_names *names)
@@ -56,12 +57,27 @@ static OTF2_IdMap *make_map(const uint32_t *numbers)
     return numbers ? OTF2_IdMap_CreateFromUint32Array(arrlenu(numbers), numbers, true) : NULL;
 }
 
+static size_t larger(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
+static size_t longest_list(const struct ct_otf2_conversion *conversion)
+{
+    size_t longest = conversion->rank_count + arrlenu(conversion->homes);
+    for (size_t i = 0; i < conversion->info->comm_count; i++)
+        longest = larger(longest, conversion->info->comms[i].size);
+    size_t mapped = conversion->options->team ? ct_otf2_names_count(&conversion->strings) : 0;
+    return larger(longest, larger(mapped, ct_otf2_names_count(&conversion->regions)));
+}
+
 /* Readers want this file for every location, even an empty one. */
 static void write_local_definitions(struct ct_otf2_conversion *conversion, const uint32_t *strings,
                                     const uint32_t *regions)
 {
     OTF2_IdMap *string_map = make_map(strings);
     OTF2_IdMap *region_map = make_map(regions);
+    ct_otf2_size_definitions(conversion->archive, longest_list(conversion));
     OTF2_Archive_OpenDefFiles(conversion->archive);
     for (size_t i = 0; i < arrlenu(conversion->locations); i++) {
         OTF2_DefWriter *out = OTF2_Archive_GetDefWriter(conversion->archive, conversion->locations[i].id);
@@ -85,12 +101,12 @@ void ct_otf2_unify(struct ct_otf2_conversion *conversion)
     }
     uint32_t *strings = merge_names(team, &conversion->strings);
     uint32_t *regions = merge_names(team, &conversion->regions);
+    conversion->homes = gather_list(team, conversion->homes, sizeof *conversion->homes);
     write_local_definitions(conversion, strings, regions);
 
     for (size_t i = 0; strings && i < arrlenu(conversion->locations); i++)
         conversion->locations[i].name = strings[conversion->locations[i].name];
     conversion->locations = gather_list(team, conversion->locations, sizeof *conversion->locations);
-    conversion->homes = gather_list(team, conversion->homes, sizeof *conversion->homes);
     gather_names(team, &conversion->problems);
     arrfree(strings);
     arrfree(regions);

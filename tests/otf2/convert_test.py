@@ -1,6 +1,7 @@
 """`commtrace convert` as a command: what it says, what it replaces, and how it fails."""
 
 import contextlib
+import re
 import resource
 import shutil
 import time
@@ -146,6 +147,16 @@ def test_more_ranks_than_open_files(tmp_path):
     events = generate(tmp_path, 300, 10)
     result = commtrace("convert", "-j", 4, tmp_path, preexec_fn=limit(resource.RLIMIT_NOFILE, 32))
     assert f"(300 ranks, {events} events)" in result.stderr
+
+
+def test_more_names_than_a_small_definition_holds():
+    job = j.Job(2)
+    for step in range(85_000):
+        job.ranks[step % 2].note(step, 5, 0, text=f"step {step}")
+    folder = job.convert()
+    mpirun(DEFAULT_MPI, 2, [built("tools/commtrace/commtrace-convert-mpi"), folder])
+    printed = run(["otf2-print", "-Werror", "--time", 84_990, 85_000, folder / "traces.otf2"]).stdout
+    assert re.search(r'ENTER +1 +84999 +Region: "step 84999"', printed)
 
 
 def as_text(archive):
