@@ -162,16 +162,20 @@ void ct_nccl_comms_collect(void)
     pthread_mutex_unlock(&lock);
 }
 
-/* Any question but the first is an error while a non-blocking communicator is busy. */
+/* Any question but the first is an error while a non-blocking communicator is busy. One whose group is still open
+ * seems ready, but has no size. */
 static bool ask(const struct ct_nccl_library *library, void *handle, struct ct_nccl_comm *comm, int *device)
 {
     int saved_errno = errno;
     int state = CT_NCCL_IN_PROGRESS;
+    int size = 0;
     bool is_answered = library->state != NULL && library->size != NULL && library->rank != NULL &&
                        library->device != NULL && library->state(handle, &state) == CT_NCCL_SUCCESS &&
-                       state == CT_NCCL_SUCCESS && library->size(handle, &comm->size) == CT_NCCL_SUCCESS &&
+                       state == CT_NCCL_SUCCESS && library->size(handle, &size) == CT_NCCL_SUCCESS && size > 0 &&
                        library->rank(handle, &comm->rank) == CT_NCCL_SUCCESS &&
                        library->device(handle, device) == CT_NCCL_SUCCESS;
+    if (is_answered)
+        comm->size = size;
     errno = saved_errno;
     return is_answered;
 }

@@ -5,7 +5,8 @@ enum ct_gpu_note {
     /* The thread is about to launch GPU work, inside a wrapped call or outside any: correlation id,
      * enum ct_launch_kind, raw stream handle (for a graph or a kernel), id of the executable graph (0: unknown). */
     CT_NOTE_LAUNCH = 64,
-    /* The thread has added a kernel, copy or memset to a graph: node id, enum ct_launch_kind. */
+    /* The thread has added a node to a graph, after its launch if it had one: node id, enum ct_launch_kind (a guess).
+     */
     CT_NOTE_GRAPH_NODE = 65,
     CT_NOTE_GRAPH_CLONE = 66, /* node id, id of the node it copies */
 

@@ -35,6 +35,16 @@ ct_cc_binary(
 )
 
 ct_cc_binary(
+    name = "libscenarios_real.so",
+    srcs = ["scenarios.c"],
+    linkshared = True,
+    deps = [
+        "@cuda//:cudart",
+        "@nccl",
+    ],
+)
+
+ct_cc_binary(
     name = "events",
     srcs = ["events.c"],
     deps = [

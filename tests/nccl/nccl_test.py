@@ -74,6 +74,7 @@ def test_one_process_drives_two_devices_and_reuses_an_id():
     traced, events = scenario("one_process", 1)
     assert sorted((run.count, run.self) for run in events.runs) == [(c, m) for c in (900, 901, 902) for m in (0, 1)]
     assert len({run.comm for run in events.runs}) == 3
+    assert not events.problems
     assert {run.function for run in events.runs} == {"ncclAllReduceConfig"}
     events.assert_all_joined()
     assert [c.ranks for c in load(traced).collectives if c.op == "ALLREDUCE"] == [[0, 0]] * 3

@@ -5,6 +5,7 @@
 #include <nccl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -215,7 +216,7 @@ static void nonblocking(void)
     finish(world);
 }
 
-static void graph(void)
+static void replay(bool with_plain_call)
 {
     ncclComm_t comm = new_world();
     all_reduce(600, comm);
@@ -229,11 +230,21 @@ static void graph(void)
     CHECK(cudaGraphInstantiateWithFlags(&executable, captured, 0));
     for (int i = 0; i < repeats; i++) {
         CHECK(cudaGraphLaunch(executable, stream));
-        if (i == repeats / 2)
+        if (with_plain_call && i == repeats / 2)
             all_reduce(604, comm);
     }
     /* NCCL does not destroy a communicator while a graph uses it. */
     CHECK(cudaStreamSynchronize(stream));
+}
+
+static void graph(void)
+{
+    replay(true);
+}
+
+static void graph_alone(void)
+{
+    replay(false);
 }
 
 static void queued(void)
@@ -312,9 +323,11 @@ static const struct {
     const char *name;
     void (*run)(void);
 } scenarios[] = {
-    {"collectives", collectives}, {"patterns", patterns}, {"groups", groups}, {"comms", comms},
-    {"nonblocking", nonblocking}, {"graph", graph},       {"queued", queued}, {"stuck", stuck},
-    {"failure", failure},
+    {"collectives", collectives}, {"patterns", patterns},
+    {"groups", groups},           {"comms", comms},
+    {"nonblocking", nonblocking}, {"graph", graph},
+    {"queued", queued},           {"stuck", stuck},
+    {"failure", failure},         {"graph_alone", graph_alone},
 #if NCCL_VERSION_CODE >= 22800
     {"exchanges", exchanges},
 #endif

@@ -64,20 +64,25 @@ static bool add_node(struct ct_gpu_stage *stage, uint64_t id, struct ct_carrier 
     return true;
 }
 
+/* CUPTI calls every new node a kernel, also those for events and host functions. So only a node that a launch has just
+ * made can carry an operation, and that launch will get no record. */
 void ct_gpu_note_node(struct ct_gpu_stage *stage, const uint64_t *word, const struct ct_cause *origin)
 {
     struct ct_carrier *node = ct_carrier_new(stage, CT_CARRIER_NODE, origin);
-    node->kind = (uint8_t)word[1];
-
-    /* The launch that made the node will never get a record, so nothing should wait for one. */
     struct ct_carrier *launch = ct_gpu_thread(stage, origin->location)->newest;
-    if (launch != NULL && launch->list == &stage->fresh && launch->kind == node->kind) {
-        node->stream = launch->stream;
-        node->context = launch->context;
-        launch->is_captured = true;
-        ct_carrier_list(stage, launch, &stage->lingering);
+    bool is_launched = launch != NULL && launch->list != NULL && launch->role == CT_CARRIER_LAUNCH &&
+                       !launch->has_record && launch->cause.call == origin->call;
+    if (is_launched || origin->call != 0)
+        add_node(stage, word[0], node);
+    if (!is_launched) {
+        ct_carrier_drop(stage, node);
+        return;
     }
-    add_node(stage, word[0], node);
+    node->kind = launch->kind;
+    node->stream = launch->stream;
+    node->context = launch->context;
+    launch->is_captured = true;
+    ct_carrier_list(stage, launch, &stage->lingering);
     ct_gpu_add_carrier(stage, node);
 }
 

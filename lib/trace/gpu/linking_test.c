@@ -164,8 +164,10 @@ static void a_non_blocking_launch_on_another_thread_finds_its_call(void **state)
 static void capture(struct fixture *f, uint32_t key, uint64_t index)
 {
     fixture_enter(f, key, captured(index + 1));
+    NOTE(CT_NOTE_GRAPH_NODE, NODE(1, index + 100));
     NOTE(CT_NOTE_LAUNCH, 1 + index, CT_LAUNCH_KERNEL, STREAM);
-    NOTE(CT_NOTE_GRAPH_NODE, NODE(1, index), CT_LAUNCH_KERNEL);
+    NOTE(CT_NOTE_GRAPH_NODE, NODE(1, index));
+    NOTE(CT_NOTE_GRAPH_NODE, NODE(1, index + 200));
     fixture_leave(f);
     NOTE(CT_NOTE_GRAPH_CLONE, NODE(2, index), NODE(1, index));
 }
@@ -242,6 +244,26 @@ static void the_plugins_times_lie_inside_a_fused_kernel(void **state)
     assert_int_equal(operations[1].gpu_end, f->events[0].end);
 }
 
+/* The second replay gets the times of the first, and after that nothing is believed. */
+static void times_that_cannot_be_true_are_left_out(void **state)
+{
+    struct fixture *f = *state;
+    DEFINE(CT_DEFINE_NCCL_TIMING, 0);
+    call_with_ticket(f, captured(1), 1);
+    ct_builder_thread(f->builder, 1);
+    uint64_t start = 0;
+    for (uint64_t i = 1; i <= 3; i++, f->now += SECOND) {
+        NOTE(CT_NOTE_NCCL_TASK, 1, i, 2, 1, 1, i);
+        start = i == 2 ? start : f->now + 77 * SECOND;
+        NOTE(CT_NOTE_NCCL_STARTED, i, COMM, start);
+        NOTE(CT_NOTE_NCCL_FINISHED, i, COMM, start, 500, 1);
+    }
+    assert_int_equal(fixture_read(f, true), 3);
+    for (size_t i = 0; i < 3; i++)
+        assert_int_equal(f->events[i].flags, CT_EVENT_REPLAYED | (i == 0 ? 0 : CT_EVENT_UNTIMED));
+    assert_true(fixture_has_problem(f, "2 operations lack NCCL's own times"));
+}
+
 static void add_messages(struct fixture *f, const char *peers, uint32_t key)
 {
     for (struct ct_args args = fixture_args(1); *peers != '\0'; peers++) {
@@ -281,6 +303,7 @@ int main(void)
         TEST(each_replay_runs_the_captured_calls),
         TEST(a_lost_replay_keeps_its_number),
         TEST(the_plugins_times_lie_inside_a_fused_kernel),
+        TEST(times_that_cannot_be_true_are_left_out),
         TEST(groups_of_messages_are_labelled),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -6,14 +6,18 @@
 /* The most that a GPU's clock is taken to fall behind the host's: 1 part in this many. */
 #define CLOCK_DRIFT_PARTS 20000
 
+#define CLOCK_SLACK_NS 50000
+
 struct task {
     struct ct_run *run;
     uint64_t channels_left;
+    int64_t announced; /* for a replay, by a host node that runs before its kernel */
 };
 
 /* Host time minus GPU time, as of a host time. */
 struct gpu_clock {
     bool is_set;
+    bool has_lost_count; /* see is_false */
     int64_t offset, at;
 };
 
@@ -115,7 +119,7 @@ static void note_task(struct ct_gpu_stage *stage, const uint64_t *word, const st
         struct task *task = ct_table_obtain(&stage->tasks, ct_gpu_key(word[5]), sizeof *task);
         if (task->run == NULL) {
             timed->open_tasks++;
-            *task = (struct task){ct_run_hold(timed), word[4]};
+            *task = (struct task){ct_run_hold(timed), word[4], stage->now};
         }
     }
     ct_run_drop(stage, run);
@@ -129,15 +133,32 @@ static int64_t host_time(struct ct_gpu_stage *stage, uint64_t context, uint64_t 
     int64_t carried_on = gpu + clock->offset + (stage->now - clock->at) / CLOCK_DRIFT_PARTS;
     if (clock->is_set && carried_on < stage->now)
         return carried_on;
-    *clock = (struct gpu_clock){true, stage->now - gpu, stage->now};
+    *clock = (struct gpu_clock){true, clock->has_lost_count, stage->now - gpu, stage->now};
     return stage->now;
+}
+
+/* NCCL reads the times from a ring by a count of its own. It loses that count for good when a graph is replayed after a
+ * plain call on the same communicator, and then gives zeros or the times of earlier tasks. */
+static bool is_false(struct ct_gpu_stage *stage, const struct task *task, const uint64_t *word, int64_t begin)
+{
+    struct gpu_clock *clock = ct_table_get(&stage->clocks, ct_gpu_key(word[1]));
+    clock->has_lost_count |= task->run->is_replay && (word[2] == 0 || begin + CLOCK_SLACK_NS < task->announced);
+    if (!task->run->has_false_times && (clock->has_lost_count || word[2] == 0)) {
+        ct_reading_problem(stage->reading,
+                           "{} operations lack NCCL's own times, because NCCL gives false ones once a communicator "
+                           "mixes CUDA graphs and plain calls. COMMTRACE_GPU=full times their kernels.",
+                           1, 0);
+        task->run->has_false_times = true;
+        task->run->has_started = task->run->has_finished = false;
+    }
+    return task->run->has_false_times;
 }
 
 static void note_started(struct ct_gpu_stage *stage, const uint64_t *word)
 {
     int64_t begin = host_time(stage, word[1], word[2]);
     const struct task *task = ct_table_get(&stage->tasks, ct_gpu_key(word[0]));
-    if (task != NULL && !task->run->has_started) {
+    if (task != NULL && !is_false(stage, task, word, begin) && !task->run->has_started) {
         task->run->has_started = true;
         task->run->begin = begin;
     }
@@ -160,9 +181,11 @@ static void note_finished(struct ct_gpu_stage *stage, const uint64_t *word)
     if (task == NULL)
         return;
     struct ct_run *run = task->run;
-    run->begin = run->has_finished && run->begin < begin ? run->begin : begin;
-    run->end = run->has_finished && run->end > end ? run->end : end;
-    run->has_started = run->has_finished = true;
+    if (!is_false(stage, task, word, begin)) {
+        run->begin = run->has_finished && run->begin < begin ? run->begin : begin;
+        run->end = run->has_finished && run->end > end ? run->end : end;
+        run->has_started = run->has_finished = true;
+    }
     if (word[4] < task->channels_left) {
         task->channels_left -= word[4];
         return;

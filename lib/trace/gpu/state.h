@@ -39,7 +39,7 @@ struct ct_run {
 
     uint64_t ticket, context;
     uint32_t open_tasks; /* whose times are still to come */
-    bool has_started, has_finished;
+    bool has_started, has_finished, has_false_times;
     int64_t begin, end; /* by the plugin */
 
     /* Of a captured one: its replays whose tasks are still to come, and the one in the newest plan. */

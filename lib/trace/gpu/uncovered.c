@@ -16,7 +16,7 @@ void ct_gpu_mark_finished(struct ct_gpu_stage *stage, const struct ct_carrier *c
 
 /* What the plugin knows of a carrier's runs. */
 struct progress {
-    bool has_started, is_open;
+    bool has_started, is_open, is_false;
     int64_t begin, end;
 };
 
@@ -26,6 +26,7 @@ static struct progress progress_of(const struct ct_carrier *carrier)
     for (size_t i = 0; i < arrlenu(carrier->runs); i++) {
         const struct ct_run *run = carrier->runs[i];
         progress.is_open |= run->open_tasks > 0;
+        progress.is_false |= run->has_false_times;
         progress.has_started |= run->has_started;
         if (run->has_started && run->begin < progress.begin)
             progress.begin = run->begin;
@@ -68,7 +69,7 @@ void ct_gpu_find_stuck(struct ct_gpu_stage *stage)
 
 static bool take_plugin_times(struct ct_gpu_stage *stage, const struct progress *progress, struct ct_work *work)
 {
-    if (!progress->has_started)
+    if (!progress->has_started || progress->is_false)
         return false;
     work->begin = progress->begin;
     if (progress->is_open && may_be_running(stage, work->carrier)) {
@@ -93,7 +94,8 @@ static void take_call_times(struct ct_gpu_stage *stage, const struct progress *p
     const struct ct_run *first = carrier->runs[0];
     struct ct_queue *queue = ct_gpu_queue(stage, carrier);
     bool is_behind_stuck = queue->stuck_serial != 0 && queue->stuck_serial < carrier->serial;
-    if (may_be_running(stage, carrier) && (is_behind_stuck || (progress->is_open && !progress->has_started)))
+    if (may_be_running(stage, carrier) &&
+        (is_behind_stuck || (progress->is_open && !progress->has_started && !progress->is_false)))
         flags = CT_EVENT_NOT_STARTED;
     else if (is_overdue(stage, carrier))
         flags = CT_EVENT_CUT_SHORT;

@@ -9,6 +9,7 @@ filegroup(
         "nccl_gpu_test.py",
         "psum.py",
         "//tests/nccl:checks",
+        "//tests/nccl:libscenarios_real.so",
         "//tests/nccl:scenarios_real",
     ],
     visibility = ["//tests/gpu:__pkg__"],

@@ -72,9 +72,34 @@ def test_a_graph_runs_once_per_replay_and_not_at_its_capture(size, replays, mode
     events = scenario("graph", size, replays, mode)
     checks.graph(events, size, replays)
     events.assert_all_joined()
-    assert {each.work.state for each in events.runs} == {"finished"}
+    if not any("lack NCCL's own times" in problem for problem in events.problems) or mode != "comm":
+        assert {each.work.state for each in events.runs} == {"finished"}
     if size > 1 and mode != "no plugin":
         checks.assert_planned(events)
+
+
+@pytest.mark.parametrize("mode", ["task times", "comm"])
+def test_nccl_times_the_replays_of_a_graph_alone(mode):
+    events = scenario("graph_alone", 2, 10, mode)
+    replayed = events.select(captured=True)
+    assert len(replayed) == 2 * 10 * 3
+    assert all(each.work.begin <= each.own_begin < each.own_end <= each.work.end for each in replayed)
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "mode"), [("patterns", 3, "default"), ("patterns", 3, "comm"), ("graph", 1, "default")]
+)
+def test_the_plugin_records_an_nccl_that_the_preload_cannot_reach(name, size, mode):
+    module = f"ctypes.CDLL('{built('tests/nccl/libscenarios_real.so')}', os.RTLD_DEEPBIND)"
+    program = f"import ctypes, os; exit({module}.run_scenario({size}, b'{name}', 10))"
+    events = read(trace([sys.executable, "-c", program], MODES[mode]))
+    assert "ncclGroupEnd" not in events.counts(0)
+    events.assert_all_joined()
+    checks.assert_timed(events)
+    if name == "patterns":
+        checks.patterns(events, size)
+    else:
+        assert [each.work.replayed for each in events.select(count=603)] == [True] * 20
 
 
 def test_100000_queued_calls_all_have_their_kernel():

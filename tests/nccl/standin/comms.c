@@ -76,8 +76,7 @@ static struct comm *new_comm(uint64_t hash, int size, int rank, const struct com
                           .size = size,
                           .rank = rank,
                           .is_blocking = config != NULL ? config->blocking : parent == NULL || parent->is_blocking,
-                          .name = config != NULL ? config->commName : NULL,
-                          .state = ncclInProgress};
+                          .name = config != NULL ? config->commName : NULL};
     return comm;
 }
 
@@ -197,12 +196,12 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *state)
     return ncclSuccess;
 }
 
-/* NCCL prints a warning and fails here, which a tracer must not cause. */
+/* NCCL prints a warning and fails here, which a tracer must not cause. Before its group ends, all is zero. */
 static ncclResult_t answer(const struct comm *comm, int value, int *out)
 {
     if (comm->state != ncclSuccess)
         abort();
-    *out = value;
+    *out = comm->shared != NULL ? value : 0;
     return ncclSuccess;
 }
 
