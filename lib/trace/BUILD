@@ -1,4 +1,4 @@
-load("//tools/rules:cc.bzl", "ct_cc_library")
+load("//tools/rules:cc.bzl", "ct_cc_library", "ct_cc_test")
 
 # The job without its events: what the cursor and its GPU stage build on.
 ct_cc_library(
@@ -39,6 +39,14 @@ ct_cc_library(
     name = "trace",
     srcs = [
         "calls.c",
+        "clock_bend.c",
+        "clock_bounds.c",
+        "clock_bounds.h",
+        "clock_fit.c",
+        "clock_graph.c",
+        "clock_graph.h",
+        "clock_order.c",
+        "clock_order.h",
         "cursor.c",
         "cursor_state.h",
         "dropped.c",
@@ -67,3 +75,23 @@ ct_cc_library(
         "@stb//:ds",
     ],
 )
+
+ct_cc_library(
+    name = "fixture",
+    testonly = True,
+    srcs = ["fixture.c"],
+    hdrs = ["fixture.h"],
+    deps = [
+        ":trace",
+        "//lib/journal:builder",
+    ],
+)
+
+[
+    ct_cc_test(
+        name = source.removesuffix(".c"),
+        srcs = [source],
+        deps = [":fixture"],
+    )
+    for source in glob(["*_test.c"])
+]

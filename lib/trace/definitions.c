@@ -41,7 +41,7 @@ static const char *keep(struct reader *reader, struct text text)
 
 static void add_problem(struct reader *reader, const char *message, uint64_t count, uint64_t lost)
 {
-    ct_problem_count_add(&reader->problems, (struct ct_problem_count){message, count, lost});
+    ct_problem_count_add(&reader->problems, (struct ct_problem_count){message, count, lost, false});
 }
 
 static void refuse(struct reader *reader)
@@ -208,7 +208,8 @@ static void define_domain(struct reader *reader)
 
 static void define_problem(struct reader *reader)
 {
-    add_problem(reader, keep(reader, text_of(reader->record)), 0, reader->record->words[0]);
+    struct ct_problem_count problem = {keep(reader, text_of(reader->record)), 0, reader->record->words[0], true};
+    ct_problem_count_add(&reader->problems, problem);
 }
 
 static void define_pause(struct reader *reader)

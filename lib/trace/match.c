@@ -134,11 +134,11 @@ static void report_problems(const struct ct_matcher *matcher)
         const struct ct_problem_count problems[] = {
             {"Messages and collectives ({} in all) were paired although earlier operations are missing or of unknown "
              "outcome, so their partners and waits may be wrong.",
-             matcher->processes[i].doubtful, 0},
+             .count = matcher->processes[i].doubtful},
             {"Operations ({} in all) were left unpaired, since earlier ones are missing and their times or sizes do "
              "not "
              "fit the next in line.",
-             matcher->processes[i].refused, 0},
+             .count = matcher->processes[i].refused},
         };
         for (size_t j = 0; j < CT_LENGTH(problems); j++)
             if (problems[j].count > 0)

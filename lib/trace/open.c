@@ -168,6 +168,8 @@ bool ct_trace_open(const char *const *paths, size_t path_count, const struct ct_
     describe_processes(trace);
     ct_trace_find_hosts(trace);
     ct_trace_build_comms(trace);
+    if (trace->info.host_count > 1 && !trace->options.skip_clock_fit)
+        ct_trace_fit_clocks(trace);
     *opened = trace;
     return true;
 }

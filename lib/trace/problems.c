@@ -25,6 +25,7 @@ void ct_problem_count_add(struct ct_problem_count **list, struct ct_problem_coun
     struct ct_problem_count *known = find_or_add(list, problem.message);
     known->count += problem.count;
     known->lost += problem.lost;
+    known->is_announced = problem.is_announced;
 }
 
 void ct_trace_add_problem(struct ct_trace *trace, struct ct_source *source, struct ct_problem_count problem)
@@ -34,6 +35,7 @@ void ct_trace_add_problem(struct ct_trace *trace, struct ct_source *source, stru
     struct ct_problem_count *known = find_or_add(&source->problems, message);
     known->count = problem.count > known->count ? problem.count : known->count;
     known->lost = problem.lost > known->lost ? problem.lost : known->lost;
+    known->is_announced = problem.is_announced;
     trace->problems_changed = true;
     pthread_mutex_unlock(&trace->lock);
 }
@@ -51,7 +53,7 @@ void ct_trace_add_job_problem(struct ct_trace *trace, const char *message, const
     for (ptrdiff_t i = 0; i < arrlen(trace->job_problems); i++)
         is_known |= trace->job_problems[i].message == message;
     if (!is_known) {
-        struct ct_problem problem = {message, keep_ranks(trace, ranks, rank_count), rank_count, 0};
+        struct ct_problem problem = {message, keep_ranks(trace, ranks, rank_count), rank_count, 0, false};
         arrput(trace->job_problems, problem);
         trace->problems_changed = true;
     }
@@ -84,6 +86,7 @@ static struct tally **tally_problems(struct ct_trace *trace, struct ct_table *by
             if (tally->ranks == NULL)
                 arrput(order, tally);
             tally->total.message = problem->message;
+            tally->total.is_announced = problem->is_announced;
             tally->total.count += problem->count;
             tally->total.lost += problem->lost;
             arrput(tally->ranks, source->rank);
@@ -117,7 +120,8 @@ static void merge_problems(struct ct_trace *trace)
         merged[count++] = (struct ct_problem){.message = spell(trace, &tally->total),
                                               .ranks = keep_ranks(trace, tally->ranks, arrlenu(tally->ranks)),
                                               .rank_count = arrlenu(tally->ranks),
-                                              .lost_records = tally->total.lost};
+                                              .lost_records = tally->total.lost,
+                                              .is_announced = tally->total.is_announced};
         arrfree(tally->ranks);
     }
     arrfree(tallies);

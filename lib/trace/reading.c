@@ -132,5 +132,5 @@ void ct_reading_number(struct ct_reading *reading, struct ct_operation *operatio
 
 void ct_reading_problem(struct ct_reading *reading, const char *message, uint64_t count, uint64_t lost)
 {
-    ct_problem_count_add(&reading->problems, (struct ct_problem_count){message, count, lost});
+    ct_problem_count_add(&reading->problems, (struct ct_problem_count){message, count, lost, false});
 }

@@ -83,6 +83,7 @@ struct ct_thread_info {
 struct ct_problem_count {
     const char *message;
     uint64_t count, lost;
+    bool is_announced;
 };
 
 struct ct_world {

@@ -15,10 +15,10 @@
 struct ct_host {
     uint32_t index;
     const char *name;
-    bool clock_is_fitted;   /* false if nothing ties it to the first host but the wall clocks */
-    int64_t clock_error_ns; /* the most that its times can be off against the first host's, if fitted */
-    int64_t clock_offset_ns;
-    double clock_drift_ppm;
+    bool clock_is_fitted;    /* false if nothing ties it to the first host but the wall clocks */
+    int64_t clock_error_ns;  /* the most that its times can be off against the first host's, if fitted */
+    int64_t clock_offset_ns; /* how far its wall clock was ahead of the first host's at its start */
+    double clock_drift_ppm;  /* how much faster its clock ran */
 };
 
 enum ct_process_state {
@@ -77,6 +77,7 @@ struct ct_problem {
     const int32_t *ranks;
     size_t rank_count;
     uint64_t lost_records;
+    bool is_announced; /* the processes printed it themselves as they ran */
 };
 
 struct ct_trace_info {
