@@ -3,7 +3,7 @@
 #include <cupti.h>
 #include <stdlib.h>
 
-#define BUFFER_BYTES (1 << 20)
+#define BUFFER_BYTES (1 << 18)
 
 static volatile uint32_t last_correlation;
 

@@ -8,7 +8,7 @@
 
 /* A batch fits in the stream's queue, so a launch never waits for the GPU. */
 static const int BATCH = 500;
-static const int BATCHES = 12;
+static const int BATCHES = 5;
 
 __global__ void nothing()
 {

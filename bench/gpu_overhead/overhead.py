@@ -103,7 +103,7 @@ def report_steps(times: dict[str, list[float]]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--rounds", type=int, default=15, help="turns per worker, at least 2")
+    parser.add_argument("--rounds", type=int, default=50, help="turns per worker, at least 2")
     parser.add_argument("--copies", type=int, default=3, help="workers per tracer for the launches")
     parser.add_argument("--only", choices=["launch", "training"])
     options = parser.parse_args()

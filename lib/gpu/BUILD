@@ -23,6 +23,8 @@ ct_cc_library(
         "cupti.c",
         "cupti.h",
         "driver.c",
+        "flush.c",
+        "flush.h",
         "gpu.c",
         "work.c",
         "work.h",

@@ -11,7 +11,7 @@
 #include "lib/gpu/work.h"
 #include "lib/record/record.h"
 
-/* A buffer holds some 1,200 kernels. Two are in use as a rule; the limit is for large graphs and slow disks. */
+/* A buffer holds some 1,200 kernels. Two are in use as a rule; the limit is for large graphs and stuck kernels. */
 enum {
     BUFFER_BYTES = 256 * 1024,
     BUFFER_LIMIT = 512,
@@ -34,6 +34,7 @@ static struct {
 /* Held while a buffer is read. Lending, which happens inside the program's launches, does not wait for it. */
 static pthread_mutex_t reading = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic uint64_t untimed_count;
+static atomic_bool has_written;
 
 static struct buffer *map_buffer(unsigned position)
 {
@@ -78,6 +79,7 @@ static void write_once(struct buffer *buffer, const struct ct_cupti_record *reco
         return;
     buffer->written[place / 8] |= bit;
     ct_work_write(record);
+    atomic_store_explicit(&has_written, true, memory_order_relaxed);
 }
 
 void ct_buffers_take_back(void *context, uint32_t stream, uint8_t *bytes, size_t size, size_t used)
@@ -109,31 +111,61 @@ bool ct_buffers_are_lent(void)
     return false;
 }
 
-/* CUPTI's own iterator stops at the first unfinished record, and the size of that record is not known. So every place
- * is tried. Nothing but a finished record has one of our kinds followed by two rising times of this run. */
-static void read_finished(struct buffer *buffer, uint64_t earliest, uint64_t latest)
+struct survey {
+    uint64_t earliest, latest; /* bounds of any true time */
+    struct ct_cupti_place first_pending;
+    unsigned pending_streams; /* 0, 1, or 2 for more */
+};
+
+static void note_pending(struct survey *survey, uint32_t kind, const struct ct_cupti_record *record)
 {
-    for (size_t offset = 0; offset + sizeof(struct ct_cupti_record) <= BUFFER_BYTES;) {
-        const struct ct_cupti_record *record = (const struct ct_cupti_record *)(buffer->bytes + offset);
-        size_t size = ct_work_record_bytes(record->kind);
-        bool has_finished = size != 0 && offset + size <= BUFFER_BYTES && record->start >= earliest &&
-                            record->start < record->end && record->end <= latest;
-        if (has_finished)
-            write_once(buffer, record);
-        offset += has_finished ? size : RECORD_ALIGNMENT;
+    const struct ct_cupti_place *place = kind == CT_CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL
+                                             ? &((const struct ct_cupti_kernel *)record)->place
+                                             : &((const struct ct_cupti_copy *)record)->place;
+    if (survey->pending_streams == 0) {
+        survey->first_pending = *place;
+        survey->pending_streams = 1;
+    } else if (memcmp(place, &survey->first_pending, sizeof *place) != 0) {
+        survey->pending_streams = 2;
     }
 }
 
-void ct_buffers_read_overdue(uint64_t timed_since)
+/* Returns how many bytes to pass over. Nothing but a finished record has one of our kinds before two rising times of
+ * this run. */
+static size_t read_at(struct buffer *buffer, size_t offset, struct survey *survey)
 {
+    const struct ct_cupti_record *record = (const struct ct_cupti_record *)(buffer->bytes + offset);
+    uint32_t marked_kind = record->kind;
+    uint32_t kind = marked_kind & ~CT_CUPTI_KIND_PENDING;
+    size_t size = ct_work_record_bytes(kind);
+    if (size == 0 || offset + size > BUFFER_BYTES)
+        return RECORD_ALIGNMENT;
+    if (kind != marked_kind)
+        note_pending(survey, kind, record);
+    else if (survey->earliest <= record->start && record->start < record->end && record->end <= survey->latest)
+        write_once(buffer, record);
+    else
+        return RECORD_ALIGNMENT;
+    return size;
+}
+
+/* CUPTI's own iterator stops at the first pending record, and only CUPTI knows the sizes. So every place is tried. */
+struct ct_backlog ct_buffers_read_overdue(uint64_t timed_since)
+{
+    struct survey survey = {.earliest = timed_since, .latest = ct_clock_now()};
+    unsigned lent_count = 0;
     for (unsigned i = 0; i < BUFFER_LIMIT && pool[i].buffer != NULL; i++) {
         struct buffer *buffer = pool[i].buffer;
         pthread_mutex_lock(&reading);
-        if (buffer->is_overdue)
-            read_finished(buffer, timed_since, ct_clock_now());
+        for (size_t offset = 0; buffer->is_overdue && offset + sizeof(struct ct_cupti_record) <= BUFFER_BYTES;)
+            offset += read_at(buffer, offset, &survey);
         buffer->is_overdue = pool[i].is_lent;
+        lent_count += buffer->is_overdue;
         pthread_mutex_unlock(&reading);
     }
+    return (struct ct_backlog){.has_moved = atomic_exchange(&has_written, false),
+                               .is_on_one_stream = survey.pending_streams == 1,
+                               .is_nearly_full = lent_count > BUFFER_LIMIT / 2};
 }
 
 uint64_t ct_buffers_take_untimed_count(void)

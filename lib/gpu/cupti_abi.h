@@ -113,6 +113,9 @@ enum ct_cupti_copy_kind {
     CT_CUPTI_ACTIVITY_MEMCPY_KIND_PTOP,
 };
 
+/* Set in the kind of a record that CUPTI has yet to complete. Its headers do not tell of this; it was seen in 13.0. */
+#define CT_CUPTI_KIND_PENDING 0x80000000U
+
 /* How all of the records below begin. Times are 0 in the record of work that had not finished. */
 struct ct_cupti_record {
     uint32_t kind;

@@ -1,7 +1,6 @@
 #include "lib/gpu/gpu.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <pthread.h>
 #include <time.h>
 
@@ -11,6 +10,7 @@
 #include "lib/gpu/buffers.h"
 #include "lib/gpu/callbacks.h"
 #include "lib/gpu/cupti.h"
+#include "lib/gpu/flush.h"
 #include "lib/record/record.h"
 
 enum state {
@@ -22,10 +22,7 @@ enum state {
     STATE_OVER,
 };
 
-enum {
-    LAST_WAIT_NS = 1000000000, /* for work that is still running when timing ends */
-    LOCK_WAIT_SECONDS = 5
-};
+#define LOCK_WAIT_SECONDS 5
 
 /* Kind KERNEL would run kernels one at a time, which deadlocks NCCL. */
 static const uint32_t kinds[] = {CT_CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CT_CUPTI_ACTIVITY_KIND_MEMCPY,
@@ -54,43 +51,12 @@ static uint64_t timestamp(void)
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-/* Fetches the buffers whose work has all finished. */
-static void flush(void)
-{
-    ct_cupti.ActivityFlushAll(0);
-    uint64_t untimed = ct_buffers_take_untimed_count();
-    if (untimed > 0)
-        ct_record_loss(untimed, "GPU", "CUPTI gave them no times, as when GPU memory is full. Leave it some");
-    size_t dropped = 0;
-    if (ct_cupti.ActivityGetNumDroppedRecords(NULL, 0, &dropped) == CT_CUPTI_SUCCESS && dropped > 0)
-        ct_record_loss(dropped, "GPU", "CUPTI ran out of buffers. Synchronize more often, or set COMMTRACE_GPU=comm");
-}
-
 static void flush_regularly(void)
 {
     pthread_mutex_lock(&flushing);
-    if (state == STATE_TIMING) {
-        flush();
-        ct_buffers_read_overdue(timed_since);
-    }
+    if (state == STATE_TIMING)
+        ct_flush_regularly(timed_since);
     pthread_mutex_unlock(&flushing);
-}
-
-/* Waits by looking, since we may not synchronize: the work may be stuck. */
-static void flush_everything(const char *occasion)
-{
-    flush();
-    uint64_t deadline = ct_clock_monotonic_ns() + LAST_WAIT_NS;
-    while (ct_buffers_are_lent() && ct_clock_monotonic_ns() < deadline) {
-        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
-        flush();
-    }
-    ct_cupti.ActivityFlushAll(CT_CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-    uint64_t unfinished = ct_buffers_take_untimed_count();
-    if (unfinished > 0)
-        ct_record_problem("GPU work had not finished %s, and has no times (kernels and copies: %" PRIu64 "). "
-                          "Synchronize the device first to get them",
-                          occasion, unfinished);
 }
 
 /* Takes the lock and changes the state, if we are timing. A flush that is stuck in the driver must not keep the program
@@ -124,14 +90,14 @@ static void flush_at_exit(void)
 {
     if (!begin_ending(STATE_EXITING))
         return;
-    flush_everything("when the program exited");
+    ct_flush_everything("when the program exited");
     pthread_mutex_unlock(&flushing);
 }
 
 static void flush_if_exiting(void)
 {
     if (state == STATE_EXITING && ct_buffers_are_lent())
-        flush();
+        ct_flush_finished();
 }
 
 /* CUPTI has been taken down by now, so it is too late for another flush. */
@@ -287,7 +253,7 @@ void ct_gpu_hand_over(void)
     if (!atomic_compare_exchange_strong(&state, &(enum state){STATE_WAITING}, STATE_FORESTALLED) &&
         begin_ending(STATE_OVER)) {
         disable_kinds();
-        flush_everything("when another tool took CUPTI");
+        ct_flush_everything("when another tool took CUPTI");
         unsubscribe();
         define_timing(false);
         pthread_mutex_unlock(&flushing);

@@ -17,7 +17,7 @@ enum {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static ct_cupti_callback_fn *client;
-static bool is_enabled[8][32], is_traced[32], is_zeroed;
+static bool is_enabled[8][32], is_traced[32], is_zeroed, is_blocked;
 static ct_cupti_request_fn *request;
 static ct_cupti_complete_fn *complete;
 static ct_cupti_timestamp_fn *custom_clock;
@@ -38,39 +38,38 @@ static uint64_t now(void)
 
 static size_t record_bytes(uint32_t kind)
 {
-    return kind == CT_CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL ? KERNEL_BYTES : OTHER_BYTES;
+    return (kind & ~CT_CUPTI_KIND_PENDING) == CT_CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL ? KERNEL_BYTES : OTHER_BYTES;
 }
 
-/* Only kernels can be held. */
-static void try_to_finish(struct ct_cupti_record *record)
+/* Only kernels can be held. Work behind a held one is not completed, whatever its stream, until a flush is forced. */
+static void try_to_complete(struct ct_cupti_record *record, bool is_forced)
 {
-    bool is_kernel = record->kind == CT_CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
-    if (record->end != 0 || (is_kernel && standin_held[((struct ct_cupti_kernel *)record)->place.stream]))
+    bool is_kernel = record_bytes(record->kind) == KERNEL_BYTES;
+    bool is_held = is_kernel && standin_held[((struct ct_cupti_kernel *)record)->place.stream];
+    is_blocked = !is_forced && (is_blocked || is_held);
+    if (is_blocked)
         return;
-    record->start = now();
-    while (record->end <= record->start + 100)
+    record->start = is_held ? 0 : now();
+    while (!is_held && record->end <= record->start + 100)
         record->end = now();
+    record->kind &= ~CT_CUPTI_KIND_PENDING;
 }
 
-static bool finish_all(const struct buffer *buffer)
+static void deliver(bool is_forced)
 {
-    bool is_finished = true;
-    struct ct_cupti_record *record = NULL;
-    while (cuptiActivityGetNextRecord(buffer->bytes, buffer->used, &record) == 0) {
-        try_to_finish(record);
-        is_finished &= record->end != 0;
-    }
-    return is_finished;
-}
-
-static void deliver(size_t first, bool is_forced)
-{
-    size_t kept = first;
-    for (size_t i = first; i < buffer_count; i++) {
-        if (finish_all(&buffers[i]) || is_forced)
-            complete(NULL, 0, buffers[i].bytes, buffers[i].size, buffers[i].used);
-        else
+    size_t kept = 0;
+    is_blocked = false;
+    for (size_t i = 0; i < buffer_count; i++) {
+        for (size_t offset = 0; offset < buffers[i].used && !is_blocked;) {
+            struct ct_cupti_record *record = (struct ct_cupti_record *)(buffers[i].bytes + offset);
+            if (record->kind & CT_CUPTI_KIND_PENDING)
+                try_to_complete(record, is_forced);
+            offset += record_bytes(record->kind);
+        }
+        if (is_blocked)
             buffers[kept++] = buffers[i];
+        else
+            complete(NULL, 0, buffers[i].bytes, buffers[i].size, buffers[i].used);
     }
     buffer_count = kept;
 }
@@ -78,8 +77,8 @@ static void deliver(size_t first, bool is_forced)
 static void *reserve(size_t bytes)
 {
     if (buffer_count == 0 || buffers[buffer_count - 1].used + bytes > buffers[buffer_count - 1].size) {
-        if (buffer_count > 0 && dropped == 0)
-            deliver(buffer_count - 1, false);
+        if (!is_blocked)
+            deliver(false);
         struct buffer fresh = {0};
         request(&fresh.bytes, &fresh.size, &(size_t){0});
         if (fresh.bytes == NULL)
@@ -97,7 +96,7 @@ static void *reserve(size_t bytes)
 static void fill(const struct standin_work *work, struct ct_cupti_record *record)
 {
     const struct ct_cupti_place place = {0, 1, (uint32_t)work->stream};
-    record->kind = work->kind;
+    record->kind = work->kind | CT_CUPTI_KIND_PENDING;
     record->copy_kind = work->direction;
     record->bytes = work->bytes;
     if (work->kind == CT_CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
@@ -113,7 +112,7 @@ static void fill(const struct standin_work *work, struct ct_cupti_record *record
             (struct ct_cupti_peer_copy){*record, place, .correlation = work->correlation};
     else if (work->kind != CT_CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER)
         *(struct ct_cupti_copy *)record = (struct ct_cupti_copy){*record, place, work->correlation, .node = work->node};
-    try_to_finish(record);
+    try_to_complete(record, false);
 }
 
 static void on_work(const struct standin_work *work)
@@ -242,7 +241,7 @@ int cuptiActivityDisable(uint32_t kind)
 int cuptiActivityFlushAll(uint32_t flags)
 {
     pthread_mutex_lock(&lock);
-    deliver(0, flags & CT_CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    deliver(flags & CT_CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     pthread_mutex_unlock(&lock);
     return 0;
 }

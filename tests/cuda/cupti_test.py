@@ -105,33 +105,35 @@ def test_records_past_the_last_buffer_are_counted():
     figures = report(result.folder)
     lost = figures["summary"]["lost_records"]
     assert lost > 0
-    assert sum(kernel["gpu_runs"] for kernel in figures["kernels"]) + lost == 700_003
+    assert sum(kernel["gpu_runs"] for kernel in figures["kernels"]) + lost == 700_002
 
 
-def test_slow_kernel_is_timed_and_nothing_comes_twice():
-    archive = load(traced("kernel hold linger release synchronize"))
-    assert kernels(archive) == {"kernel": 1, "stuck": 1, "beside": 2}
+@pytest.mark.parametrize(("beside", "patience"), [("", "2s"), ("beside", "never")])
+def test_slow_kernel_is_timed_and_nothing_comes_twice(beside, patience):
+    archive = load(traced(f"kernel hold {beside} linger linger release synchronize", COMMTRACE_GPU_PATIENCE=patience))
+    assert kernels(archive) == +Counter(kernel=1, stuck=2, beside=2 * bool(beside))
     assert not archive.problems
 
 
-def test_killed_job_keeps_the_kernels_that_finished(tmp_path):
+@pytest.mark.parametrize(("steps", "finished"), [("", {"kernel": 1}), ("beside", {"kernel": 1, "beside": 2})])
+def test_killed_job_keeps_the_kernels_that_finished(tmp_path, steps, finished):
     folder = tmp_path / "trace"
-    env = settings(LD_PRELOAD=preload_path(), COMMTRACE_DIR=folder)
-    with started(command("kernel hold synchronize"), env, stdout=subprocess.PIPE) as process:
+    env = settings(LD_PRELOAD=preload_path(), COMMTRACE_DIR=folder, COMMTRACE_GPU_PATIENCE="2s")
+    with started(command(f"kernel hold {steps} synchronize"), env, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         deadline = time.monotonic() + 60
-        while sum(kernel["gpu_runs"] for kernel in report(folder)["kernels"]) < 3 and time.monotonic() < deadline:
+        while len(report(folder)["kernels"]) < len(finished) and time.monotonic() < deadline:
             time.sleep(0.2)
         process.send_signal(signal.SIGKILL)
         process.wait()
     commtrace("convert", folder)
     archive = load(folder)
-    assert kernels(archive) == {"kernel": 1, "beside": 2}
+    assert kernels(archive) == finished
     assert [region.name for region in archive.cut_short] == ["cudaStreamSynchronize"]
 
 
 def test_exit_with_a_stuck_kernel():
-    result = traced("kernel hold")
+    result = traced("kernel hold beside")
     assert kernels(load(result)) == {"kernel": 1, "beside": 2}
     assert "had not finished when the program exited" in result.stderr
 
@@ -204,7 +206,7 @@ def test_a_cupti_that_is_loaded_comes_first():
 
 @pytest.mark.parametrize("arrival", ["subscribe collect", "subscribe_by_handle collect", "collect"])
 def test_a_later_client_gets_cupti(arrival):
-    result = traced(f"axpy axpy {arrival} axpy axpy axpy linger count", **LINKED)
+    result = traced(f"axpy axpy {arrival} axpy axpy axpy count", **LINKED)
     assert "client got 3" in result.stdout
     archive = load(result)
     assert archive.counts()["cublasDaxpy"] == 5

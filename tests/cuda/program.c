@@ -118,7 +118,11 @@ static void flood(void)
 static void hold(void)
 {
     standin_held[STREAM] = true;
-    launch("stuck", STREAM, 1);
+    launch("stuck", STREAM, 2);
+}
+
+static void beside(void)
+{
     launch("beside", OTHER_STREAM, 2);
 }
 
@@ -230,10 +234,13 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } steps[] = {STEP(init),    STEP(create),      STEP(kernel),    STEP(axpy),  STEP(blas),
-                 STEP(memory),  STEP(graph),       STEP(threads),   STEP(flood), STEP(hold),
-                 STEP(release), STEP(synchronize), STEP(linger),    STEP(start), STEP(stop),
-                 STEP(child),   STEP(farewell),    STEP(subscribe), STEP(count), STEP(subscribe_by_handle),
+    } steps[] = {STEP(init),        STEP(create),  STEP(kernel),
+                 STEP(axpy),        STEP(blas),    STEP(memory),
+                 STEP(graph),       STEP(threads), STEP(flood),
+                 STEP(hold),        STEP(beside),  STEP(release),
+                 STEP(synchronize), STEP(linger),  STEP(start),
+                 STEP(stop),        STEP(child),   STEP(farewell),
+                 STEP(subscribe),   STEP(count),   STEP(subscribe_by_handle),
                  STEP(collect)};
     const size_t step_count = sizeof steps / sizeof steps[0];
     atexit(say_farewell);

@@ -73,21 +73,33 @@ def test_memory_is_flat():
 
 def test_slow_kernel_keeps_its_time():
     archive = load(trace(work("stuck", 3)))
-    assert kernels(archive) == {"brief": 20, "spin": 2}
+    assert kernels(archive) == {"brief": 21, "spin": 2}
     assert archive.gpu("spin")[1].duration == pytest.approx(3e9, rel=0.05)
 
 
-def test_killed_job_keeps_the_kernels_that_finished(tmp_path):
-    env = {"LD_PRELOAD": preload_path(), "COMMTRACE_DIR": tmp_path / "trace"}
+@pytest.mark.parametrize(("patience", "brief"), [("never", 14), ("2s", 18)])
+def test_killed_job_keeps_the_kernels_that_finished(tmp_path, patience, brief):
+    env = {"LD_PRELOAD": preload_path(), "COMMTRACE_DIR": tmp_path / "trace", "COMMTRACE_GPU_PATIENCE": patience}
     with started(work("stuck", 8), env, stdout=subprocess.PIPE) as process:
         assert process.stdout.readline() == b"launched\n"
-        time.sleep(3)
+        time.sleep(5)
         process.send_signal(signal.SIGKILL)
         process.wait()
     commtrace("convert", tmp_path / "trace")
     archive = load(tmp_path / "trace")
-    assert kernels(archive) == {"brief": 18, "spin": 1}
+    assert kernels(archive) == {"brief": brief, "spin": 1}
     assert [region.name for region in archive.cut_short] == ["cudaDeviceSynchronize"]
+
+
+def test_slow_kernel_alone_is_waited_for():
+    archive = load(trace(work("slow", 4), {"COMMTRACE_GPU_PATIENCE": "2s"}))
+    assert archive.gpu("spin")[0].duration == pytest.approx(4e9, rel=0.05)
+
+
+def test_work_goes_on_after_a_slow_kernel_was_given_up():
+    traced = trace(work("stuck", 4), {"COMMTRACE_GPU_PATIENCE": "2s"})
+    assert kernels(load(traced)) == {"brief": 18 + 1, "spin": 1}
+    assert "COMMTRACE_GPU_PATIENCE" in traced.stderr
 
 
 def test_exit_with_work_in_flight():

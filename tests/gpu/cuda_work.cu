@@ -122,7 +122,8 @@ static void many(int count)
     }
 }
 
-/* 15 kernels finish, one runs for `seconds`, two wait behind it, and four more finish on another stream. */
+/* 15 kernels finish, one runs for `seconds`, two wait behind it, and four more finish on another stream.
+ * A last one follows them all. */
 static void stuck(int seconds)
 {
     cudaStream_t other;
@@ -135,12 +136,20 @@ static void stuck(int seconds)
     puts("launched");
     fflush(stdout);
     CHECK(cudaDeviceSynchronize());
+    launch_brief(1);
 }
 
 static void in_flight(int milliseconds)
 {
     launch_brief(5);
     spin<<<1, 1>>>(milliseconds * MILLISECOND);
+}
+
+static void slow(int seconds)
+{
+    in_flight(1000 * seconds);
+    launch_brief(2);
+    CHECK(cudaDeviceSynchronize());
 }
 
 static void reset(int count)
@@ -189,9 +198,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(int);
-    } scenarios[] = {{"mixed", mixed}, {"graph", graph},           {"managed", managed},
-                     {"many", many},   {"stuck", stuck},           {"in_flight", in_flight},
-                     {"reset", reset}, {"destructor", destructor}, {"profiled", profiled}};
+    } scenarios[] = {{"mixed", mixed},           {"graph", graph},      {"managed", managed},     {"many", many},
+                     {"stuck", stuck},           {"slow", slow},        {"in_flight", in_flight}, {"reset", reset},
+                     {"destructor", destructor}, {"profiled", profiled}};
     for (const auto &scenario : scenarios) {
         if (argc == 3 && strcmp(argv[1], scenario.name) == 0) {
             scenario.run(atoi(argv[2]));

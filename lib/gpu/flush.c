@@ -1,0 +1,69 @@
+#include "lib/gpu/flush.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/options.h"
+#include "lib/gpu/buffers.h"
+#include "lib/gpu/cupti.h"
+#include "lib/record/record.h"
+
+#define SECOND_NS UINT64_C(1000000000)
+
+/* In the order of the words of COMMTRACE_GPU_PATIENCE. */
+static const uint64_t patience_ns[] = {2 * SECOND_NS, 30 * SECOND_NS, 600 * SECOND_NS, UINT64_MAX};
+
+void ct_flush_finished(void)
+{
+    ct_cupti.ActivityFlushAll(0);
+    uint64_t untimed = ct_buffers_take_untimed_count();
+    if (untimed > 0)
+        ct_record_loss(untimed, "GPU", "CUPTI gave them no times, as when GPU memory is full. Leave it some");
+    size_t dropped = 0;
+    if (ct_cupti.ActivityGetNumDroppedRecords(NULL, 0, &dropped) == CT_CUPTI_SUCCESS && dropped > 0)
+        ct_record_loss(dropped, "GPU", "CUPTI ran out of buffers. Synchronize more often, or set COMMTRACE_GPU=comm");
+}
+
+/* Returns how many records had not finished. Those never get their times. */
+static uint64_t force(void)
+{
+    ct_cupti.ActivityFlushAll(CT_CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    return ct_buffers_take_untimed_count();
+}
+
+/* CUPTI completes records in the order of their launches. So behind a stuck kernel lies the finished work of other
+ * streams, which only force brings out. */
+void ct_flush_regularly(uint64_t timed_since)
+{
+    static uint64_t stalled_since;
+    ct_flush_finished();
+    struct ct_backlog backlog = ct_buffers_read_overdue(timed_since);
+    uint64_t now = ct_clock_monotonic_ns();
+    if (backlog.has_moved || backlog.is_on_one_stream || !ct_buffers_are_lent() || stalled_since == 0)
+        stalled_since = now;
+    if (now - stalled_since < (backlog.is_nearly_full ? SECOND_NS : patience_ns[ct_options()->gpu_patience]))
+        return;
+
+    stalled_since = now;
+    uint64_t unfinished = force();
+    if (unfinished > 0)
+        ct_record_loss(unfinished, "GPU",
+                       "a stuck kernel and the work behind it were given up, to save what had finished on other "
+                       "streams. If it was only slow, raise COMMTRACE_GPU_PATIENCE");
+}
+
+void ct_flush_everything(const char *occasion)
+{
+    ct_flush_finished();
+    uint64_t deadline = ct_clock_monotonic_ns() + SECOND_NS;
+    while (ct_buffers_are_lent() && ct_clock_monotonic_ns() < deadline) {
+        nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
+        ct_flush_finished();
+    }
+    uint64_t unfinished = force();
+    if (unfinished > 0)
+        ct_record_problem("GPU work had not finished %s, and has no times (kernels and copies: %" PRIu64 "). "
+                          "Synchronize the device first to get them",
+                          occasion, unfinished);
+}
