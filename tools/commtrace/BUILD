@@ -39,6 +39,7 @@ ct_cc_binary(
         "export.c",
         "forward.c",
         "forward.h",
+        "hang.c",
         "install.c",
         "install.h",
         "main.c",
@@ -49,8 +50,10 @@ ct_cc_binary(
     deps = [
         ":command",
         ":convert",
+        "//lib/analysis:window",
         "//lib/journal:format",
         "//lib/report",
+        "//lib/report/hang",
         "//lib/report/perfetto",
         "//lib/run",
         "@stb//:ds",

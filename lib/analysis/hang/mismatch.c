@@ -1,0 +1,196 @@
+/* Compares the arguments of a collective's members, and of a message's two sides. Only what the library forbids is a
+ * dispute: MPI lets four int32 meet one derived type of 16 bytes. */
+#include "lib/analysis/hang/state.h"
+
+/* The value of an argument that does not apply to a member, and so agrees with any. */
+#define NO_VALUE UINT64_MAX
+
+static bool has_one_size(const struct ct_operation *operation)
+{
+    return ct_op_class(operation->op) == CT_CLASS_COLLECTIVE && !(operation->flags & CT_FLAG_VARYING) &&
+           !(operation->comm->flags & CT_OBJECT_INTER) && operation->op != CT_OP_BARRIER &&
+           operation->op != CT_OP_NEIGHBOR_ALL_GATHER && operation->op != CT_OP_NEIGHBOR_ALL_TO_ALL;
+}
+
+/* NCCL and NVSHMEM care for the type only where they compute with it. */
+static bool has_binding_type(const struct ct_operation *operation)
+{
+    return operation->type > CT_TYPE_BYTE && operation->bytes > 0 && !(operation->flags & CT_FLAG_TYPED) &&
+           !(operation->comm->flags & CT_OBJECT_INTER) && (has_one_size(operation) || operation->reduction != 0) &&
+           (operation->comm->library == CT_LIBRARY_MPI || operation->reduction != CT_REDUCTION_NONE);
+}
+
+static uint64_t value_of(const struct ct_operation *operation, enum ct_hang_argument argument)
+{
+    bool exchanges = operation->op == CT_OP_ALL_GATHER || operation->op == CT_OP_ALL_TO_ALL;
+    uint32_t form = operation->comm->library == CT_LIBRARY_MPI
+                        ? operation->flags & (CT_FLAG_NONBLOCKING | CT_FLAG_VARYING | CT_FLAG_TYPED)
+                        : 0;
+    if (operation->flags & CT_FLAG_NO_ARGS)
+        return NO_VALUE;
+    switch (argument) {
+    case CT_ARGUMENT_OPERATION:
+        return ct_word_pair(operation->op, form);
+    case CT_ARGUMENT_ROOT:
+        return operation->peer >= 0 && !(operation->comm->flags & CT_OBJECT_INTER) &&
+                       ct_op_class(operation->op) == CT_CLASS_COLLECTIVE
+                   ? (uint64_t)operation->peer
+                   : NO_VALUE;
+    case CT_ARGUMENT_TYPE:
+        return has_binding_type(operation) ? operation->type : NO_VALUE;
+    case CT_ARGUMENT_COUNT:
+        return has_one_size(operation) ? operation->bytes : NO_VALUE;
+    case CT_ARGUMENT_RECEIVE_SIZE:
+        return has_one_size(operation) && exchanges && operation->recv_block != 0 ? operation->recv_block : NO_VALUE;
+    case CT_ARGUMENT_REDUCTION:
+        return operation->reduction != CT_REDUCTION_NONE && operation->bytes > 0 ? operation->reduction : NO_VALUE;
+    default:
+        return NO_VALUE;
+    }
+}
+
+static bool are_alike(const struct ct_operation *a, const struct ct_operation *b)
+{
+    return a->function == b->function && a->bytes == b->bytes && a->peer == b->peer && a->type == b->type &&
+           a->reduction == b->reduction && a->recv_block == b->recv_block;
+}
+
+/* The usual case, in one pass. */
+static bool are_all_alike(const struct ct_comm *comm, const struct ct_side *members, const bool *counts,
+                          const struct ct_operation **first)
+{
+    for (uint32_t i = 0; i < comm->size; i++) {
+        if (!counts[i])
+            continue;
+        if (*first == NULL)
+            *first = &members[i].operation;
+        else if (!are_alike(*first, &members[i].operation))
+            return false;
+    }
+    return true;
+}
+
+static bool is_disputed(const struct ct_comm *comm, const struct ct_side *members, const bool *counts,
+                        enum ct_hang_argument argument)
+{
+    uint64_t first = NO_VALUE;
+    for (uint32_t i = 0; i < comm->size; i++) {
+        uint64_t value = counts[i] ? value_of(&members[i].operation, argument) : NO_VALUE;
+        if (first == NO_VALUE)
+            first = value;
+        else if (value != NO_VALUE && value != first)
+            return true;
+    }
+    return false;
+}
+
+static int compare_variants(const void *left, const void *right)
+{
+    const struct ct_hang_variant *a = left, *b = right;
+    int order = ct_array_order(arrlen(b->ranks), arrlen(a->ranks));
+    order = order != 0 ? order : ct_array_order(b->as_before, a->as_before);
+    return order != 0 ? order : ct_array_order(a->ranks[0], b->ranks[0]);
+}
+
+static void add_to_variant(const struct ct_side *side, size_t index, struct ct_hang_finding *finding)
+{
+    if (index == arrlenu(finding->variants))
+        arrput(finding->variants, (struct ct_hang_variant){.example = ct_hang_place_of(side)});
+    arrput(finding->variants[index].ranks, side->location->process->rank);
+}
+
+/* Without a largest group nobody can be cleared, so all who disagree are named. */
+static void name_minority(struct ct_hang_finding *finding)
+{
+    struct ct_hang_variant *variants = finding->variants;
+    ct_array_sort(variants, sizeof *variants, compare_variants);
+    bool has_majority = arrlen(variants[0].ranks) > arrlen(variants[1].ranks);
+    for (size_t i = 0; i < arrlenu(variants); i++) {
+        ct_hang_ranks_settle(variants[i].ranks);
+        for (size_t j = 0; (i > 0 || !has_majority) && j < arrlenu(variants[i].ranks); j++)
+            arrput(finding->culprits, variants[i].ranks[j]);
+    }
+    ct_hang_ranks_settle(finding->culprits);
+    finding->rank = variants[1].example.process->rank;
+    finding->cause = &variants[1].example;
+    finding->subject = &variants[0].example;
+}
+
+/* Later disputes may follow from an earlier one, so only the earliest is kept. NULL if this is not it. */
+static struct ct_hang_finding *begin_mismatch(struct ct_hang_state *state, int64_t time, enum ct_hang_argument argument)
+{
+    if (state->mismatch.variants != NULL && state->mismatch_time <= time)
+        return NULL;
+    ct_hang_finding_free(&state->mismatch);
+    state->mismatch_time = time;
+    state->mismatch = (struct ct_hang_finding){
+        .kind = CT_FINDING_MISMATCH, .verdict = CT_HANG_MISMATCH, .certain = true, .argument = argument};
+    return &state->mismatch;
+}
+
+static void note_dispute(struct ct_hang_state *state, const struct ct_comm *comm, const struct ct_side *members,
+                         const bool *counts, struct ct_hang_finding *finding)
+{
+    struct {
+        uint64_t key;
+        size_t value;
+    } *known = NULL;
+    const struct ct_operation *agreed = &state->comms[comm->index].agreed;
+    for (uint32_t i = 0; i < comm->size; i++) {
+        uint64_t value = counts[i] ? value_of(&members[i].operation, finding->argument) : NO_VALUE;
+        if (value == NO_VALUE)
+            continue;
+        if (hmgeti(known, value) < 0)
+            hmput(known, value, arrlenu(finding->variants));
+        size_t index = hmget(known, value);
+        add_to_variant(&members[i], index, finding);
+        finding->variants[index].as_before =
+            agreed->function == members[i].operation.function && value == value_of(agreed, finding->argument);
+    }
+    hmfree(known);
+    name_minority(finding);
+}
+
+void ct_hang_compare_collective(struct ct_hang_state *state, const struct ct_comm *comm, const struct ct_side *members,
+                                const bool *counts)
+{
+    struct ct_comm_end *end = &state->comms[comm->index];
+    const struct ct_operation *first = NULL;
+    enum ct_hang_argument argument = are_all_alike(comm, members, counts, &first) ? CT_ARGUMENT_ORDER : 1;
+    while (argument < CT_ARGUMENT_ORDER && !is_disputed(comm, members, counts, argument))
+        argument++;
+    if (first == NULL || (end->disputed != 0 && end->disputed < first->sequence))
+        return;
+    if (argument == CT_ARGUMENT_ORDER) {
+        end->agreed = *first;
+        return;
+    }
+    end->disputed = first->sequence;
+    int64_t time = INT64_MAX;
+    for (uint32_t i = 0; i < comm->size; i++)
+        time = counts[i] && members[i].operation.posted < time ? members[i].operation.posted : time;
+    struct ct_hang_finding *finding = begin_mismatch(state, time, argument);
+    if (finding != NULL)
+        note_dispute(state, comm, members, counts, finding);
+}
+
+/* NCCL needs equal sizes. MPI needs only room, and a receive that has ended no longer shows the size of its buffer. */
+void ct_hang_compare_message(struct ct_hang_state *state, const struct ct_side *send, const struct ct_side *receive)
+{
+    uint64_t sent = send->operation.bytes, room = receive->operation.bytes;
+    bool fits = send->operation.flags & CT_FLAG_ON_STREAM
+                    ? sent == room
+                    : sent <= room || ct_hang_place_of(receive).stage == CT_STAGE_FINISHED;
+    if (fits || ((send->operation.flags | receive->operation.flags) & (CT_FLAG_PARTITIONED | CT_FLAG_NO_ARGS)))
+        return;
+    enum ct_library library = send->operation.comm->library;
+    if (!ct_hang_is_whole(state, send->location->process, library) ||
+        !ct_hang_is_whole(state, receive->location->process, library))
+        return;
+    struct ct_hang_finding *finding = begin_mismatch(state, send->operation.posted, CT_ARGUMENT_COUNT);
+    if (finding == NULL)
+        return;
+    add_to_variant(send, 0, finding);
+    add_to_variant(receive, 1, finding);
+    name_minority(finding);
+}

@@ -1,0 +1,212 @@
+/* Keeps the operations that had not ended, and the messages that nobody has received. */
+#include <err.h>
+
+#include "lib/analysis/hang/state.h"
+
+/* CUDA's handles up to this one name a default stream, which differs by device. This one also differs by thread. */
+#define PER_THREAD_STREAM 2
+
+int32_t ct_hang_peer(const struct ct_operation *operation)
+{
+    if (operation->peer == CT_PEER_ANY)
+        return CT_PEER_ANY;
+    if (operation->comm == NULL || (uint32_t)operation->peer >= operation->comm->size)
+        return CT_PEER_NONE;
+    int32_t rank = operation->comm->members[operation->peer].rank;
+    return rank >= 0 ? rank : CT_PEER_NONE;
+}
+
+static enum ct_hang_stage stage_of(const struct ct_side *side)
+{
+    if (!(side->operation.flags & CT_FLAG_ON_STREAM))
+        return side->ended && !(side->flags & CT_EVENT_CUT_SHORT) ? CT_STAGE_FINISHED : CT_STAGE_ENTERED;
+    if (side->flags & CT_EVENT_NOT_STARTED)
+        return CT_STAGE_QUEUED;
+    if (side->flags & CT_EVENT_CUT_SHORT)
+        return side->flags & CT_EVENT_UNTIMED ? CT_STAGE_LAUNCHED : CT_STAGE_STARTED;
+    return side->flags & CT_EVENT_UNTIMED ? CT_STAGE_ENQUEUED : CT_STAGE_FINISHED;
+}
+
+struct ct_hang_place ct_hang_place_of(const struct ct_side *side)
+{
+    const struct ct_process *process = side->location->process;
+    bool on_stream = side->operation.flags & CT_FLAG_ON_STREAM;
+    return (struct ct_hang_place){.kind = on_stream ? CT_PLACE_STREAM : CT_PLACE_CALL,
+                                  .process = process,
+                                  .thread = on_stream ? NULL : side->location,
+                                  .function = side->operation.function,
+                                  .site = side->operation.site,
+                                  .since = side->begin,
+                                  .duration = process->end > side->begin ? process->end - side->begin : 0,
+                                  .operation = side->operation,
+                                  .stage = stage_of(side)};
+}
+
+struct ct_open *ct_hang_new_open(const struct ct_side *side)
+{
+    struct ct_open *open = malloc(sizeof *open);
+    if (open == NULL)
+        err(1, "cannot keep the open operations");
+    /* The branches of a graph may run side by side, so all replays count as one batch. */
+    *open = (struct ct_open){.place = ct_hang_place_of(side),
+                             .batch = side->flags & CT_EVENT_REPLAYED ? 0 : side->wait_id,
+                             .call = side->wait_id,
+                             .from = side->location};
+    return open;
+}
+
+struct ct_open *ct_hang_add_open(struct ct_hang_state *state, const struct ct_side *side)
+{
+    struct ct_open *open = ct_hang_new_open(side);
+    arrput(ct_hang_end_of(state, side->location->process)->opens, open);
+    return open;
+}
+
+/* Of an operation that is only known to be enqueued, a receive that has no send is surely open. */
+static struct ct_open *keep_if_open(struct ct_hang_state *state, const struct ct_side *side, bool is_paired)
+{
+    enum ct_hang_stage stage = side != NULL ? stage_of(side) : CT_STAGE_FINISHED;
+    if (stage == CT_STAGE_FINISHED || side->operation.phase == CT_PHASE_CANCEL)
+        return NULL;
+    const struct ct_operation *operation = &side->operation;
+    if (stage == CT_STAGE_ENQUEUED &&
+        (is_paired || operation->op != CT_OP_RECV || operation->bytes == 0 || ct_hang_peer(operation) < 0 ||
+         !ct_hang_is_whole(state, operation->comm->members[operation->peer].process, operation->comm->library) ||
+         !ct_hang_is_whole(state, side->location->process, operation->comm->library)))
+        return NULL;
+    struct ct_open *open = ct_hang_add_open(state, side);
+    open->is_paired = is_paired;
+    return open;
+}
+
+static void keep_stray(struct ct_hang_state *state, const struct ct_side *send)
+{
+    const struct ct_operation *operation = &send->operation;
+    if (ct_hang_peer(operation) < 0 || (operation->flags & CT_FLAG_ON_STREAM))
+        return;
+    const struct ct_process *receiver = operation->comm->members[operation->peer].process;
+    if (ct_hang_is_whole(state, receiver, operation->comm->library) &&
+        ct_hang_is_whole(state, send->location->process, operation->comm->library))
+        arrput(ct_hang_end_of(state, receiver)->strays, ct_hang_place_of(send));
+}
+
+void ct_hang_take_message(void *context, const struct ct_side *send, const struct ct_side *receive)
+{
+    struct ct_hang_state *state = context;
+    bool is_paired = send != NULL && receive != NULL;
+    ct_hang_note_doubt(state, send);
+    /* Every receive that is left over is marked as doubtful. */
+    ct_hang_note_doubt(state, is_paired ? receive : NULL);
+    if (is_paired)
+        ct_hang_compare_message(state, send, receive);
+    else if (send != NULL)
+        keep_stray(state, send);
+    struct ct_open *sender = keep_if_open(state, send, is_paired);
+    struct ct_open *receiver = keep_if_open(state, receive, is_paired);
+    if (sender != NULL && receiver != NULL) {
+        sender->partner = receiver;
+        receiver->partner = sender;
+    }
+}
+
+static bool could_match(const struct ct_operation *send, const struct ct_operation *receive)
+{
+    return send->comm == receive->comm && send->peer == receive->self &&
+           (receive->peer == CT_PEER_ANY || receive->peer == send->self) &&
+           (receive->tag == CT_TAG_ANY || receive->tag == send->tag);
+}
+
+/* Wildcards and probes are not paired until they end, so what they could take is looked for here. */
+bool ct_hang_has_counterpart(const struct ct_hang_state *state, const struct ct_operation *operation)
+{
+    int32_t receiver = operation->op == CT_OP_SEND ? operation->peer : operation->self;
+    if ((uint32_t)receiver >= operation->comm->size || operation->comm->members[receiver].process == NULL)
+        return false;
+    const struct ct_process_end *end = ct_hang_end_of(state, operation->comm->members[receiver].process);
+    if (operation->op != CT_OP_SEND) {
+        for (size_t i = 0; i < arrlenu(end->strays); i++) {
+            if (could_match(&end->strays[i].operation, operation))
+                return true;
+        }
+        return false;
+    }
+    for (size_t i = 0; i < arrlenu(end->opens); i++) {
+        const struct ct_open *open = end->opens[i];
+        if (!open->is_paired && open->place.operation.op == CT_OP_RECV &&
+            could_match(operation, &open->place.operation))
+            return true;
+    }
+    return false;
+}
+
+static int compare_opens(const void *left, const void *right)
+{
+    const struct ct_open *a = *(struct ct_open *const *)left, *b = *(struct ct_open *const *)right;
+    return ct_array_order((int64_t)a->place.operation.id, (int64_t)b->place.operation.id);
+}
+
+struct ct_open *ct_hang_find_open(const struct ct_process_end *end, uint64_t id)
+{
+    const struct ct_open *wanted = &(struct ct_open){.place.operation.id = id};
+    struct ct_open **found =
+        end->opens != NULL ? bsearch(&wanted, end->opens, arrlenu(end->opens), sizeof(void *), compare_opens) : NULL;
+    return found != NULL ? *found : NULL;
+}
+
+static bool share_a_stream(const struct ct_open *a, const struct ct_open *b)
+{
+    uint64_t stream = a->place.operation.stream;
+    if (stream != b->place.operation.stream)
+        return false;
+    return stream > PER_THREAD_STREAM ||
+           (stream == PER_THREAD_STREAM ? a->from == b->from : a->from->device == b->from->device);
+}
+
+static bool is_in_open_call(const struct ct_process_end *end, const struct ct_open *open)
+{
+    for (size_t i = 0; i < arrlenu(end->threads); i++) {
+        if (end->threads[i].place.kind == CT_PLACE_CALL && end->threads[i].call == open->call)
+            return true;
+    }
+    return false;
+}
+
+/* `heads` has the first open operation of each stream so far. */
+static void settle_on_stream(const struct ct_process_end *end, struct ct_open *open, struct ct_open ***heads)
+{
+    struct ct_hang_place *place = &open->place;
+    size_t i = 0;
+    while (i < arrlenu(*heads) && !share_a_stream((*heads)[i], open))
+        i++;
+    if (i == arrlenu(*heads))
+        arrput(*heads, open);
+    else if ((*heads)[i]->batch != open->batch && place->stage != CT_STAGE_STARTED)
+        open->head = (*heads)[i];
+
+    if (open->head != NULL)
+        place->stage = CT_STAGE_QUEUED;
+    else if (place->stage != CT_STAGE_STARTED && is_in_open_call(end, open))
+        place->stage = CT_STAGE_ENTERED;
+    /* The host runs ahead of the GPU, so the time before the last kernel's end was no wait. */
+    if (place->stage != CT_STAGE_STARTED && end->gpu_active > place->since && end->gpu_active <= place->process->end) {
+        place->since = end->gpu_active;
+        place->duration = place->process->end - place->since;
+    }
+}
+
+void ct_hang_settle_opens(struct ct_hang_state *state)
+{
+    for (size_t i = 0; i < state->info->process_count; i++) {
+        struct ct_process_end *end = &state->processes[i];
+        struct ct_open **heads = NULL;
+        ct_array_sort(end->opens, sizeof(void *), compare_opens);
+        for (size_t j = 0; j < arrlenu(end->opens); j++) {
+            struct ct_open *open = end->opens[j];
+            if (open->place.kind == CT_PLACE_STREAM && open->place.stage != CT_STAGE_ABORTED)
+                settle_on_stream(end, open, &heads);
+            if (open->gathering != NULL)
+                open->gathering->shown.stages[open->place.operation.self] = open->place.stage;
+        }
+        arrfree(heads);
+    }
+}

@@ -1,0 +1,170 @@
+/* What the steps of the analysis share. One pass over the events keeps only what is open at their end; the graph of
+ * waits is built from that, and findings are read off the graph. Lists are stb_ds arrays. */
+#pragma once
+
+#include "lib/analysis/array.h"
+#include "lib/analysis/hang/graph.h"
+#include "lib/trace/match.h"
+
+#define CT_HANG_SECOND 1000000000LL
+#define CT_HANG_ALL_LIBRARIES ((1U << CT_LIBRARY_COUNT) - 1)
+
+/* A process may have lived this long past the last sign of it: with its spool, and with its journal file alone. */
+#define CT_HANG_DEAD_MARGIN (3 * CT_HANG_SECOND / 4)
+#define CT_HANG_SILENT_MARGIN (5 * CT_HANG_SECOND / 2)
+
+/* The longest time from the end of the call at this site to the end of the thread's next one. */
+struct ct_pause {
+    const struct ct_region *function;
+    uint64_t site;
+    int64_t longest;
+};
+
+struct ct_thread_end {
+    struct ct_hang_place place;  /* place.thread is NULL if this location is no thread, or made no call */
+    uint32_t libraries;          /* a bit for each one that it has called */
+    uint64_t call;               /* the id of the open call */
+    struct ct_operation *awaits; /* of the open call, or of the last poll */
+    struct ct_pause last;        /* the last call that got something done; `longest` is unused */
+    int64_t active;              /* the end of that call */
+    struct ct_pause *pauses;     /* those long enough to matter */
+    int64_t poll_end, poll_inside;
+    uint64_t poll_count;
+    struct ct_hang_gathering *implied; /* that its call waits for, if that has no number */
+    uint32_t node;
+};
+
+/* An operation that had not ended. */
+struct ct_open {
+    struct ct_hang_place place;
+    uint64_t batch;                 /* equal for stream operations that may run side by side */
+    uint64_t call;                  /* that launched it */
+    const struct ct_location *from; /* its thread, or its stream's row */
+    struct ct_hang_gathering *gathering;
+    bool is_paired;
+    struct ct_open *partner; /* the other side of a paired message, if that is open too */
+    struct ct_open *head;    /* the first open one on its stream, if this one is behind it */
+    uint32_t node;
+};
+
+struct ct_process_end {
+    struct ct_thread_end *threads; /* by location */
+    struct ct_open **opens;        /* by id, after the pass */
+    struct ct_hang_place *strays;  /* messages sent to it that no receive has been matched with */
+    int64_t gpu_active;            /* the end of its last kernel, or 0 */
+    uint32_t doubtful;             /* a bit per library whose operations could not be paired for sure */
+    bool uses_mpi, has_untimed;
+    bool is_stale;                        /* it lived on long after its journal stops */
+    struct ct_hang_place finalize, abort; /* the call, if `function` is set */
+    uint32_t nodes[CT_LIBRARY_COUNT];
+};
+
+struct ct_hang_gathering {
+    struct ct_hang_collective shown;
+    struct ct_open **opens;       /* beside the members; NULL where it is not open */
+    struct ct_hang_place example; /* of a member that entered */
+    uint32_t arrived, lacking;
+    uint32_t all, some; /* nodes that need every lacking member, and one of them */
+};
+
+/* What one member did to a communicator besides using it. */
+struct ct_membership {
+    bool has_joined;
+    struct ct_hang_place *left; /* on the heap */
+};
+
+struct ct_comm_end {
+    struct ct_hang_gathering **gatherings;
+    struct ct_membership *members;     /* beside comm->members, as far as needed */
+    struct ct_hang_gathering *implied; /* its creation, or for MPI's world MPI_Finalize */
+    struct ct_operation agreed;        /* the last collective without a dispute */
+    uint64_t disputed;                 /* the number of the first with one, or 0 */
+    uint32_t anyone;                   /* a node */
+};
+
+struct ct_hang_state {
+    const struct ct_trace_info *info;
+    struct ct_hang_options options;
+    struct ct_hang *hang;
+    struct ct_process_end *processes; /* beside info->processes */
+    struct ct_comm_end *comms;        /* beside info->comms */
+    struct ct_hang_finding mismatch;  /* the earliest, if it has variants */
+    int64_t mismatch_time;
+    bool *counts;            /* scratch, beside the members of a collective */
+    struct ct_open **probes; /* waits that are in no process's `opens` */
+    struct ct_graph graph;
+};
+
+static inline struct ct_process_end *ct_hang_end_of(const struct ct_hang_state *state, const struct ct_process *process)
+{
+    return &state->processes[process->index];
+}
+
+/* Whether the journal holds all that the process did in this library. */
+static inline bool ct_hang_is_whole(const struct ct_hang_state *state, const struct ct_process *process,
+                                    enum ct_library library)
+{
+    return process != NULL && !((process->incomplete | ct_hang_end_of(state, process)->doubtful) & 1U << library);
+}
+
+static inline void ct_hang_note_doubt(struct ct_hang_state *state, const struct ct_side *side)
+{
+    if (side != NULL && side->operation.is_doubtful && side->operation.comm != NULL)
+        ct_hang_end_of(state, side->location->process)->doubtful |= 1U << side->operation.comm->library;
+}
+
+/* threads.c */
+void ct_hang_take_event(void *context, const struct ct_event *event);
+void ct_hang_settle_threads(struct ct_hang_state *state);
+bool ct_hang_thread_is_moving(const struct ct_hang_state *state, const struct ct_thread_end *thread);
+bool ct_hang_gpu_is_moving(const struct ct_hang_state *state, const struct ct_process *process);
+
+/* opens.c */
+void ct_hang_take_message(void *context, const struct ct_side *send, const struct ct_side *receive);
+struct ct_hang_place ct_hang_place_of(const struct ct_side *side);
+struct ct_open *ct_hang_new_open(const struct ct_side *side);
+struct ct_open *ct_hang_add_open(struct ct_hang_state *state, const struct ct_side *side);
+void ct_hang_settle_opens(struct ct_hang_state *state);
+struct ct_open *ct_hang_find_open(const struct ct_process_end *end, uint64_t id);
+bool ct_hang_has_counterpart(const struct ct_hang_state *state, const struct ct_operation *operation);
+
+/* gatherings.c */
+void ct_hang_take_collective(void *context, const struct ct_comm *comm, const struct ct_side *members);
+void ct_hang_settle_gatherings(struct ct_hang_state *state);
+bool ct_hang_needs_everyone(const struct ct_operation *operation);
+const struct ct_hang_place *ct_hang_departure(const struct ct_hang_state *state, const struct ct_comm *comm,
+                                              uint32_t member);
+void ct_hang_gathering_free(struct ct_hang_gathering *gathering);
+
+/* mismatch.c. `counts` tells which members to compare. */
+void ct_hang_compare_collective(struct ct_hang_state *state, const struct ct_comm *comm, const struct ct_side *members,
+                                const bool *counts);
+void ct_hang_compare_message(struct ct_hang_state *state, const struct ct_side *send, const struct ct_side *receive);
+
+/* fates.c */
+void ct_hang_find_fates(struct ct_hang_state *state);
+bool ct_hang_find_ending(const struct ct_hang_state *state, struct ct_hang_finding *finding);
+
+/* needs.c: the nodes that waits lead to. */
+uint32_t ct_hang_need_member(struct ct_hang_state *state, const struct ct_comm *comm, uint32_t member);
+uint32_t ct_hang_need_anyone(struct ct_hang_state *state, const struct ct_comm *comm);
+void ct_hang_link_gathering(struct ct_hang_state *state, struct ct_hang_gathering *gathering);
+void ct_hang_link_operation(struct ct_hang_state *state, struct ct_open *open);
+
+/* waits.c */
+void ct_hang_build_graph(struct ct_hang_state *state);
+
+/* cycles.c and chains.c */
+bool ct_hang_find_deadlock(const struct ct_hang_state *state, struct ct_hang_finding *finding);
+bool ct_hang_find_possible_cycle(const struct ct_hang_state *state, struct ct_hang_finding *finding);
+bool ct_hang_find_gone(const struct ct_hang_state *state, struct ct_hang_finding *finding);
+bool ct_hang_find_stall(const struct ct_hang_state *state, struct ct_hang_finding *finding);
+bool ct_hang_find_awaited(const struct ct_hang_state *state, struct ct_hang_finding *finding);
+
+/* finding.c */
+void ct_hang_set_subject(const struct ct_hang_state *state, uint32_t node, struct ct_hang_finding *finding);
+void ct_hang_add_waiting(const struct ct_hang_state *state, const uint32_t *causes, const bool *stuck,
+                         struct ct_hang_finding *finding);
+bool ct_hang_is_step(const struct ct_node *node);
+void ct_hang_acquit(struct ct_hang_finding *finding); /* makes suspects of the culprits */
+void ct_hang_finding_free(struct ct_hang_finding *finding);

@@ -1,0 +1,195 @@
+/* Follows every thread to the end of its journal: which call it is in, and how long its pauses usually are. */
+#include "lib/analysis/hang/state.h"
+
+#define MAX_PAUSES 64
+
+/* A thread whose last poll is older has gone on to other things. */
+#define POLL_FRESH_NS CT_HANG_SECOND
+
+/* How long finished GPU work may take to reach the journal. */
+#define GPU_DELAY_NS (2 * CT_HANG_SECOND)
+
+static struct ct_pause *find_pause(const struct ct_thread_end *thread)
+{
+    for (size_t i = 0; i < arrlenu(thread->pauses); i++) {
+        if (thread->pauses[i].site == thread->last.site && thread->pauses[i].function == thread->last.function)
+            return &thread->pauses[i];
+    }
+    return NULL;
+}
+
+static void note_activity(const struct ct_hang_state *state, struct ct_thread_end *thread, const struct ct_event *call)
+{
+    int64_t length = call->end - thread->active;
+    if (thread->last.function != NULL && length > state->options.patience / 2) {
+        struct ct_pause *pause = find_pause(thread);
+        if (pause != NULL && length > pause->longest)
+            pause->longest = length;
+        else if (pause == NULL && arrlen(thread->pauses) < MAX_PAUSES)
+            arrput(thread->pauses, ((struct ct_pause){thread->last.function, thread->last.site, length}));
+    }
+    thread->last = (struct ct_pause){call->region, call->site, 0};
+    thread->active = call->end;
+}
+
+static struct ct_hang_place place_in(const struct ct_event *call, enum ct_hang_place_kind kind)
+{
+    struct ct_hang_place place = {.kind = kind,
+                                  .process = call->location->process,
+                                  .thread = call->location,
+                                  .function = call->region,
+                                  .site = call->site,
+                                  .since = kind == CT_PLACE_OUTSIDE ? call->end : call->begin,
+                                  .failed = call->flags & CT_EVENT_FAILED,
+                                  .stage = kind == CT_PLACE_OUTSIDE ? CT_STAGE_FINISHED : CT_STAGE_ENTERED};
+    if (call->operation_count > 0) {
+        place.operation = call->operations[0];
+        place.operation.blas = NULL;
+    }
+    return place;
+}
+
+static void keep_awaits(struct ct_thread_end *thread, const struct ct_event *call)
+{
+    thread->call = call->id;
+    arrsetlen(thread->awaits, call->operation_count);
+    for (uint32_t i = 0; i < call->operation_count; i++)
+        thread->awaits[i] = call->operations[i];
+}
+
+static bool is_failed_poll(const struct ct_event *call)
+{
+    if (call->flags & CT_EVENT_STILL_POLLING)
+        return true;
+    if (call->flags & CT_EVENT_CUT_SHORT)
+        return call->region->op == CT_OP_TEST || (call->region->flags & CT_FLAG_NONBLOCKING &&
+                                                  (call->region->op == CT_OP_PROBE || call->region->op == CT_OP_MATCH));
+    return call->operation_count > 0 && call->operations[call->operation_count - 1].phase == CT_PHASE_AWAIT &&
+           call->operations[0].phase == CT_PHASE_AWAIT;
+}
+
+/* Polls of different functions in turn are separate events, and one wait. */
+static void take_poll(struct ct_thread_end *thread, const struct ct_event *call)
+{
+    int64_t since = thread->place.since;
+    bool continues = thread->place.kind == CT_PLACE_POLLING && call->begin - thread->poll_end < POLL_FRESH_NS;
+    thread->place = place_in(call, CT_PLACE_POLLING);
+    if (continues)
+        thread->place.since = since;
+    thread->poll_inside = (continues ? thread->poll_inside : 0) + call->inside;
+    thread->poll_count = (continues ? thread->poll_count : 0) + call->calls;
+    thread->poll_end = call->end;
+    keep_awaits(thread, call);
+}
+
+static void note_membership(struct ct_hang_state *state, const struct ct_event *call)
+{
+    const struct ct_operation *operation = &call->operations[0];
+    const struct ct_comm *created = operation->comm == NULL ? operation->created : NULL;
+    for (uint32_t i = 0; created != NULL && i < created->size; i++) {
+        if (created->members[i].process == call->location->process)
+            CT_ARRAY_AT(state->comms[created->index].members, i)->has_joined = true;
+    }
+    /* Only where a collective can be enqueued without the others is it worth the memory. */
+    if (operation->op == CT_OP_CREATE || operation->comm == NULL || operation->self < 0 ||
+        operation->comm->library != CT_LIBRARY_NCCL)
+        return;
+    struct ct_membership *member = CT_ARRAY_AT(state->comms[operation->comm->index].members, (size_t)operation->self);
+    if (member->left == NULL && (member->left = malloc(sizeof *member->left)) != NULL)
+        *member->left = place_in(call, CT_PLACE_CALL);
+}
+
+static void note_lifetime(struct ct_hang_state *state, struct ct_process_end *end, const struct ct_event *call)
+{
+    enum ct_op op = call->region->op;
+    enum ct_library library = call->region->library;
+    end->uses_mpi |= library == CT_LIBRARY_MPI && op == CT_OP_INIT;
+    if (library == CT_LIBRARY_MPI && op == CT_OP_FINALIZE)
+        end->finalize = place_in(call, call->flags & CT_EVENT_CUT_SHORT ? CT_PLACE_CALL : CT_PLACE_OUTSIDE);
+    else if (library != CT_LIBRARY_NCCL && op == CT_OP_ABORT)
+        end->abort = place_in(call, CT_PLACE_CALL);
+    else if (call->operation_count > 0)
+        note_membership(state, call);
+}
+
+static void take_call(struct ct_hang_state *state, struct ct_process_end *end, const struct ct_event *call)
+{
+    struct ct_thread_end *thread = CT_ARRAY_AT(end->threads, call->location->index);
+    enum ct_op op = call->region->op;
+    thread->libraries |= 1U << call->region->library;
+    if (op == CT_OP_INIT || op == CT_OP_FINALIZE || op == CT_OP_ABORT || op == CT_OP_CREATE || op == CT_OP_DESTROY)
+        note_lifetime(state, end, call);
+    /* The others may have counted it, so this rank's later numbers prove nothing. */
+    if ((call->flags & CT_EVENT_FAILED) && ct_op_class(op) == CT_CLASS_COLLECTIVE &&
+        call->region->library == CT_LIBRARY_MPI)
+        end->doubtful |= 1U << CT_LIBRARY_MPI;
+
+    if (is_failed_poll(call)) {
+        take_poll(thread, call);
+    } else if ((call->flags & CT_EVENT_CUT_SHORT) && call->end >= call->location->process->end) {
+        thread->place = place_in(call, CT_PLACE_CALL);
+        keep_awaits(thread, call);
+    } else if (op != CT_OP_OTHER) {
+        thread->place = place_in(call, CT_PLACE_OUTSIDE);
+        note_activity(state, thread, call);
+    } else if (thread->place.thread == NULL) {
+        thread->place = place_in(call, CT_PLACE_OUTSIDE);
+    }
+}
+
+void ct_hang_take_event(void *context, const struct ct_event *event)
+{
+    struct ct_hang_state *state = context;
+    struct ct_process_end *end = ct_hang_end_of(state, event->location->process);
+    if (event->kind == CT_EVENT_CALL) {
+        take_call(state, end, event);
+    } else if (event->kind == CT_EVENT_GPU && (event->flags & CT_EVENT_UNTIMED)) {
+        end->has_untimed = true;
+    } else if (event->kind == CT_EVENT_GPU && event->region->kind == CT_REGION_KERNEL &&
+               !(event->flags & CT_EVENT_CUT_SHORT) && event->end > end->gpu_active) {
+        end->gpu_active = event->end;
+    }
+}
+
+static void settle_thread(struct ct_thread_end *thread)
+{
+    struct ct_hang_place *place = &thread->place;
+    if (place->kind == CT_PLACE_POLLING && place->process->end - thread->poll_end >= POLL_FRESH_NS) {
+        place->kind = CT_PLACE_OUTSIDE;
+        place->since = thread->poll_end;
+    }
+    place->duration = place->process->end > place->since ? place->process->end - place->since : 0;
+}
+
+void ct_hang_settle_threads(struct ct_hang_state *state)
+{
+    struct ct_hang *hang = state->hang;
+    hang->quiet = INT64_MAX;
+    for (size_t i = 0; i < state->info->process_count; i++) {
+        const struct ct_process *process = &state->info->processes[i];
+        struct ct_process_end *end = &state->processes[i];
+        int64_t active = end->gpu_active > process->begin ? end->gpu_active : process->begin;
+        for (size_t j = 0; j < arrlenu(end->threads); j++) {
+            if (end->threads[j].place.thread != NULL)
+                settle_thread(&end->threads[j]);
+            active = end->threads[j].active > active ? end->threads[j].active : active;
+        }
+        end->finalize.duration = process->end - end->finalize.since;
+        if (process->end - active < hang->quiet)
+            hang->quiet = process->end > active ? process->end - active : 0;
+        hang->lacks_gpu_times |= end->has_untimed && !process->has_gpu_times;
+    }
+}
+
+bool ct_hang_thread_is_moving(const struct ct_hang_state *state, const struct ct_thread_end *thread)
+{
+    const struct ct_pause *pause = find_pause(thread);
+    return thread->place.duration < state->options.patience ||
+           (pause != NULL && (thread->place.process->end - thread->active) / 2 < pause->longest);
+}
+
+bool ct_hang_gpu_is_moving(const struct ct_hang_state *state, const struct ct_process *process)
+{
+    int64_t active = ct_hang_end_of(state, process)->gpu_active;
+    return active != 0 && process->end - active < state->options.patience + GPU_DELAY_NS;
+}

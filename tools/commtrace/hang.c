@@ -1,0 +1,79 @@
+/* commtrace hang: why a job stands still, or why it died. */
+#include <errno.h>
+#include <getopt.h>
+#include <limits.h>
+
+#include "lib/analysis/window.h"
+#include "lib/base/clock.h"
+#include "lib/report/hang/report.h"
+#include "tools/commtrace/command.h"
+
+enum {
+    FLAG_JSON = UCHAR_MAX + 1,
+    FLAG_PATIENCE,
+};
+
+static int parse_flags(int argc, char **argv, bool *as_json, struct ct_hang_options *options)
+{
+    static const struct option flags[] = {
+        {"json", no_argument, NULL, FLAG_JSON},
+        {"patience", required_argument, NULL, FLAG_PATIENCE},
+        {0},
+    };
+    for (int flag; (flag = getopt_long(argc, argv, ":", flags, NULL)) != -1;) {
+        struct ct_window time;
+        struct ct_error error;
+        if (flag == FLAG_JSON)
+            *as_json = true;
+        else if (flag != FLAG_PATIENCE)
+            return ct_command_bad_flag(&ct_command_hang, flag, argv);
+        else if (ct_window_parse(optarg, NULL, &time, &error) && time.begin > 0 && time.begin < INT64_MAX / 2)
+            options->patience = time.begin;
+        else
+            return ct_command_misuse(&ct_command_hang, "--patience takes a time above 0, such as 30s or 5min, not '%s'",
+                                     optarg);
+    }
+    return CT_EXIT_OK;
+}
+
+static int run(int argc, char **argv)
+{
+    bool as_json = false;
+    struct ct_hang_options options = {CT_HANG_DEFAULT_PATIENCE, ct_clock_sample().realtime_ns};
+    struct ct_trace *trace = NULL;
+    int status = parse_flags(argc, argv, &as_json, &options);
+    if (status == CT_EXIT_OK)
+        status = ct_command_open_trace(&ct_command_hang, argc, argv, &trace);
+    if (status != CT_EXIT_OK)
+        return status;
+
+    struct ct_hang hang;
+    ct_hang_analyze(trace, &options, &hang);
+    (as_json ? ct_hang_write_json : ct_hang_write_text)(trace, &hang, stdout);
+    ct_hang_free(&hang);
+    ct_trace_close(trace);
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return CT_EXIT_OK;
+    struct ct_error error;
+    ct_error_set(&error, errno, "cannot write to standard output");
+    return ct_command_fail(&error);
+}
+
+const struct ct_command ct_command_hang = {
+    .name = "hang",
+    .summary = "name the rank behind a hang or a crash, in a running job or a dead one",
+    .help = "Usage: commtrace hang DIR... [--json] [--patience TIME]\n"
+            "\n"
+            "Says which ranks hold a job up or ended it, and where every rank is. The job may still be running, and\n"
+            "is not disturbed. The verdict is finished, running, deadlock, missing, mismatch, dead or unknown; the\n"
+            "exit status is 0 for all of them.\n"
+            "\n"
+            "Options:\n"
+            "  --json           write JSON, with the keys verdict and culprits among others\n"
+            "  --patience TIME  take shorter waits for normal (default: 2s)\n"
+            "\n"
+            "Examples:\n"
+            "  commtrace hang trace\n"
+            "  commtrace hang trace --json --patience 5min\n",
+    .run = run,
+};
