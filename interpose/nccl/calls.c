@@ -5,6 +5,9 @@
 #include "interpose/nccl/tickets.h"
 #include "lib/gpu/gpu.h"
 
+#define SPIN_MAX_GAP_NS 20000000
+#define SPIN_MIN_CALLS 8
+
 static struct ct_words words_on(void *comm, size_t bytes)
 {
     return ct_args_pack(
@@ -55,16 +58,28 @@ void ct_nccl_enter_poll(struct ct_wrapped *call, void *comm)
         ct_wrapped_enter(call, words_on(comm, 0));
 }
 
+/* Programs spin on this while they wait for a stream. A watchdog's occasional look is no wait, and stays a call. */
+static bool is_spinning(void)
+{
+    static CT_THREAD_LOCAL uint64_t last_time, streak;
+    uint64_t now = ct_clock_monotonic_ns();
+    streak = now - last_time < SPIN_MAX_GAP_NS ? streak + 1 : 0;
+    last_time = now;
+    return streak >= SPIN_MIN_CALLS;
+}
+
 void ct_nccl_leave_poll(const struct ct_wrapped *call, void *comm, const int *state, int result)
 {
-    if (result == CT_NCCL_SUCCESS && *state == CT_NCCL_IN_PROGRESS) {
+    /* Watchdogs poll on threads of their own, where it is not safe to ask NCCL anything more. */
+    bool is_healthy = result == CT_NCCL_SUCCESS && !ct_nccl_has_failed(*state);
+    if (is_healthy && *state == CT_NCCL_SUCCESS)
+        ct_nccl_comms_collect();
+    if (is_healthy && (is_spinning() || *state == CT_NCCL_IN_PROGRESS)) {
         ct_poll_missed(call->function);
         return;
     }
     if (call->kept[0])
         ct_wrapped_enter(call, words_on(comm, 0));
-    /* Watchdogs poll on threads of their own, where it is not safe to ask NCCL anything more. */
-    ct_nccl_comms_collect();
     ct_nccl_leave(result);
 }
 

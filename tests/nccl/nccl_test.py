@@ -116,6 +116,12 @@ def test_failed_calls_keep_their_result_and_have_no_operation():
     assert not events.runs
 
 
+def test_a_loop_of_polls_is_folded_and_counted():
+    archive = load(scenario("spin", 1, 100_000)[0])
+    assert archive.counts()["ncclCommGetAsyncError"] == 100_000
+    assert len(archive.calls("ncclCommGetAsyncError")) < 1000
+
+
 def test_a_killed_job_tells_finished_from_started_from_queued():
     _, events = scenario("stuck", 3, 2, check=False)
     assert {run.count: run.work.state for run in events.select(rank=0)} == {

@@ -310,6 +310,15 @@ static void grow(void)
 }
 #endif
 
+static void spin(void)
+{
+    ncclComm_t comm = new_world();
+    ncclResult_t state = ncclSuccess;
+    for (int i = 0; i < repeats; i++)
+        CHECK(ncclCommGetAsyncError(comm, &state));
+    finish(comm);
+}
+
 static void failure(void)
 {
     ncclComm_t comm = new_world();
@@ -323,16 +332,23 @@ static const struct {
     const char *name;
     void (*run)(void);
 } scenarios[] = {
-    {"collectives", collectives}, {"patterns", patterns},
-    {"groups", groups},           {"comms", comms},
-    {"nonblocking", nonblocking}, {"graph", graph},
-    {"queued", queued},           {"stuck", stuck},
-    {"failure", failure},         {"graph_alone", graph_alone},
+    {"collectives", collectives},
+    {"patterns", patterns},
+    {"groups", groups},
+    {"comms", comms},
+    {"nonblocking", nonblocking},
+    {"graph", graph},
+    {"queued", queued},
+    {"stuck", stuck},
+    {"failure", failure},
+    {"graph_alone", graph_alone},
+    {"spin", spin},
 #if NCCL_VERSION_CODE >= 22800
     {"exchanges", exchanges},
 #endif
 #if NCCL_VERSION_CODE >= 23100
-    {"one_process", one_process}, {"grow", grow},
+    {"one_process", one_process},
+    {"grow", grow},
 #endif
 };
 

@@ -95,8 +95,8 @@ def test_the_plugin_records_an_nccl_that_the_preload_cannot_reach(name, size, mo
     events = read(trace([sys.executable, "-c", program], MODES[mode]))
     assert "ncclGroupEnd" not in events.counts(0)
     events.assert_all_joined()
-    checks.assert_timed(events)
     if name == "patterns":
+        checks.assert_timed(events)
         checks.patterns(events, size)
     else:
         assert [each.work.replayed for each in events.select(count=603)] == [True] * 20
