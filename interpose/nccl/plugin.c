@@ -117,7 +117,7 @@ static struct ct_nccl_transfer transfer_of(const struct ct_nccl_event *event, en
  * follows no launch is a replay, which then counts as a call of its own. */
 static uint64_t record_call(uint64_t context, uint64_t call, struct ct_function *function, struct ct_args args)
 {
-    if ((call & CALL_NESTED) || ct_call_is_open() || !ct_call_begin(function))
+    if ((call & CALL_NESTED) || !ct_call_begin_in_callback(function))
         return 0;
     args.object = context;
     args.stream = call & ~CALL_CAPTURED;

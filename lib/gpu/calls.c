@@ -42,7 +42,7 @@ void ct_calls_enter(uint8_t number, const struct ct_cupti_call *call)
         depth++;
         return;
     }
-    if (!ct_call_begin(&called->function))
+    if (!ct_call_begin_in_callback(&called->function))
         return;
     depth = 1;
     struct ct_args args = {.peer = CT_PEER_NONE, .stream = parameter(call, called->stream_position)};

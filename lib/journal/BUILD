@@ -8,6 +8,7 @@ ct_cc_library(
         "encoder.c",
     ],
     hdrs = [
+        "checkpoint.h",
         "decoder.h",
         "encoder.h",
         "format.h",
@@ -36,11 +37,16 @@ ct_cc_library(
         "output.h",
         "pool.c",
         "pool.h",
+        "segments.c",
+        "segments.h",
         "writer.c",
     ],
     hdrs = ["writer.h"],
     visibility = ["//lib:in_process"],
-    deps = [":spool"],
+    deps = [
+        ":spool",
+        "//lib/journal/keep",
+    ],
 )
 
 ct_cc_library(
@@ -50,6 +56,7 @@ ct_cc_library(
         "index.c",
         "index.h",
         "list.c",
+        "scan.c",
     ],
     hdrs = ["reader.h"],
     visibility = ["//lib:offline"],

@@ -15,6 +15,7 @@ struct ct_journal_cursor {
     uint32_t stream;
     const struct ct_block_place *place, *end; /* the blocks still to read */
     uint8_t *bytes;                           /* an stb_ds array: the current chunk, as far as it is intact */
+    const struct ct_block *resume; /* once it has been passed */
     uint64_t next_chunk;
     bool chunk_is_whole;
     bool chunk_is_damaged;
@@ -61,35 +62,48 @@ void ct_journal_cursor_close(struct ct_journal_cursor *cursor)
 
 /* Stays open while consecutive blocks of one chunk come from it. */
 struct open_file {
-    uint32_t file;
+    uint32_t source;
     int fd;
 };
 
 static bool read_payload(const struct ct_journal *journal, const struct ct_block_place *place, struct open_file *file,
                          uint8_t *out)
 {
-    if (place->file == CT_FILE_SPOOL) {
-        memcpy(out, journal->spool_blocks + place->position, place->block.length);
-        return true;
+    const struct ct_journal_source *source = &journal->sources[place->source];
+    if (source->bytes != NULL) {
+        memcpy(out, source->bytes + place->position, place->block.length);
+        return ct_block_payload_is_intact(&place->block, out);
     }
-    if (file->file != place->file) {
+    if (file->source != place->source) {
         if (file->fd >= 0)
             close(file->fd);
-        *file = (struct open_file){place->file, open(journal->paths[place->file], O_RDONLY | O_CLOEXEC)};
+        *file = (struct open_file){place->source, open(source->path, O_RDONLY | O_CLOEXEC)};
     }
     return ct_file_read_at(file->fd, (off_t)place->position, place->block.length, out) &&
            ct_block_payload_is_intact(&place->block, out);
 }
 
+static bool is_at(const struct ct_journal_cursor *cursor, enum ct_block_type type)
+{
+    return cursor->place != cursor->end && cursor->place->block.type == type;
+}
+
+static bool continues(const struct ct_journal_cursor *cursor, uint32_t chunk, bool is_carried)
+{
+    return cursor->place != cursor->end && cursor->place->block.chunk == chunk && !is_at(cursor, CT_BLOCK_RESUME) &&
+           is_at(cursor, CT_BLOCK_CARRIED) == is_carried;
+}
+
 /* Blocks may repeat and overlap, as when the spool holds what a file holds too. */
 static void load_chunk(struct ct_journal_cursor *cursor)
 {
-    struct open_file file = {CT_FILE_SPOOL, -1};
+    struct open_file file = {UINT32_MAX, -1};
+    bool is_carried = cursor->place->block.type == CT_BLOCK_CARRIED;
     uint32_t chunk = cursor->place->block.chunk;
     size_t intact = 0;
     size_t promised = 0;
     cursor->chunk_is_whole = false;
-    for (; cursor->place != cursor->end && cursor->place->block.chunk == chunk; cursor->place++) {
+    for (; continues(cursor, chunk, is_carried); cursor->place++) {
         const struct ct_block *block = &cursor->place->block;
         size_t end = (size_t)block->offset + block->length;
         promised = end > promised ? end : promised;
@@ -102,7 +116,7 @@ static void load_chunk(struct ct_journal_cursor *cursor)
                 memmove(spare, spare + (intact - block->offset), end - intact);
             intact = end;
         }
-        cursor->chunk_is_whole |= block->type == CT_BLOCK_LAST_RECORDS && end == intact;
+        cursor->chunk_is_whole |= block->type != CT_BLOCK_RECORDS && end == intact;
     }
     if (file.fd >= 0)
         close(file.fd);
@@ -111,6 +125,23 @@ static void load_chunk(struct ct_journal_cursor *cursor)
     cursor->chunk_is_damaged = intact < promised;
     cursor->next_chunk = (uint64_t)chunk + 1;
     ct_decoder_begin(&cursor->decoder, cursor->bytes, intact);
+
+    /* The checkpoint stands for the records before the offset, but they fill the slots of those after it. */
+    const struct ct_block *resume = cursor->resume;
+    size_t offset = resume != NULL && resume->chunk == chunk ? resume->offset : 0;
+    for (struct ct_record record; (size_t)(cursor->decoder.next - cursor->bytes) < offset;) {
+        if (!ct_decoder_next(&cursor->decoder, &record))
+            break;
+    }
+}
+
+/* Passes from the records of a checkpoint to those after it. */
+static void resume(struct ct_journal_cursor *cursor)
+{
+    cursor->resume = &cursor->place->block;
+    cursor->next_chunk = cursor->resume->chunk;
+    while (is_at(cursor, CT_BLOCK_RESUME) || (cursor->place != cursor->end && cursor->place->block.chunk < cursor->next_chunk))
+        cursor->place++;
 }
 
 static bool make_record(struct ct_journal_cursor *cursor, enum ct_record_type type, uint32_t kind, uint64_t time,
@@ -144,6 +175,8 @@ static bool close_polls(struct ct_journal_cursor *cursor, struct ct_record *reco
 static bool next_after_chunk(struct ct_journal_cursor *cursor, struct ct_record *record)
 {
     while (!cursor->finished) {
+        if (is_at(cursor, CT_BLOCK_RESUME))
+            resume(cursor);
         bool more = cursor->place != cursor->end;
         bool damaged = cursor->chunk_is_damaged || cursor->decoder.malformed;
         bool hole = more && (!cursor->chunk_is_whole || cursor->place->block.chunk != cursor->next_chunk);
@@ -176,6 +209,7 @@ uint64_t ct_journal_stream_end(const struct ct_journal *journal, uint32_t stream
     /* The last chunk may be empty or damaged, so the one before it is read too. */
     while (cursor->place != cursor->end && (uint64_t)cursor->place->block.chunk + 1 < cursor->end[-1].block.chunk)
         cursor->place++;
+    cursor->next_chunk = cursor->place != cursor->end ? cursor->place->block.chunk : 0;
     for (struct ct_record record; ct_journal_cursor_next(cursor, &record);)
         continue;
     uint64_t end = cursor->decoder.floor;

@@ -6,35 +6,44 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
+#include "lib/base/options.h"
 
 /* An item is at most two blocks. */
 #define ITEMS_PER_BATCH (CT_OUTPUT_BATCH / 2)
 
 static const struct ct_block loss_block = {.type = CT_BLOCK_LOSS, .length = sizeof(struct ct_loss)};
 
-static void flush(struct ct_drain *drain)
+static bool keeps_all(const struct ct_drain *drain)
 {
-    if (!ct_output_flush(&drain->output))
+    return drain->events == &drain->output;
+}
+
+static void check(struct ct_drain *drain, bool succeeded)
+{
+    if (!succeeded && drain->loss.code == 0)
         drain->loss.code = (uint64_t)errno;
 }
 
-static void write_sample(struct ct_drain *drain)
+static void write_sample(struct ct_drain *drain, struct ct_output *output)
 {
     struct ct_clock_sample sample = ct_clock_sample();
-    ct_output_add(&drain->output, (struct ct_block){.type = CT_BLOCK_CLOCK, .length = sizeof sample}, &sample);
-    flush(drain);
+    ct_output_add(output, (struct ct_block){.type = CT_BLOCK_CLOCK, .length = sizeof sample}, &sample);
+    check(drain, ct_output_flush(output));
 }
 
-bool ct_drain_open(struct ct_drain *drain, struct ct_pool *pool, const char *stem, mode_t mode, struct ct_error *error)
+bool ct_drain_open(struct ct_drain *drain, struct ct_pool *pool, const struct ct_writer_config *config, struct ct_error *error)
 {
     char path[PATH_MAX];
     drain->pool = pool;
-    if (!ct_file_path(path, "%s" CT_JOURNAL_SUFFIX, stem))
-        return ct_error_set(error, errno, "cannot create %s", stem);
-    if (!ct_output_create(&drain->output, path, mode, error))
+    drain->events = config->keep_bytes == CT_SIZE_ALL ? &drain->output : &drain->segments.output;
+    if (!ct_file_path(path, "%s" CT_JOURNAL_SUFFIX, config->stem))
+        return ct_error_set(error, errno, "cannot create %s", config->stem);
+    if (!ct_output_create(&drain->output, path, config->file_mode, error))
         return false;
     ct_output_add(&drain->output, loss_block, &drain->loss);
-    write_sample(drain);
+    write_sample(drain, &drain->output);
+    if (drain->loss.code == 0 && !keeps_all(drain))
+        check(drain, ct_segments_open(&drain->segments, config->stem, config->file_mode, config->keep_bytes));
     if (drain->loss.code == 0)
         return true;
     ct_output_close(&drain->output);
@@ -42,8 +51,8 @@ bool ct_drain_open(struct ct_drain *drain, struct ct_pool *pool, const char *ste
     return ct_error_set(error, (int)drain->loss.code, "cannot write %s", path);
 }
 
-/* Acquiring `used` makes the bytes below it visible. False if there is nothing new to write. */
-static bool look_at(struct ct_chunk *chunk, bool full, struct ct_drain_item *item)
+/* Acquiring `used` makes the bytes below it visible. */
+static void look_at(struct ct_chunk *chunk, bool full, struct ct_drain_item *item)
 {
     struct ct_chunk_header *header = &chunk->header;
     *item = (struct ct_drain_item){chunk, atomic_load_explicit(&header->used, memory_order_acquire), full, {0}};
@@ -51,7 +60,6 @@ static bool look_at(struct ct_chunk *chunk, bool full, struct ct_drain_item *ite
     /* The run of polls belongs to this `used` only if no record has been added meanwhile. */
     if (polls.count != 0 && polls.end != header->written_poll_end && header->used == item->used)
         item->polls = polls;
-    return full || item->used != header->written || item->polls.count != 0;
 }
 
 static size_t collect(struct ct_drain *drain, size_t count, bool definitions, bool open_too)
@@ -62,7 +70,7 @@ static size_t collect(struct ct_drain *drain, size_t count, bool definitions, bo
         uint32_t state = atomic_load_explicit(&chunk->header.state, memory_order_acquire);
         bool wanted = state == CT_CHUNK_FULL || (state == CT_CHUNK_OPEN && open_too);
         if (wanted && (chunk->header.stream == CT_STREAM_DEFINITIONS) == definitions)
-            count += look_at(chunk, state == CT_CHUNK_FULL, &drain->items[count]);
+            look_at(chunk, state == CT_CHUNK_FULL, &drain->items[count++]);
     }
     return count;
 }
@@ -86,13 +94,14 @@ static void add_item(struct ct_drain *drain, const struct ct_drain_item *item)
                              .length = item->used - header->written};
     /* Definitions go twice, since one flipped bit among them would cost the meaning of the whole journal. */
     int copies = header->stream == CT_STREAM_DEFINITIONS ? 2 : 1;
+    struct ct_output *output = header->stream == CT_STREAM_DEFINITIONS ? &drain->output : drain->events;
     for (int i = 0; i < copies && (item->full || block.length != 0); i++)
-        ct_output_add(&drain->output, block, item->chunk->bytes + block.offset);
+        ct_output_add(output, block, item->chunk->bytes + block.offset);
     if (item->polls.count != 0) {
         block.type = CT_BLOCK_POLLS;
         block.offset = item->used;
         block.length = sizeof item->polls;
-        ct_output_add(&drain->output, block, &item->polls);
+        ct_output_add(output, block, &item->polls);
     }
 }
 
@@ -110,7 +119,8 @@ static void write_batch(struct ct_drain *drain, const struct ct_drain_item *item
 {
     for (size_t i = 0; i < count && drain->loss.code == 0; i++)
         add_item(drain, &items[i]);
-    flush(drain);
+    check(drain, ct_output_flush(&drain->output));
+    check(drain, ct_output_flush(drain->events));
     for (const struct ct_drain_item *item = items; item != items + count; item++) {
         struct ct_chunk_header *header = &item->chunk->header;
         if (drain->loss.code != 0 && header->stream != CT_STREAM_DEFINITIONS)
@@ -123,22 +133,67 @@ static void write_batch(struct ct_drain *drain, const struct ct_drain_item *item
     }
 }
 
+/* A chunk that the fold has not read to its end stays in the spool for the next pass. */
+static void fold(struct ct_drain *drain, size_t count, uint64_t horizon)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct ct_drain_item *item = &drain->items[i];
+        const struct ct_chunk_header *header = &item->chunk->header;
+        drain->fold_chunks[i] =
+            (struct ct_fold_chunk){header->stream, header->sequence, item->chunk->bytes, item->used, item->full};
+    }
+    ct_fold_read(drain->segments.fold, drain->fold_chunks, count, horizon);
+    for (size_t i = 0; i < count; i++)
+        drain->items[i].full = drain->fold_chunks[i].full;
+}
+
+/* The new file must stand by itself, so the chunks that are still open go into it from their start. */
+static void begin_segment(struct ct_drain *drain, size_t count)
+{
+    check(drain, ct_segments_advance(&drain->segments));
+    for (size_t i = 0; i < count && drain->loss.code == 0; i++) {
+        struct ct_chunk_header *header = &drain->items[i].chunk->header;
+        if (!drain->items[i].full && header->stream != CT_STREAM_DEFINITIONS) {
+            header->written = 0;
+            header->written_poll_end = 0;
+        }
+    }
+}
+
 void ct_drain_pass(struct ct_drain *drain, bool everything)
 {
+    uint64_t horizon = ct_clock_now();
     /* Definitions are looked at last and written first, so no record reaches the file before its meaning. */
-    size_t count = collect(drain, collect(drain, 0, false, everything), true, true);
+    size_t count = collect(drain, collect(drain, 0, false, everything || !keeps_all(drain)), true, true);
     qsort(drain->items, count, sizeof drain->items[0], compare_items);
+    if (!keeps_all(drain))
+        fold(drain, count, horizon);
     for (size_t i = 0; i < count; i += ITEMS_PER_BATCH)
         write_batch(drain, &drain->items[i], count - i < ITEMS_PER_BATCH ? count - i : ITEMS_PER_BATCH);
 
-    if (everything && drain->loss.code == 0)
-        write_sample(drain);
+    bool is_due = drain->loss.code == 0 && !keeps_all(drain) && ct_segments_is_due(&drain->segments);
+    if (is_due)
+        begin_segment(drain, count);
+    if ((everything || is_due) && drain->loss.code == 0)
+        write_sample(drain, drain->events);
     if (drain->loss.code != 0)
         ct_output_rewrite_first(&drain->output, loss_block, &drain->loss);
 }
 
 void ct_drain_close(struct ct_drain *drain)
 {
-    if (!ct_output_close(&drain->output) && drain->loss.code == 0)
-        drain->loss.code = (uint64_t)errno;
+    if (!keeps_all(drain)) {
+        if (drain->segments.keep == 0 && drain->loss.code == 0)
+            check(drain, ct_segments_advance(&drain->segments));
+        if (drain->loss.code == 0)
+            write_sample(drain, drain->events);
+        check(drain, ct_output_close(drain->events));
+    }
+    check(drain, ct_output_close(&drain->output));
+}
+
+void ct_drain_abandon(struct ct_drain *drain)
+{
+    ct_output_close(drain->events);
+    ct_output_close(&drain->output);
 }

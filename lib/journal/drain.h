@@ -4,6 +4,8 @@
 #include "lib/journal/decoder.h"
 #include "lib/journal/output.h"
 #include "lib/journal/pool.h"
+#include "lib/journal/segments.h"
+#include "lib/journal/writer.h"
 
 /* A chunk as it was at one moment. */
 struct ct_drain_item {
@@ -16,15 +18,21 @@ struct ct_drain_item {
 struct ct_drain {
     struct ct_pool *pool;
     struct ct_output output;
+    struct ct_output *events; /* the same, or under COMMTRACE_KEEP that of `segments` */
+    struct ct_segments segments;
     struct ct_loss loss; /* after the first failure nothing more is appended, so the journal has no holes */
     struct ct_decoder decoder;
     struct ct_drain_item items[CT_SPOOL_MAX_CHUNKS];
+    struct ct_fold_chunk fold_chunks[CT_SPOOL_MAX_CHUNKS];
 };
 
 /* `drain` must be all zeros. */
-bool ct_drain_open(struct ct_drain *drain, struct ct_pool *pool, const char *stem, mode_t mode, struct ct_error *error);
+bool ct_drain_open(struct ct_drain *drain, struct ct_pool *pool, const struct ct_writer_config *config, struct ct_error *error);
 
 /* Writes and frees the full chunks. With `everything`, also what the open ones hold so far, and a clock sample. */
 void ct_drain_pass(struct ct_drain *drain, bool everything);
 
 void ct_drain_close(struct ct_drain *drain);
+
+/* For a forked child: closes the files and writes nothing. */
+void ct_drain_abandon(struct ct_drain *drain);

@@ -23,7 +23,9 @@ enum ct_block_type {
     CT_BLOCK_POLLS,        /* struct ct_polls: a run of polls that was open at `offset` */
     CT_BLOCK_CLOCK,        /* struct ct_clock_sample, which also shows that the process was alive */
     CT_BLOCK_LOSS,         /* struct ct_loss. It comes first and is rewritten in place, which a full disk allows */
-    CT_BLOCK_TOTALS,       /* sums over the chunks that COMMTRACE_KEEP dropped */
+    CT_BLOCK_CARRIED,      /* these three make a checkpoint: see checkpoint.h */
+    CT_BLOCK_RESUME,
+    CT_BLOCK_CHECKPOINT,
 };
 
 /* A file is a sequence of blocks. Every version keeps this header, so that any reader can name a newer journal. */
@@ -100,7 +102,7 @@ enum ct_record_type {
     CT_RECORD_DETAIL, /* `kind` is an enum ct_detail; `time` is that of the record before */
     CT_RECORD_LEAVE,  /* `kind` is 0, or the enum ct_detail of a last detail */
     CT_RECORD_NOTE,   /* `kind` is an enum ct_note, or in the definitions an enum ct_definition */
-    CT_RECORD_GAP,    /* records are missing here; `kind` is 1 if COMMTRACE_KEEP dropped them, 0 if they are damaged */
+    CT_RECORD_GAP,    /* records are missing here or damaged */
 };
 
 /* A decoded record. Its pointers hold until the next one is read. */

@@ -1,194 +1,48 @@
-/* Opens a journal: finds the blocks in its files and its spool, and steps over damage. */
+/* Opens a journal: goes through its files and its spool, and puts their blocks in order. */
 #include "lib/journal/index.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stb/stb_ds.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/base/file.h"
 #include "lib/journal/spool.h"
 
-#define MAX_SAMPLES 1024
-#define MAX_STREAMS 65536
+/* How far a running process may have got beyond the numbered files that were listed. */
+#define MAX_NEWER_FILES 4096
 
-/* A file, or the blocks from the spool. */
-struct source {
-    uint32_t file;
-    int fd;
-    const uint8_t *bytes;
-    uint64_t size;
+struct opening {
+    struct ct_journal *journal;
+    uint64_t unfinished;
+    bool found; /* the last file that was asked for */
+    struct ct_error *error;
 };
 
-static bool source_read(const struct source *source, uint64_t position, size_t size, void *out)
-{
-    if (position > source->size || size > source->size - position)
-        return false;
-    if (source->bytes == NULL)
-        return ct_file_read_at(source->fd, (off_t)position, size, out);
-    memcpy(out, source->bytes + position, size);
-    return true;
-}
-
-/* The position of the next bytes that look like the start of a block, or the size. */
-static uint64_t find_magic(const struct source *source, uint64_t position)
-{
-    const uint32_t magic = CT_BLOCK_MAGIC;
-    uint8_t window[4096];
-    while (position + sizeof(struct ct_block) <= source->size) {
-        size_t size = source->size - position < sizeof window ? source->size - position : sizeof window;
-        if (!source_read(source, position, size, window))
-            break;
-        const uint8_t *found = memmem(window, size, &magic, sizeof magic);
-        if (found != NULL)
-            return position + (uint64_t)(found - window);
-        position += size - (sizeof magic - 1);
-    }
-    return source->size;
-}
-
-static bool read_payload(const struct source *source, const struct ct_block_place *place, size_t size, void *out)
-{
-    return place->block.length == size && source_read(source, place->position, size, out) &&
-           ct_block_payload_is_intact(&place->block, out);
-}
-
-/* Keeps the first and the newest sample, and thins out those between as they grow in number. */
-static void add_sample(struct ct_journal *journal, struct ct_clock_sample sample)
-{
-    size_t stride = 1 + journal->samples_seen++ / (MAX_SAMPLES / 8);
-    if (arrlen(journal->samples) > 1 && journal->samples_seen % stride != 0)
-        arrlast(journal->samples) = sample;
-    else
-        arrput(journal->samples, sample);
-}
-
-static void add_polls(struct ct_journal *journal, const struct ct_block *block, struct ct_polls polls)
-{
-    const struct ct_stream_polls *known = hmgetp_null(journal->polls, block->stream);
-    if (known == NULL || known->value.polls.end <= polls.end)
-        hmput(journal->polls, block->stream, ((struct ct_polls_place){block->chunk, block->offset, polls}));
-}
-
-static bool add_records(struct ct_journal *journal, const struct source *source, const struct ct_block_place *place)
-{
-    const struct ct_block *block = &place->block;
-    if (block->stream >= MAX_STREAMS || (uint64_t)block->offset + block->length > CT_CHUNK_CAPACITY)
-        return false;
-    /* A cursor finds damage in other streams. Here it would not, because definitions are written twice. */
-    uint8_t payload[CT_CHUNK_CAPACITY];
-    if (block->stream == CT_STREAM_DEFINITIONS && !read_payload(source, place, block->length, payload))
-        return false;
-    arrput(journal->places, *place);
-    return true;
-}
-
-/* False if the block is damaged. */
-static bool add_block(struct ct_journal *journal, const struct source *source, const struct ct_block_place *place)
-{
-    struct ct_clock_sample sample;
-    struct ct_polls polls;
-    struct ct_loss loss;
-    switch (place->block.type) {
-    case CT_BLOCK_RECORDS:
-    case CT_BLOCK_LAST_RECORDS:
-        return add_records(journal, source, place);
-    case CT_BLOCK_POLLS:
-        if (!read_payload(source, place, sizeof polls, &polls))
-            return false;
-        add_polls(journal, &place->block, polls);
-        return true;
-    case CT_BLOCK_CLOCK:
-        if (!read_payload(source, place, sizeof sample, &sample))
-            return false;
-        add_sample(journal, sample);
-        return true;
-    case CT_BLOCK_LOSS:
-        if (!read_payload(source, place, sizeof loss, &loss))
-            return false;
-        journal->info.loss = loss;
-        return true;
-    default:
-        return true;
-    }
-}
-
-/* `unfinished` gains the bytes of a last block that is not all there. */
-static bool scan(struct ct_journal *journal, const struct source *source, uint64_t *unfinished, struct ct_error *error)
-{
-    uint64_t position = 0;
-    struct ct_block block;
-    while (source_read(source, position, sizeof block, &block)) {
-        if (!ct_block_header_is_intact(&block)) {
-            uint64_t next = find_magic(source, position + 1);
-            journal->info.damaged_bytes += next - position;
-            position = next;
-            continue;
-        }
-        if (block.version > CT_JOURNAL_VERSION)
-            return ct_error_set(error, 0,
-                                "%s has journal format %u, which is newer than format %u of this commtrace; "
-                                "read it with the release that wrote it, or a later one",
-                                journal->paths[source->file], block.version, CT_JOURNAL_VERSION);
-        uint64_t size = sizeof block + (uint64_t)block.length;
-        if (size > source->size - position)
-            break;
-        if (!add_block(journal, source, &(struct ct_block_place){block, source->file, position + sizeof block}))
-            journal->info.damaged_bytes += size;
-        position += size;
-    }
-    *unfinished += source->size - position;
-    journal->info.bytes += source->size;
-    return true;
-}
-
-/* A file that has gone was dropped by its running process, or is a tail that never existed. */
-static bool scan_file(struct ct_journal *journal, const char *path, uint64_t *unfinished, struct ct_error *error)
+/* A mapping outlasts the file, and takes no descriptor. */
+static bool scan_file(struct opening *opening, const char *path, bool may_be_deleted)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     struct stat status;
+    opening->found = fd >= 0;
     if (fd < 0)
-        return errno == ENOENT || ct_error_set(error, errno, "cannot read %s", path);
-    bool scanned = fstat(fd, &status) == 0 || ct_error_set(error, errno, "cannot read %s", path);
+        return errno == ENOENT || ct_error_set(opening->error, errno, "cannot read %s", path);
+    bool scanned = fstat(fd, &status) == 0 || ct_error_set(opening->error, errno, "cannot read %s", path);
     if (scanned && S_ISREG(status.st_mode)) {
-        struct source source = {.file = (uint32_t)arrlen(journal->paths), .fd = fd, .size = (uint64_t)status.st_size};
-        arrput(journal->paths, strdup(path));
-        scanned = scan(journal, &source, unfinished, error);
+        struct ct_journal_source source = {.path = strdup(path), .size = (uint64_t)status.st_size};
+        void *mapping = may_be_deleted ? mmap(NULL, source.size, PROT_READ, MAP_PRIVATE, fd, 0) : MAP_FAILED;
+        source.is_mapped = mapping != MAP_FAILED;
+        source.bytes = source.is_mapped ? mapping : NULL;
+        arrput(opening->journal->sources, source);
+        scanned = ct_journal_scan(opening->journal, fd, &opening->unfinished, opening->error);
     }
     close(fd);
     return scanned;
-}
-
-/* The spool is copied first: whatever leaves it meanwhile is then in the files. */
-static bool scan_all(struct ct_journal *journal, const struct ct_journal_files *files, struct ct_error *error)
-{
-    struct ct_spool_contents spool;
-    bool has_spool = ct_spool_salvage(files->stem, &spool);
-    journal->spool_blocks = spool.blocks;
-
-    char tail[PATH_MAX];
-    if (!ct_file_path(tail, "%s" CT_TAIL_SUFFIX, files->stem))
-        return ct_error_set(error, errno, "cannot read %s", files->stem);
-    uint64_t unfinished = 0;
-    for (ptrdiff_t i = 0; i < arrlen(files->paths); i++) {
-        if (strcmp(files->paths[i], tail) != 0 && !scan_file(journal, files->paths[i], &unfinished, error))
-            return false;
-    }
-
-    ptrdiff_t file_count = arrlen(journal->paths);
-    struct source source = {.file = CT_FILE_SPOOL, .bytes = spool.blocks, .size = spool.size};
-    if (has_spool ? !scan(journal, &source, &journal->info.damaged_bytes, error)
-                  : !scan_file(journal, tail, &journal->info.damaged_bytes, error))
-        return false;
-    if (has_spool || arrlen(journal->paths) > file_count)
-        journal->info.spool = spool.live ? CT_SPOOL_LIVE : CT_SPOOL_SALVAGED;
-    /* A write that the process did not finish is harmless while the spool has those bytes too. */
-    else if (journal->info.loss.code == 0)
-        journal->info.damaged_bytes += unfinished;
-    return true;
 }
 
 static int compare(uint64_t a, uint64_t b)
@@ -196,11 +50,93 @@ static int compare(uint64_t a, uint64_t b)
     return (a > b) - (a < b);
 }
 
+static int compare_numbers(const void *a, const void *b)
+{
+    return compare(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+/* An stb_ds array, in order. */
+static uint64_t *list_numbers(const struct ct_journal_files *files)
+{
+    uint64_t *numbers = NULL;
+    for (ptrdiff_t i = 0; i < arrlen(files->paths); i++) {
+        uint64_t number = strtoull(files->paths[i] + strlen(files->stem) + 1, NULL, 10);
+        if (number != 0)
+            arrput(numbers, number);
+    }
+    if (numbers != NULL)
+        qsort(numbers, arrlenu(numbers), sizeof *numbers, compare_numbers);
+    return numbers;
+}
+
+static bool scan_numbered_file(struct opening *opening, const char *stem, uint64_t number, bool *is_first)
+{
+    struct ct_journal *journal = opening->journal;
+    char path[PATH_MAX];
+    journal->needs_checkpoint |= *is_first && number != 1;
+    if (!ct_file_path(path, "%s.%" PRIu64 CT_JOURNAL_SUFFIX, stem, number))
+        return ct_error_set(opening->error, errno, "cannot read %s", stem);
+    bool scanned = scan_file(opening, path, journal->info.spool == CT_SPOOL_LIVE);
+    *is_first &= !opening->found;
+    return scanned;
+}
+
+/* The files of COMMTRACE_KEEP. A running process deletes old ones and adds new ones all the while. */
+static bool scan_numbered_files(struct opening *opening, const struct ct_journal_files *files)
+{
+    uint64_t *numbers = list_numbers(files);
+    bool is_first = true;
+    bool scanned = true;
+    for (ptrdiff_t i = 0; i < arrlen(numbers) && scanned; i++)
+        scanned = scan_numbered_file(opening, files->stem, numbers[i], &is_first);
+    for (uint64_t i = 1; numbers != NULL && i <= MAX_NEWER_FILES && scanned && (is_first || opening->found); i++)
+        scanned = scan_numbered_file(opening, files->stem, arrlast(numbers) + i, &is_first);
+    arrfree(numbers);
+    return scanned;
+}
+
+/* The spool is copied first: whatever leaves it meanwhile is then in the files. */
+static bool scan_all(struct ct_journal *journal, const struct ct_journal_files *files, struct ct_error *error)
+{
+    struct opening opening = {.journal = journal, .error = error};
+    struct ct_journal_info *info = &journal->info;
+    struct ct_spool_contents spool;
+    char path[PATH_MAX];
+    if (!ct_file_path(path, "%s" CT_TAIL_SUFFIX, files->stem))
+        return ct_error_set(error, errno, "cannot read %s", files->stem);
+    if (ct_spool_salvage(files->stem, &spool)) {
+        info->spool = spool.live ? CT_SPOOL_LIVE : CT_SPOOL_SALVAGED;
+        arrput(journal->sources, ((struct ct_journal_source){strdup(path), spool.blocks, spool.size, false}));
+        if (!ct_journal_scan(journal, -1, &opening.unfinished, error))
+            return false;
+    } else if (!scan_file(&opening, path, false)) {
+        return false;
+    } else if (opening.found) {
+        info->spool = CT_SPOOL_SALVAGED;
+    }
+    info->damaged_bytes += opening.unfinished;
+
+    ct_file_path(path, "%s" CT_JOURNAL_SUFFIX, files->stem);
+    if (!scan_file(&opening, path, false) || !scan_numbered_files(&opening, files))
+        return false;
+    /* A write that the process did not finish is harmless while the spool has those bytes too. */
+    if (info->spool == CT_SPOOL_ABSENT && info->loss.code == 0)
+        info->damaged_bytes += opening.unfinished;
+    return true;
+}
+
+static uint32_t section_of(const struct ct_block *block)
+{
+    return block->type == CT_BLOCK_CARRIED ? 0 : block->type == CT_BLOCK_RESUME ? 1 : 2;
+}
+
 static int compare_places(const void *left, const void *right)
 {
     const struct ct_block *a = &((const struct ct_block_place *)left)->block;
     const struct ct_block *b = &((const struct ct_block_place *)right)->block;
-    int order = compare(ct_word_pair(a->chunk, a->stream), ct_word_pair(b->chunk, b->stream));
+    int order = compare(ct_word_pair(section_of(a), a->stream), ct_word_pair(section_of(b), b->stream));
+    if (order == 0)
+        order = compare(a->chunk, b->chunk);
     return order != 0 ? order : compare(ct_word_pair(a->length, a->offset), ct_word_pair(b->length, b->offset));
 }
 
@@ -217,7 +153,7 @@ static void summarize(struct ct_journal *journal)
         qsort(journal->samples, arrlenu(journal->samples), sizeof *journal->samples, compare_samples);
     uint32_t last = CT_STREAM_DEFINITIONS;
     for (ptrdiff_t i = 0; i < arrlen(journal->places); i++) {
-        if (journal->places[i].block.stream != last) {
+        if (journal->places[i].block.stream != last && journal->places[i].block.stream != CT_STREAM_TOTALS) {
             last = journal->places[i].block.stream;
             arrput(journal->streams, last);
         }
@@ -236,6 +172,7 @@ static void find_span(struct ct_journal *journal)
         uint64_t end = ct_journal_stream_end(journal, info->streams[i]);
         info->last_ticks = end > info->last_ticks ? end : info->last_ticks;
     }
+    info->last_ticks = info->kept_ticks > info->last_ticks ? info->kept_ticks : info->last_ticks;
     if (info->sample_count != 0 && arrlast(journal->samples).ticks > info->last_ticks)
         info->last_ticks = arrlast(journal->samples).ticks;
 
@@ -267,14 +204,19 @@ void ct_journal_close(struct ct_journal *journal)
 {
     if (journal == NULL)
         return;
-    for (ptrdiff_t i = 0; i < arrlen(journal->paths); i++)
-        free(journal->paths[i]);
-    arrfree(journal->paths);
+    for (ptrdiff_t i = 0; i < arrlen(journal->sources); i++) {
+        const struct ct_journal_source *source = &journal->sources[i];
+        if (source->is_mapped)
+            munmap(source->bytes, source->size);
+        else
+            free(source->bytes);
+        free(source->path);
+    }
+    arrfree(journal->sources);
     arrfree(journal->places);
     hmfree(journal->polls);
     arrfree(journal->samples);
     arrfree(journal->streams);
-    free(journal->spool_blocks);
     free(journal);
 }
 

@@ -43,7 +43,17 @@ bool ct_pool_create(struct ct_pool *pool, const char *stem, mode_t mode, struct 
     header->version = CT_JOURNAL_VERSION;
     header->file_mode = mode;
     __atomic_store_n(&header->magic, CT_BLOCK_MAGIC, __ATOMIC_RELEASE);
+    pool->header = header;
     return true;
+}
+
+void ct_pool_pulse(struct ct_pool *pool)
+{
+    struct ct_spool_header *header = pool->header;
+    if (header == NULL)
+        return;
+    header->pulses[(header->pulse_count + 1) % 2] = ct_clock_sample();
+    header->pulse_count++;
 }
 
 static struct ct_chunk *extend_spool(const struct ct_pool *pool, uint32_t first, size_t size)

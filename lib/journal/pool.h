@@ -9,6 +9,7 @@
 
 struct ct_pool {
     char path[PATH_MAX]; /* empty without a spool */
+    struct ct_spool_header *header; /* or NULL */
     pthread_mutex_t growth;
     _Atomic uint32_t count;
     struct ct_chunk *chunks[CT_SPOOL_MAX_CHUNKS];
@@ -22,6 +23,9 @@ bool ct_pool_grow(struct ct_pool *pool, uint32_t count, struct ct_error *error);
 
 /* Returns a chunk in CT_CHUNK_CLAIMED, or NULL if none is free. */
 struct ct_chunk *ct_pool_claim(struct ct_pool *pool);
+
+/* Notes in the spool that the process is alive now. */
+void ct_pool_pulse(struct ct_pool *pool);
 
 /* The memory stays mapped, since other threads may still write to it. */
 void ct_pool_unlink(struct ct_pool *pool);

@@ -34,6 +34,9 @@ struct ct_journal_info {
     const struct ct_clock_sample *samples; /* in order of time; about one a second, thinned out for long runs */
     size_t sample_count;
     uint64_t first_ticks, last_ticks; /* no sample or record lies outside them */
+    /* Not 0 if COMMTRACE_KEEP dropped records. Each stream then begins with the earlier ones that the rest depend on, and
+     * has no gap; CT_STREAM_TOTALS sums up the others (see checkpoint.h). */
+    uint64_t kept_ticks;
     const uint32_t *streams;          /* ascending, without CT_STREAM_DEFINITIONS */
     size_t stream_count;
 };
@@ -46,6 +49,8 @@ struct ct_journal_cursor;
 bool ct_journal_open(const struct ct_journal_files *files, struct ct_journal **journal, struct ct_error *error);
 void ct_journal_close(struct ct_journal *journal);
 const struct ct_journal_info *ct_journal_info(const struct ct_journal *journal);
+
+#define CT_STREAM_TOTALS 65536
 
 /* Reads one stream from its start. A stream belongs to one thread at a time (see CT_DEFINE_THREAD). */
 struct ct_journal_cursor *ct_journal_cursor_open(const struct ct_journal *journal, uint32_t stream);

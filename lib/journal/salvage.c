@@ -101,6 +101,12 @@ static bool add_chunk(const struct ct_chunk *chunk, struct ct_spool_contents *co
     return polls.count == 0 || add_block(block, &polls, contents);
 }
 
+static bool add_pulse(const struct ct_spool_header *header, struct ct_spool_contents *contents)
+{
+    struct ct_block block = {.type = CT_BLOCK_CLOCK, .length = sizeof header->pulses[0]};
+    return header->pulse_count == 0 || add_block(block, &header->pulses[header->pulse_count % 2], contents);
+}
+
 static bool read_chunks(int fd, off_t size, struct ct_spool_contents *contents)
 {
     const off_t step = sizeof(struct ct_chunk);
@@ -153,7 +159,7 @@ bool ct_spool_salvage(const char *stem, struct ct_spool_contents *contents)
         /* The process may have closed its journal and gone since the spool was opened. */
         readable = contents->live || (fstat(fd, &status) == 0 && status.st_nlink != 0);
     }
-    if (readable && read_chunks(fd, status.st_size, contents) && !contents->live &&
+    if (readable && add_pulse(&header, contents) && read_chunks(fd, status.st_size, contents) && !contents->live &&
         save_tail(stem, header.file_mode, contents))
         unlink(path);
     close(fd);

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdatomic.h>
 
+#include "lib/base/clock.h"
 #include "lib/journal/format.h"
 
 /* The journal's name follows. */
@@ -45,6 +46,9 @@ struct ct_spool_header {
     uint32_t magic;
     uint32_t version;
     uint32_t file_mode;
+    /* The last sign of life is pulses[pulse_count % 2], which a death while the other is written leaves whole. */
+    _Atomic uint32_t pulse_count;
+    struct ct_clock_sample pulses[2];
     char stem[PATH_MAX]; /* of the journal's files */
 };
 

@@ -14,6 +14,9 @@
 /* Twice a second, so that a record is in the file within a second even if a pass is slow. */
 #define PASS_PERIOD_NS 500000000U
 
+/* Fine enough to tell the rank that died from those that its launcher killed a moment later. */
+#define PULSE_PERIOD_NS 100000000U
+
 /* Waking the drain costs more than writing a chunk does, so it is woken for a quarter of the spool at a time. */
 #define WAKES_PER_SPOOL 4
 
@@ -81,6 +84,7 @@ static void drain_until_closing(struct ct_writer *writer)
     for (uint32_t requests = writer->requests; writer->phase == RUNNING; requests = writer->requests) {
         uint64_t now = ct_clock_monotonic_ns();
         bool is_due = now >= due;
+        ct_pool_pulse(&writer->pool);
         pass(writer, is_due);
         if (is_due)
             due = now + PASS_PERIOD_NS;
@@ -90,7 +94,7 @@ static void drain_until_closing(struct ct_writer *writer)
                 writer->config.before_last_thread_ends();
             return;
         }
-        wait_while(&writer->requests, requests, due - now);
+        wait_while(&writer->requests, requests, due - now < PULSE_PERIOD_NS ? due - now : PULSE_PERIOD_NS);
     }
 }
 
@@ -99,7 +103,7 @@ static void *drain_main(void *argument)
 {
     struct ct_writer *writer = argument;
     const struct ct_writer_config *config = &writer->config;
-    if (ct_drain_open(&writer->drain, &writer->pool, config->stem, config->file_mode, writer->start_error)) {
+    if (ct_drain_open(&writer->drain, &writer->pool, config, writer->start_error)) {
         struct ct_error error;
         if (!ct_pool_create(&writer->pool, config->stem, config->file_mode, &error))
             complain(writer, CT_TROUBLE_NO_SPOOL, &error);
@@ -221,5 +225,5 @@ void ct_writer_close(struct ct_writer *writer)
 
 void ct_writer_abandon(struct ct_writer *writer)
 {
-    ct_output_close(&writer->drain.output);
+    ct_drain_abandon(&writer->drain);
 }

@@ -16,6 +16,7 @@ struct ct_writer_config {
     const char *stem; /* the journal's path without its ending. Its last part must be unique on the host */
     mode_t file_mode;
     size_t spool_bytes;
+    uint64_t keep_bytes; /* of the newest events; CT_SIZE_ALL keeps all */
     /* Called at most once for each kind, on any thread. It must not record. */
     void (*complain)(enum ct_writer_trouble trouble, const struct ct_error *error);
     /* Called on the drain thread when all the program's threads have ended; may be NULL. The writer then closes. */

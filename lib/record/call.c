@@ -11,6 +11,8 @@
 /* A call starts in a chunk with this much room, so that it seldom has to change chunks within its measured time. */
 #define CALL_ROOM (8 * CT_RECORD_MAX_BYTES)
 
+#define SAME_STACK_BYTES (32 << 10)
+
 /* The hot path is open only for a plain call of a thread that has a chunk. */
 static void update_hot_path(void)
 {
@@ -71,14 +73,21 @@ static void end_call(void)
     ct_caller.frame = ct_thread.writer != NULL && ct_thread.polled == NULL ? CT_FRAME_NONE : 0;
 }
 
-/* Stacks grow downwards, so a call from the open one's own depth or above shows that it will never return. Frames far
- * apart lie on different stacks, as with user-level threads, and prove nothing. */
+/* Whether an exception or longjmp has passed over the open call. Stacks grow downwards, so a call from its own depth or
+ * above shows that. So does a deeper call that has overwritten its return address. Frames far apart may lie on different
+ * stacks, as with user-level threads, and prove nothing. */
 static bool was_abandoned(uintptr_t open, uintptr_t frame)
 {
-    return frame >= open && frame - open < (uintptr_t)16 << 10;
+    if (open == CT_FRAME_UNKNOWN || (frame > open ? frame - open : open - frame) >= SAME_STACK_BYTES)
+        return false;
+#if defined(__x86_64__)
+    if (frame < open) /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+        return ((const volatile uint64_t *)open)[-1] != ct_caller.return_address;
+#endif
+    return frame >= open;
 }
 
-bool ct_call_begin_slowly(struct ct_function *function, uintptr_t frame)
+bool ct_call_begin_slowly(struct ct_function *function, uintptr_t frame, uint64_t return_address)
 {
     if (ct_call_is_open()) {
         if (!was_abandoned(ct_caller.frame, frame))
@@ -86,6 +95,7 @@ bool ct_call_begin_slowly(struct ct_function *function, uintptr_t frame)
         ct_call_leave_slowly(0, &(struct ct_slot){.head = ct_slot_head(CT_DETAIL_ABANDONED, 0, 0)});
     }
     ct_caller.frame = frame;
+    ct_caller.return_address = return_address;
     ct_thread.muted = !ct_function_admit(function) || !ct_thread_attach();
     ct_thread.observer = ct_thread.muted ? NULL : ct_function_observer();
     update_hot_path();

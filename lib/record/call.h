@@ -43,17 +43,19 @@ struct ct_call_observer {
 void ct_call_observe(const struct ct_call_observer *observer);
 
 #define CT_FRAME_NONE 1
+#define CT_FRAME_UNKNOWN 2
 
 /* What the hot path needs of the calling thread. */
 struct ct_caller {
     struct ct_encoder encoder;
     /* CT_FRAME_NONE between calls, else the stack frame of the open one. 0 until the thread's first record. */
     uintptr_t frame;
+    uint64_t return_address; /* of the open call */
 };
 extern CT_THREAD_LOCAL struct ct_caller ct_caller __attribute__((visibility("hidden")));
 
 /* The slow halves of the functions below. A time of 0 means now. */
-bool ct_call_begin_slowly(struct ct_function *function, uintptr_t frame);
+bool ct_call_begin_slowly(struct ct_function *function, uintptr_t frame, uint64_t return_address);
 void ct_call_enter_slowly(const struct ct_function *function, uint64_t time, const struct ct_slot *slot);
 void ct_call_detail_slowly(const struct ct_slot *slot);
 void ct_call_leave_slowly(uint64_t time, const struct ct_slot *slot);
@@ -63,9 +65,16 @@ CT_INLINE bool ct_call_begin(struct ct_function *function)
     uintptr_t frame = (uintptr_t)__builtin_dwarf_cfa();
     /* Acquiring `ready` makes the function's key visible. */
     if (CT_UNLIKELY(ct_caller.frame != CT_FRAME_NONE || !atomic_load_explicit(&function->ready, memory_order_acquire)))
-        return ct_call_begin_slowly(function, frame);
+        return ct_call_begin_slowly(function, frame, CT_CALL_SITE);
     ct_caller.frame = frame;
+    ct_caller.return_address = CT_CALL_SITE;
     return true;
+}
+
+/* For a call that a library announces through callbacks, so that no frame of ours lasts until its end. */
+CT_INLINE bool ct_call_begin_in_callback(struct ct_function *function)
+{
+    return ct_caller.frame <= CT_FRAME_NONE && ct_call_begin_slowly(function, CT_FRAME_UNKNOWN, 0);
 }
 
 /* Whether the thread is between a begin and its leave. */

@@ -22,7 +22,7 @@ static const struct ct_call_observer *_Atomic observer;
 
 static bool library_is_wanted(enum ct_library library)
 {
-    return (ct_options()->libraries >> library & 1) != 0;
+    return library == CT_LIBRARY_TRACER || (ct_options()->libraries >> library & 1) != 0;
 }
 
 static bool passes_filters(const struct ct_function *function)
@@ -82,8 +82,14 @@ void ct_record_pause(bool pause)
 {
     if (atomic_exchange(&paused, pause) == pause)
         return;
-    ct_record_define(CT_DEFINE_PAUSE, &(uint64_t){pause}, 1, NULL);
+    if (ct_record_has_started())
+        ct_record_define(CT_DEFINE_PAUSE, &(uint64_t){pause}, 1, NULL);
     update_all();
+}
+
+bool ct_function_is_paused(void)
+{
+    return paused;
 }
 
 bool ct_record_wants(enum ct_library library)

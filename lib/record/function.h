@@ -6,5 +6,7 @@
 /* Defines the function at its first call. False if it is filtered out, or recording is paused. */
 bool ct_function_admit(struct ct_function *function);
 
+bool ct_function_is_paused(void);
+
 /* Or NULL. */
 const struct ct_call_observer *ct_function_observer(void);

@@ -31,7 +31,7 @@ bool ct_record_wants(enum ct_library library);
 /* Whether this process has a journal yet. */
 bool ct_record_has_started(void);
 
-/* Stops or resumes recording for the whole process. Definitions go on. */
+/* Stops or resumes recording for the whole process. Definitions go on. It starts no journal. */
 void ct_record_pause(bool paused);
 
 /* Tells the process's place in the job, as a library knows it. */

@@ -12,6 +12,7 @@
 #include "lib/base/parse.h"
 #include "lib/base/process.h"
 #include "lib/base/shelter.h"
+#include "lib/record/function.h"
 #include "lib/record/record.h"
 #include "lib/run/converter.h"
 #include "lib/run/folder.h"
@@ -130,7 +131,8 @@ static bool open_journal(struct ct_error *error)
     struct ct_writer_config config = {.stem = session.stem,
                                       .file_mode = ct_folder_file_mode(),
                                       .spool_bytes = ct_options()->spool,
-                                      .complain = complain,
+                                      .keep_bytes = ct_options()->keep,
+.complain = complain,
                                       .before_last_thread_ends = define_exit_on_drain};
     if (!ct_folder_claim(&session.job, program, ct_owner_base(), &session.folder, error) ||
         !ct_folder_name_journal(&session.folder, host, session.stem, error) ||
@@ -140,6 +142,8 @@ static bool open_journal(struct ct_error *error)
         return ct_error_set(error, ENOMEM, "cannot start the journal");
     session.encoder.slots = definition_slots;
     define_process(host, program, arguments, length);
+    if (ct_function_is_paused())
+        define_locked(CT_DEFINE_PAUSE, &(uint64_t){1}, 1, NULL, 0);
     return true;
 }
 

@@ -1,0 +1,13 @@
+load("//tools/rules:cc.bzl", "ct_cc_library")
+
+ct_cc_library(
+    name = "keep",
+    srcs = glob(["*.c"]) + ["state.h"],
+    hdrs = ["fold.h"],
+    visibility = ["//lib/journal:__pkg__"],
+    deps = [
+        "//lib/journal:format",
+        "@uthash",
+        "@xxhash",
+    ],
+)

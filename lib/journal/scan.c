@@ -1,0 +1,181 @@
+/* Finds the blocks in one file of a journal, and steps over damage. */
+#include "lib/journal/index.h"
+
+#include <stb/stb_ds.h>
+#include <string.h>
+
+#include "lib/base/file.h"
+#include "lib/journal/checkpoint.h"
+
+#define MAX_SAMPLES 1024
+
+struct source {
+    struct ct_block_place *checkpoint; /* an stb_ds array of its blocks so far */
+    int fd;
+    const uint8_t *bytes;
+    uint64_t size;
+};
+
+static bool source_read(const struct source *source, uint64_t position, size_t size, void *out)
+{
+    if (position > source->size || size > source->size - position)
+        return false;
+    if (source->bytes == NULL)
+        return ct_file_read_at(source->fd, (off_t)position, size, out);
+    memcpy(out, source->bytes + position, size);
+    return true;
+}
+
+/* The position of the next bytes that look like the start of a block, or the size. */
+static uint64_t find_magic(const struct source *source, uint64_t position)
+{
+    const uint32_t magic = CT_BLOCK_MAGIC;
+    uint8_t window[4096];
+    while (position + sizeof(struct ct_block) <= source->size) {
+        size_t size = source->size - position < sizeof window ? source->size - position : sizeof window;
+        if (!source_read(source, position, size, window))
+            break;
+        const uint8_t *found = memmem(window, size, &magic, sizeof magic);
+        if (found != NULL)
+            return position + (uint64_t)(found - window);
+        position += size - (sizeof magic - 1);
+    }
+    return source->size;
+}
+
+static bool read_payload(const struct source *source, const struct ct_block_place *place, size_t size, void *out)
+{
+    return place->block.length == size && source_read(source, place->position, size, out) &&
+           ct_block_payload_is_intact(&place->block, out);
+}
+
+/* Keeps the first and the newest sample, and thins out those between as they grow in number. */
+static void add_sample(struct ct_journal *journal, struct ct_clock_sample sample)
+{
+    size_t stride = 1 + journal->samples_seen++ / (MAX_SAMPLES / 8);
+    if (arrlen(journal->samples) > 1 && journal->samples_seen % stride != 0 && sample.ticks > arrlast(journal->samples).ticks)
+        arrlast(journal->samples) = sample;
+    else
+        arrput(journal->samples, sample);
+}
+
+static void add_polls(struct ct_journal *journal, const struct ct_block *block, struct ct_polls polls)
+{
+    const struct ct_stream_polls *known = hmgetp_null(journal->polls, block->stream);
+    if (known == NULL || known->value.polls.end <= polls.end)
+        hmput(journal->polls, block->stream, ((struct ct_polls_place){block->chunk, block->offset, polls}));
+}
+
+static bool add_records(struct ct_journal *journal, const struct source *source, const struct ct_block_place *place)
+{
+    const struct ct_block *block = &place->block;
+    if (block->stream >= CT_STREAM_TOTALS || (uint64_t)block->offset + block->length > CT_CHUNK_CAPACITY)
+        return false;
+    /* A cursor finds damage in other streams. Here it would not, because definitions are written twice. */
+    uint8_t payload[CT_CHUNK_CAPACITY];
+    if (block->stream == CT_STREAM_DEFINITIONS && !read_payload(source, place, block->length, payload))
+        return false;
+    arrput(journal->places, *place);
+    return true;
+}
+
+static bool add_to_checkpoint(struct source *source, struct ct_block_place place)
+{
+    uint8_t payload[CT_CHUNK_CAPACITY];
+    const struct ct_block *block = &place.block;
+    bool is_carried = block->type == CT_BLOCK_CARRIED;
+    if (block->stream >= CT_STREAM_TOTALS || block->length > CT_CHUNK_CAPACITY || (is_carried && block->offset != 0) ||
+        !read_payload(source, &place, block->length, payload))
+        return false;
+    if (block->stream == CT_STREAM_DEFINITIONS)
+        place.block.stream = CT_STREAM_TOTALS;
+    arrput(source->checkpoint, place);
+    return true;
+}
+
+/* A checkpoint counts only if the records before it are gone. */
+static bool end_checkpoint(struct ct_journal *journal, const struct source *source, const struct ct_block_place *place)
+{
+    struct ct_checkpoint checkpoint;
+    if (!read_payload(source, place, sizeof checkpoint, &checkpoint) || checkpoint.block_count != arrlenu(source->checkpoint))
+        return false;
+    if (!journal->needs_checkpoint)
+        return true;
+    for (size_t i = 0; i < arrlenu(source->checkpoint); i++)
+        arrput(journal->places, source->checkpoint[i]);
+    journal->info.kept_ticks = checkpoint.time != 0 ? checkpoint.time : 1;
+    journal->needs_checkpoint = false;
+    return true;
+}
+
+/* False if the block is damaged. */
+static bool add_block(struct ct_journal *journal, struct source *source, const struct ct_block_place *place)
+{
+    struct ct_clock_sample sample;
+    struct ct_polls polls;
+    struct ct_loss loss;
+    switch (place->block.type) {
+    case CT_BLOCK_RECORDS:
+    case CT_BLOCK_LAST_RECORDS:
+        return add_records(journal, source, place);
+    case CT_BLOCK_CARRIED:
+    case CT_BLOCK_RESUME:
+        return add_to_checkpoint(source, *place);
+    case CT_BLOCK_CHECKPOINT:
+        return end_checkpoint(journal, source, place);
+    case CT_BLOCK_POLLS:
+        if (!read_payload(source, place, sizeof polls, &polls))
+            return false;
+        add_polls(journal, &place->block, polls);
+        return true;
+    case CT_BLOCK_CLOCK:
+        if (!read_payload(source, place, sizeof sample, &sample))
+            return false;
+        add_sample(journal, sample);
+        return true;
+    case CT_BLOCK_LOSS:
+        if (!read_payload(source, place, sizeof loss, &loss))
+            return false;
+        journal->info.loss = loss;
+        return true;
+    default:
+        return true;
+    }
+}
+
+static bool scan(struct ct_journal *journal, struct source *source, uint64_t *unfinished, struct ct_error *error)
+{
+    uint32_t index = (uint32_t)arrlen(journal->sources) - 1;
+    uint64_t position = 0;
+    struct ct_block block;
+    while (source_read(source, position, sizeof block, &block)) {
+        if (!ct_block_header_is_intact(&block)) {
+            uint64_t next = find_magic(source, position + 1);
+            journal->info.damaged_bytes += next - position;
+            position = next;
+            continue;
+        }
+        if (block.version > CT_JOURNAL_VERSION)
+            return ct_error_set(error, 0,
+                                "%s has journal format %u, which is newer than format %u of this commtrace; "
+                                "read it with the release that wrote it, or a later one",
+                                arrlast(journal->sources).path, block.version, CT_JOURNAL_VERSION);
+        uint64_t size = sizeof block + (uint64_t)block.length;
+        if (size > source->size - position)
+            break;
+        if (!add_block(journal, source, &(struct ct_block_place){block, index, position + sizeof block}))
+            journal->info.damaged_bytes += size;
+        position += size;
+    }
+    *unfinished += source->size - position;
+    journal->info.bytes += source->size;
+    return true;
+}
+
+bool ct_journal_scan(struct ct_journal *journal, int fd, uint64_t *unfinished, struct ct_error *error)
+{
+    struct source source = {.fd = fd, .bytes = arrlast(journal->sources).bytes, .size = arrlast(journal->sources).size};
+    bool scanned = scan(journal, &source, unfinished, error);
+    arrfree(source.checkpoint);
+    return scanned;
+}
