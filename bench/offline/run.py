@@ -3,7 +3,8 @@
 
     tools/bazel run //bench/offline -- --ranks 4096 --events 20e6
 
-Each row is the round with the least CPU time. All run under a hard limit of 1,024 open files.
+Each row is the round with the least CPU time. All run under a hard limit of 1,024 open files. The kernel counts
+this script's own memory, some 14 MiB, as the least peak of anything that it starts.
 """
 
 from __future__ import annotations

@@ -66,7 +66,9 @@ static bool write_archive(struct ct_otf2_conversion *conversion, const char *fol
     conversion->archive = ct_otf2_open(folder, team);
     if (!write_events(conversion, error))
         return false;
-    ct_otf2_problems_collect(conversion->trace, &conversion->problems);
+    ct_otf2_problems_collect(conversion->trace, true, &conversion->problems);
+    summary->announced_count = ct_otf2_names_count(&conversion->problems);
+    ct_otf2_problems_collect(conversion->trace, false, &conversion->problems);
     ct_otf2_unify(conversion);
     if (leads(team))
         ct_otf2_define(conversion, summary);

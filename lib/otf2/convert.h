@@ -32,7 +32,8 @@ struct ct_otf2_options {
 /* Filled in for task 0 only. */
 struct ct_otf2_summary {
     uint64_t event_count;
-    char **problems; /* an stb_ds array of sentences */
+    char **problems;        /* an stb_ds array of sentences */
+    size_t announced_count; /* the first this many were printed by the job itself */
 };
 
 /* Replaces an archive that commtrace wrote, and nothing else. Changes the umask while it runs. A task that fails must

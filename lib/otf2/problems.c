@@ -24,11 +24,13 @@ static void print_ranks(FILE *out, const int32_t *ranks, size_t count)
     fputs(": ", out);
 }
 
-void ct_otf2_problems_collect(struct ct_trace *trace, struct ct_otf2_names *sentences)
+void ct_otf2_problems_collect(struct ct_trace *trace, bool announced, struct ct_otf2_names *sentences)
 {
     size_t count;
     const struct ct_problem *problems = ct_trace_problems(trace, &count);
     for (size_t i = 0; i < count; i++) {
+        if (problems[i].is_announced != announced)
+            continue;
         char *sentence;
         size_t length;
         FILE *out = open_memstream(&sentence, &length);

@@ -4,4 +4,5 @@
 #include "lib/otf2/names.h"
 #include "lib/trace/trace.h"
 
-void ct_otf2_problems_collect(struct ct_trace *trace, struct ct_otf2_names *sentences);
+/* Adds those that the processes have printed themselves, or the others. */
+void ct_otf2_problems_collect(struct ct_trace *trace, bool announced, struct ct_otf2_names *sentences);

@@ -48,6 +48,17 @@ def test_quiet_keeps_the_problems():
     assert printed == "".join(f"commtrace: {problem}\n" for problem in load(folder).problems)
 
 
+def test_after_a_run_its_own_complaints_are_not_repeated():
+    job = j.ring()
+    job.ranks[1].define(11, 0, text="the sky fell")
+    folder = job.write()
+    assert "Rank 1: the sky fell" in commtrace("convert", folder).stderr
+    closing = commtrace("convert", "--after-run", folder).stderr
+    assert "the sky fell" not in closing
+    assert "with the problems above" in closing
+    assert load(folder).problems == ["Rank 1: the sky fell"]
+
+
 @pytest.mark.parametrize("flags", [["-j", "0"], ["--jobs", "many"], ["--nccl-as", "x"], ["--output", ""], ["--nope"]])
 def test_a_bad_flag_is_named(flags):
     result = commtrace("convert", j.ring().write(), *flags, check=False)

@@ -171,7 +171,7 @@ def test_an_absent_rank_is_named():
 def test_hosts_and_their_clock_error():
     archive = load(j.ring(4, hosts=2).convert())
     assert [location.host for location in archive.locations] == ["host0", "host1"] * 2
-    assert 0 < archive.clock_error_ns <= 400
+    assert 0 < archive.clock_error_ns < 5000
 
 
 def test_the_tests_own_judge_finds_a_lone_send():

@@ -21,6 +21,11 @@ enum {
     FLAG_DETAILS = UCHAR_MAX + 1,
     FLAG_NCCL_AS,
     FLAG_INTER_COMMS,
+    FLAG_AFTER_RUN,
+};
+
+struct manner {
+    bool quiet, after_run;
 };
 
 static bool parse_thread_count(const char *text, unsigned *count)
@@ -31,7 +36,7 @@ static bool parse_thread_count(const char *text, unsigned *count)
     return end[strspn(end, " \t")] == '\0' && number >= 1 && number <= MOST_THREADS;
 }
 
-static int parse_flags(int argc, char **argv, struct ct_otf2_options *options, bool *quiet)
+static int parse_flags(int argc, char **argv, struct ct_otf2_options *options, struct manner *manner)
 {
     static const struct option flags[] = {
         {"output", required_argument, NULL, 'o'},
@@ -40,6 +45,7 @@ static int parse_flags(int argc, char **argv, struct ct_otf2_options *options, b
         {"details", no_argument, NULL, FLAG_DETAILS},
         {"nccl-as", required_argument, NULL, FLAG_NCCL_AS},
         {"inter-comms", no_argument, NULL, FLAG_INTER_COMMS},
+        {"after-run", no_argument, NULL, FLAG_AFTER_RUN},
         {0},
     };
     const struct ct_command *command = &ct_command_convert;
@@ -56,7 +62,10 @@ static int parse_flags(int argc, char **argv, struct ct_otf2_options *options, b
                                          optarg);
             break;
         case 'q':
-            *quiet = true;
+            manner->quiet = true;
+            break;
+        case FLAG_AFTER_RUN:
+            manner->after_run = true;
             break;
         case FLAG_DETAILS:
             options->details = true;
@@ -87,11 +96,11 @@ static void set_limits(void)
     signal(SIGXFSZ, SIG_IGN);
 }
 
-static void print_problems(const struct ct_otf2_summary *summary)
+static void print_problems(const struct ct_otf2_summary *summary, size_t first)
 {
-    size_t count = arrlenu(summary->problems);
+    size_t count = arrlenu(summary->problems) - first;
     for (size_t i = 0; i < count && i < MOST_PROBLEMS_SHOWN; i++)
-        ct_log("%s", summary->problems[i]);
+        ct_log("%s", summary->problems[first + i]);
     if (count > MOST_PROBLEMS_SHOWN)
         ct_log("`commtrace report` lists %zu more", count - MOST_PROBLEMS_SHOWN);
 }
@@ -104,7 +113,8 @@ static bool has_ended_badly(const struct ct_trace_info *info)
     return false;
 }
 
-static void print_closing(const struct ct_trace_info *info, const struct ct_otf2_options *options, uint64_t event_count)
+static void print_closing(const struct ct_trace_info *info, const struct ct_otf2_options *options,
+                          const struct ct_otf2_summary *summary)
 {
     char *words = NULL;
     for (size_t i = 0; i < options->path_count; i++) {
@@ -118,8 +128,9 @@ static void print_closing(const struct ct_trace_info *info, const struct ct_otf2
     int length = (int)strlen(options->folder);
     while (length > 0 && options->folder[length - 1] == '/')
         length--;
-    ct_log("wrote %.*s/" CT_OTF2_ANCHOR " (%zu rank%s, %llu events); open it with Vampir or ViTE", length,
-           options->folder, info->process_count, info->process_count == 1 ? "" : "s", (unsigned long long)event_count);
+    ct_log("wrote %.*s/" CT_OTF2_ANCHOR " (%zu rank%s, %llu events%s); open it with Vampir or ViTE", length,
+           options->folder, info->process_count, info->process_count == 1 ? "" : "s",
+           (unsigned long long)summary->event_count, summary->problems ? ", with the problems above" : "");
     ct_log("to see where the time went: commtrace report%s", words);
     if (has_ended_badly(info))
         ct_log("to see where the ranks stopped: commtrace hang%s", words);
@@ -129,9 +140,9 @@ static void print_closing(const struct ct_trace_info *info, const struct ct_otf2
 int ct_convert_main(int argc, char **argv, const struct ct_otf2_team *team)
 {
     struct ct_otf2_options options = {.team = team, .thread_count = team ? 1 : 0, .fail = ct_command_fail};
-    bool quiet = ct_options()->quiet;
+    struct manner manner = {.quiet = ct_options()->quiet};
     struct ct_trace *trace = NULL;
-    int status = parse_flags(argc, argv, &options, &quiet);
+    int status = parse_flags(argc, argv, &options, &manner);
     if (status == CT_EXIT_OK)
         status = ct_command_open_trace(&ct_command_convert, argc, argv, &trace);
     if (status != CT_EXIT_OK)
@@ -146,9 +157,9 @@ int ct_convert_main(int argc, char **argv, const struct ct_otf2_team *team)
     if (!ct_otf2_convert(trace, &options, &summary, &error)) {
         status = ct_command_fail(&error);
     } else if (!team || team->task == 0) {
-        print_problems(&summary);
-        if (!quiet)
-            print_closing(ct_trace_info(trace), &options, summary.event_count);
+        print_problems(&summary, manner.after_run ? summary.announced_count : 0);
+        if (!manner.quiet)
+            print_closing(ct_trace_info(trace), &options, &summary);
     }
     ct_otf2_summary_free(&summary);
     ct_trace_close(trace);
@@ -171,6 +182,7 @@ const struct ct_command ct_command_convert = {
         "  -o, --output FOLDER  write the archive there, and not in the first DIR\n"
         "  -j, --jobs N         use N threads (default: one per core; one per task as an MPI job)\n"
         "  -q, --quiet          report only problems\n"
+        "  --after-run          do not repeat the problems that the job itself has just printed\n"
         "  --details            give every call its call site and all its arguments; larger and slower\n"
         "  --nccl-as cuda|mpi   NCCL's communicators join streams (cuda, the default) or ranks (mpi)\n"
         "  --inter-comms        write inter-communicators as such, which some readers cannot open\n\n"
