@@ -111,6 +111,9 @@ enum ct_event_flag {
     CT_EVENT_REPLAYED = 1 << 3,      /* part of a CUDA graph; `cause` is the captured call */
     CT_EVENT_NOT_STARTED = 1 << 4,   /* with UNTIMED: there is evidence that it was still queued at the end */
     CT_EVENT_STILL_POLLING = 1 << 5, /* a run of failed polls that is the last thing its thread did */
+    /* Timed by NCCL's plugin alone, which takes the end from one thread of the kernel. Others, such as those that
+     * receive, may have gone on for any length of time. */
+    CT_EVENT_MAY_END_LATER = 1 << 6,
 };
 
 /* How far the operations of a CT_EVENT_GPU got, by its flags. Evidence from CUPTI is up to 2 s older than the end.

@@ -230,17 +230,17 @@ static void the_plugins_times_lie_inside_a_fused_kernel(void **state)
     uint64_t begin = f->now, gpu = begin + 77 * SECOND;
     f->now += 2000;
     NOTE(CT_NOTE_NCCL_STARTED, 1, COMM, gpu);
-    f->now += 900000;
+    f->now += 90000;
     NOTE(CT_NOTE_NCCL_FINISHED, 1, COMM, gpu, 10000, 1);
     NOTE(CT_NOTE_NCCL_FINISHED, 1, COMM, gpu, 20000, 1);
-    NOTE(CT_NOTE_NCCL_FINISHED, 2, COMM, gpu + 20000, 80000, 2);
+    NOTE(CT_NOTE_NCCL_FINISHED, 2, COMM, gpu + 20000, 50000, 2);
     fixture_kernel(f, 1, 0, begin, 100000);
 
     assert_int_equal(fixture_read(f, true), 1);
     const struct ct_operation *operations = f->events[0].operations;
     assert_in_range(operations[0].gpu_begin - f->events[0].begin, 0, 3100);
     assert_in_range(operations[0].gpu_end - operations[0].gpu_begin, 20000, 20001);
-    assert_int_equal(operations[1].gpu_end - operations[1].gpu_begin, 80000);
+    assert_in_range(operations[1].gpu_begin - f->events[0].begin, 20000, 23100);
     assert_int_equal(operations[1].gpu_end, f->events[0].end);
 }
 

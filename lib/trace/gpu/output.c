@@ -153,20 +153,32 @@ static int compare_operations(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* The plugin's clock is placed less exactly than CUPTI's, so its times give way. */
-static void set_own_times(const struct ct_run *run, const struct ct_event *event, struct ct_operation *operation)
+/* The plugin's clock is placed less exactly than CUPTI's, so its times give way. It also stops too early for what comes
+ * last in a kernel, as messages always do. */
+static void set_own_times(const struct ct_run *run, int64_t last_end, const struct ct_event *event,
+                          struct ct_operation *operation)
 {
     int64_t duration = run->end - run->begin;
     if (duration > event->end - event->begin)
         duration = event->end - event->begin;
     int64_t begin = run->begin > event->begin ? run->begin : event->begin;
     operation->gpu_begin = begin < event->end - duration ? begin : event->end - duration;
-    operation->gpu_end = operation->gpu_begin + duration;
+    bool is_last = run->end == last_end || ct_op_class(operation->op) == CT_CLASS_POINT;
+    operation->gpu_end = is_last && !(event->flags & CT_EVENT_CUT_SHORT) ? event->end : operation->gpu_begin + duration;
+}
+
+static int64_t last_own_end(struct ct_run **runs)
+{
+    int64_t end = INT64_MIN;
+    for (size_t i = 0; i < arrlenu(runs); i++)
+        end = runs[i]->has_finished && runs[i]->end > end ? runs[i]->end : end;
+    return end;
 }
 
 static void set_operations(struct ct_gpu_stage *stage, struct ct_event *event)
 {
     size_t count = arrlenu(stage->shown);
+    int64_t last_end = last_own_end(stage->shown);
     arrsetlen(stage->operations, count);
     for (size_t i = 0; i < count; i++) {
         const struct ct_run *run = stage->shown[i];
@@ -181,7 +193,7 @@ static void set_operations(struct ct_gpu_stage *stage, struct ct_event *event)
             operation->channels = captured->operation.channels;
         }
         if (run->has_finished && run->open_tasks == 0 && !(event->flags & CT_EVENT_UNTIMED))
-            set_own_times(run, event, operation);
+            set_own_times(run, last_end, event, operation);
     }
     if (count > 1)
         qsort(stage->operations, count, sizeof *stage->operations, compare_operations);

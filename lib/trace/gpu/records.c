@@ -20,24 +20,15 @@ static void mark_recorded(struct ct_gpu_stage *stage, struct ct_carrier *carrier
         ct_carrier_list(stage, carrier, &stage->lingering);
 }
 
-/* CUPTI hands over unfinished work only when it stops, and without a start. */
-static void note_unfinished(struct ct_gpu_stage *stage, struct ct_carrier *carrier)
-{
-    ct_reading_problem(
-        stage->reading,
-        "{} GPU kernels or copies have no times, because they had not finished when the timing of the GPU ended.", 1,
-        1);
-    if (carrier != NULL && carrier->kind != CT_LAUNCH_GRAPH)
-        ct_gpu_retire(stage, carrier, 0);
-}
-
 void ct_gpu_note_work(struct ct_gpu_stage *stage, const struct ct_record *note)
 {
     const uint64_t *word = note->words;
     struct ct_carrier *carrier = carrier_of_record(stage, word[2], word[3]);
     uint64_t end = word[0] + (word[1] - 1);
     if (word[0] == 0 || word[1] == 0 || end < word[0]) {
-        note_unfinished(stage, carrier);
+        /* The recorder has counted the loss. Whether the work ever finished shows in what follows on its stream. */
+        if (carrier != NULL)
+            carrier->was_unfinished = true;
         return;
     }
 

@@ -61,7 +61,8 @@ struct ct_carrier {
     uint8_t role; /* enum ct_carrier_role */
     uint8_t kind; /* enum ct_launch_kind */
     bool is_replay;
-    bool is_captured; /* a launch that made a node instead of work */
+    bool is_captured;    /* a launch that made a node instead of work */
+    bool was_unfinished; /* when CUPTI was made to hand over its record */
     bool is_indexed;
     bool has_record;
     struct ct_thread *open_call; /* the thread, until the call that made it has ended */

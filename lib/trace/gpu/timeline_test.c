@@ -73,7 +73,6 @@ static void a_record_without_times_leaves_its_operation_untimed(void **state)
     assert_int_equal(fixture_read(f, true), 1);
     assert_int_equal(f->events[0].flags, CT_EVENT_UNTIMED);
     assert_string_equal(f->events[0].region->name, "ncclAllReduce");
-    assert_true(fixture_has_problem(f, "1 GPU kernels or copies have no times"));
 }
 
 static void a_kernel_that_waits_ten_minutes_keeps_its_call(void **state)
@@ -119,8 +118,9 @@ static void a_hung_process_tells_how_far_each_operation_got(void **state)
     launch_all_reduce(f, 3, STREAM);
     NOTE(CT_NOTE_LAUNCH, 99, CT_LAUNCH_KERNEL, OTHER_STREAM);
     launch_all_reduce(f, 4, OTHER_STREAM);
-    f->now += 60 * SECOND;
     launch_all_reduce(f, 5, 0xc000);
+    f->now += 60 * SECOND;
+    NOTE(CT_NOTE_KERNEL, 0, 0, 99);
     fixture_enter(f, f->functions.all_reduce, fixture_args(6));
 
     const uint32_t queued = CT_EVENT_UNTIMED | CT_EVENT_NOT_STARTED;

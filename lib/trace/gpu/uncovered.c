@@ -1,4 +1,6 @@
 /* Ends the wait of carriers that get no record from CUPTI. Their runs take the plugin's times, or have none. */
+#include <string.h>
+
 #include "lib/trace/gpu/state.h"
 
 /* The launch of a copy does not tell its stream. */
@@ -47,24 +49,52 @@ static bool may_be_running(struct ct_gpu_stage *stage, const struct ct_carrier *
            !is_overtaken(stage, carrier);
 }
 
-/* Whether the lack of a record shows that it had not finished. */
-static bool is_overdue(struct ct_gpu_stage *stage, const struct ct_carrier *carrier)
+static bool is_pending(struct ct_gpu_stage *stage, const struct ct_carrier *carrier)
 {
     return stage->has_cupti && carrier->role == CT_CARRIER_LAUNCH && !carrier->has_record && !carrier->is_captured &&
-           has_known_queue(carrier) && stage->now - carrier->cause.launched >= CT_GPU_DELIVERY_NS &&
-           may_be_running(stage, carrier);
+           has_known_queue(carrier) && may_be_running(stage, carrier);
 }
 
+static void mark_stuck(struct ct_gpu_stage *stage, const struct ct_carrier *carrier)
+{
+    struct ct_queue *queue = ct_gpu_queue(stage, carrier);
+    if (queue->stuck_serial == 0 || carrier->serial < queue->stuck_serial)
+        queue->stuck_serial = carrier->serial;
+}
+
+/* CUPTI completes records in the order of their launches, whatever the stream. So a missing record proves that work
+ * has not finished only for the oldest launch. */
 void ct_gpu_find_stuck(struct ct_gpu_stage *stage)
 {
+    const struct ct_carrier *oldest = NULL;
     struct ct_carrier_list *lists[] = {&stage->lingering, &stage->fresh};
     for (size_t i = 0; i < CT_LENGTH(lists); i++) {
         for (struct ct_carrier *carrier = TAILQ_FIRST(lists[i]); carrier != NULL; carrier = TAILQ_NEXT(carrier, link)) {
-            struct ct_queue *queue = is_overdue(stage, carrier) ? ct_gpu_queue(stage, carrier) : NULL;
-            if (queue != NULL && (queue->stuck_serial == 0 || carrier->serial < queue->stuck_serial))
-                queue->stuck_serial = carrier->serial;
+            if (!is_pending(stage, carrier))
+                continue;
+            if (carrier->was_unfinished)
+                mark_stuck(stage, carrier);
+            else if (oldest == NULL || carrier->serial < oldest->serial)
+                oldest = carrier;
         }
     }
+    if (oldest != NULL && stage->now - oldest->cause.launched >= CT_GPU_DELIVERY_NS)
+        mark_stuck(stage, oldest);
+}
+
+/* NCCL stops the clock when a channel's first thread is done. Only in a ring, or for a lone message, is that the end.
+ */
+static bool may_end_later(const struct ct_carrier *carrier)
+{
+    size_t message_count = 0;
+    for (size_t i = 0; i < arrlenu(carrier->runs); i++) {
+        const struct ct_operation *operation = &carrier->runs[i]->operation;
+        if (ct_op_class(operation->op) == CT_CLASS_POINT)
+            message_count++;
+        else if (operation->algorithm == NULL || strcmp(operation->algorithm, "RING") != 0)
+            return true;
+    }
+    return message_count > 1;
 }
 
 static bool take_plugin_times(struct ct_gpu_stage *stage, const struct progress *progress, struct ct_work *work)
@@ -79,6 +109,13 @@ static bool take_plugin_times(struct ct_gpu_stage *stage, const struct progress 
     } else if (!progress->is_open && progress->end >= progress->begin) {
         work->end = progress->end;
         ct_gpu_mark_finished(stage, work->carrier);
+        if (may_end_later(work->carrier)) {
+            work->flags |= CT_EVENT_MAY_END_LATER;
+            ct_reading_problem(stage->reading,
+                               "{} NCCL kernels may have ended later than shown, because NCCL times only one thread of "
+                               "a tree or of a group of messages. COMMTRACE_GPU=full times them exactly.",
+                               1, 0);
+        }
     } else {
         return false;
     }
@@ -97,7 +134,7 @@ static void take_call_times(struct ct_gpu_stage *stage, const struct progress *p
     if (may_be_running(stage, carrier) &&
         (is_behind_stuck || (progress->is_open && !progress->has_started && !progress->is_false)))
         flags = CT_EVENT_NOT_STARTED;
-    else if (is_overdue(stage, carrier))
+    else if (queue->stuck_serial == carrier->serial)
         flags = CT_EVENT_CUT_SHORT;
     work->flags |= CT_EVENT_UNTIMED | flags;
     work->begin = first->cause.launched;
