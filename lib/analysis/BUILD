@@ -1,4 +1,4 @@
-load("//tools/rules:cc.bzl", "ct_cc_library")
+load("//tools/rules:cc.bzl", "ct_cc_library", "ct_cc_test")
 
 package(default_visibility = ["//lib:offline"])
 
@@ -39,4 +39,10 @@ ct_cc_library(
         ":window",
         "//lib/trace",
     ],
+)
+
+ct_cc_test(
+    name = "analysis_test",
+    srcs = ["analysis_test.c"],
+    deps = [":analysis"],
 )

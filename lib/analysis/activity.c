@@ -9,14 +9,17 @@ bool ct_activity_is_communication(enum ct_op op)
 
 bool ct_activity_communicates(const struct ct_event *event)
 {
+    if (event->flags & CT_EVENT_CUT_SHORT)
+        return false;
     if (event->kind == CT_EVENT_CALL)
         return !(event->region->flags & CT_FLAG_ON_STREAM) && event->region->library != CT_LIBRARY_NCCL &&
                ct_activity_is_communication(event->region->op);
     if (event->kind != CT_EVENT_GPU)
         return false;
     if (event->operation_count == 0)
-        return event->cause.function && (event->cause.function->op == CT_OP_GROUP_END ||
-                                         ct_activity_is_communication(event->cause.function->op));
+        return event->region->kind == CT_REGION_KERNEL && event->cause.function &&
+               (event->cause.function->op == CT_OP_GROUP_END ||
+                ct_activity_is_communication(event->cause.function->op));
 
     /* A kernel of the program's own that also puts and gets is still computing. */
     const struct ct_operation *first = &event->operations[0];

@@ -6,7 +6,8 @@
 /* Point-to-point, collective, one-sided and file operations, and the calls that complete them. Not set-up. */
 bool ct_activity_is_communication(enum ct_op op);
 
-/* Whether the time of a call or of GPU work is communication. A call that only queues work on a stream is not. */
+/* Whether the time of a call or of GPU work is communication. A call that only queues work on a stream is not,
+ * and nor is one that never ended: there is no telling its waiting from its transfer. */
 bool ct_activity_communicates(const struct ct_event *event);
 
 /* Each operation is counted in one of its phases: 1 there, -1 where that is taken back, and 0 in the others. Whatever

@@ -11,7 +11,7 @@
 CT_INLINE void *ct_array_reach(void *array, size_t element_size, size_t index)
 {
     size_t length = array ? stbds_header(array)->length : 0;
-    if (CT_LIKELY(index < length))
+    if (CT_LIKELY(array && index < length))
         return array;
 
     array = stbds_arrgrowf(array, element_size, index + 1 - length, 0);

@@ -21,6 +21,9 @@ static bool same_text(const char *left, const char *right)
 
 static double bus_factor(const struct sample *sample)
 {
+    if (sample->ranks < 1)
+        return -1;
+
     double others = (double)(sample->ranks - 1) / sample->ranks;
     switch (sample->operation->op) {
     case CT_OP_ALL_REDUCE:
@@ -63,7 +66,7 @@ static struct ct_bandwidth_row *find_row(struct ct_bandwidth *bandwidth, const s
 
 static void add(struct ct_bandwidth *bandwidth, struct sample sample)
 {
-    if (sample.bytes == 0 || sample.ns <= 0 || sample.ranks <= 0)
+    if (sample.bytes == 0 || sample.ns <= 0)
         return;
 
     struct ct_bandwidth_row *row = find_row(bandwidth, &sample);
@@ -78,7 +81,7 @@ static void add(struct ct_bandwidth *bandwidth, struct sample sample)
 static void add_operation(struct ct_bandwidth *bandwidth, const struct ct_operation *operation, int64_t ns)
 {
     bool is_collective = ct_op_class(operation->op) == CT_CLASS_COLLECTIVE;
-    int32_t ranks = !is_collective ? 2 : operation->comm ? (int32_t)operation->comm->size : 0;
+    int32_t ranks = !is_collective ? 2 : operation->comm ? (int32_t)operation->comm->size : -1;
     add(bandwidth, (struct sample){.operation = operation, .ranks = ranks, .bytes = operation->bytes, .ns = ns});
 }
 

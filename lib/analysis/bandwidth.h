@@ -7,7 +7,7 @@
 struct ct_bandwidth_row {
     const char *function;
     const char *pattern, *algorithm, *protocol; /* or NULL */
-    int32_t ranks;
+    int32_t ranks;                              /* -1 if unknown, which makes the bus rates negative too */
     uint64_t min_bytes, max_bytes;
     uint64_t operations; /* a collective counts once for each rank */
     uint64_t bytes;

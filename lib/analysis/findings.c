@@ -11,15 +11,15 @@
 #define STRAGGLER_LEAST_SHARE 0.02
 #define STRAGGLER_TIMES_TYPICAL 5
 #define STRAGGLER_LEAST_SPREAD 4
-#define STRAGGLER_SURE_NS (1000 * MILLISECOND)
+#define STRAGGLER_ONCE_NS (750 * MILLISECOND)
 #define STRAGGLER_LIMIT 64
 #define EXPOSED_LEAST_NS (2000 * MILLISECOND)
 #define EXPOSED_LEAST_SHARE 0.2
 #define FLOOD_LEAST_MESSAGES 10000
 
 struct peers {
-    int64_t *delays;            /* sorted */
-    int64_t most_communication; /* of any rank */
+    int64_t *delays;                          /* sorted */
+    int64_t most_communication, least_set_up; /* of any rank */
 };
 
 static int64_t time_communicating(const struct ct_rank_row *row)
@@ -38,7 +38,8 @@ static int compare_costs(const void *left, const void *right)
 }
 
 /* A busy machine makes every rank late by turns, or one rank once; and it stops ranks inside their calls as readily as
- * outside. A straggler is late again and again, far more than the typical rank, and because it has more to do. */
+ * outside. A straggler is late far more than the typical rank, and because it has more to do: again and again, or for a
+ * long time that a slow start does not explain. */
 static bool is_straggler(const struct ct_ranks *ranks, uint32_t process, const struct peers *peers)
 {
     const struct ct_rank_row *row = &ranks->rows[process];
@@ -47,9 +48,10 @@ static bool is_straggler(const struct ct_ranks *ranks, uint32_t process, const s
 
     double span = (double)(ranks->communicating.end - ranks->communicating.begin);
     int64_t typical = peers->delays[(arrlenu(peers->delays) - 1) / 2];
+    bool is_repeated = ct_ranks_delay_spread(ranks, process) >= STRAGGLER_LEAST_SPREAD;
+    bool is_long = row->delay_ns - (row->set_up_ns - peers->least_set_up) >= STRAGGLER_ONCE_NS;
     return (double)row->delay_ns >= STRAGGLER_LEAST_SHARE * span &&
-           row->delay_ns / STRAGGLER_TIMES_TYPICAL >= typical &&
-           (ct_ranks_delay_spread(ranks, process) >= STRAGGLER_LEAST_SPREAD || row->delay_ns >= STRAGGLER_SURE_NS) &&
+           row->delay_ns / STRAGGLER_TIMES_TYPICAL >= typical && (is_repeated || is_long) &&
            peers->most_communication - time_communicating(row) >= row->delay_ns / 2;
 }
 
@@ -66,9 +68,10 @@ static void explain_straggler(const struct ct_ranks *ranks, const struct ct_work
 
 static struct ct_finding *find_stragglers(const struct ct_ranks *ranks, const struct ct_work *work)
 {
-    struct peers peers = {0};
+    struct peers peers = {.least_set_up = INT64_MAX};
     for (size_t i = 0; i < arrlenu(ranks->rows); i++) {
         arrput(peers.delays, ranks->rows[i].delay_ns);
+        peers.least_set_up = MIN(peers.least_set_up, ranks->rows[i].set_up_ns);
         peers.most_communication = MAX(peers.most_communication, time_communicating(&ranks->rows[i]));
     }
     ct_array_sort(peers.delays, sizeof *peers.delays, compare_times);

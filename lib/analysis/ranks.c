@@ -49,7 +49,8 @@ static struct device *find_device(struct ct_rank_state *state, uint32_t number)
 /* Exposed communication is the time that a device is busy, less the time that it computes. */
 static void read_gpu(struct ct_ranks *ranks, const struct ct_event *event, bool communicates)
 {
-    if (event->flags & CT_EVENT_UNTIMED || (!communicates && event->region->kind != CT_REGION_KERNEL))
+    if (event->flags & (CT_EVENT_UNTIMED | CT_EVENT_CUT_SHORT) ||
+        (!communicates && event->region->kind != CT_REGION_KERNEL))
         return;
 
     struct ct_rank_row *row = &ranks->rows[event->location->process->index];
@@ -73,7 +74,10 @@ void ct_ranks_read(struct ct_ranks *ranks, const struct ct_event *event)
     } else {
         ranks->rows[process].calls += event->calls;
         ranks->rows[process].call_ns += event->inside;
-        ranks->rows[process].communication_ns += communicates ? event->inside : 0;
+        if (communicates)
+            ranks->rows[process].communication_ns += event->inside;
+        else if (event->region->op != CT_OP_SYNCHRONIZE && event->region->op != CT_OP_FINALIZE)
+            ranks->rows[process].set_up_ns += event->inside;
     }
     if (communicates) {
         ranks->communicating.begin = MIN(ranks->communicating.begin, event->begin);

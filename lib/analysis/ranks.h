@@ -10,6 +10,7 @@ struct ct_rank_row {
     int64_t ns; /* that it was alive, within the window */
     uint64_t calls;
     int64_t call_ns, communication_ns; /* on the host */
+    int64_t set_up_ns; /* in calls that neither communicate nor synchronize, such as MPI_Init and cudaMalloc */
     int64_t wait_ns, wait_ns_by_kind[CT_WAIT_KIND_COUNT];
     int64_t caused_ns;    /* other ranks' waiting, whether directly for it or further down a chain */
     int64_t passed_on_ns; /* other ranks' waiting for it, which was charged to whoever held it up */

@@ -101,6 +101,8 @@ static struct occurrence at_operation(enum ct_suspicion suspicion, const struct 
 static struct occurrence at_side(enum ct_suspicion suspicion, const struct ct_side *side)
 {
     int64_t ns = side->flags & CT_EVENT_UNTIMED ? 0 : side->end - side->wait_begin;
+    if (side->flags & CT_EVENT_CUT_SHORT)
+        ns = side->location->process->end - side->wait_begin;
     return at_operation(suspicion, side->location->process, &side->operation, ns);
 }
 

@@ -121,8 +121,12 @@ static void read_gpu(struct ct_usage *usage, const struct ct_event *event)
                              .function = event->cause.function,
                              .range = event->cause.range,
                              .site = event->cause.site};
-    if (timed && event->operation_count == 0 && place.function)
-        add(usage, &place, whole);
+    if (timed && event->operation_count == 0 && place.function) {
+        /* The small copies with which a library sets itself up would swamp its percentiles. */
+        struct amount further = whole;
+        further.gpu_runs = event->region->kind == CT_REGION_KERNEL;
+        add(usage, &place, further);
+    }
 
     struct ct_share share = ct_share_begin(event);
     for (uint32_t i = 0; i < event->operation_count; i++) {
@@ -132,7 +136,7 @@ static void read_gpu(struct ct_usage *usage, const struct ct_event *event)
         struct amount own = {.gpu_runs = has_time, .gpu_ns = has_time ? MAX(ns, 0) : 0, .communicates = communicates};
         count_operation(&own, operation, ct_activity_weight(event, operation));
         add_operation(usage, place, operation, own);
-        usage->untimed_operations += !timed;
+        usage->untimed_operations += !timed && !(event->flags & (CT_EVENT_CUT_SHORT | CT_EVENT_NOT_STARTED));
     }
 
     if (timed) {
@@ -145,12 +149,15 @@ static void read_gpu(struct ct_usage *usage, const struct ct_event *event)
 void ct_usage_read(struct ct_usage *usage, const struct ct_event *event)
 {
     usage->events++;
+    if (CT_UNLIKELY(event->flags & CT_EVENT_CUT_SHORT) &&
+        (event->kind == CT_EVENT_CALL || event->kind == CT_EVENT_GPU)) {
+        usage->unfinished++;
+        usage->unfinished_ns += event->flags & CT_EVENT_UNTIMED ? 0 : event->end - event->begin;
+    }
     if (event->kind == CT_EVENT_CALL)
         read_call(usage, event);
     else if (event->kind == CT_EVENT_GPU)
         read_gpu(usage, event);
-    else if (event->kind == CT_EVENT_TRACER)
-        usage->tracer_ns += event->end - event->begin;
 }
 
 void ct_usage_add_dropped(struct ct_usage *usage, const struct ct_process *process, const struct ct_total *total)

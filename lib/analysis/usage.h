@@ -48,7 +48,8 @@ struct ct_place {
 struct ct_usage {
     struct ct_usage_row *rows[CT_USAGE_TABLE_COUNT]; /* stb_ds arrays; once finished, the most time first */
     uint64_t events, untimed_operations, dropped_calls;
-    int64_t tracer_ns;
+    uint64_t unfinished; /* calls and kernels */
+    int64_t unfinished_ns;
 
     struct ct_trace *trace;
     struct ct_usage_index *index;

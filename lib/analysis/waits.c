@@ -158,7 +158,8 @@ static void claim(struct ct_wait_finder *finder, const struct ct_side *waiter, c
 {
     struct watch watch;
     bool watched = take_watch(finder, waiter->location, waiter->operation.id, &watch);
-    if (!partner || partner->location == waiter->location || !waiter->ended || !has_times(waiter))
+    if (!partner || partner->location == waiter->location || !waiter->ended || waiter->flags & CT_EVENT_CUT_SHORT ||
+        !has_times(waiter))
         return;
 
     if (watched)

@@ -53,6 +53,7 @@ const struct ct_column ct_columns_summary[] = {
     SUMMARY("late_receiver_seconds", "for late receivers", TIME, total.wait_ns_by_kind[CT_WAIT_LATE_RECEIVER]),
     SUMMARY("collective_wait_seconds", "at collectives", TIME, total.wait_ns_by_kind[CT_WAIT_COLLECTIVE]),
     SUMMARY("transfer_seconds", "transfer", TIME, transfer_ns),
+    SUMMARY("unfinished_seconds", "in calls that never ended", TIME, unfinished_ns),
     SUMMARY("critical_path_seconds", "critical path", TIME, total.critical_ns),
     SUMMARY("gpu_compute_seconds", "GPU compute", TIME, total.gpu_compute_ns),
     SUMMARY("gpu_communication_seconds", "GPU communication", TIME, total.gpu_communication_ns),

@@ -7,7 +7,7 @@
 #include "lib/report/json.h"
 
 #define ROW_LIMIT 500
-#define RANK_LIMIT 8192
+#define LONG_ROW_LIMIT 8192
 #define MATRIX_SIDE 128
 
 static const unsigned char page[] = {
@@ -29,7 +29,7 @@ static json_t *make_cell(const struct ct_table *table, size_t row, const struct 
 static json_t *make_table(const struct ct_report *report, enum ct_table_id id)
 {
     struct ct_table table = ct_table_get(report, id);
-    size_t count = MIN(table.row_count, id == CT_TABLE_RANKS ? RANK_LIMIT : ROW_LIMIT);
+    size_t count = MIN(table.row_count, id == CT_TABLE_RANKS ? LONG_ROW_LIMIT : ROW_LIMIT);
     json_t *columns = json_array();
     for (const struct ct_column *column = table.columns; column->key; column++) {
         if (!ct_table_shows(&table, column, count))
@@ -48,7 +48,7 @@ static json_t *make_rows(const struct ct_report *report, enum ct_table_id id)
 {
     struct ct_table table = ct_table_get(report, id);
     json_t *rows = json_array();
-    for (size_t row = 0; row < MIN(table.row_count, ROW_LIMIT); row++)
+    for (size_t row = 0; row < MIN(table.row_count, LONG_ROW_LIMIT); row++)
         json_array_append_new(rows, ct_json_row(&table, row));
     return rows;
 }

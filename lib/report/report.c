@@ -60,6 +60,7 @@ static struct ct_summary summarise(const struct ct_analysis *analysis, const str
         .hosts = (int32_t)info->host_count,
         .duration_ns = info->duration,
         .events = analysis->usage.events,
+        .unfinished_ns = analysis->usage.unfinished_ns,
         .dropped_calls = analysis->usage.dropped_calls,
         .untimed_operations = analysis->usage.untimed_operations,
         .messages = analysis->suspicious.messages,

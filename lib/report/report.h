@@ -24,7 +24,7 @@ struct ct_summary {
     uint64_t events, dropped_calls, lost_records, untimed_operations;
     uint64_t messages, unpaired_sends, unpaired_receives, collectives, incomplete_collectives;
     struct ct_rank_row total;
-    int64_t transfer_ns;
+    int64_t transfer_ns, unfinished_ns;
     int64_t clock_error_ns; /* -1 if some host's is unknown */
     int32_t collective_block_ranks;
     double percentile_precision;

@@ -140,6 +140,13 @@ static char **new_doubt(struct ct_doubt_row **doubts)
 static void doubt_events(const struct ct_report *report, struct ct_doubt_row **doubts)
 {
     const struct ct_summary *summary = &report->summary;
+    uint64_t unfinished = report->analysis->usage.unfinished;
+    if (unfinished > 0)
+        ct_wording_append(new_doubt(doubts),
+                          "The trace ends inside %s call%s or kernel%s, whose time (%s) counts as neither waiting nor "
+                          "transfer. `commtrace hang` tells what each rank was waiting for.",
+                          ct_figure_count(unfinished).text, ct_plural(unfinished), ct_plural(unfinished),
+                          ct_figure_time(summary->unfinished_ns).text);
     if (summary->untimed_operations > 0)
         ct_wording_append(new_doubt(doubts),
                           "No GPU time was recorded for %s stream operation%s, so there is no bandwidth or waiting for "

@@ -42,3 +42,13 @@ ct_pytest(
     srcs = ["vite_test.py"],
     data = _DATA + ["//interpose:libcommtrace.so"],
 )
+
+filegroup(
+    name = "journals",
+    testonly = True,
+    srcs = [
+        "journals.py",
+        ":scribe",
+    ],
+    visibility = ["//tests:__subpackages__"],
+)

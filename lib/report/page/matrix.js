@@ -1,6 +1,6 @@
 /* The heat map of traffic: senders down, receivers across. */
 const CHART_HEIGHT = 330;
-const HEAT = ["#dbe7fb", "#7fa6ee", "#3f6fe0", "#3a2f9e"].map(channels);
+const HEAT = ["#dbe7fb", "#7fa6ee", "#4f7ce4", "#2f55c4"].map(channels);
 
 function heatColour(level) {
   const at = Math.min(level * (HEAT.length - 1), HEAT.length - 1.0001);
@@ -10,11 +10,11 @@ function heatColour(level) {
 
 function drawHeatScale(context, left, top, height, least, most) {
   for (let y = 0; y < height; y++) {
-    context.fillStyle = heatColour(least < most ? 1 - y / height : 0.67);
+    context.fillStyle = heatColour(1 - y / height);
     context.fillRect(left, top + y, 10, 1.5);
   }
   drawText(context, figure.bytes(most), left + 16, top + 5, "left", colour("soft"));
-  if (least < most) drawText(context, figure.bytes(least), left + 16, top + height - 5, "left", colour("soft"));
+  drawText(context, figure.bytes(least), left + 16, top + height - 5, "left", colour("soft"));
 }
 
 /* Returns where the grid lies. */
@@ -28,12 +28,13 @@ function drawMatrix(canvas, matrix) {
   context.fillStyle = colour("stripe");
   context.fillRect(left, top, size, size);
 
-  const least = matrix.cells.reduce((value, cell) => Math.min(value, cell[3]), Infinity);
-  const most = matrix.cells.reduce((value, cell) => Math.max(value, cell[3]), 0);
+  /* The scale spans at least a factor of eight, so that slight differences look slight. */
+  const most = matrix.cells.reduce((value, cell) => Math.max(value, cell[3]), 8);
+  const least = matrix.cells.reduce((value, cell) => Math.min(value, cell[3]), Math.floor(most / 8));
   const range = Math.log1p(most) - Math.log1p(least);
   const edge = (index) => Math.round(index * step);
   for (const [from, to, , bytes] of matrix.cells) {
-    context.fillStyle = heatColour(range > 0 ? (Math.log1p(bytes) - Math.log1p(least)) / range : 0.67);
+    context.fillStyle = heatColour((Math.log1p(bytes) - Math.log1p(least)) / range);
     context.fillRect(Math.round(left) + edge(to), top + edge(from), edge(to + 1) - edge(to) - gap, edge(from + 1) - edge(from) - gap);
   }
 
@@ -44,7 +45,7 @@ function drawMatrix(canvas, matrix) {
   }
   drawText(context, "to rank", left + size / 2, 8, "center", soft);
   drawText(context, "from", left - 14, top - 8, "right", soft);
-  drawHeatScale(context, left + size + 18, top, least < most ? size : 10, least, most);
+  drawHeatScale(context, left + size + 18, top, size, least, most);
   return { left, top, step };
 }
 

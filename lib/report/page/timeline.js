@@ -6,7 +6,10 @@ const KINDS = {
 const GUTTER = 138;
 const AXIS = 22;
 const TIMELINE_HEIGHT = 560;
-const ARROWS_DRAWN = 1500;
+const ARROWS_DRAWN = 500;
+const RANGE_TINTS = [[0, 0, 0], [-18, 20, 4], [28, 4, -14], [-8, 26, -22], [30, 22, -44]];
+
+const shorten = (name, room) => (name.length > room ? `${name.slice(0, room - 1)}…` : name);
 
 class Timeline {
   constructor(data) {
@@ -35,12 +38,13 @@ class Timeline {
     const room = TIMELINE_HEIGHT - AXIS;
     const fitted = Math.min(room / this.tracks.length, 24);
     this.rows = [];
+    const tall = this.tracks.length <= 8 ? 1.25 : 1;
     let top = 0;
     this.tracks.forEach((track, index) => {
       const startsRank = this.tracks[index - 1]?.rank !== track.rank;
       if (startsRank && !fit) top += 6;
-      const levels = fit ? [] : track.ranges.map((spans) => ({ spans, waits: [], height: 14 }));
-      if (fit || track.spans.length) levels.push({ spans: track.spans, waits: track.waits, height: fit ? fitted : 20 });
+      const levels = fit ? [] : track.ranges.map((spans) => ({ spans, waits: [], height: 14 * tall }));
+      if (fit || track.spans.length) levels.push({ spans: track.spans, waits: track.waits, height: fit ? fitted : 20 * tall });
       levels.forEach((level, depth) => {
         this.rows.push({ ...level, track, top, startsRank: startsRank && depth === 0, isLast: level === levels.at(-1) });
         track.middle = top + level.height / 2;
@@ -72,7 +76,10 @@ class Timeline {
     const context = prepareCanvas(this.canvas, height);
     this.colours = Object.fromEntries([...Object.keys(KINDS), "ink", "soft", "line", "stripe", "card"].map(
       (name) => [name, colour(name)]));
-    for (const label of this.labels) label.rgb = channels(this.colours[label.kind]);
+    this.labels.forEach((label, index) => {
+      const tint = label.kind === "range" ? RANGE_TINTS[index % RANGE_TINTS.length] : [0, 0, 0];
+      label.rgb = channels(this.colours[label.kind]).map((value, channel) => value + tint[channel]);
+    });
     const rows = this.rows.filter((row) => this.y(row.top + row.height) > AXIS && this.y(row.top) < height);
 
     this.drawAxis(context, height);
@@ -108,12 +115,12 @@ class Timeline {
     let free = -Infinity;
     for (const row of rows) {
       const y = this.y(row.top) + Math.max(row.height / 2, 6);
-      if (row.startsRank && y >= free) {
+      if (row.startsRank && y >= free && y < TIMELINE_HEIGHT - 5) {
         drawText(context, `rank ${row.track.rank}`, 0, y, "left", this.colours.ink);
         free = y + (row.height < 12 ? 24 : 0);
       }
       if (row.isLast && row.height >= 12)
-        drawText(context, row.track.name.slice(-13), GUTTER - 7, y, "right", this.colours.soft);
+        drawText(context, shorten(row.track.name, 12), GUTTER - 7, y, "right", this.colours.soft);
     }
   }
 
@@ -150,7 +157,7 @@ class Timeline {
       const { name, kind } = span.label;
       const fill = kind === "range" || kind === "untimed" ? this.colours.ink : "#fff";
       if (room >= Math.min(name.length, 5))
-        drawText(context, name.length > room ? `${name.slice(0, room - 1)}…` : name, left + 4,
+        drawText(context, shorten(name, room), left + 4,
           this.y(row.top) + row.height / 2, "left", fill);
     }
   }
@@ -165,7 +172,7 @@ class Timeline {
     if (shown.length > ARROWS_DRAWN) return;
 
     context.strokeStyle = stroke;
-    context.globalAlpha = shown.length > 300 ? 0.25 : 0.7;
+    context.globalAlpha = shown.length > 120 ? 0.3 : 0.7;
     context.beginPath();
     for (const arrow of shown) {
       const [x, y] = [this.x(arrow.end), this.y(arrow.to.middle)];

@@ -1,0 +1,41 @@
+load("//tools/rules:mpi.bzl", "ct_mpi_program")
+load("//tools/rules:pytest.bzl", "ct_pytest")
+
+ct_mpi_program(
+    name = "late",
+    srcs = ["late.c"],
+)
+
+_DATA = [
+    "jobs.py",
+    "//tests/otf2:journals",
+    "//tools/commtrace",
+]
+
+ct_pytest(
+    name = "figures_test",
+    srcs = [
+        "formats_test.py",
+        "tables_test.py",
+        "waits_test.py",
+    ],
+    data = _DATA,
+)
+
+ct_pytest(
+    name = "page_test",
+    srcs = ["page_test.py"],
+    data = _DATA + [
+        "browser.py",
+        "//bench/offline:workload",
+    ],
+)
+
+ct_pytest(
+    name = "mpi_test",
+    srcs = ["mpi_test.py"],
+    data = _DATA + [
+        ":late",
+        "//interpose:libcommtrace.so",
+    ],
+)
