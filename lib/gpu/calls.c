@@ -1,6 +1,7 @@
 #include "lib/gpu/calls.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "lib/record/call.h"
 
@@ -14,9 +15,14 @@ static struct cuda_function {
 #undef CT_CUDA_CALL
 };
 
-/* How many of these functions the thread is in, counted from the recorded one. The recorder cannot tell by itself that
- * a driver call lies inside a runtime call, since the callback that began the latter has returned. */
+#define STOP_WAIT_MILLISECONDS 2000
+
+/* How many of these functions the thread is in, counted from the recorded one: the runtime's call the driver's. */
 static CT_THREAD_LOCAL unsigned depth;
+
+/* A thread counts itself before it looks at the flag, so ct_calls_stop misses none. */
+static atomic_uint open_count;
+static atomic_bool is_stopped;
 
 uint8_t ct_calls_find(const char *name)
 {
@@ -42,8 +48,11 @@ void ct_calls_enter(uint8_t number, const struct ct_cupti_call *call)
         depth++;
         return;
     }
-    if (!ct_call_begin_in_callback(&called->function))
+    open_count++;
+    if (is_stopped || !ct_call_begin_in_callback(&called->function)) {
+        open_count--;
         return;
+    }
     depth = 1;
     struct ct_args args = {.peer = CT_PEER_NONE, .stream = parameter(call, called->stream_position)};
     if (called->size_position != 0) {
@@ -62,4 +71,13 @@ void ct_calls_leave(const struct ct_cupti_call *call)
         ct_call_leave_with(CT_DETAIL_FAILED, (struct ct_words){{(uint64_t)*call->result}});
     else
         ct_call_leave();
+    open_count--;
+}
+
+bool ct_calls_stop(void)
+{
+    is_stopped = true;
+    for (int waited = 0; open_count > 0 && waited < STOP_WAIT_MILLISECONDS; waited++)
+        usleep(1000);
+    return open_count == 0;
 }

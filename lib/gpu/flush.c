@@ -17,15 +17,14 @@ static const uint64_t patience_ns[] = {2 * SECOND_NS, 30 * SECOND_NS, 600 * SECO
 void ct_flush_finished(void)
 {
     ct_cupti.ActivityFlushAll(0);
-    uint64_t untimed = ct_buffers_take_untimed_count();
-    if (untimed > 0)
-        ct_record_loss(untimed, "GPU", "CUPTI gave them no times, as when GPU memory is full. Leave it some");
+    if (ct_buffers_take_untimed_count() > 0)
+        ct_record_problem("CUPTI gave some GPU work no times, as it does when GPU memory is full. Leave it some");
     size_t dropped = 0;
     if (ct_cupti.ActivityGetNumDroppedRecords(NULL, 0, &dropped) == CT_CUPTI_SUCCESS && dropped > 0)
         ct_record_loss(dropped, "GPU", "CUPTI ran out of buffers. Synchronize more often, or set COMMTRACE_GPU=comm");
 }
 
-/* Returns how many records had not finished. Those never get their times. */
+/* Returns how many records had not finished. Those never get their times, and readers count them as lost. */
 static uint64_t force(void)
 {
     ct_cupti.ActivityFlushAll(CT_CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
@@ -46,11 +45,9 @@ void ct_flush_regularly(uint64_t timed_since)
         return;
 
     stalled_since = now;
-    uint64_t unfinished = force();
-    if (unfinished > 0)
-        ct_record_loss(unfinished, "GPU",
-                       "a stuck kernel and the work behind it were given up, to save what had finished on other "
-                       "streams. If it was only slow, raise COMMTRACE_GPU_PATIENCE");
+    if (force() > 0)
+        ct_record_problem("gave up the times of a stuck kernel and the work behind it, to save what had finished on "
+                          "other streams. If it was only slow, raise COMMTRACE_GPU_PATIENCE");
 }
 
 void ct_flush_everything(const char *occasion)

@@ -9,6 +9,7 @@
 #include "lib/base/options.h"
 #include "lib/gpu/buffers.h"
 #include "lib/gpu/callbacks.h"
+#include "lib/gpu/calls.h"
 #include "lib/gpu/cupti.h"
 #include "lib/gpu/flush.h"
 #include "lib/record/record.h"
@@ -252,6 +253,9 @@ void ct_gpu_hand_over(void)
     int saved_errno = errno;
     if (!atomic_compare_exchange_strong(&state, &(enum state){STATE_WAITING}, STATE_FORESTALLED) &&
         begin_ending(STATE_OVER)) {
+        if (!ct_calls_stop())
+            ct_record_problem("a thread was waiting in CUDA when another tool took CUPTI, and its later calls may be "
+                              "missing. Start that tool while the GPU is idle");
         disable_kinds();
         ct_flush_everything("when another tool took CUPTI");
         unsubscribe();

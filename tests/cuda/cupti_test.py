@@ -130,6 +130,7 @@ def test_killed_job_keeps_the_kernels_that_finished(tmp_path, steps, finished):
     archive = load(folder)
     assert kernels(archive) == finished
     assert [region.name for region in archive.cut_short] == ["cudaStreamSynchronize"]
+    assert report(folder)["summary"]["lost_records"] == (2 if steps else 0)
 
 
 def test_exit_with_a_stuck_kernel():
@@ -212,6 +213,12 @@ def test_a_later_client_gets_cupti(arrival):
     assert archive.counts()["cublasDaxpy"] == 5
     assert kernels(archive) == {"axpy": 2}
     assert ["handed CUPTI over" in problem for problem in archive.problems] == [True]
+
+
+def test_a_thread_in_cuda_at_the_hand_over_goes_on_recording():
+    archive = load(traced("axpy start_waiter subscribe join_waiter", **LINKED))
+    assert archive.counts()["cublasDaxpy"] == 2
+    assert not archive.cut_short
 
 
 @pytest.mark.parametrize("arrival", ["subscribe collect", "collect"])

@@ -137,6 +137,37 @@ static void synchronize(void)
     cudaStreamSynchronize(STREAM);
 }
 
+static void *wait_then_work(void *unused)
+{
+    synchronize();
+    axpy();
+    return unused;
+}
+
+static void *release_soon(void *unused)
+{
+    usleep(300000);
+    release();
+    return unused;
+}
+
+static pthread_t waiter;
+
+/* Leaves a thread inside a CUDA call for a moment, with no work pending. */
+static void start_waiter(void)
+{
+    pthread_t releaser;
+    standin_held[STREAM] = true;
+    pthread_create(&waiter, NULL, wait_then_work, NULL);
+    usleep(200000);
+    pthread_create(&releaser, NULL, release_soon, NULL);
+}
+
+static void join_waiter(void)
+{
+    pthread_join(waiter, NULL);
+}
+
 static void linger(void)
 {
     usleep(1600000);
@@ -234,14 +265,14 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } steps[] = {STEP(init),        STEP(create),  STEP(kernel),
-                 STEP(axpy),        STEP(blas),    STEP(memory),
-                 STEP(graph),       STEP(threads), STEP(flood),
-                 STEP(hold),        STEP(beside),  STEP(release),
-                 STEP(synchronize), STEP(linger),  STEP(start),
-                 STEP(stop),        STEP(child),   STEP(farewell),
-                 STEP(subscribe),   STEP(count),   STEP(subscribe_by_handle),
-                 STEP(collect)};
+    } steps[] = {STEP(init),        STEP(create),       STEP(kernel),
+                 STEP(axpy),        STEP(blas),         STEP(memory),
+                 STEP(graph),       STEP(threads),      STEP(flood),
+                 STEP(hold),        STEP(beside),       STEP(release),
+                 STEP(synchronize), STEP(linger),       STEP(start),
+                 STEP(stop),        STEP(child),        STEP(farewell),
+                 STEP(subscribe),   STEP(count),        STEP(subscribe_by_handle),
+                 STEP(collect),     STEP(start_waiter), STEP(join_waiter)};
     const size_t step_count = sizeof steps / sizeof steps[0];
     atexit(say_farewell);
     for (int i = 1; i < argc; i++) {
