@@ -62,6 +62,7 @@ enum ct_flag {
     CT_FLAG_EXCLUSIVE = 1 << 4, /* a lock */
     CT_FLAG_OFFSET = 1 << 5,    /* I/O: `extra` is the offset in bytes */
     CT_FLAG_IN_KERNEL = 1 << 6, /* started by device code: `count` bytes in all, in `extra` transfers */
+    CT_FLAG_NO_STATUS = 1 << 7, /* a receive whose status the library leaves unset, so it stays as it was posted */
 
     CT_FLAG_NONBLOCKING = 1 << 16, /* finishes later: by its request if it has one, else at a flush */
     CT_FLAG_PERSISTENT = 1 << 17,  /* only prepared here; each START of its request posts it */

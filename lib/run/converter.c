@@ -80,7 +80,7 @@ static int spawn(const char *program, const char *folder, pid_t *pid)
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
 
     char **environment = environment_without_preload();
-    char *arguments[] = {(char *)program, "convert", (char *)folder, NULL};
+    char *arguments[] = {(char *)program, "convert", "--after-run", (char *)folder, NULL};
     int code = environment != NULL ? posix_spawnp(pid, program, &actions, &attributes, arguments, environment) : ENOMEM;
     free(environment);
     posix_spawnattr_destroy(&attributes);

@@ -1,5 +1,6 @@
 #include "lib/run/owner.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <inttypes.h>
@@ -175,6 +176,34 @@ static bool appears_earlier(const char *stems, const char *stem, const char *fol
     return false;
 }
 
+/* After an abort, MPICH's mpiexec just exits, and its proxies kill the ranks when they see its sockets close. It is
+ * exiting now, so closing them a moment early changes nothing else. */
+static void close_sockets(void)
+{
+    DIR *descriptors = opendir("/proc/self/fd");
+    if (descriptors == NULL)
+        return;
+    for (struct dirent *entry = readdir(descriptors); entry != NULL; entry = readdir(descriptors)) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        struct stat status;
+        if (fd > STDERR_FILENO && fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode))
+            close(fd);
+    }
+    closedir(descriptors);
+}
+
+static void wait_for_dying_ranks(const char *stems, size_t size)
+{
+    int tries = 0;
+    for (const char *stem = stems; stem < stems + size; stem += strlen(stem) + 1) {
+        for (; ct_spool_is_live(stem) && tries < DYING_TRIES; tries++) {
+            if (tries == 0 && owner.name[0] == 'L')
+                close_sockets();
+            usleep(DYING_MICROSECONDS);
+        }
+    }
+}
+
 int ct_owner_end(void (*convert)(const char *folder))
 {
     if (owner.pid != getpid())
@@ -183,11 +212,7 @@ int ct_owner_end(void (*convert)(const char *folder))
     char *stems = take_stems(&size);
     if (stems == NULL)
         return 0;
-    int tries = 0;
-    for (const char *stem = stems; stem < stems + size; stem += strlen(stem) + 1) {
-        while (ct_spool_is_live(stem) && tries++ < DYING_TRIES)
-            usleep(DYING_MICROSECONDS);
-    }
+    wait_for_dying_ranks(stems, size);
     int count = 0;
     for (const char *stem = stems; stem < stems + size; stem += strlen(stem) + 1) {
         char folder[PATH_MAX];

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import struct
 import time
@@ -120,6 +121,12 @@ def test_nothing_in_an_existing_folder_is_touched(name, tmp_path):
     assert_whole(tmp_path if name == "notes.txt" else tmp_path / "run-2")
 
 
+def count_sends(folder):
+    """Python's reader would take a minute over an archive of this length."""
+    listing = run(["otf2-print", "-Werror", folder / "traces.otf2"]).stdout
+    return len(re.findall(r'^ENTER .*"MPI_Send"', listing, re.MULTILINE))
+
+
 def with_mount(options, folder, argv):
     """A command that sees a file system of its own at a folder."""
     unshare = ["unshare", "--user", "--map-root-user", "--mount"]
@@ -148,9 +155,8 @@ def test_a_file_in_place_of_the_folder(tmp_path):
 def test_full_shared_memory_weakens_the_promise_and_says_so():
     environment = {**mpi_environment("openmpi"), "OMPI_MCA_btl": "self"}
     result = trace(with_mount("size=64k", "/dev/shm", [job(), "long"]), environment)
-    archive = load(result)
-    assert archive.counts()["MPI_Send"] == 200000
-    assert any("a crash may cost the last second" in problem for problem in archive.problems)
+    assert count_sends(result.folder) == 200000
+    assert "a crash may cost the last second" in commtrace("convert", result.folder).stderr
 
 
 @pytest.mark.parametrize("damage", ["cut", "flip"])
@@ -161,5 +167,4 @@ def test_a_damaged_journal_converts_and_the_damage_is_reported(damage):
     content[len(content) * 3 // 4] ^= 0x10
     journal.write_bytes(content[: len(content) * 3 // 4] if damage == "cut" else content)
     assert "damaged" in commtrace("convert", result.folder).stderr
-    sends = sorted(load(result).counts(rank)["MPI_Send"] for rank in range(2))
-    assert 100000 < sends[0] < sends[1] == 200000
+    assert 340000 < count_sends(result.folder) < 400000

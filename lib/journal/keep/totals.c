@@ -35,7 +35,8 @@ uint64_t *ct_fold_sums(struct ct_fold *fold, enum ct_total_kind kind, const uint
 static void add_sizes(struct ct_fold *fold, const struct ct_fold_operation *operation, uint64_t object, uint64_t route,
                       uint64_t size, uint64_t extra)
 {
-    uint64_t keys[] = {operation->function, operation->site, ct_word_pair(operation->op, operation->flags), object, route};
+    uint64_t keys[] = {operation->function, operation->site, ct_word_pair(operation->op, operation->flags), object,
+                       route};
     uint64_t *sums = ct_fold_sums(fold, CT_TOTAL_OPERATIONS, keys);
     sums[0]++;
     sums[1] += size;
@@ -77,7 +78,8 @@ static void add_operation(struct ct_fold *fold, struct ct_fold_operation *operat
     }
 
     uint64_t size = operation->flags & CT_FLAG_IN_KERNEL ? args.count : args.count * args.element_size;
-    bool receives = (op == CT_OP_RECV || op == CT_OP_PROBE) && !(operation->flags & CT_FLAG_PARTITIONED);
+    bool receives =
+        (op == CT_OP_RECV || op == CT_OP_PROBE) && !(operation->flags & (CT_FLAG_PARTITIONED | CT_FLAG_NO_STATUS));
     if (status != NULL && (receives || op == CT_OP_FILE_READ || op == CT_OP_FILE_WRITE))
         size = status[0];
     if (status != NULL && receives && args.peer == CT_PEER_ANY)
@@ -104,7 +106,8 @@ void ct_fold_add_unit(struct ct_fold *fold, const struct ct_unit *unit)
         struct ct_fold_call call = ct_fold_call_at(unit, i);
         const struct ct_unit_record *leave = call.end - 1;
         bool is_run = leave->type == CT_RECORD_LEAVE && leave->kind == CT_DETAIL_POLLS;
-        uint64_t *sums = ct_fold_sums(fold, CT_TOTAL_CALLS, (uint64_t[CT_TOTAL_KEYS]){call.entry->kind, call.entry->site});
+        uint64_t *sums =
+            ct_fold_sums(fold, CT_TOTAL_CALLS, (uint64_t[CT_TOTAL_KEYS]){call.entry->kind, call.entry->site});
         sums[0] += is_run ? leave->words.at[0] : 1;
         sums[1] += is_run ? leave->words.at[1] : leave->time - call.entry->time;
         /* Those behind a request were added when it ended. */
