@@ -1,6 +1,5 @@
 #include "lib/gpu/flush.h"
 
-#include <inttypes.h>
 #include <time.h>
 
 #include "lib/base/clock.h"
@@ -14,21 +13,27 @@
 /* In the order of the words of COMMTRACE_GPU_PATIENCE. */
 static const uint64_t patience_ns[] = {2 * SECOND_NS, 30 * SECOND_NS, 600 * SECOND_NS, UINT64_MAX};
 
+static void count_untimed(const char *cause)
+{
+    uint64_t count = ct_buffers_take_untimed_count();
+    if (count > 0)
+        ct_record_loss(count, "GPU", cause);
+}
+
 void ct_flush_finished(void)
 {
     ct_cupti.ActivityFlushAll(0);
-    if (ct_buffers_take_untimed_count() > 0)
-        ct_record_problem("CUPTI gave some GPU work no times, as it does when GPU memory is full. Leave it some");
+    count_untimed("CUPTI gave them no times, as it does when GPU memory is full. Leave it some");
     size_t dropped = 0;
     if (ct_cupti.ActivityGetNumDroppedRecords(NULL, 0, &dropped) == CT_CUPTI_SUCCESS && dropped > 0)
         ct_record_loss(dropped, "GPU", "CUPTI ran out of buffers. Synchronize more often, or set COMMTRACE_GPU=comm");
 }
 
-/* Returns how many records had not finished. Those never get their times, and readers count them as lost. */
-static uint64_t force(void)
+/* Work that has not finished never gets its times. */
+static void force(const char *cause)
 {
     ct_cupti.ActivityFlushAll(CT_CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-    return ct_buffers_take_untimed_count();
+    count_untimed(cause);
 }
 
 /* CUPTI completes records in the order of their launches. So behind a stuck kernel lies the finished work of other
@@ -45,12 +50,11 @@ void ct_flush_regularly(uint64_t timed_since)
         return;
 
     stalled_since = now;
-    if (force() > 0)
-        ct_record_problem("gave up the times of a stuck kernel and the work behind it, to save what had finished on "
-                          "other streams. If it was only slow, raise COMMTRACE_GPU_PATIENCE");
+    force("a stuck kernel and the work behind it were given up, to save what had finished on other streams. If it was "
+          "only slow, raise COMMTRACE_GPU_PATIENCE");
 }
 
-void ct_flush_everything(const char *occasion)
+void ct_flush_everything(const char *cause)
 {
     ct_flush_finished();
     uint64_t deadline = ct_clock_monotonic_ns() + SECOND_NS;
@@ -58,9 +62,5 @@ void ct_flush_everything(const char *occasion)
         nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
         ct_flush_finished();
     }
-    uint64_t unfinished = force();
-    if (unfinished > 0)
-        ct_record_problem("GPU work had not finished %s, and has no times (kernels and copies: %" PRIu64 "). "
-                          "Synchronize the device first to get them",
-                          occasion, unfinished);
+    force(cause);
 }

@@ -91,7 +91,7 @@ static void flush_at_exit(void)
 {
     if (!begin_ending(STATE_EXITING))
         return;
-    ct_flush_everything("when the program exited");
+    ct_flush_everything("their work had not finished when the program exited. Synchronize the device first");
     pthread_mutex_unlock(&flushing);
 }
 
@@ -257,7 +257,7 @@ void ct_gpu_hand_over(void)
             ct_record_problem("a thread was waiting in CUDA when another tool took CUPTI, and its later calls may be "
                               "missing. Start that tool while the GPU is idle");
         disable_kinds();
-        ct_flush_everything("when another tool took CUPTI");
+        ct_flush_everything("their work had not finished when another tool took CUPTI. Synchronize the device first");
         unsubscribe();
         define_timing(false);
         pthread_mutex_unlock(&flushing);

@@ -137,6 +137,7 @@ def test_exit_with_a_stuck_kernel():
     result = traced("kernel hold beside")
     assert kernels(load(result)) == {"kernel": 1, "beside": 2}
     assert "had not finished when the program exited" in result.stderr
+    assert report(result.folder)["summary"]["lost_records"] == 2
 
 
 def test_work_in_an_exit_handler():
