@@ -60,6 +60,16 @@ void ct_call_enter_slowly(const struct ct_function *function, uint64_t time, con
 void ct_call_detail_slowly(const struct ct_slot *slot);
 void ct_call_leave_slowly(uint64_t time, const struct ct_slot *slot);
 
+/* Copies word by word. Were the slot copied whole, or its address passed on, the hot path would keep it in memory. */
+CT_INLINE const struct ct_slot *ct_slot_spill(const struct ct_slot *slot, struct ct_slot *copy)
+{
+    copy->head = slot->head;
+#pragma GCC unroll 7
+    for (unsigned i = 0; i < CT_WORD_COUNT; i++)
+        copy->words.at[i] = slot->words.at[i];
+    return copy;
+}
+
 CT_INLINE bool ct_call_begin(struct ct_function *function)
 {
     uintptr_t frame = (uintptr_t)__builtin_dwarf_cfa();
@@ -95,8 +105,7 @@ CT_INLINE void ct_call_enter(const struct ct_function *function, uint64_t site, 
         if (CT_LIKELY(ct_encoder_try_timed(&ct_caller.encoder, time, &slot, count)))
             return;
     }
-    /* A copy, so that `slot` can stay in registers on the hot path. */
-    ct_call_enter_slowly(function, time, &(struct ct_slot){slot.head, words});
+    ct_call_enter_slowly(function, time, ct_slot_spill(&slot, &(struct ct_slot){0}));
 }
 
 /* Adds a detail to the open call, before or after the real one. */
@@ -106,7 +115,7 @@ CT_INLINE void ct_call_detail(unsigned kind, struct ct_words words)
     const struct ct_slot slot = {ct_slot_head(kind, count, 0), words};
     if (CT_UNLIKELY(!ct_encoder_is_open(&ct_caller.encoder) ||
                     !ct_encoder_try_detail(&ct_caller.encoder, &slot, count)))
-        ct_call_detail_slowly(&(struct ct_slot){slot.head, words});
+        ct_call_detail_slowly(ct_slot_spill(&slot, &(struct ct_slot){0}));
 }
 
 CT_INLINE void ct_call_leave(void)
@@ -135,7 +144,7 @@ CT_INLINE void ct_call_leave_with(unsigned kind, struct ct_words words)
             return;
         }
     }
-    ct_call_leave_slowly(time, &(struct ct_slot){slot.head, words});
+    ct_call_leave_slowly(time, ct_slot_spill(&slot, &(struct ct_slot){0}));
 }
 
 /* Polls. A run of calls to one function that all find nothing becomes one record, with the first call's arguments:
