@@ -131,7 +131,7 @@ def test_sqrt_archive(ranks):
     on_world = [collective for collective in archive.collectives if collective.comm.name == "MPI_COMM_WORLD"]
     work = [collective for collective in on_world if collective.op in ("SCATTER", "REDUCE")]
     assert [collective.op for collective in work] == ["SCATTER", "REDUCE"] * RUNS
-    assert work[0].members[0].region["bytes"] == SIZE
+    assert [member.region["count"] for member in work[0].members] == [SIZE // 8 // ranks] * ranks
     for rank in range(ranks):
         assert [is_timed(kernel) for kernel in archive.gpu("square_roots*", rank)] == [True] * RUNS
 
