@@ -48,6 +48,7 @@ ct_cc_library(
         "clock_order.c",
         "clock_order.h",
         "cursor.c",
+        "cursor_open.c",
         "cursor_state.h",
         "dropped.c",
         "each.c",

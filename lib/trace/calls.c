@@ -175,7 +175,8 @@ CT_INLINE void start_operation(const struct ct_open_call *call, const struct ct_
         (op_class != CT_CLASS_BLAS && op_class != CT_CLASS_DEVICE) || (function->flags & CT_FLAG_COLLECTIVE);
     const struct ct_object *object = has_object ? part->object : NULL;
     operation->op = part->op;
-    operation->flags = function->flags;
+    /* Transfers that a collective call reports are no part of the collective. */
+    operation->flags = function->flags & ~(part->op == function->op ? 0 : (uint32_t)CT_FLAG_COLLECTIVE);
     operation->function = function->region;
     operation->comm = object != NULL ? object->comm : NULL;
     operation->self = object != NULL ? object->self : -1;
@@ -226,13 +227,12 @@ CT_INLINE void add_operation(struct ct_cursor *cursor, const struct ct_open_call
         ct_reading_number(&cursor->reading, operation);
 }
 
-/* A receive that fails because its buffer is too small has still taken a message. */
+/* A wait that fails, or a receive that an exception leaves, may still have taken a message. */
 static void note_failure(struct ct_cursor *cursor, const struct ct_open_call *call)
 {
     bool may_receive = call->function->op == CT_OP_WAIT || call->function->op == CT_OP_TEST;
     for (ptrdiff_t i = 0; i < arrlen(call->parts); i++)
-        may_receive |=
-            call->parts[i].op == CT_OP_RECV && !(call->function->flags & (CT_FLAG_NONBLOCKING | CT_FLAG_PERSISTENT));
+        may_receive |= call->parts[i].op == CT_OP_RECV && ct_call_has(call, CT_DETAIL_ABANDONED);
     if (!may_receive || call->function->library != CT_LIBRARY_MPI)
         return;
     ct_reading_problem(&cursor->reading, "Receives or waits failed ({} in all), and may have taken messages unseen.", 1,

@@ -78,7 +78,7 @@ bool ct_clock_graph_bend(struct ct_clock_graph *graph)
         for (size_t j = 0; j < 2 * pieces.count; j++)
             graph->links[i]->piece_slacks[j] = INFINITY;
     }
-    ct_trace_find_order(trace, take_bound, &pieces);
+    ct_trace_find_order(trace, graph->with_doubtful, take_bound, &pieces);
 
     double *shifts = ct_memory_allocate(graph->node_count, sizeof(*shifts));
     bool fits = true;

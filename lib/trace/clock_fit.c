@@ -116,17 +116,46 @@ static void state_errors(struct ct_clock_graph *graph)
     }
 }
 
+/* Returns whether straight lines fit. */
+static bool fit_graph(struct ct_trace *trace, bool with_doubtful, struct ct_clock_graph *graph)
+{
+    ct_clock_graph_open(trace, graph);
+    graph->with_doubtful = with_doubtful;
+    ct_trace_find_order(trace, with_doubtful, take_bound, graph);
+    for (ptrdiff_t i = 0; i < arrlen(graph->links); i++) {
+        ct_clock_bounds_solve(&graph->links[i]->bounds);
+        find_errors(graph, graph->links[i]->bounds.best, graph->links[i]);
+    }
+    /* A growing queue looks like drift to traffic in one direction, so that is believed only where it has to be. */
+    return fit_lines(graph, INFINITY) || fit_lines(graph, ONE_WAY_COST);
+}
+
+static bool has_doubt(const struct ct_trace *trace)
+{
+    for (size_t i = 0; i < trace->info.process_count; i++)
+        if (trace->info.processes[i].incomplete != 0)
+            return true;
+    return false;
+}
+
+/* What comes before a pause may be too little to align the rest. The rest is believed if straight lines fit it all. */
+static bool fit_with_doubtful(struct ct_trace *trace, struct ct_clock_graph *graph)
+{
+    if (fit_graph(trace, true, graph)) {
+        ct_trace_add_job_problem(trace,
+                                 "Some operations are missing, so the alignment of the hosts' clocks and its stated "
+                                 "error hold only if the others are paired correctly.",
+                                 NULL, 0);
+        return true;
+    }
+    ct_clock_graph_close(graph);
+    return false;
+}
+
 void ct_trace_fit_clocks(struct ct_trace *trace)
 {
     struct ct_clock_graph graph;
-    ct_clock_graph_open(trace, &graph);
-    ct_trace_find_order(trace, take_bound, &graph);
-    for (ptrdiff_t i = 0; i < arrlen(graph.links); i++) {
-        ct_clock_bounds_solve(&graph.links[i]->bounds);
-        find_errors(&graph, graph.links[i]->bounds.best, graph.links[i]);
-    }
-    /* A growing queue looks like drift to traffic in one direction, so that is believed only where it has to be. */
-    bool is_straight = fit_lines(&graph, INFINITY) || fit_lines(&graph, ONE_WAY_COST);
+    bool is_straight = (has_doubt(trace) && fit_with_doubtful(trace, &graph)) || fit_graph(trace, false, &graph);
     correct_clocks(&graph);
     if (!is_straight && !ct_clock_graph_bend(&graph))
         ct_trace_add_job_problem(

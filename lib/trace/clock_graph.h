@@ -31,6 +31,7 @@ struct ct_clock_node {
 
 struct ct_clock_graph {
     struct ct_trace *trace;
+    bool with_doubtful; /* its links rest on doubtful operations too */
     struct ct_table by_hosts;
     struct ct_clock_link **links; /* an stb_ds array */
     struct ct_clock_node *nodes;

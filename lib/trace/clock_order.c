@@ -15,6 +15,7 @@ struct host_part {
 };
 
 struct finder {
+    bool with_doubtful;
     ct_order_fn *take;
     void *context;
     struct host_part *parts; /* by host */
@@ -27,11 +28,15 @@ static bool has_true_end(const struct ct_side *side)
     return side->ended && !(side->flags & CT_EVENT_UNTIMED);
 }
 
+static bool counts(const struct finder *finder, const struct ct_side *side)
+{
+    return side != NULL && (finder->with_doubtful || !side->operation.is_doubtful);
+}
+
 static void take_message(void *context, const struct ct_side *send, const struct ct_side *receive)
 {
     const struct finder *finder = context;
-    if (send == NULL || receive == NULL || send->operation.is_doubtful || receive->operation.is_doubtful ||
-        !has_true_end(receive))
+    if (!counts(finder, send) || !counts(finder, receive) || !has_true_end(receive))
         return;
     /* NCCL may skip an empty one. */
     if ((send->operation.flags & CT_FLAG_ON_STREAM) && send->operation.bytes == 0)
@@ -51,7 +56,7 @@ static size_t gather_parts(struct finder *finder, const struct ct_comm *comm, co
         if (side->location == NULL)
             continue;
         first = first != NULL ? first : side;
-        is_proof &= !side->operation.is_doubtful && side->operation.op == first->operation.op &&
+        is_proof &= counts(finder, side) && side->operation.op == first->operation.op &&
                     ct_operation_synchronizes(&side->operation);
         uint32_t host = side->location->process->host->index;
         struct host_part *part = &finder->parts[host];
@@ -84,9 +89,10 @@ static void take_collective(void *context, const struct ct_comm *comm, const str
         }
 }
 
-void ct_trace_find_order(struct ct_trace *trace, ct_order_fn *take, void *context)
+void ct_trace_find_order(struct ct_trace *trace, bool with_doubtful, ct_order_fn *take, void *context)
 {
-    struct finder finder = {take, context, ct_memory_allocate(trace->info.host_count, sizeof(*finder.parts)),
+    struct finder finder = {with_doubtful, take, context,
+                            ct_memory_allocate(trace->info.host_count, sizeof(*finder.parts)),
                             ct_memory_allocate(trace->info.host_count, sizeof(*finder.present))};
     const struct ct_match_handlers handlers = {
         .context = &finder, .message = take_message, .collective = take_collective};

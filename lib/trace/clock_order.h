@@ -6,4 +6,5 @@
 /* `before` on host `from` was no later than `after` on host `to`. Each time is by its host's present clock. */
 typedef void ct_order_fn(void *context, uint32_t from, int64_t before, uint32_t to, int64_t after);
 
-void ct_trace_find_order(struct ct_trace *trace, ct_order_fn *take, void *context);
+/* Doubtful operations count only `with_doubtful`. */
+void ct_trace_find_order(struct ct_trace *trace, bool with_doubtful, ct_order_fn *take, void *context);

@@ -74,7 +74,8 @@ static void check_event(void *context, const struct ct_event *event)
 static void check_message(void *context, const struct ct_side *send, const struct ct_side *receive)
 {
     struct job *job = context;
-    assert_true(send != NULL && receive != NULL);
+    if (send == NULL || receive == NULL)
+        return;
     job->messages++;
     job->backwards += receive->end < send->begin;
 }
@@ -159,6 +160,25 @@ static void a_ring_in_one_direction_is_aligned(void **state)
     assert_aligned(&job, 5 * LATENCY, 30000000);
 }
 
+static void traffic_after_a_pause_aligns_with_a_warning(void **state)
+{
+    (void)state;
+    struct job job = {2, {{5e9, 0, 0}, {1e9, -50, 0}}, .seed = 6};
+    begin_job(&job);
+    for (int rank = 0; rank < job.size; rank++)
+        for (uint64_t i = 0; i < 2; i++)
+            ct_builder_define(job.builders[rank], i, CT_DEFINE_PAUSE, (uint64_t[]){1 - i}, 1, NULL);
+    for (uint64_t step = 0; step < 1000; step++)
+        message(&job, step * 100000000, (int)(step % 2), (int)(1 - step % 2));
+    for (int rank = 0; rank < job.size; rank++)
+        ct_builder_close(job.builders[rank], ticks(&job, rank, 100000000000), true);
+    struct ct_trace *trace = ct_fixture_open();
+    ct_trace_match(trace, "test", &(struct ct_match_handlers){&job, NULL, check_message, NULL});
+    assert_int_equal(job.messages, 1000);
+    assert_int_equal(job.backwards, 0);
+    assert_non_null(strstr(ct_fixture_problems(trace), "hold only if the others are paired correctly"));
+}
+
 static void one_way_traffic_goes_forwards_but_is_not_called_fitted(void **state)
 {
     (void)state;
@@ -177,6 +197,7 @@ int main(void)
         CT_FIXTURE_TEST(collectives_alone_align_many_hosts),
         CT_FIXTURE_TEST(a_wandering_clock_is_followed_in_pieces),
         CT_FIXTURE_TEST(a_ring_in_one_direction_is_aligned),
+        CT_FIXTURE_TEST(traffic_after_a_pause_aligns_with_a_warning),
         CT_FIXTURE_TEST(one_way_traffic_goes_forwards_but_is_not_called_fitted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

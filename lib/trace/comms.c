@@ -13,7 +13,6 @@ struct joiner {
     struct ct_trace *trace;
     struct ct_table by_key; /* to the first object that joined */
     uint32_t member_count;
-    uint32_t *parents; /* index + 1, beside the communicators */
     const struct ct_process **by_rank;
     uint32_t foreign_worlds; /* libraries that number the processes in their own way */
 };
@@ -53,7 +52,6 @@ static uint32_t add_comm(struct joiner *joiner, const struct ct_object *object)
     struct ct_comm_state state = {.first_member = joiner->member_count, .joined = (bool *)(members + size)};
     arrput(trace->comms, comm);
     arrput(trace->comm_states, state);
-    arrput(joiner->parents, 0);
     joiner->member_count += size;
     return comm.index;
 }
@@ -152,9 +150,9 @@ static void apply_own_view(struct joiner *joiner, const struct ct_source *source
             continue;
         const struct ct_object *parent =
             object->parent_key != 0 ? ct_table_get(&own, (struct ct_key){.low = object->parent_key}) : NULL;
-        uint32_t *known = &joiner->parents[object->comm_number - 1];
-        if (*known == 0 && parent != NULL && parent->comm_number < object->comm_number)
-            *known = parent->comm_number;
+        struct ct_comm *comm = &joiner->trace->comms[object->comm_number - 1];
+        if (comm->parent == NULL && parent != NULL && parent->comm_number < object->comm_number)
+            comm->parent = &joiner->trace->comms[parent->comm_number - 1];
         *ct_table_place(&own, (struct ct_key){.low = object->key}) = object;
     }
     for (ptrdiff_t i = 0; i < arrlen(source->facts); i++) {
@@ -182,8 +180,6 @@ static void finish_comm(struct joiner *joiner, struct ct_comm *comm)
 {
     static const char *const kinds[] = {"communicator", "window", "file"};
     struct ct_trace *trace = joiner->trace;
-    if (joiner->parents[comm->index] != 0)
-        comm->parent = &trace->comms[joiner->parents[comm->index] - 1];
     if (follows_the_job(trace, comm))
         for (uint32_t i = 0; i < comm->size; i++)
             list_member(joiner, comm, i, i);
@@ -231,6 +227,5 @@ void ct_trace_build_comms(struct ct_trace *trace)
     trace->info.comms = trace->comms;
     trace->info.comm_count = arrlenu(trace->comms);
     ct_table_free(&joiner.by_key);
-    arrfree(joiner.parents);
     free(joiner.by_rank);
 }

@@ -1,6 +1,5 @@
 /* Reads the threads of one process in order of time, and hands each record to the part that understands it. */
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "lib/trace/cursor_state.h"
@@ -20,14 +19,6 @@ static void emit_tracer(struct ct_cursor *cursor, const struct ct_location *loca
     const struct ct_region *region =
         ct_reading_region(&cursor->reading, CT_REGION_TRACER, CT_LIBRARY_TRACER, name, strlen(name));
     ct_cursor_emit(cursor, CT_EVENT_TRACER, location, region, begin < end ? begin : end, end, 0);
-}
-
-CT_INLINE void advance(struct ct_cursor_thread *thread)
-{
-    if (CT_UNLIKELY(!ct_journal_cursor_next(thread->journal, &thread->record))) {
-        ct_journal_cursor_close(thread->journal);
-        thread->journal = NULL;
-    }
 }
 
 CT_INLINE bool next_is(const struct ct_cursor_thread *thread, enum ct_record_type type)
@@ -56,7 +47,7 @@ CT_INLINE void end_call(struct ct_cursor *cursor, struct ct_cursor_thread *threa
  * known at the entry which requests the call finishes, and a long run of polls keeps none from other threads. */
 CT_INLINE void read_details(struct ct_cursor *cursor, struct ct_cursor_thread *thread)
 {
-    for (; next_is(thread, CT_RECORD_DETAIL); advance(thread))
+    for (; next_is(thread, CT_RECORD_DETAIL); ct_thread_advance(thread))
         ct_calls_detail(cursor, thread, &thread->record);
     bool returns = next_is(thread, CT_RECORD_LEAVE);
     if (returns && thread->record.kind != 0) {
@@ -72,7 +63,7 @@ CT_INLINE void read_leave(struct ct_cursor *cursor, struct ct_cursor_thread *thr
     int64_t end = pass_time(cursor, thread);
     if (thread->record.kind != 0)
         read_details(cursor, thread);
-    advance(thread);
+    ct_thread_advance(thread);
     bool still_polling = thread->journal == NULL && ct_call_has(&thread->call, CT_DETAIL_POLLS);
     end_call(cursor, thread, end, still_polling ? CT_EVENT_STILL_POLLING : 0);
 }
@@ -87,7 +78,7 @@ CT_INLINE void read_enter(struct ct_cursor *cursor, struct ct_cursor_thread *thr
     pass_time(cursor, thread);
     thread->follows_gap = false;
     ct_calls_enter(cursor, thread, &thread->record);
-    advance(thread);
+    ct_thread_advance(thread);
     read_details(cursor, thread);
 }
 
@@ -100,7 +91,7 @@ static void skip_stray(struct ct_cursor *cursor, struct ct_cursor_thread *thread
                                1, 1);
         thread->follows_gap = false;
     }
-    advance(thread);
+    ct_thread_advance(thread);
 }
 
 static void note_stall(struct ct_cursor *cursor, struct ct_cursor_thread *thread)
@@ -139,7 +130,7 @@ static void read_note(struct ct_cursor *cursor, struct ct_cursor_thread *thread)
         ct_ranges_note(cursor, thread, note);
     else if (cursor->gpu != NULL)
         ct_gpu_stage_note(cursor->gpu, note, &origin);
-    advance(thread);
+    ct_thread_advance(thread);
 }
 
 static void read_gap(struct ct_cursor *cursor, struct ct_cursor_thread *thread)
@@ -161,7 +152,7 @@ static void read_gap(struct ct_cursor *cursor, struct ct_cursor_thread *thread)
     if (cursor->gpu != NULL)
         ct_gpu_stage_gap(cursor->gpu, thread->location);
     do
-        advance(thread);
+        ct_thread_advance(thread);
     while (next_is(thread, CT_RECORD_GAP));
 }
 
@@ -169,6 +160,7 @@ static void end_gap(struct ct_cursor *cursor, struct ct_cursor_thread *thread, i
 {
     emit_tracer(cursor, thread->location, thread->gap_was_dropped ? "dropped records" : "missing records", thread->now,
                 end);
+    arrlast(cursor->queue).flags = CT_EVENT_GAP;
     thread->is_in_gap = false;
     thread->now = thread->busy_until = end;
 }
@@ -204,17 +196,12 @@ static void end_pause(struct ct_cursor *cursor, int64_t time)
     cursor->requests.era++;
 }
 
-static void bind_object(struct ct_cursor *cursor, struct ct_object *object)
-{
-    *ct_table_place(&cursor->objects, (struct ct_key){object->library, object->handle}) = object;
-}
-
 static void apply_change(struct ct_cursor *cursor, const struct ct_change *change)
 {
     int64_t time = ct_cursor_time(cursor, (uint64_t)change->ticks);
     switch (change->kind) {
     case CT_CHANGE_OBJECT:
-        bind_object(cursor, &cursor->reading.source->objects[change->value]);
+        ct_cursor_bind_object(cursor, &cursor->reading.source->objects[change->value]);
         break;
     case CT_CHANGE_THREAD: {
         struct ct_cursor_thread *thread = &cursor->threads[change->value];
@@ -303,96 +290,4 @@ const struct ct_event *ct_cursor_next(struct ct_cursor *cursor)
     } while (step(cursor));
     ct_reading_publish(&cursor->reading);
     return NULL;
-}
-
-static void open_thread(struct ct_cursor *cursor, uint32_t index)
-{
-    const struct ct_source *source = cursor->reading.source;
-    struct ct_cursor_thread *thread = &cursor->threads[index];
-    bool has_stream = index < arrlenu(source->threads);
-    char name[32];
-    snprintf(name, sizeof(name), "thread %u", index);
-    struct ct_location wanted = {.kind = CT_LOCATION_THREAD, .name = name, .stream = index};
-    if (has_stream && source->threads[index].name != NULL)
-        wanted.name = source->threads[index].name;
-    thread->location = ct_reading_location(&cursor->reading, &wanted);
-    thread->now = thread->busy_until = thread->lane_busy_until = source->process->begin;
-    if (!has_stream)
-        return;
-
-    thread->journal = ct_journal_cursor_open(source->journal, ct_journal_info(source->journal)->streams[index]);
-    advance(thread);
-    int64_t ticks = next_is(thread, CT_RECORD_GAP) ? 0 : ct_ticks_limit(thread->record.time);
-    if (thread->journal != NULL)
-        cursor->heap.entries[cursor->heap.count++] = (struct ct_heap_entry){ticks, index};
-}
-
-static void open_gpu_stage(struct ct_cursor *cursor)
-{
-    const struct ct_source *source = cursor->reading.source;
-    cursor->gpu = ct_gpu_stage_open(&cursor->reading);
-    if (!source->has_gpu_definitions)
-        return;
-    struct ct_journal_cursor *definitions = ct_journal_cursor_open(source->journal, CT_STREAM_DEFINITIONS);
-    struct ct_record record;
-    for (size_t count = 0; count < CT_MAX_DEFINITIONS && ct_journal_cursor_next(definitions, &record); count++)
-        if (record.type == CT_RECORD_NOTE && record.kind >= CT_FIRST_GPU_KIND)
-            ct_gpu_stage_define(cursor->gpu, &record);
-    ct_journal_cursor_close(definitions);
-}
-
-struct ct_cursor *ct_cursor_open(struct ct_trace *trace, const struct ct_process *process)
-{
-    struct ct_cursor *cursor = ct_memory_allocate(1, sizeof(*cursor));
-    ct_reading_open(trace, process, &cursor->reading);
-    struct ct_source *source = cursor->reading.source;
-    cursor->paused_at = -1;
-    cursor->end = process->end;
-    cursor->change = source->changes;
-    cursor->changes_end = source->changes != NULL ? source->changes + arrlen(source->changes) : NULL;
-
-    /* Until its first definition, a handle means what that one says. */
-    for (size_t i = arrlenu(source->objects); i-- > 0;)
-        bind_object(cursor, &source->objects[i]);
-
-    cursor->thread_count = source->threads != NULL ? arrlenu(source->threads) : 1;
-    cursor->threads = ct_memory_allocate(cursor->thread_count, sizeof(*cursor->threads));
-    cursor->heap.entries = ct_memory_allocate(cursor->thread_count, sizeof(*cursor->heap.entries));
-    for (uint32_t i = 0; i < cursor->thread_count; i++)
-        open_thread(cursor, i);
-    ct_heap_order(&cursor->heap);
-    if (source->needs_gpu_stage)
-        open_gpu_stage(cursor);
-    return cursor;
-}
-
-void ct_cursor_close(struct ct_cursor *cursor)
-{
-    if (cursor == NULL)
-        return;
-    if (cursor->gpu != NULL)
-        ct_gpu_stage_close(cursor->gpu);
-    for (size_t i = 0; i < cursor->thread_count; i++) {
-        struct ct_cursor_thread *thread = &cursor->threads[i];
-        if (thread->journal != NULL)
-            ct_journal_cursor_close(thread->journal);
-        arrfree(thread->call.parts);
-        arrfree(thread->call.handles);
-        arrfree(thread->call.completions);
-        arrfree(thread->popped);
-    }
-    free(cursor->threads);
-    free(cursor->heap.entries);
-    ct_table_free(&cursor->objects);
-    ct_table_free(&cursor->requests.by_handle);
-    ct_pool_free(&cursor->requests.pool);
-    ct_table_free_all(&cursor->ranges.stacks);
-    ct_table_free(&cursor->ranges.started);
-    ct_pool_free(&cursor->ranges.pool);
-    arrfree(cursor->ranges.lanes);
-    arrfree(cursor->operations);
-    arrfree(cursor->blas);
-    arrfree(cursor->queue);
-    ct_reading_close(&cursor->reading);
-    free(cursor);
 }

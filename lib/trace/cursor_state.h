@@ -113,6 +113,19 @@ CT_INLINE int64_t ct_cursor_time(const struct ct_cursor *cursor, uint64_t ticks)
     return time > 0 ? time : 0;
 }
 
+CT_INLINE void ct_thread_advance(struct ct_cursor_thread *thread)
+{
+    if (CT_UNLIKELY(!ct_journal_cursor_next(thread->journal, &thread->record))) {
+        ct_journal_cursor_close(thread->journal);
+        thread->journal = NULL;
+    }
+}
+
+CT_INLINE void ct_cursor_bind_object(struct ct_cursor *cursor, struct ct_object *object)
+{
+    *ct_table_place(&cursor->objects, (struct ct_key){object->library, object->handle}) = object;
+}
+
 CT_INLINE bool ct_call_has(const struct ct_open_call *call, enum ct_detail detail)
 {
     return (call->details >> detail) & 1;

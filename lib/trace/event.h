@@ -76,8 +76,9 @@ struct ct_operation {
      * buffer); for a collective the size as nccl-tests prints it; for BLAS the bytes touched. */
     uint64_t bytes;
     uint64_t send_block, recv_block; /* collective: bytes of the two blocks of struct ct_args */
-    uint64_t sent, received;         /* collective: bytes as if each rank exchanged directly with the others */
-    uint64_t extra;                  /* as in struct ct_args, for CT_FLAG_OFFSET and CT_FLAG_IN_KERNEL */
+    /* Collective: bytes as if each rank exchanged directly with the others. With CT_FLAG_VARYING, its own share too. */
+    uint64_t sent, received;
+    uint64_t extra; /* as in struct ct_args, for CT_FLAG_OFFSET and CT_FLAG_IN_KERNEL */
     /* Collective: the how-manieth on `comm`. Message on a stream: the how-manieth between these two members in this
      * direction. From 1; 0 while captured. */
     uint64_t sequence;
@@ -111,6 +112,7 @@ enum ct_event_flag {
     CT_EVENT_REPLAYED = 1 << 3,      /* part of a CUDA graph; `cause` is the captured call */
     CT_EVENT_NOT_STARTED = 1 << 4,   /* with UNTIMED: there is evidence that it was still queued at the end */
     CT_EVENT_STILL_POLLING = 1 << 5, /* a run of failed polls that is the last thing its thread did */
+    CT_EVENT_GAP = 1 << 6,           /* a CT_EVENT_TRACER in whose time records were dropped or damaged */
     /* Timed by NCCL's plugin alone, which takes the end from one thread of the kernel. Others, such as those that
      * receive, may have gone on for any length of time. */
     CT_EVENT_MAY_END_LATER = 1 << 6,

@@ -6,24 +6,25 @@
 #include "lib/trace/matcher.h"
 
 /* A process is read in batches, which may run this far ahead of the others. That keeps its state in the cache. */
-#define BATCH_EVENTS 64
+#define BATCH_EVENTS 192
 #define BATCH_NS 1000000
 #define BATCHES_PER_REPORT 4096
+#define KEPT_CHANNELS 4096
 #define DOUBTFUL_SHARE 4 /* with doubt, only this fraction of the limit may wait */
 
-bool ct_side_precedes(const struct ct_side *late, const struct ct_side *early)
+bool ct_time_precedes(const struct ct_location *first, int64_t end, const struct ct_location *second, int64_t begin)
 {
-    if (!late->ended || late->end >= early->begin || ((late->flags | early->flags) & CT_EVENT_UNTIMED))
-        return false;
-    const struct ct_host *a = late->location->process->host, *b = early->location->process->host;
-    return a == b || (a->clock_is_fitted && b->clock_is_fitted &&
-                      early->begin - late->end > a->clock_error_ns + b->clock_error_ns);
+    const struct ct_host *a = first->process->host, *b = second->process->host;
+    return a == b ? end < begin
+                  : a->clock_is_fitted && b->clock_is_fitted && begin - end > a->clock_error_ns + b->clock_error_ns;
 }
 
 CT_INLINE void take_event(struct ct_matcher *matcher, struct ct_match_process *process, const struct ct_event *event)
 {
     if (matcher->handlers.event != NULL)
         matcher->handlers.event(matcher->handlers.context, event);
+    if (CT_UNLIKELY(event->flags & CT_EVENT_GAP))
+        process->gap_end = event->end;
     for (uint32_t i = 0; i < event->operation_count; i++) {
         const struct ct_operation *operation = &event->operations[i];
         if (operation->phase == CT_PHASE_AWAIT || operation->phase == CT_PHASE_ENQUEUE)
@@ -154,6 +155,7 @@ static void match(struct ct_trace *trace, const char *phase, const struct ct_mat
     const struct ct_trace_info *info = &trace->info;
     struct ct_matcher matcher = {.trace = trace,
                                  .handlers = *handlers,
+                                 .kept_channels = KEPT_CHANNELS,
                                  .processes = ct_memory_allocate(info->process_count, sizeof(*matcher.processes)),
                                  .comms = ct_memory_allocate(info->comm_count, sizeof(*matcher.comms))};
     for (size_t i = 0; i < info->comm_count; i++)

@@ -25,7 +25,7 @@ struct queue {
     struct pending *first, *last;
 };
 
-/* It lasts while it has a side, or is on a wildcard's list. Open wildcards have channels of their own. */
+/* It lasts at least while it has a side, or is on a wildcard's list. Open wildcards have channels of their own. */
 struct channel {
     struct channel *next_blocked;
     struct ct_key key;
@@ -151,8 +151,15 @@ static struct pending *find_blocker(const struct ct_matcher *matcher, const stru
 CT_INLINE bool fits(const struct pending *send, const struct pending *receive)
 {
     const struct ct_side *from = &send->side, *to = &receive->side;
-    return !to->ended ||
-           (from->operation.bytes == to->operation.bytes && (to->end >= from->begin || !ct_side_precedes(to, from)));
+    return !to->ended || (from->operation.bytes == to->operation.bytes && !ct_side_precedes(to, from));
+}
+
+/* A send that was over before the end of a gap in its receiver's records was probably received in the gap. */
+static bool fell_into_gap(const struct pending *send, const struct pending *receive)
+{
+    int64_t gap_end = receive->process->gap_end;
+    return send->side.ended && gap_end > 0 && gap_end <= receive->side.begin &&
+           ct_time_precedes(send->side.location, send->side.end, receive->side.location, gap_end);
 }
 
 /* Threads race for the library, so the first two in line need not belong together. Returns false to wait for more. */
@@ -192,26 +199,29 @@ CT_INLINE bool pair_first(struct ct_matcher *matcher, struct channel *channel, s
     }
     bool has_threads = (send->process->has_threads || receive->process->has_threads) &&
                        !(send->side.operation.flags & (CT_FLAG_ON_STREAM | CT_FLAG_PARTITIONED));
-    if (CT_LIKELY((!has_threads && !is_doubtful(send, receive)) || fits(send, receive))) {
-        pair(matcher, send, receive);
-    } else if (is_doubtful(send, receive)) {
+    if (CT_UNLIKELY(is_doubtful(send, receive)) && (!fits(send, receive) || fell_into_gap(send, receive))) {
         struct pending *odd = ct_side_precedes(&receive->side, &send->side) ? receive : send;
         odd->process->refused++;
         leave_unpaired(matcher, odd);
+    } else if (!has_threads || fits(send, receive)) {
+        pair(matcher, send, receive);
     } else {
         return pair_among_threads(matcher, channel);
     }
     return true;
 }
 
-/* Delivers what the channel allows, and removes it if that empties it. */
+/* Delivers what the channel allows, and may remove it if that empties it. */
 CT_INLINE void drain(struct ct_matcher *matcher, struct channel *channel)
 {
     while (!channel->is_blocked) {
         struct pending *send = channel->queues[SENDS].first, *receive = channel->queues[RECEIVES].first;
         if (send == NULL && receive == NULL) {
-            ct_table_take(&matcher->channels, channel->key);
-            ct_pool_give(&matcher->channel_pool, channel);
+            /* Most channels are soon used again. */
+            if (matcher->channels.count > matcher->kept_channels) {
+                ct_table_take(&matcher->channels, channel->key);
+                ct_pool_give(&matcher->channel_pool, channel);
+            }
             return;
         }
         if (send != NULL && receive != NULL) {
@@ -333,6 +343,8 @@ void ct_messages_flush(struct ct_matcher *matcher)
 {
     for (size_t i = 0; i < matcher->trace->info.process_count; i++)
         ct_messages_finish(matcher, &matcher->processes[i]);
+    size_t kept_channels = matcher->kept_channels;
+    matcher->kept_channels = 0;
     struct channel **channels = NULL;
     for (size_t i = 0; i < matcher->channels.capacity; i++)
         if (matcher->channels.entries[i].value != NULL)
@@ -345,4 +357,5 @@ void ct_messages_flush(struct ct_matcher *matcher)
         drain_slowly(matcher, channel);
     }
     arrfree(channels);
+    matcher->kept_channels = kept_channels;
 }

@@ -16,6 +16,7 @@ struct ct_match_process {
     struct ct_table posted;   /* sends and receives that have not ended, by id */
     size_t wildcards;         /* receives among them whose sender or tag is open */
     size_t waiting;           /* its sides that wait for others */
+    int64_t gap_end;          /* of its latest gap */
     bool has_threads;         /* so the order of its calls need not be the order in which the library saw them */
     bool took_unknown;        /* it freed a receive that may have taken any message */
     uint64_t doubtful, refused;
@@ -33,6 +34,7 @@ struct ct_matcher {
     struct ct_match_comm *comms;
     struct ct_table channels, gatherings;
     struct ct_pool side_pool, channel_pool;
+    size_t kept_channels; /* up to this many, empty ones stay */
     uint64_t order;
     size_t waiting;
     bool has_doubt; /* it holds doubtful sides, which may never find a partner */
@@ -80,8 +82,14 @@ CT_INLINE void ct_side_end(const struct ct_event *event, const struct ct_operati
     side->ended = true;
 }
 
-/* Whether `late` had ended before `early` began, by clocks that can be compared. */
-bool ct_side_precedes(const struct ct_side *late, const struct ct_side *early);
+/* Whether `end` on the first location is before `begin` on the second, by clocks that can be compared. */
+bool ct_time_precedes(const struct ct_location *first, int64_t end, const struct ct_location *second, int64_t begin);
+
+CT_INLINE bool ct_side_precedes(const struct ct_side *first, const struct ct_side *second)
+{
+    return first->ended && first->end < second->begin && !((first->flags | second->flags) & CT_EVENT_UNTIMED) &&
+           ct_time_precedes(first->location, first->end, second->location, second->begin);
+}
 
 /* match_messages.c. `finish` follows a process's last event, and `flush` delivers all that waits as it is. */
 void ct_messages_take(struct ct_matcher *matcher, struct ct_match_process *process, const struct ct_event *event,

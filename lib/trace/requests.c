@@ -98,8 +98,8 @@ static void release_stale(struct ct_cursor *cursor, struct ct_key key, bool is_p
     }
 }
 
-static void file(struct ct_cursor *cursor, const struct ct_cursor_thread *thread, struct ct_key key,
-                 struct ct_request *request)
+CT_INLINE void file(struct ct_cursor *cursor, const struct ct_cursor_thread *thread, struct ct_key key,
+                    struct ct_request *request)
 {
     request->owner = thread;
     request->era = cursor->requests.era;

@@ -36,8 +36,8 @@ static int open_same_build(const char *path, const struct ct_binary *binary)
     Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
     const void *id = NULL;
     ssize_t length = elf != NULL ? dwelf_elf_gnu_build_id(elf, &id) : -1;
-    bool is_same = length == (ssize_t)binary->build_id_length &&
-                   (length == 0 || memcmp(id, binary->build_id, (size_t)length) == 0);
+    bool is_same =
+        length == (ssize_t)binary->build_id_length && (id == NULL || memcmp(id, binary->build_id, (size_t)length) == 0);
     elf_end(elf);
     if (!is_same)
         close(fd);

@@ -8,7 +8,7 @@
 #include "lib/trace/event.h"
 #include "lib/trace/table.h"
 
-/* What a journal may ask for. The rest is left out and reported. docs/clocks.md lists them. */
+/* What a journal may ask for. The rest is left out and reported. docs/pairing.md lists them. */
 #define CT_MAX_RANKS (1 << 20)       /* also the size of one communicator */
 #define CT_MAX_MEMBERS (1 << 25)     /* of all communicators together */
 #define CT_MAX_DEFINITIONS (1 << 22) /* per process */
