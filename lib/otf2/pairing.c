@@ -62,7 +62,7 @@ static void judge_message(void *context, const struct ct_side *send, const struc
     bool paired = send && !(send->flags & CT_EVENT_NOT_STARTED) && has_ended(receive);
     if (paired && send->begin <= receive->end)
         return;
-    if (paired && receive->flags & CT_EVENT_UNTIMED) {
+    if (paired && receive->flags & (CT_EVENT_UNTIMED | CT_EVENT_MAY_END_LATER)) {
         add_finding(context, receive, send->begin);
         return;
     }

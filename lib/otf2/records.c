@@ -180,7 +180,7 @@ CT_INLINE void write_side(struct ct_otf2_writer *writer, const struct ct_event *
             end_message(&at);
         else
             hold_back(writer->track, verdict, operation);
-        if (CT_UNLIKELY(event->flags & CT_EVENT_UNTIMED) && operation->op == CT_OP_RECV)
+        if (CT_UNLIKELY(event->flags & (CT_EVENT_UNTIMED | CT_EVENT_MAY_END_LATER)) && operation->op == CT_OP_RECV)
             writer->conversion->met_untimed_receive = true;
     }
 }
