@@ -54,10 +54,8 @@ void ct_run_move(struct ct_gpu_stage *stage, struct ct_run *run, struct ct_carri
 
 struct ct_carrier *ct_carrier_new(struct ct_gpu_stage *stage, enum ct_carrier_role role, const struct ct_cause *cause)
 {
-    struct ct_carrier *carrier = ct_memory_allocate(1, sizeof *carrier);
-    carrier->role = role;
-    carrier->serial = ++stage->serial;
-    carrier->cause = *cause;
+    struct ct_carrier *carrier = ct_pool_take(&stage->carrier_pool, sizeof *carrier);
+    *carrier = (struct ct_carrier){.role = role, .serial = ++stage->serial, .cause = *cause};
     return ct_carrier_hold(carrier);
 }
 
@@ -74,7 +72,7 @@ void ct_carrier_drop(struct ct_gpu_stage *stage, struct ct_carrier *carrier)
     for (size_t i = 0; i < arrlenu(carrier->runs); i++)
         carrier->runs[i]->carrier = NULL;
     ct_runs_drop(stage, &carrier->runs);
-    free(carrier);
+    ct_pool_give(&stage->carrier_pool, carrier);
 }
 
 /* Puts it at the end of `list`, wherever it was. */

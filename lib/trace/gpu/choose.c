@@ -97,13 +97,20 @@ struct ct_carrier *ct_gpu_choose(struct ct_gpu_stage *stage, const struct ct_run
     }
 }
 
+/* NCCL also launches nothing for a message to oneself in place, and the program's next kernel must not get that. */
+static bool may_be_nccls(const struct ct_carrier *kernel, const struct ct_run *run)
+{
+    return run->context != 0 ? kernel->context != 0 : kernel->cause.location != run->cause.location;
+}
+
 /* Gives a kernel from outside any call the runs of a non-blocking communicator, which launches on its own thread. */
 void ct_gpu_claim(struct ct_gpu_stage *stage, struct ct_carrier *kernel)
 {
     struct ct_carrier *waiting = TAILQ_FIRST(&stage->unlaunched);
     for (int i = 0; waiting != NULL && i < MAX_UNLAUNCHED_SEARCH; i++, waiting = TAILQ_NEXT(waiting, link)) {
         const struct ct_run *first = waiting->runs[0];
-        if (!can_carry(kernel, first, CT_LAUNCH_KERNEL) || !works_for(kernel, first, waiting->runs))
+        if (!can_carry(kernel, first, CT_LAUNCH_KERNEL) || !may_be_nccls(kernel, first) ||
+            !works_for(kernel, first, waiting->runs))
             continue;
         ct_carrier_hold(waiting);
         while (arrlenu(waiting->runs) > 0)

@@ -161,6 +161,19 @@ static void a_non_blocking_launch_on_another_thread_finds_its_call(void **state)
     assert_int_equal(f->events[1].cause.location->index, 0);
 }
 
+static void an_operation_that_launched_nothing_does_not_take_the_programs_kernel(void **state)
+{
+    struct fixture *f = *state;
+    DEFINE(CT_DEFINE_GPU_TIMING, 1);
+    fixture_call(f, f->functions.send, fixture_args(1));
+    NOTE(CT_NOTE_LAUNCH, 1, CT_LAUNCH_KERNEL, STREAM);
+    fixture_kernel(f, 1, 0, f->now, 10);
+
+    assert_int_equal(fixture_read(f, false), 2);
+    assert_int_equal(f->events[0].flags, CT_EVENT_UNTIMED);
+    assert_int_equal(f->events[1].operation_count, 0);
+}
+
 static void capture(struct fixture *f, uint32_t key, uint64_t index)
 {
     fixture_enter(f, key, captured(index + 1));
@@ -300,6 +313,7 @@ int main(void)
         TEST(the_plugin_tells_how_a_group_was_split),
         TEST(a_guess_is_reported),
         TEST(a_non_blocking_launch_on_another_thread_finds_its_call),
+        TEST(an_operation_that_launched_nothing_does_not_take_the_programs_kernel),
         TEST(each_replay_runs_the_captured_calls),
         TEST(a_lost_replay_keeps_its_number),
         TEST(the_plugins_times_lie_inside_a_fused_kernel),

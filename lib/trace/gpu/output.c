@@ -9,17 +9,16 @@
 
 struct ct_work *ct_work_new(struct ct_gpu_stage *stage, struct ct_carrier *carrier)
 {
-    struct ct_work *work = ct_memory_allocate(1, sizeof *work);
-    work->arrived = stage->now;
-    work->order = ++stage->serial;
-    work->carrier = carrier != NULL ? ct_carrier_hold(carrier) : NULL;
+    struct ct_work *work = ct_pool_take(&stage->work_pool, sizeof *work);
+    *work = (struct ct_work){
+        .arrived = stage->now, .order = ++stage->serial, .carrier = carrier != NULL ? ct_carrier_hold(carrier) : NULL};
     return work;
 }
 
-void ct_work_free(struct ct_gpu_stage *stage, struct ct_work *work)
+static void free_work(struct ct_gpu_stage *stage, struct ct_work *work)
 {
     ct_carrier_drop(stage, work->carrier);
-    free(work);
+    ct_pool_give(&stage->work_pool, work);
 }
 
 static bool precedes(const struct ct_work *a, const struct ct_work *b)
@@ -33,6 +32,12 @@ void ct_work_submit(struct ct_gpu_stage *stage, struct ct_work *work)
         arrput(work->carrier->open_call->held, work);
         return;
     }
+    stage->waiting_count++;
+    if (stage->first_in_order == NULL || precedes(stage->last_in_order, work)) {
+        *(stage->first_in_order == NULL ? &stage->first_in_order : &stage->last_in_order->next) = work;
+        stage->last_in_order = work;
+        return;
+    }
     size_t position = arrlenu(stage->heap);
     arrput(stage->heap, work);
     for (; position > 0 && precedes(work, stage->heap[(position - 1) / 2]); position = (position - 1) / 2)
@@ -40,10 +45,21 @@ void ct_work_submit(struct ct_gpu_stage *stage, struct ct_work *work)
     stage->heap[position] = work;
 }
 
+static struct ct_work *earliest_work(const struct ct_gpu_stage *stage)
+{
+    struct ct_work *first = stage->first_in_order;
+    return arrlenu(stage->heap) > 0 && (first == NULL || precedes(stage->heap[0], first)) ? stage->heap[0] : first;
+}
+
 static struct ct_work *take_earliest(struct ct_gpu_stage *stage)
 {
+    struct ct_work *earliest = earliest_work(stage);
+    stage->waiting_count--;
+    if (earliest != NULL && earliest == stage->first_in_order) {
+        stage->first_in_order = earliest->next;
+        return earliest;
+    }
     struct ct_work **heap = stage->heap;
-    struct ct_work *earliest = heap[0];
     struct ct_work *last = arrpop(heap);
     size_t length = arrlenu(heap);
     size_t position = 0;
@@ -61,11 +77,11 @@ static struct ct_work *take_earliest(struct ct_gpu_stage *stage)
 /* Work that is still without a record cannot begin before its launch. */
 static bool has_work_ready(const struct ct_gpu_stage *stage)
 {
-    if (arrlenu(stage->heap) == 0)
+    if (stage->waiting_count == 0)
         return false;
-    if (stage->is_finished || arrlenu(stage->heap) > CT_GPU_MAX_WORK)
+    if (stage->is_finished || stage->waiting_count > CT_GPU_MAX_WORK)
         return true;
-    const struct ct_work *earliest = stage->heap[0];
+    const struct ct_work *earliest = earliest_work(stage);
     const struct ct_carrier *awaited = TAILQ_FIRST(&stage->fresh);
     return stage->now - earliest->arrived >= CT_GPU_HOLD_NS &&
            (awaited == NULL || earliest->begin <= awaited->cause.launched);
@@ -233,6 +249,13 @@ static bool make_event(struct ct_gpu_stage *stage, const struct ct_work *work, s
     return true;
 }
 
+void ct_gpu_discard_work(struct ct_gpu_stage *stage)
+{
+    while (stage->waiting_count > 0)
+        free_work(stage, take_earliest(stage));
+    ct_runs_drop(stage, &stage->shown);
+}
+
 const struct ct_event *ct_gpu_next_event(struct ct_gpu_stage *stage)
 {
     for (;;) {
@@ -242,7 +265,7 @@ const struct ct_event *ct_gpu_next_event(struct ct_gpu_stage *stage)
             return NULL;
         struct ct_work *work = take_earliest(stage);
         bool is_made = make_event(stage, work, &stage->event);
-        ct_work_free(stage, work);
+        free_work(stage, work);
         if (is_made)
             return &stage->event;
     }

@@ -108,9 +108,7 @@ static void discard_pending(struct ct_gpu_stage *stage)
         while (!TAILQ_EMPTY(lists[i]))
             ct_carrier_forget(stage, TAILQ_FIRST(lists[i]));
     }
-    while (arrlenu(stage->heap) > 0)
-        ct_work_free(stage, arrpop(stage->heap));
-    ct_runs_drop(stage, &stage->shown);
+    ct_gpu_discard_work(stage);
 }
 
 void ct_gpu_stage_close(struct ct_gpu_stage *stage)
@@ -120,6 +118,8 @@ void ct_gpu_stage_close(struct ct_gpu_stage *stage)
     ct_gpu_free_plugin(stage);
     ct_gpu_free_names(stage);
     ct_table_free(&stage->index);
+    ct_pool_free(&stage->work_pool);
+    ct_pool_free(&stage->carrier_pool);
     arrfree(stage->threads);
     arrfree(stage->heap);
     arrfree(stage->operations);

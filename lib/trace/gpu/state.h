@@ -2,7 +2,7 @@
  *
  * An operation that was queued on a stream is a `run`. It rides on a `carrier`: a launch, a graph node, or a stand-in
  * for a launch that nobody saw. A GPU record finds its carrier by correlation and node id, and becomes `work`, which
- * waits in a heap until nothing earlier can come, and then is an event. */
+ * waits until nothing earlier can come, and then is an event. */
 #pragma once
 
 #include <stb/stb_ds.h>
@@ -96,6 +96,7 @@ struct ct_work {
     const struct ct_region *region;
     struct ct_row *row;
     struct ct_carrier *carrier; /* a reference, or NULL */
+    struct ct_work *next;
 };
 
 /* A stream as the program names it. */
@@ -132,6 +133,7 @@ struct ct_gpu_stage {
     struct ct_carrier_list lingering;  /* older, or may get further records */
     struct ct_carrier_list unlaunched; /* NCCL may still launch them on another thread */
     size_t carrier_count;
+    int64_t last_expiry;
 
     struct ct_table nodes, graphs, replay_counts;
     struct ct_run **captured;
@@ -145,7 +147,10 @@ struct ct_gpu_stage {
     struct ct_table queues;
     uint32_t named_queue_count;
 
+    struct ct_work *first_in_order, *last_in_order; /* most work comes in order, and needs no heap */
     struct ct_work **heap;
+    size_t waiting_count;
+    struct ct_pool work_pool, carrier_pool;
     struct ct_event event;
     struct ct_operation *operations;
     struct ct_run **shown; /* the runs of `event` */
@@ -217,6 +222,6 @@ void ct_gpu_free_names(struct ct_gpu_stage *stage);
 
 /* output.c: work becomes events. */
 struct ct_work *ct_work_new(struct ct_gpu_stage *stage, struct ct_carrier *carrier);
-void ct_work_free(struct ct_gpu_stage *stage, struct ct_work *work);
 void ct_work_submit(struct ct_gpu_stage *stage, struct ct_work *work);
+void ct_gpu_discard_work(struct ct_gpu_stage *stage);
 const struct ct_event *ct_gpu_next_event(struct ct_gpu_stage *stage);

@@ -197,6 +197,9 @@ static void expire_list(struct ct_gpu_stage *stage, struct ct_carrier_list *list
 
 void ct_gpu_expire(struct ct_gpu_stage *stage)
 {
+    if (stage->now - stage->last_expiry < CT_GPU_HOLD_NS && stage->carrier_count <= CT_GPU_MAX_CARRIERS)
+        return;
+    stage->last_expiry = stage->now;
     expire_list(stage, &stage->lingering, &stage->lingering);
     expire_list(stage, &stage->fresh, &stage->lingering);
     expire_list(stage, &stage->unlaunched, &stage->unlaunched);
