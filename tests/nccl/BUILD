@@ -60,6 +60,13 @@ ct_cc_binary(
     deps = ["//interpose/nccl:abi"],
 )
 
+ct_cc_binary(
+    name = "stray_callbacks",
+    srcs = ["stray_callbacks.c"],
+    linkopts = ["-ldl"],
+    deps = ["//interpose/nccl:abi"],
+)
+
 filegroup(
     name = "checks",
     srcs = [
@@ -77,6 +84,7 @@ ct_pytest(
         ":libscenarios.so",
         ":scenarios",
         ":scenarios_static",
+        ":stray_callbacks",
         "//interpose:libcommtrace.so",
         "//tests/nccl/standin:libnccl.so.2",
         "//tools/commtrace",
@@ -87,4 +95,13 @@ ct_pytest(
     name = "api_test",
     srcs = ["api_test.py"],
     data = ["//lib/api:nccl.def"],
+)
+
+ct_pytest(
+    name = "recorded_test",
+    srcs = ["recorded_test.py"],
+    data = [
+        ":checks",
+        "//tools/commtrace",
+    ] + glob(["recorded/**"]),
 )

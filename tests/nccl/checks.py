@@ -148,6 +148,24 @@ def graph(events: Events, size: int, replays: int) -> None:
         assert {run.work.call for run in events.select(rank=rank, count=602)} == {captured.call}
 
 
+def stuck(events: Events, size: int, head: str) -> None:
+    states = {each.count: each.work.state for each in events.select(rank=0)}
+    assert states == {800: "finished", 801: "finished", 802: head, 803: "queued", 804: "queued"}
+    assert [each.count for each in events.select(rank=size - 1)] == [800, 801]
+
+
+def ddp(events: Events) -> None:
+    """Of tests/gpu/nccl/ddp.py on two ranks."""
+    gradient_bytes = 4 * (256 * 512 + 512 + 512 * 128 + 128)
+    for rank in (0, 1):
+        assert sum(each.bytes for each in events.select(rank=rank, op="all-reduce")) == 5 * gradient_bytes + 4004
+        assert {each.op for each in events.select(rank=rank, bytes=8008)} >= {"all-gather", "reduce-scatter"}
+        assert "ring shift" in {each.work.pattern for each in events.select(rank=rank)}
+        products = events.select(rank=rank, op="linear algebra")
+        assert sum(each.flops for each in products) == 5 * 2 * 64 * (2 * 256 * 512 + 3 * 512 * 128)
+        assert {each.work.state for each in products} == {"finished"}
+
+
 def assert_timed(events: Events) -> None:
     assert {run.work.state for run in events.runs if run.count and len(run.ranks) > 1} == {"finished"}
 

@@ -124,14 +124,7 @@ def test_a_loop_of_polls_is_folded_and_counted():
 
 def test_a_killed_job_tells_finished_from_started_from_queued():
     _, events = scenario("stuck", 3, 2, check=False)
-    assert {run.count: run.work.state for run in events.select(rank=0)} == {
-        800: "finished",
-        801: "finished",
-        802: "started",
-        803: "queued",
-        804: "queued",
-    }
-    assert [run.count for run in events.select(rank=2)] == [800, 801]
+    checks.stuck(events, 3, "started")
 
 
 @pytest.mark.parametrize("env", [TIMED, TIMED | V4], ids=["v5", "v4"])
@@ -197,3 +190,7 @@ def test_operations_are_kept_when_their_group_calls_are_filtered_out():
     _, events = scenario("groups", 2, env=TIMED | {"COMMTRACE_EXCLUDE": "ncclGroup*"})
     assert sorted(run.count for run in events.select(rank=0)) == [0, 300, 301, 302, 302, 303, 304]
     checks.assert_timed(events)
+
+
+def test_stray_callbacks_do_no_harm():
+    assert checks.Events(trace([built("tests/nccl/stray_callbacks")], TIMED).folder).runs == []

@@ -111,8 +111,7 @@ def test_100000_queued_calls_all_have_their_kernel():
 @pytest.mark.parametrize(("mode", "head"), [("default", "unfinished"), ("task times", "started"), ("comm", "started")])
 def test_a_killed_job_tells_how_far_each_operation_got(mode, head):
     events = scenario("stuck", 2, 5, mode, check=False)
-    states = {each.count: each.work.state for each in events.select(rank=0)}
-    assert states == {800: "finished", 801: "finished", 802: head, 803: "queued", 804: "queued"}
+    checks.stuck(events, 2, head)
 
 
 def test_pytorch_ddp_under_torchrun():
@@ -123,14 +122,7 @@ def test_pytorch_ddp_under_torchrun():
     events.assert_all_joined()
     checks.assert_timed(events)
     checks.assert_planned(events)
-    gradient_bytes = 4 * (256 * 512 + 512 + 512 * 128 + 128)
-    for rank in (0, 1):
-        assert sum(each.bytes for each in events.select(rank=rank, op="all-reduce")) == 5 * gradient_bytes + 4004
-        assert {each.op for each in events.select(rank=rank, bytes=8008)} >= {"all-gather", "reduce-scatter"}
-        assert "ring shift" in {each.work.pattern for each in events.select(rank=rank)}
-        products = events.select(rank=rank, op="linear algebra")
-        assert sum(each.flops for each in products) == 5 * 2 * 64 * (2 * 256 * 512 + 3 * 512 * 128)
-        assert {each.work.state for each in products} == {"finished"}
+    checks.ddp(events)
 
 
 def test_jax():
