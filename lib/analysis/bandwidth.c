@@ -98,11 +98,13 @@ static bool add_exchange(struct ct_bandwidth *bandwidth, const struct ct_event *
         *(operation->op == CT_OP_SEND ? &sent : &received) += operation->bytes;
         named = operation->op == CT_OP_SEND ? operation : named;
     }
-    add(bandwidth, (struct sample){.operation = named,
-                                   .pattern = event->pattern,
-                                   .ranks = event->pattern && named->comm ? (int32_t)named->comm->size : 2,
-                                   .bytes = MAX(sent, received),
-                                   .ns = event->end - event->begin});
+    add(bandwidth,
+        (struct sample){.operation = named,
+                        .pattern = event->pattern,
+                        .ranks =
+                            named->comm && (event->pattern || named->comm->size == 1) ? (int32_t)named->comm->size : 2,
+                        .bytes = MAX(sent, received),
+                        .ns = event->end - event->begin});
     return true;
 }
 
