@@ -163,7 +163,8 @@ bool ct_analysis_run(struct ct_trace *trace, const struct ct_selection *selectio
     end_pass(&pass, info);
 
     if (selection->range && !analysis->selector.range_was_seen)
-        return ct_error_set(error, 0, "no NVTX range matches '%s'; `commtrace report --table ranges` lists them",
+        return ct_error_set(error, 0,
+                            "no NVTX range matches '%s'; `commtrace report --table ranges` lists those with calls",
                             selection->range);
     return true;
 }
