@@ -2,6 +2,14 @@ load("//tools/rules:cc.bzl", "ct_cc_library", "ct_cc_test")
 
 package(default_visibility = ["//lib:in_process"])
 
+exports_files(
+    [
+        "calls.def",
+        "cupti.def",
+    ],
+    visibility = ["//visibility:public"],
+)
+
 ct_cc_library(
     name = "abi",
     hdrs = [
@@ -37,6 +45,7 @@ ct_cc_library(
     textual_hdrs = ["cupti.def"],
     deps = [
         ":abi",
+        "//lib/locate",
         "//lib/record",
         "@uthash",
         "@xxhash",

@@ -1,35 +1,20 @@
 #include "lib/gpu/cupti.h"
 
 #include <dlfcn.h>
-#include <glob.h>
-#include <limits.h>
 #include <link.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "lib/base/options.h"
+#include "lib/locate/cupti.h"
 #include "lib/record/record.h"
 
 struct ct_cupti ct_cupti;
-
-enum {
-    OLDEST_MAJOR = 12,
-    NEWEST_MAJOR = 13,
-    FIRST_UNKNOWN_VERSION = (NEWEST_MAJOR + 1) * 10000
-};
 
 struct search {
     ct_cupti_callback_fn *callback;
     bool is_over; /* we are CUPTI's client, or another tool is */
     bool has_subscribed;
     struct ct_error *error;
-};
-
-/* The CUDA release that the program runs on, where one of its libraries shows that. */
-struct toolkit {
-    int major;
-    char folder[PATH_MAX];
 };
 
 const char *ct_cupti_explain(int result)
@@ -62,7 +47,7 @@ static const char *bind_functions(void *library)
 static void check_version(const char *path)
 {
     uint32_t version = 0;
-    if (ct_cupti.GetVersion(&version) == CT_CUPTI_SUCCESS && version >= FIRST_UNKNOWN_VERSION)
+    if (ct_cupti.GetVersion(&version) == CT_CUPTI_SUCCESS && version >= CT_CUPTI_FIRST_UNKNOWN_VERSION)
         ct_record_limitation("%s is newer than the CUDA releases that this commtrace knows, so GPU records may be "
                              "wrong. Update commtrace, or set COMMTRACE_GPU=comm",
                              path);
@@ -91,76 +76,29 @@ static void subscribe(struct search *search, void *library, const char *path)
 /* Returns whether the library could be opened. It is never closed, since it may have started threads. */
 static bool try_library(struct search *search, const char *path, int flags)
 {
-    void *library = search->is_over ? NULL : dlopen(path, RTLD_LAZY | RTLD_LOCAL | flags);
+    void *library = dlopen(path, RTLD_LAZY | RTLD_LOCAL | flags);
     if (library != NULL)
         subscribe(search, library, path);
     return library != NULL;
 }
 
-static void try_soname(struct search *search, int major, int flags)
+static bool try_candidate(void *context, const char *path, int flags)
 {
-    char soname[32];
-    snprintf(soname, sizeof soname, "libcupti.so.%d", major);
-    try_library(search, soname, flags);
+    struct search *search = context;
+    return try_library(search, path, flags) && search->is_over;
 }
 
-static void try_under(struct search *search, const char *root, int major)
-{
-    static const char *const places[] = {
-        "lib/python3*/site-packages/nvidia/{cu[0-9]*,cuda_cupti}/lib",                /* under a Python environment */
-        "{lib,lib64,extras/CUPTI/lib64}",                                             /* under a toolkit */
-        "{.,../../cuda_cupti/lib,../extras/CUPTI/lib64,../../../extras/CUPTI/lib64}", /* beside its libraries */
-    };
-    for (size_t i = 0; root != NULL && root[0] != '\0' && !search->is_over && i < CT_LENGTH(places); i++) {
-        char pattern[PATH_MAX + 128];
-        snprintf(pattern, sizeof pattern, "%s/%s/libcupti.so.%d", root, places[i], major);
-        glob_t found = {0};
-        if (glob(pattern, GLOB_BRACE, NULL, &found) == 0)
-            try_library(search, found.gl_pathv[0], 0);
-        globfree(&found);
-    }
-}
-
-/* A library that the program loads later gets our copy of the same name instead of its own. So the copy that it would
- * bring comes first. */
-static void try_major(struct search *search, const struct toolkit *toolkit, int major)
-{
-    try_under(search, toolkit->folder, major);
-    try_under(search, getenv("VIRTUAL_ENV"), major);
-    try_under(search, getenv("CONDA_PREFIX"), major);
-    try_soname(search, major, 0);
-    try_under(search, getenv("CUDA_HOME"), major);
-    try_under(search, getenv("CUDA_PATH"), major);
-    try_under(search, "/usr/local/cuda", major);
-}
-
-static int find_toolkit(struct dl_phdr_info *object, size_t size, void *data)
+static int find_toolkit(struct dl_phdr_info *object, size_t size, void *toolkit)
 {
     (void)size;
-    static const char *const stems[] = {"/libcudart.so.", "/libcublas.so."};
-    struct toolkit *toolkit = data;
-    for (size_t i = 0; i < CT_LENGTH(stems); i++) {
-        const char *stem = strstr(object->dlpi_name, stems[i]);
-        if (stem != NULL) {
-            toolkit->major = (int)strtol(stem + strlen(stems[i]), NULL, 10);
-            snprintf(toolkit->folder, sizeof toolkit->folder, "%.*s", (int)(stem - object->dlpi_name),
-                     object->dlpi_name);
-            return 1;
-        }
-    }
-    return 0;
+    return ct_locate_toolkit(object->dlpi_name, toolkit);
 }
 
 static void try_everywhere(struct search *search)
 {
-    struct toolkit toolkit = {0};
+    struct ct_toolkit toolkit = {0};
     dl_iterate_phdr(find_toolkit, &toolkit);
-    int first = toolkit.major == OLDEST_MAJOR ? OLDEST_MAJOR : NEWEST_MAJOR;
-    int second = OLDEST_MAJOR + NEWEST_MAJOR - first;
-    try_soname(search, first, RTLD_NOLOAD);
-    try_soname(search, second, RTLD_NOLOAD);
-    try_major(search, &toolkit, first);
-    try_major(search, &toolkit, second);
+    ct_locate_cupti(&toolkit, try_candidate, search);
 }
 
 bool ct_cupti_subscribe(ct_cupti_callback_fn *callback, struct ct_error *error)
