@@ -2,6 +2,8 @@ load("//tools/rules:cc.bzl", "ct_cc_library")
 
 package(default_visibility = ["//lib:in_process"])
 
+exports_files(["rows.h"])
+
 ct_cc_library(
     name = "abi",
     srcs = [
@@ -55,7 +57,10 @@ ct_cc_library(
         "request.c",
         "rma.c",
     ],
-    textual_hdrs = ["wrapper.h"],
+    textual_hdrs = [
+        "rows.h",
+        "wrapper.h",
+    ],
     deps = [
         ":abi",
         ":objects",
