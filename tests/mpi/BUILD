@@ -4,6 +4,8 @@ load("//tools/rules:pytest.bzl", "ct_pytest")
 
 package(default_visibility = ["//tests:__subpackages__"])
 
+exports_files(["known.c"])
+
 ct_cc_library(
     name = "headers",
     textual_hdrs = [

@@ -55,10 +55,10 @@ static void statuses_match(void **state)
     assert_int_equal(layout->status_ignore, (uintptr_t)MPI_STATUS_IGNORE);
     assert_int_equal(layout->status_ignore, (uintptr_t)MPI_STATUSES_IGNORE);
 
-    MPI_Status status = {0};
-    MPI_Status_set_elements_x(&status, MPI_BYTE, 0x3fedcba98);
-    MPI_Status_set_cancelled(&status, 1);
-    assert_int_equal(ct_mpi_status_bytes(&status), 0x3fedcba98);
+    MPI_Status statuses[2] = {0};
+    MPI_Status_set_elements_x(statuses, MPI_BYTE, 0x3fedcba98);
+    MPI_Status_set_cancelled(statuses, 1);
+    assert_int_equal(ct_mpi_status_bytes(statuses), 0x3fedcba98);
 }
 
 static void datatypes_are_classed(void **state)

@@ -149,8 +149,8 @@ def test_file_access(mpi):
     archive = scenario(mpi, "groups", "files")
     assert not archive.messages  # what the library sends to serve these calls is its own affair
     for rank in range(3):
-        assert [record.bytes_request for record in archive.records("IoOperationBegin", rank)] == [4, 8, 12, 40, 20]
-        assert [record.bytes_result for record in archive.records("IoOperationComplete", rank)] == [4, 8, 12, 40, 20]
+        assert [record.mode for record in archive.records("IoOperationBegin", rank)] == ["WRITE"] * 4 + ["FLUSH", "READ"]
+        assert [record.bytes_result for record in archive.records("IoOperationComplete", rank)] == [4, 8, 12, 40, 0, 20]
         assert [call["offset"] for call in archive.calls("MPI_File_write_at", rank)] == [100 + 40 * rank]
         assert [bool(call.attributes.get("failed")) for call in archive.calls("MPI_File_open", rank)] == [True, False]
     assert {record.handle for record in archive.records("IoCreateHandle")} == {"data"}

@@ -4,8 +4,12 @@
 #if MPI_VERSION >= 4
 #define PERSISTENT(name) MPI_##name##_init
 #else
-#include <mpi-ext.h>
-#define PERSISTENT(name) MPIX_##name##_init
+/* Open MPI 4 has them as an extension. */
+#define PERSISTENT(name)                                                                                               \
+    ({                                                                                                                 \
+        extern int MPIX_##name##_init();                                                                               \
+        MPIX_##name##_init;                                                                                            \
+    })
 #endif
 
 /* For arguments that the standard says are ignored. Reading through them would crash. */

@@ -1,0 +1,88 @@
+load("//tools/rules:cc.bzl", "ct_cc_binary")
+load("//tools/rules:mpi.bzl", "ct_mpi_program")
+load("//tools/rules:pytest.bzl", "ct_pytest")
+
+EXPORT_ALL = ["-fvisibility=default"]
+
+COPIES = [
+    "1",
+    "2",
+]
+
+ct_mpi_program(
+    name = "libplugin.so",
+    srcs = ["plugin.c"],
+    copts = EXPORT_ALL,
+    linkshared = True,
+    deps = ["//tests/mpi:headers"],
+)
+
+ct_mpi_program(
+    name = "libtool.so",
+    srcs = ["tool.c"],
+    copts = EXPORT_ALL,
+    linkshared = True,
+)
+
+ct_mpi_program(
+    name = "with_tool",
+    srcs = [
+        "tool.c",
+        "//tests/mpi:known.c",
+    ],
+    copts = EXPORT_ALL,
+    deps = ["//tests/mpi:headers"],
+)
+
+ct_cc_binary(
+    name = "libstrange_mpi.so",
+    srcs = ["strange_mpi.c"],
+    copts = EXPORT_ALL,
+    linkshared = True,
+)
+
+[ct_cc_binary(
+    name = "libcopy%s.so" % copy,
+    srcs = ["library.c"],
+    copts = EXPORT_ALL + ["-DCOPY=" + copy],
+    linkopts = ["-Wl,-soname,libcopy%s.so" % copy],
+    linkshared = True,
+) for copy in COPIES]
+
+[ct_cc_binary(
+    name = "libmodule%s.so" % copy,
+    srcs = [
+        "module.c",
+        ":libcopy%s.so" % copy,
+    ],
+    copts = EXPORT_ALL,
+    linkopts = [
+        "-ldl",
+        "-Wl,-rpath,$$ORIGIN",
+    ],
+    linkshared = True,
+) for copy in COPIES]
+
+ct_cc_binary(
+    name = "probe",
+    srcs = ["probe.c"],
+    linkopts = ["-ldl"],
+)
+
+ct_pytest(
+    name = "loader_test",
+    srcs = ["loader_test.py"],
+    data = [
+        ":libcopy1.so",
+        ":libcopy2.so",
+        ":libmodule1.so",
+        ":libmodule2.so",
+        ":libplugin.so",
+        ":libstrange_mpi.so",
+        ":libtool.so",
+        ":probe",
+        ":with_tool",
+        "//tests/mpi:known_c",
+        "//tests/mpi:product",
+    ],
+)

@@ -1,0 +1,122 @@
+"""However a library is loaded or its functions are found, calls are traced once and the program behaves as before."""
+
+import re
+import sys
+
+import pytest
+
+from tests.mpi.expected import check_known
+from tests.support import MPIS, built, mpi_program, mpirun, preload_path, run, trace
+from tests.support.archive import load
+
+each_mpi = pytest.mark.parametrize("mpi", MPIS)
+
+
+def python(code):
+    """ctypes loads with RTLD_LOCAL, and finds every function with dlsym on the handle."""
+    return [sys.executable, "-c", f"from ctypes import *\n{code}"]
+
+
+def library(name):
+    return f"CDLL('{built(f'tests/loader/lib{name}.so')}')"
+
+
+def unchanged(command):
+    traced = trace(command)
+    assert traced.stdout == run(command).stdout
+    return traced
+
+
+@each_mpi
+def test_mpi_inside_a_local_plugin(mpi):
+    plugin = mpi_program("tests/loader/libplugin.so", mpi)
+    check_known(load(trace(python(f"assert CDLL('{plugin}').run() == 0"), mpi=mpi)))
+
+
+@each_mpi
+def test_mpi_through_dlsym_on_a_handle(mpi):
+    path = re.search(r"libmpi(ch|_abi)?\.so\S* => (\S+)", run(["ldd", mpi_program("tests/mpi/known_c", mpi)]).stdout)[2]
+    world = "byref(c_char.in_dll(mpi, 'ompi_mpi_comm_world'))" if mpi == "openmpi" else 0x101 if "_abi" in path else 0x44000000
+    code = f"mpi = CDLL('{path}'); mpi.MPI_Init(None, None); mpi.MPI_Barrier({world}); mpi.PMPI_Finalize()"
+    archive = load(trace(python(code), mpi=mpi))
+    assert archive.counts() == {"MPI_Init": 2, "MPI_Barrier": 2, "MPI_Finalize": 2}
+    assert [(c.op, c.ranks) for c in archive.collectives] == [("BARRIER", [0, 1])]
+
+
+@each_mpi
+@pytest.mark.parametrize("place", ["before", "behind", "in the program"])
+def test_beside_another_profiling_tool(mpi, place, tmp_path):
+    ours, tool = preload_path(), mpi_program("tests/loader/libtool.so", mpi)
+    program = mpi_program("tests/loader/with_tool" if place == "in the program" else "tests/mpi/known_c", mpi)
+    preloads = {"before": f"{tool}:{ours}", "behind": f"{ours}:{tool}", "in the program": ours}[place]
+    result = mpirun(mpi, 2, [program], rank_env={"LD_PRELOAD": preloads, "COMMTRACE_DIR": tmp_path / "trace"})
+    assert result.stdout.count("the tool saw 1") == 2
+    check_known(load(tmp_path / "trace"))
+
+
+def test_unknown_mpi_gets_times_and_one_message():
+    send = "mpi.MPI_Send(b'\\1', 2, c_long(3 << 40), 4, 5, c_long(6 << 40))"
+    traced = unchanged(python(f"mpi = {library('strange_mpi')}; print(mpi.MPI_Init(), {send}, mpi.MPI_Barrier(None))"))
+    assert traced.stdout == "0 21 0\n"
+    assert traced.stderr.count("libstrange_mpi.so is not recognised") >= 1
+    archive = load(traced)
+    assert archive.counts() == {"MPI_Init": 1, "MPI_Send": 1, "MPI_Barrier": 1}
+    assert not archive.records("Mpi*")
+    assert len([problem for problem in archive.problems if "not recognised" in problem]) == 1
+
+
+def test_probes_find_no_library_that_is_not_there():
+    traced = unchanged([built("tests/loader/probe")])
+    assert "default MPI_Send: absent, an error" in traced.stdout
+    assert not traced.stderr
+    assert not traced.folder.exists()
+
+
+def test_probes_find_no_function_that_the_library_lacks():
+    names = "('ncclGroupStart', 'ncclAllReduce')"
+    code = f"""
+local = {library("copy1")}
+print([hasattr(handle, name) for handle in (local, CDLL(None)) for name in {names}])
+CDLL(local._name, RTLD_GLOBAL)
+print([hasattr(CDLL(None), name) for name in {names}])"""
+    assert unchanged(python(code)).stdout == "[True, False, False, False]\n[True, False]\n"
+
+
+def test_call_through_a_weak_reference_fails_with_a_message():
+    traced = trace([built("tests/loader/probe"), "call"])
+    assert "MPI_Finalize failed" in traced.stdout
+    assert "called MPI_Finalize, but no loaded library has it" in traced.stderr
+
+
+def test_lookups_keep_their_callers_scope_and_run_path():
+    code = f"""
+module = {library("module1")}
+for name in (b'copy_number', b'ncclGroupStart', b'ncclGroupEnd'):
+    print(module.call_default(name), module.call_next(name))
+print(module.open_by_run_path())"""
+    assert unchanged(python(code)).stdout == "101 101\n101 101\n-1 -1\n102\n"
+
+
+def test_each_module_reaches_its_own_copy_of_a_library():
+    code = f"modules = [{library('module1')}, {library('module2')}]; print([m.call_directly() for m in modules * 2])"
+    traced = unchanged(python(code))
+    assert traced.stdout == "[101, 102, 101, 102]\n"
+    assert load(traced).counts() == {"ncclGroupStart": 4}
+
+
+def test_each_handle_reaches_its_own_copy_of_a_library():
+    code = f"print({library('copy2')}.ncclGroupStart(), {library('module1')}.call_directly(), "
+    traced = unchanged(python(code + f"{library('copy1')}.ncclGroupStart())"))
+    assert traced.stdout == "2 101 1\n"
+    assert "in a second library" in traced.stderr
+    assert load(traced).counts() == {"ncclGroupStart": 2}
+
+
+def test_library_that_is_closed_and_opened_again():
+    code = f"""
+import _ctypes
+for _ in range(2):
+    module = {library("module1")}
+    print(module.call_directly())
+    _ctypes.dlclose(module._handle)"""
+    assert load(unchanged(python(code))).counts() == {"ncclGroupStart": 2}
