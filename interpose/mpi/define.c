@@ -42,13 +42,15 @@ static void record_place_in_world(void)
     ct_mpi.ask.Group_free(&world);
 }
 
-static bool read_group(int (*get_group)(ct_mpi_handle, ct_mpi_handle *), uint64_t comm, ct_mpi_handle world,
-                       struct ct_mpi_members *members)
+/* The size is the communicator's: MPICH 5.0 gives a topology that leaves ranks out the whole group of its parent. */
+static bool read_group(uint64_t comm, bool remote, ct_mpi_handle world, struct ct_mpi_members *members)
 {
+    int size = 0;
     ct_mpi_handle group = 0;
-    if (get_group(comm, &group) != 0)
+    if ((remote ? ct_mpi.ask.Comm_remote_size : ct_mpi.ask.Comm_size)(comm, &size) != 0 ||
+        (remote ? ct_mpi.ask.Comm_remote_group : ct_mpi.ask.Comm_group)(comm, &group) != 0)
         return false;
-    bool done = ct_mpi_members_of(group, world, members);
+    bool done = ct_mpi_members_of(group, size, world, members);
     ct_mpi.ask.Group_free(&group);
     return done;
 }
@@ -62,8 +64,8 @@ static bool read_communicator(uint64_t comm, struct ct_mpi_object *object)
         return false;
     int inter = 0;
     bool done = ct_mpi.ask.Comm_rank(comm, &object->rank) == 0 && ct_mpi.ask.Comm_test_inter(comm, &inter) == 0 &&
-                read_group(ct_mpi.ask.Comm_group, comm, world, &object->local) &&
-                (!inter || read_group(ct_mpi.ask.Comm_remote_group, comm, world, &object->remote));
+                read_group(comm, false, world, &object->local) &&
+                (!inter || read_group(comm, true, world, &object->remote));
     ct_mpi.ask.Group_free(&world);
     if (done && inter) {
         bool second = (uint32_t)object->local.runs[0].first > (uint32_t)object->remote.runs[0].first;

@@ -32,11 +32,9 @@ static bool from_ranks(const int *ranks, int size, struct ct_mpi_members *member
     return true;
 }
 
-bool ct_mpi_members_of(ct_mpi_handle group, ct_mpi_handle world, struct ct_mpi_members *members)
+bool ct_mpi_members_of(ct_mpi_handle group, int size, ct_mpi_handle world, struct ct_mpi_members *members)
 {
-    int size = 0;
-    int *positions =
-        ct_mpi.ask.Group_size(group, &size) == 0 && size > 0 ? calloc(2 * (size_t)size, sizeof(int)) : NULL;
+    int *positions = size > 0 ? calloc(2 * (size_t)size, sizeof(int)) : NULL;
     if (positions == NULL)
         return false;
 

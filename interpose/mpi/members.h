@@ -13,8 +13,8 @@ struct ct_mpi_members {
     struct ct_mpi_run *runs;
 };
 
-/* These two fail for lack of memory. A member that `world` lacks is -1. */
-bool ct_mpi_members_of(ct_mpi_handle group, ct_mpi_handle world, struct ct_mpi_members *members);
+/* These two fail for lack of memory. The first takes `size` members, with -1 for any that `world` lacks. */
+bool ct_mpi_members_of(ct_mpi_handle group, int size, ct_mpi_handle world, struct ct_mpi_members *members);
 bool ct_mpi_members_copy(const struct ct_mpi_members *from, struct ct_mpi_members *members);
 void ct_mpi_members_free(struct ct_mpi_members *members);
 

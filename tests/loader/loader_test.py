@@ -36,7 +36,13 @@ def test_mpi_inside_a_local_plugin(mpi):
 @each_mpi
 def test_mpi_through_dlsym_on_a_handle(mpi):
     path = re.search(r"libmpi(ch|_abi)?\.so\S* => (\S+)", run(["ldd", mpi_program("tests/mpi/known_c", mpi)]).stdout)[2]
-    world = "byref(c_char.in_dll(mpi, 'ompi_mpi_comm_world'))" if mpi == "openmpi" else 0x101 if "_abi" in path else 0x44000000
+    world = (
+        "byref(c_char.in_dll(mpi, 'ompi_mpi_comm_world'))"
+        if mpi == "openmpi"
+        else 0x101
+        if "_abi" in path
+        else 0x44000000
+    )
     code = f"mpi = CDLL('{path}'); mpi.MPI_Init(None, None); mpi.MPI_Barrier({world}); mpi.PMPI_Finalize()"
     archive = load(trace(python(code), mpi=mpi))
     assert archive.counts() == {"MPI_Init": 2, "MPI_Barrier": 2, "MPI_Finalize": 2}

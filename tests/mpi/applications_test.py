@@ -15,7 +15,13 @@ def installed(path):
 
 
 def test_lammps_melt(tmp_path):
-    command = [installed(shutil.which("lmp")), "-log", "none", "-in", installed("/usr/share/lammps/examples/melt/in.melt")]
+    command = [
+        installed(shutil.which("lmp")),
+        "-log",
+        "none",
+        "-in",
+        installed("/usr/share/lammps/examples/melt/in.melt"),
+    ]
     traced = trace(command, mpi="openmpi")
     plain = mpirun("openmpi", 2, command, cwd=tmp_path)
 

@@ -67,9 +67,17 @@ def test_pcontrol_pauses_and_resumes(mpi):
     assert "made in the pause" in [comm.name for comm in archive.comms]
 
 
-def test_large_counts_partitions_and_isendrecv(mpi):
-    archive = scenario(mpi, "point", "mpi4")
-    assert messages(archive) == by_tag(0, 1, [1, 6, 6, 7]) + by_tag(1, 0, [7])
+def test_partitions_make_one_message(mpi):
+    assert messages(scenario(mpi, "point", "partitions")) == by_tag(0, 1, [6, 6])
+
+
+def test_isendrecv(mpi):
+    assert messages(scenario(mpi, "point", "isendrecv")) == by_tag(0, 1, [7]) + by_tag(1, 0, [7])
+
+
+def test_large_counts(mpi):
+    archive = scenario(mpi, "point", "large")
+    assert messages(archive) == by_tag(0, 1, [1])
     assert data_collectives(archive) == [("GATHERV", 0, [1, 2], [3, 0])]
 
 
@@ -149,7 +157,10 @@ def test_file_access(mpi):
     archive = scenario(mpi, "groups", "files")
     assert not archive.messages  # what the library sends to serve these calls is its own affair
     for rank in range(3):
-        assert [record.mode for record in archive.records("IoOperationBegin", rank)] == ["WRITE"] * 4 + ["FLUSH", "READ"]
+        assert [record.mode for record in archive.records("IoOperationBegin", rank)] == ["WRITE"] * 4 + [
+            "FLUSH",
+            "READ",
+        ]
         assert [record.bytes_result for record in archive.records("IoOperationComplete", rank)] == [4, 8, 12, 40, 0, 20]
         assert [call["offset"] for call in archive.calls("MPI_File_write_at", rank)] == [100 + 40 * rank]
         assert [bool(call.attributes.get("failed")) for call in archive.calls("MPI_File_open", rank)] == [True, False]

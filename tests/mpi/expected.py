@@ -37,7 +37,9 @@ def check_known(archive: Archive) -> None:
     assert messages(archive) == sorted(KNOWN_MESSAGES)
     for rank, own in enumerate(_BY_RANK):
         # Some bindings call the large-count forms, or MPI_Init_thread, for the plain ones.
-        calls = Counter(c.name.removeprefix("MPI_").removesuffix("_c").removesuffix("_thread") for c in archive.calls(rank=rank))
+        calls = Counter(
+            c.name.removeprefix("MPI_").removesuffix("_c").removesuffix("_thread") for c in archive.calls(rank=rank)
+        )
         assert calls == _PER_RANK | own
     operations = [(c.op, c.root) for c in archive.collectives if "HANDLE" not in c.op]
     assert operations == [("ALLREDUCE", None), ("BCAST", 1), ("BARRIER", None)]

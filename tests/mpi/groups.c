@@ -1,7 +1,7 @@
 /* Scenarios for three ranks: collectives, communicators, windows and files. */
 #include "tests/mpi/scenario.h"
 
-#if MPI_VERSION >= 4
+#ifdef HAS_MPI_4
 #define PERSISTENT(name) MPI_##name##_init
 #else
 /* Open MPI 4 has them as an extension. */
@@ -247,8 +247,14 @@ static void files(void)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"collectives", collectives}, {"neighbours", neighbours}, {"ignored", ignored}, {"communicators", communicators},
-        {"inter", inter}, {"windows", windows}, {"files", files}, {NULL, NULL},
+        {"collectives", collectives},
+        {"neighbours", neighbours},
+        {"ignored", ignored},
+        {"communicators", communicators},
+        {"inter", inter},
+        {"windows", windows},
+        {"files", files},
+        {NULL, NULL},
     };
     return run_scenario(argc, argv, scenarios);
 }

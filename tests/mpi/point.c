@@ -46,8 +46,8 @@ static void modes(void)
         MPI_Waitall(9, requests, MPI_STATUSES_IGNORE);
     }
     MPI_Sendrecv_replace(out, 10, MPI_INT, 1 - rank, 10, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, MPI_STATUS_IGNORE);
-    MPI_Sendrecv(out, 11, MPI_INT, rank == 0 ? 1 : MPI_PROC_NULL, 11, in, 99, MPI_INT, rank == 0 ? MPI_PROC_NULL : 0, 11,
-                 WORLD, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(out, 11, MPI_INT, rank == 0 ? 1 : MPI_PROC_NULL, 11, in, 99, MPI_INT, rank == 0 ? MPI_PROC_NULL : 0,
+                 11, WORLD, MPI_STATUS_IGNORE);
 }
 
 static void probes(void)
@@ -160,6 +160,7 @@ static void errors(void)
     MPI_Comm_set_errhandler(comm, handler);
     if (setjmp(recovery) == 0)
         MPI_Send(out, 1, MPI_INT, 99, 0, comm);
+    MPI_Send(out, 1, MPI_INT, MPI_PROC_NULL, 0, comm);
     MPI_Sendrecv(out, 1, MPI_INT, 1 - rank, 1, in, 1, MPI_INT, 1 - rank, 1, WORLD, MPI_STATUS_IGNORE);
 }
 
@@ -176,17 +177,14 @@ static void control(void)
     MPI_Allreduce(out, in, 1, MPI_INT, MPI_SUM, comm);
 }
 
-#if MPI_VERSION >= 4
-static void mpi4(void)
+#ifdef HAS_MPI_4
+static void partitions(void)
 {
     MPI_Request request;
-    if (rank == 0) {
-        MPI_Send_c(out, 1, MPI_INT, 1, 1, WORLD);
+    if (rank == 0)
         MPI_Psend_init(out, 3, 2, MPI_INT, 1, 6, WORLD, MPI_INFO_NULL, &request);
-    } else {
-        MPI_Recv_c(in, 99, MPI_INT, 0, 1, WORLD, MPI_STATUS_IGNORE);
+    else
         MPI_Precv_init(in, 2, 3, MPI_INT, 0, 6, WORLD, MPI_INFO_NULL, &request);
-    }
     for (int i = 0; i < 2; i++) {
         MPI_Start(&request);
         if (rank == 0)
@@ -194,11 +192,25 @@ static void mpi4(void)
         MPI_Wait(&request, MPI_STATUS_IGNORE);
     }
     MPI_Request_free(&request);
+}
+
+static void isendrecv(void)
+{
+    MPI_Request request;
     MPI_Isendrecv(out, 7, MPI_INT, 1 - rank, 7, in, 7, MPI_INT, 1 - rank, 7, WORLD, &request);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+#endif
 
+#if MPI_VERSION >= 4
+static void large(void)
+{
     const MPI_Count counts[] = {1, 2};
     const MPI_Aint places[] = {0, 1};
+    if (rank == 0)
+        MPI_Send_c(out, 1, MPI_INT, 1, 1, WORLD);
+    else
+        MPI_Recv_c(in, 99, MPI_INT, 0, 1, WORLD, MPI_STATUS_IGNORE);
     MPI_Gatherv_c(out, rank + 1, MPI_INT, in, counts, places, MPI_INT, 0, WORLD);
 }
 #endif
@@ -206,10 +218,19 @@ static void mpi4(void)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"modes", modes},   {"probes", probes},   {"polls", polls}, {"many", many}, {"reuse", reuse},
-        {"errors", errors}, {"control", control},
+        {"modes", modes},
+        {"probes", probes},
+        {"polls", polls},
+        {"many", many},
+        {"reuse", reuse},
+        {"errors", errors},
+        {"control", control},
+#ifdef HAS_MPI_4
+        {"partitions", partitions},
+        {"isendrecv", isendrecv},
+#endif
 #if MPI_VERSION >= 4
-        {"mpi4", mpi4},
+        {"large", large},
 #endif
         {NULL, NULL},
     };

@@ -6,6 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Open MPI 5 calls itself MPI 3.1, and has all of MPI 4 but the large counts. */
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+#define HAS_MPI_4
+#endif
+
 #define WORLD MPI_COMM_WORLD
 #define CHECK(condition) check(condition, #condition)
 

@@ -1,15 +1,13 @@
 /* Sends one message through a session, and never calls MPI_Init. */
-#include <mpi.h>
-#include <stdio.h>
+#include "tests/mpi/scenario.h"
 
 int main(void)
 {
-#if MPI_VERSION >= 4
+#ifdef HAS_MPI_4
     MPI_Session session;
     MPI_Group world;
     MPI_Comm comm;
     MPI_Comm reversed;
-    int rank = 0;
     MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
     MPI_Group_from_session_pset(session, "mpi://WORLD", &world);
     MPI_Comm_create_from_group(world, "commtrace.test", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);

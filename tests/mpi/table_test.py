@@ -37,7 +37,9 @@ def shape(parameter):
     """How a parameter is passed, and for an array of counts how wide they are."""
     words = re.findall(r"\w+", parameter)
     kind = next(word for word in words if word != "const")
-    kind = {"MPI_Count": "int64_t", "MPI_Offset": "int64_t", "MPI_Aint": "int64_t", "intptr_t": "int64_t"}.get(kind, kind)
+    kind = {"MPI_Count": "int64_t", "MPI_Offset": "int64_t", "MPI_Aint": "int64_t", "intptr_t": "int64_t"}.get(
+        kind, kind
+    )
     if "*" in parameter or "[" in parameter:
         return f"{kind} array" if words[-1].endswith("counts") else "pointer"
     return "ct_mpi_handle" if kind.startswith("MPI_") else kind
