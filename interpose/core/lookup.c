@@ -52,6 +52,20 @@ static bool is_program_handle(void *handle)
     return handle == program;
 }
 
+/* Another object with the same function may be a forwarder that is looking for its target. Given our wrapper, it would
+ * end up calling itself. The search is slow and lookups come in hundreds, so the last good answer is kept. */
+static bool is_only_copy(const struct ct_symbol *symbol, void *handle, const void *found)
+{
+    static _Atomic uint64_t known;
+    uint64_t question = (uintptr_t)handle ^ ct_objects_generation() << 48;
+    if (symbol->function.library == CT_LIBRARY_CUDA || atomic_load(&known) == question)
+        return true;
+    if (ct_objects_find_anywhere(symbol->function.name, found) != NULL)
+        return false;
+    atomic_store(&known, question);
+    return true;
+}
+
 static struct ct_lookup look_in_handle(struct ct_symbol *symbol, void *handle)
 {
     const char *name = symbol->function.name;
@@ -60,13 +74,13 @@ static struct ct_lookup look_in_handle(struct ct_symbol *symbol, void *handle)
         return ct_objects_is_ours((uintptr_t)found) ? hide_if_absent(symbol, 0) : forward();
     if (found == NULL || ct_objects_is_ours((uintptr_t)found))
         return forward();
-    if (ct_symbol_adopt(symbol, found))
+    if (is_only_copy(symbol, handle, found) && ct_symbol_adopt(symbol, found))
         return (struct ct_lookup){.address = ct_objects_find_ours(name)};
 
     /* Nsight Systems brings a CUPTI of its own, and we trace none of its calls anyway. */
     if (symbol->function.library == CT_LIBRARY_CUDA)
         return forward();
-    ct_record_limitation("the program looked up %s in a second library that has it, and calls through that pointer "
+    ct_record_limitation("the program looked up %s, which two loaded libraries have, and calls through that pointer "
                          "are not traced. Load only one copy of %s to trace them",
                          name, ct_library_name(symbol->function.library));
     return forward();
@@ -81,7 +95,7 @@ static struct ct_lookup look_up(struct ct_symbol *symbol, void *handle, uintptr_
     if (handle == RTLD_NEXT) {
         struct ct_object object;
         bool from_program = ct_objects_at(caller, &object) && object.path[0] == '\0';
-        bool finds_ours = from_program && ct_objects_find_anywhere(symbol->function.name) == NULL;
+        bool finds_ours = from_program && ct_objects_find_anywhere(symbol->function.name, NULL) == NULL;
         return finds_ours ? hide_if_absent(symbol, 0) : forward();
     }
     return look_in_handle(symbol, handle);

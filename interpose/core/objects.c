@@ -141,7 +141,7 @@ static int match_position(struct dl_phdr_info *info, size_t size, void *context)
 }
 
 /* One walk per object: opening one during the walk would take the loader's two locks in the wrong order. */
-void *ct_objects_find_anywhere(const char *name)
+void *ct_objects_find_anywhere(const char *name, const void *except)
 {
     struct position_search search;
     for (size_t position = 0;; position++) {
@@ -149,7 +149,7 @@ void *ct_objects_find_anywhere(const char *name)
         if (dl_iterate_phdr(match_position, &search) == 0)
             return NULL;
         void *found = find_in(search.path, RTLD_NOLOAD, name);
-        if (found != NULL)
+        if (found != NULL && found != except)
             return found;
     }
 }
@@ -157,6 +157,20 @@ void *ct_objects_find_anywhere(const char *name)
 void *ct_objects_find_by_loading(const char *soname, const char *name)
 {
     return find_in(soname, RTLD_LOCAL, name);
+}
+
+static int read_generation(struct dl_phdr_info *info, size_t size, void *generation)
+{
+    (void)size;
+    *(uint64_t *)generation = info->dlpi_adds;
+    return 1;
+}
+
+uint64_t ct_objects_generation(void)
+{
+    uint64_t generation = 0;
+    dl_iterate_phdr(read_generation, &generation);
+    return generation;
 }
 
 void ct_objects_pin(uintptr_t address)

@@ -25,8 +25,11 @@ void *ct_objects_find_ours(const char *name);
 void *ct_objects_find_global(const char *name);                    /* first in the global scope, possibly ours */
 void *ct_objects_find_next(const char *name);                      /* in the global scope, after our library */
 void *ct_objects_find_beside(uintptr_t address, const char *name); /* in the object there, or in one that it needs */
-void *ct_objects_find_anywhere(const char *name);
+void *ct_objects_find_anywhere(const char *name, const void *except);
 void *ct_objects_find_by_loading(const char *soname, const char *name);
+
+/* Rises whenever the process loads an object. */
+uint64_t ct_objects_generation(void);
 
 /* Keeps the object at `address` loaded, since we remember a function in it. */
 void ct_objects_pin(uintptr_t address);

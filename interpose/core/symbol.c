@@ -54,7 +54,7 @@ static void *find_for_caller(const struct ct_symbol *symbol, uintptr_t site, voi
     if (real == NULL)
         real = next;
     if (real == NULL)
-        real = ct_objects_find_anywhere(name);
+        real = ct_objects_find_anywhere(name, NULL);
     for (size_t i = 0; real == NULL && i < CT_LENGTH(sonames); i++) {
         if (sonames[i].library == symbol->function.library)
             real = ct_objects_find_by_loading(sonames[i].soname, name);

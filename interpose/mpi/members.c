@@ -71,7 +71,7 @@ void ct_mpi_members_free(struct ct_mpi_members *members)
 
 uint64_t ct_mpi_members_hash(const struct ct_mpi_members *members, uint64_t seed)
 {
-    return XXH64(members->runs, members->run_count * sizeof *members->runs, seed);
+    return members->runs != NULL ? XXH64(members->runs, members->run_count * sizeof *members->runs, seed) : seed;
 }
 
 void ct_mpi_members_define(const struct ct_mpi_members *members, uint64_t key, bool second)

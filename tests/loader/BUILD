@@ -50,10 +50,10 @@ ct_cc_binary(
 ) for copy in COPIES]
 
 [ct_cc_binary(
-    name = "libmodule%s.so" % copy,
+    name = "libmodule_%s.so" % library,
     srcs = [
         "module.c",
-        ":libcopy%s.so" % copy,
+        ":lib%s.so" % library,
     ],
     copts = EXPORT_ALL,
     linkopts = [
@@ -61,7 +61,22 @@ ct_cc_binary(
         "-Wl,-rpath,$$ORIGIN",
     ],
     linkshared = True,
-) for copy in COPIES]
+) for library in [
+    "copy1",
+    "copy2",
+    "forwarder",
+]]
+
+ct_cc_binary(
+    name = "libforwarder.so",
+    srcs = ["forwarder.c"],
+    copts = EXPORT_ALL,
+    linkopts = [
+        "-ldl",
+        "-Wl,-soname,libforwarder.so",
+    ],
+    linkshared = True,
+)
 
 ct_cc_binary(
     name = "probe",
@@ -75,8 +90,10 @@ ct_pytest(
     data = [
         ":libcopy1.so",
         ":libcopy2.so",
-        ":libmodule1.so",
-        ":libmodule2.so",
+        ":libforwarder.so",
+        ":libmodule_copy1.so",
+        ":libmodule_copy2.so",
+        ":libmodule_forwarder.so",
         ":libplugin.so",
         ":libstrange_mpi.so",
         ":libtool.so",

@@ -96,7 +96,7 @@ def test_call_through_a_weak_reference_fails_with_a_message():
 
 def test_lookups_keep_their_callers_scope_and_run_path():
     code = f"""
-module = {library("module1")}
+module = {library("module_copy1")}
 for name in (b'copy_number', b'ncclGroupStart', b'ncclGroupEnd'):
     print(module.call_default(name), module.call_next(name))
 print(module.open_by_run_path())"""
@@ -104,25 +104,35 @@ print(module.open_by_run_path())"""
 
 
 def test_each_module_reaches_its_own_copy_of_a_library():
-    code = f"modules = [{library('module1')}, {library('module2')}]; print([m.call_directly() for m in modules * 2])"
+    code = f"modules = [{library('module_copy1')}, {library('module_copy2')}]; print([m.call_directly() for m in modules * 2])"
     traced = unchanged(python(code))
     assert traced.stdout == "[101, 102, 101, 102]\n"
     assert load(traced).counts() == {"ncclGroupStart": 4}
 
 
 def test_each_handle_reaches_its_own_copy_of_a_library():
-    code = f"print({library('copy2')}.ncclGroupStart(), {library('module1')}.call_directly(), "
+    code = f"print({library('copy2')}.ncclGroupStart(), {library('module_copy1')}.call_directly(), "
     traced = unchanged(python(code + f"{library('copy1')}.ncclGroupStart())"))
     assert traced.stdout == "2 101 1\n"
-    assert "in a second library" in traced.stderr
+    assert "which two loaded libraries have" in traced.stderr
     assert load(traced).counts() == {"ncclGroupStart": 2}
+
+
+def test_library_that_forwards_to_another_through_dlsym():
+    code = f"""
+module = {library("module_forwarder")}
+module.open_target(b'{built("tests/loader/libcopy2.so")}')
+print(module.call_directly())"""
+    traced = unchanged(python(code))
+    assert traced.stdout == "202\n"
+    assert load(traced).counts() == {"ncclGroupStart": 1}
 
 
 def test_library_that_is_closed_and_opened_again():
     code = f"""
 import _ctypes
 for _ in range(2):
-    module = {library("module1")}
+    module = {library("module_copy1")}
     print(module.call_directly())
     _ctypes.dlclose(module._handle)"""
     assert load(unchanged(python(code))).counts() == {"ncclGroupStart": 2}

@@ -48,3 +48,14 @@ def test_scalapack_lu_in_fortran(mpi, tmp_path):
     archive = load(traced)
     assert archive.messages
     assert not archive.problems
+
+
+def test_hpc_challenge_which_mostly_polls(tmp_path):
+    program = installed(shutil.which("hpcc"))
+    lines = Path(installed("/usr/share/doc/hpcc/examples/_hpccinf.txt")).read_text().splitlines()
+    lines[5], lines[7], lines[10], lines[11] = "100 Ns", "20 NBs", "1 Ps", "2 Qs"
+    (tmp_path / "hpccinf.txt").write_text("\n".join(lines) + "\n")
+    archive = load(trace([program], mpi="openmpi", cwd=tmp_path, timeout=240))
+    assert "Success=1" in (tmp_path / "hpccoutf.txt").read_text()
+    assert archive.messages
+    assert archive.counts()["MPI_Testany"] > len(archive.calls("MPI_Testany"))
