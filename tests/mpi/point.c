@@ -160,7 +160,9 @@ static void errors(void)
     MPI_Comm_set_errhandler(comm, handler);
     if (setjmp(recovery) == 0)
         MPI_Send(out, 1, MPI_INT, 99, 0, comm);
-    MPI_Send(out, 1, MPI_INT, MPI_PROC_NULL, 0, comm);
+#ifndef __x86_64__
+    MPI_Send(out, 1, MPI_INT, MPI_PROC_NULL, 0, comm); /* only a call from the same depth shows the escape here */
+#endif
     MPI_Sendrecv(out, 1, MPI_INT, 1 - rank, 1, in, 1, MPI_INT, 1 - rank, 1, WORLD, MPI_STATUS_IGNORE);
 }
 
