@@ -1,5 +1,6 @@
 /* Records sends, receives and probes. */
 #include "interpose/mpi/call.h"
+#include "lib/record/record.h"
 
 CT_INLINE struct ct_args message(int64_t count, ct_mpi_handle type, int peer, int tag, ct_mpi_handle comm)
 {
@@ -29,6 +30,17 @@ CT_INLINE void enter_exchange(const struct ct_mpi_call *call, struct ct_args sen
     second.at[CT_WORD_COUNT - 1] = CT_OP_RECV;
     enter(call, send);
     ct_call_detail(CT_DETAIL_OPERATION, second);
+}
+
+/* MPICH does not fill in the status of MPI_Isendrecv, also when it offers the standard ABI. */
+static struct ct_args without_status(struct ct_args receive)
+{
+    if (ct_mpi_family() != CT_MPI_OPEN_MPI) {
+        receive.flags = CT_FLAG_NO_STATUS;
+        ct_record_limitation("this MPI may not tell what MPI_Isendrecv received, so each such receive has the size of "
+                             "its buffer, and with a wildcard no sender. MPI_Isend and MPI_Irecv are recorded exactly");
+    }
+    return receive;
 }
 
 static struct ct_args envelope(int source, int tag, ct_mpi_handle comm)
