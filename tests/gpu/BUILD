@@ -10,12 +10,14 @@ ct_gpu_bundle(
     testonly = True,
     srcs = [
         "run",
+        "test_hang.py",
         "test_workloads.py",
         ":gpu_tests",
         ":nvshmem_program",
         "//:pyproject.toml",
         "//bench/gpu_overhead:files",
         "//tests/gpu/nccl:gpu_tests",
+        "//tests/hang:gpu_files",
         "//tests/support",
     ],
     tags = ["manual"],
@@ -104,4 +106,12 @@ ct_cuda_library(
 ct_cc_binary(
     name = "overlap",
     deps = [":overlap_main"],
+)
+
+ct_pytest(
+    name = "hang_test",
+    size = "large",
+    srcs = ["test_hang.py"],
+    data = ["//tests/hang:gpu_files"],
+    tags = ["exclusive"],
 )

@@ -10,7 +10,7 @@
 #define CT_HANG_ALL_LIBRARIES ((1U << CT_LIBRARY_COUNT) - 1)
 
 /* A process may have lived this long past the last sign of it: with its spool, and with its journal file alone. */
-#define CT_HANG_DEAD_MARGIN (3 * CT_HANG_SECOND / 4)
+#define CT_HANG_DEAD_MARGIN (CT_HANG_SECOND / 2)
 #define CT_HANG_SILENT_MARGIN (5 * CT_HANG_SECOND / 2)
 
 /* The longest time from the end of the call at this site to the end of the thread's next one. */

@@ -1,0 +1,280 @@
+/* An MPI program that goes wrong in the way that its first argument names, at the rank that its second one names. */
+#include <mpi.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "tests/hang/scenes.h"
+
+#define LARGE (1 << 20)
+
+static int next, previous;
+static int numbers[LARGE], sums[64];
+
+static void sum(MPI_Comm comm)
+{
+    MPI_Allreduce(numbers, sums, 8, MPI_INT, MPI_SUM, comm);
+}
+
+static void receive(int source, int tag)
+{
+    MPI_Recv(sums, 1, MPI_INT, source, tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+static void stall(void)
+{
+    if (rank == culprit)
+        sleep_for_ever();
+    sum(MPI_COMM_WORLD);
+}
+
+static void skip(void)
+{
+    if (rank != culprit)
+        sum(MPI_COMM_WORLD);
+}
+
+static void skip_to_other(void)
+{
+    skip();
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static void skip_broadcast(void)
+{
+    if (rank != culprit)
+        MPI_Bcast(numbers, 1, MPI_INT, (culprit + 1) % size, MPI_COMM_WORLD);
+}
+
+static void quit(void)
+{
+    if (rank == culprit)
+        exit(0);
+    sum(MPI_COMM_WORLD);
+}
+
+static void crash(void)
+{
+    if (rank == culprit)
+        raise(SIGKILL);
+    sum(MPI_COMM_WORLD);
+}
+
+static void give_up(void)
+{
+    if (rank == culprit)
+        MPI_Abort(MPI_COMM_WORLD, 3);
+    sum(MPI_COMM_WORLD);
+}
+
+static void count(void)
+{
+    MPI_Allreduce(numbers, sums, rank == culprit ? 4 : 8, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+}
+
+static void type(void)
+{
+    MPI_Allreduce(numbers, sums, 8, rank == culprit ? MPI_FLOAT : MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+}
+
+static void reduction(void)
+{
+    MPI_Allreduce(numbers, sums, 8, MPI_INT, rank == culprit ? MPI_MAX : MPI_SUM, MPI_COMM_WORLD);
+}
+
+static void root(void)
+{
+    MPI_Bcast(numbers, 8, MPI_INT, rank == culprit ? 1 : 0, MPI_COMM_WORLD);
+}
+
+static void order(void)
+{
+    MPI_Comm comms[2];
+    for (int i = 0; i < 2; i++) {
+        MPI_Comm_dup(MPI_COMM_WORLD, &comms[i]);
+        MPI_Comm_set_name(comms[i], i == 0 ? "dp" : "tp");
+    }
+    sum(comms[rank == culprit]);
+    sum(comms[rank != culprit]);
+}
+
+/* The culprit waits for a message from a rank that waits for the culprit in a collective. */
+static void stray_receive(void)
+{
+    if (rank == culprit)
+        receive(previous, 7);
+    sum(MPI_COMM_WORLD);
+}
+
+static void chain(void)
+{
+    if (rank == culprit)
+        sleep_for_ever();
+    if (previous == culprit)
+        receive(culprit, 0);
+    sum(MPI_COMM_WORLD);
+}
+
+static void receive_ring(void)
+{
+    receive(previous, 0);
+}
+
+static void send_ring(void)
+{
+    MPI_Send(numbers, LARGE, MPI_INT, next, 0, MPI_COMM_WORLD);
+}
+
+static void synchronous_ring(void)
+{
+    MPI_Ssend(numbers, 1, MPI_INT, next, 0, MPI_COMM_WORLD);
+}
+
+static void wildcards(void)
+{
+    receive(MPI_ANY_SOURCE, MPI_ANY_TAG);
+}
+
+static void probe_ring(void)
+{
+    MPI_Probe(previous, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+static void post_both_ways(MPI_Request *requests)
+{
+    MPI_Irecv(&sums[0], 1, MPI_INT, previous, 0, MPI_COMM_WORLD, &requests[0]);
+    MPI_Irecv(&sums[1], 1, MPI_INT, next, 1, MPI_COMM_WORLD, &requests[1]);
+}
+
+static void wait_any(void)
+{
+    MPI_Request requests[2];
+    int index;
+    post_both_ways(requests);
+    MPI_Waitany(2, requests, &index, MPI_STATUS_IGNORE);
+}
+
+static void poll_ring(void)
+{
+    MPI_Request requests[2];
+    post_both_ways(requests);
+    for (int done = 0, i = 0; !done; i ^= 1)
+        MPI_Test(&requests[i], &done, MPI_STATUS_IGNORE);
+}
+
+/* A halo exchange in which the culprit sends with the wrong tag, and ends. */
+static void wrong_tag(void)
+{
+    MPI_Request requests[2];
+    MPI_Status statuses[2];
+    MPI_Irecv(sums, 1, MPI_INT, previous, 5, MPI_COMM_WORLD, &requests[0]);
+    MPI_Isend(numbers, 1, MPI_INT, next, rank == culprit ? 6 : 5, MPI_COMM_WORLD, &requests[1]);
+    MPI_Waitall(2, requests, statuses);
+}
+
+static void finish(void)
+{
+    MPI_Datatype four;
+    MPI_Type_contiguous(4, MPI_INT, &four);
+    MPI_Type_commit(&four);
+    MPI_Bcast(numbers, rank == culprit ? 2 : 8, rank == culprit ? four : MPI_INT, 0, MPI_COMM_WORLD);
+    MPI_Gather(rank == 0 ? MPI_IN_PLACE : numbers, rank == 0 ? 0 : 2, MPI_INT, sums, rank == 0 ? 2 : 5, MPI_INT, 0,
+               MPI_COMM_WORLD);
+    MPI_Scatter(numbers, rank == 0 ? 2 : 5, MPI_INT, rank == 0 ? MPI_IN_PLACE : sums, rank == 0 ? 0 : 2, MPI_INT, 0,
+                MPI_COMM_WORLD);
+    MPI_Allgather(MPI_IN_PLACE, rank, MPI_CHAR, sums, 2, MPI_INT, MPI_COMM_WORLD);
+    MPI_Reduce(rank == 0 ? MPI_IN_PLACE : numbers, sums, 3, MPI_INT, MPI_SUM, 0, MPI_COMM_WORLD);
+}
+
+static void exchange(void)
+{
+    MPI_Sendrecv(numbers, 1, MPI_INT, next, 0, sums, 1, MPI_INT, previous, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+static void healthy(void)
+{
+    for (int step = 0;; step++) {
+        usleep(step % size == rank ? 3000 : 0);
+        exchange();
+        sum(MPI_COMM_WORLD);
+    }
+}
+
+static void slow(void)
+{
+    for (;;) {
+        usleep(rank == culprit ? 700000 : 0);
+        exchange();
+        sum(MPI_COMM_WORLD);
+    }
+}
+
+/* Every rank works, and looks for a message now and then. */
+static void overlap(void)
+{
+    MPI_Request request;
+    MPI_Irecv(sums, 1, MPI_INT, previous, 0, MPI_COMM_WORLD, &request);
+    for (int done = 0; !done; usleep(20000))
+        MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+}
+
+static void *listen_for_ever(void *unused)
+{
+    receive(previous, 0);
+    return unused;
+}
+
+/* Every rank has a thread in a receive, while its main thread works. */
+static void listeners(void)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, listen_for_ever, NULL);
+    sleep_for_ever();
+}
+
+static const struct scene scenes[] = {
+    SCENE(stall),
+    SCENE(skip),
+    SCENE(skip_to_other),
+    SCENE(skip_broadcast),
+    SCENE(quit),
+    SCENE(crash),
+    SCENE(give_up),
+    SCENE(count),
+    SCENE(type),
+    SCENE(reduction),
+    SCENE(root),
+    SCENE(order),
+    SCENE(stray_receive),
+    SCENE(chain),
+    SCENE(receive_ring),
+    SCENE(send_ring),
+    SCENE(synchronous_ring),
+    SCENE(wildcards),
+    SCENE(probe_ring),
+    SCENE(wait_any),
+    SCENE(poll_ring),
+    SCENE(wrong_tag),
+    SCENE(finish),
+    SCENE(healthy),
+    SCENE(slow),
+    SCENE(overlap),
+    SCENE(listeners),
+    {NULL, NULL},
+};
+
+int main(int argc, char **argv)
+{
+    int threading = argc > 1 && strcmp(argv[1], "listeners") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
+    const struct scene *scene = begin_scene(scenes, threading, argc, argv);
+    next = (rank + 1) % size;
+    previous = (rank + size - 1) % size;
+    for (int i = 0; i < 3; i++)
+        sum(MPI_COMM_WORLD);
+    scene->play();
+    MPI_Finalize();
+    return 0;
+}
