@@ -26,3 +26,29 @@ ct_cc_library(
         "@stb//:ds",
     ],
 )
+
+ct_cc_library(
+    name = "fixture",
+    testonly = True,
+    srcs = ["fixture.c"],
+    hdrs = ["fixture.h"],
+    deps = [
+        ":hang",
+        "//lib/journal:builder",
+        "//lib/report/hang",
+        "@cmocka",
+    ],
+)
+
+[
+    ct_cc_test(
+        name = name,
+        srcs = [name + ".c"],
+        deps = [":fixture"],
+    )
+    for name in [
+        "host_test",
+        "random_test",
+        "stream_test",
+    ]
+]

@@ -90,6 +90,20 @@ static void trace_chain(const struct inquiry *inquiry, const uint32_t *ends, str
     arrfree(next);
 }
 
+/* Ranks that have gone do not count, since a wait for any rank has no hope in them. */
+static bool has_other_ends(const struct inquiry *inquiry, enum ct_node_kind kind)
+{
+    static const enum ct_node_kind kinds[] = {CT_NODE_JOIN, CT_NODE_LATE, CT_NODE_UNSEEN};
+    bool found = false;
+    for (size_t i = 0; i < CT_LENGTH(kinds) && !found; i++) {
+
+        uint32_t *ends = kinds[i] != kind ? find_ends(inquiry, kinds[i], 0) : NULL;
+        found = ends != NULL;
+        arrfree(ends);
+    }
+    return found;
+}
+
 /* Ends that are reached only through a wait for any of several ranks are suspects, unless there is just one. */
 static bool find_cause(const struct inquiry *inquiry, enum ct_node_kind kind, struct ct_hang_finding *finding)
 {
@@ -103,7 +117,7 @@ static bool find_cause(const struct inquiry *inquiry, enum ct_node_kind kind, st
     for (size_t i = 0; i < arrlenu(ends); i++)
         arrput(finding->culprits, node_at(inquiry, ends[i])->rank);
     ct_hang_ranks_settle(finding->culprits);
-    bool is_alone = arrlen(finding->culprits) == 1 && inquiry->state->info->rank_count == 2;
+    bool is_alone = arrlen(finding->culprits) == 1 && !has_other_ends(inquiry, kind);
     if ((is_vague && !is_alone) || kind == CT_NODE_UNSEEN)
         ct_hang_acquit(finding);
     if (kind == CT_NODE_JOIN)

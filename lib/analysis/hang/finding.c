@@ -38,7 +38,8 @@ static const struct ct_hang_place *find_stray(const struct ct_hang_state *state,
 {
     const struct ct_hang_place *strays = ct_hang_end_of(state, wait->process)->strays;
     int32_t sender = ct_hang_peer(&wait->operation);
-    if (wait->operation.op != CT_OP_RECV && wait->operation.op != CT_OP_PROBE)
+    if ((wait->operation.op != CT_OP_RECV && wait->operation.op != CT_OP_PROBE) || wait->kind == CT_PLACE_STREAM ||
+        wait->operation.comm == NULL || ct_hang_has_counterpart(state, &wait->operation))
         return NULL;
     for (size_t i = arrlenu(strays); i-- > 0;) {
         if (sender == CT_PEER_ANY || strays[i].process->rank == sender)
