@@ -38,10 +38,11 @@ static struct ct_hang_gathering *new_gathering(const struct ct_comm *comm, const
     struct ct_hang_gathering *gathering = malloc(sizeof *gathering);
     if (gathering == NULL)
         err(1, "cannot keep the open collectives");
-    *gathering = (struct ct_hang_gathering){.shown = {comm, example->function, example->operation.sequence,
-                                                      ct_array_reach(NULL, sizeof(enum ct_hang_stage), comm->size - 1)},
-                                            .opens = ct_array_reach(NULL, sizeof(void *), comm->size - 1),
-                                            .example = *example};
+    *gathering = (struct ct_hang_gathering){
+        .shown = {comm, example->operation.function != NULL ? example->operation.function : example->function,
+                  example->operation.sequence, ct_array_reach(NULL, sizeof(enum ct_hang_stage), comm->size - 1)},
+        .opens = ct_array_reach(NULL, sizeof(void *), comm->size - 1),
+        .example = *example};
     return gathering;
 }
 
@@ -69,10 +70,10 @@ static bool is_surely_absent(const struct ct_hang_state *state, const struct ct_
 }
 
 static void add_member(struct ct_hang_state *state, struct ct_hang_gathering *gathering, const struct ct_side *side,
-                       uint32_t member, bool has_absent)
+                       uint32_t member, bool is_lacking)
 {
     const struct ct_hang_place *left = ct_hang_departure(state, gathering->shown.comm, member);
-    bool cannot_end = has_absent && ct_hang_needs_everyone(&side->operation);
+    bool cannot_end = is_lacking && ct_hang_needs_everyone(&side->operation);
     bool was_aborted = cannot_end && left != NULL && strstr(left->function->name, "Abort") != NULL;
     enum ct_hang_stage stage = gathering->shown.stages[member] = ct_hang_place_of(side).stage;
     if (!is_surely_open(side) && !was_aborted && !(cannot_end && stage == CT_STAGE_ENQUEUED))
@@ -155,9 +156,10 @@ void ct_hang_take_collective(void *context, const struct ct_comm *comm, const st
     note_stale_journals(state, comm, members, example);
 
     uint64_t sequence = example->operation.sequence;
-    bool has_open = false, has_absent = false;
+    bool has_open = false, has_absent = false, has_queued = false;
     for (uint32_t i = 0; i < comm->size; i++) {
         has_open |= counts[i] && is_surely_open(&members[i]);
+        has_queued |= counts[i] && (members[i].flags & CT_EVENT_NOT_STARTED);
         has_absent |= !counts[i] && is_surely_absent(state, comm, i, sequence);
     }
     bool lacks_data = has_absent && ct_op_class(example->operation.op) == CT_CLASS_COLLECTIVE;
@@ -169,7 +171,7 @@ void ct_hang_take_collective(void *context, const struct ct_comm *comm, const st
     arrput(state->comms[comm->index].gatherings, gathering);
     for (uint32_t i = 0; i < comm->size; i++) {
         if (counts[i])
-            add_member(state, gathering, &members[i], i, has_absent);
+            add_member(state, gathering, &members[i], i, has_absent || has_queued);
         else if (is_surely_absent(state, comm, i, sequence))
             gathering->shown.stages[i] = CT_STAGE_ABSENT;
     }
@@ -178,9 +180,9 @@ void ct_hang_take_collective(void *context, const struct ct_comm *comm, const st
 /* MPI_Finalize, and the creation of a communicator without a parent, wait for everyone but have no number. */
 static const struct ct_comm *implied_comm(const struct ct_hang_state *state, const struct ct_hang_place *place)
 {
-    if (place->kind != CT_PLACE_CALL)
+    if (place->kind == CT_PLACE_OUTSIDE)
         return NULL;
-    if (place->function->op == CT_OP_CREATE)
+    if (place->operation.op == CT_OP_CREATE)
         return place->operation.comm == NULL ? place->operation.created : NULL;
     if (place->function->op != CT_OP_FINALIZE || place->function->library != CT_LIBRARY_MPI)
         return NULL;

@@ -100,7 +100,7 @@ static void test_one_way_out_is_enough_for_any_but_not_for_all(void **state)
         post(0, IRECV, with(2, 0), 12);
         await(0, wait, 11, 12);
         enter(1, RECV, with(0, 0));
-        expect_live(wait == WAITALL ? "deadlock 0 1" : "running");
+        expect_live(wait == WAITALL ? "deadlock 0 1" : "missing 2");
     }
 }
 

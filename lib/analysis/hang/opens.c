@@ -24,7 +24,7 @@ static enum ct_hang_stage stage_of(const struct ct_side *side)
         return CT_STAGE_QUEUED;
     if (side->flags & CT_EVENT_CUT_SHORT)
         return side->flags & CT_EVENT_UNTIMED ? CT_STAGE_LAUNCHED : CT_STAGE_STARTED;
-    return side->flags & CT_EVENT_UNTIMED ? CT_STAGE_ENQUEUED : CT_STAGE_FINISHED;
+    return side->flags & (CT_EVENT_UNTIMED | CT_EVENT_MAY_END_LATER) ? CT_STAGE_ENQUEUED : CT_STAGE_FINISHED;
 }
 
 struct ct_hang_place ct_hang_place_of(const struct ct_side *side)
@@ -58,24 +58,28 @@ struct ct_open *ct_hang_new_open(const struct ct_side *side)
 struct ct_open *ct_hang_add_open(struct ct_hang_state *state, const struct ct_side *side)
 {
     struct ct_open *open = ct_hang_new_open(side);
+    if (open->place.stage == CT_STAGE_ENQUEUED && !(side->flags & CT_EVENT_UNTIMED))
+        open->place.stage = CT_STAGE_STARTED;
     arrput(ct_hang_end_of(state, side->location->process)->opens, open);
     return open;
 }
 
-/* Of an operation that is only known to be enqueued, a receive that has no send is surely open. */
-static struct ct_open *keep_if_open(struct ct_hang_state *state, const struct ct_side *side, bool is_paired)
+/* Of an operation that is only known to be enqueued, a receive is surely open until its send has started. */
+static struct ct_open *keep_if_open(struct ct_hang_state *state, const struct ct_side *side,
+                                    const struct ct_side *other)
 {
     enum ct_hang_stage stage = side != NULL ? stage_of(side) : CT_STAGE_FINISHED;
     if (stage == CT_STAGE_FINISHED || side->operation.phase == CT_PHASE_CANCEL)
         return NULL;
     const struct ct_operation *operation = &side->operation;
     if (stage == CT_STAGE_ENQUEUED &&
-        (is_paired || operation->op != CT_OP_RECV || operation->bytes == 0 || ct_hang_peer(operation) < 0 ||
+        ((other != NULL && stage_of(other) != CT_STAGE_QUEUED) || operation->op != CT_OP_RECV ||
+         operation->bytes == 0 || ct_hang_peer(operation) < 0 ||
          !ct_hang_is_whole(state, operation->comm->members[operation->peer].process, operation->comm->library) ||
          !ct_hang_is_whole(state, side->location->process, operation->comm->library)))
         return NULL;
     struct ct_open *open = ct_hang_add_open(state, side);
-    open->is_paired = is_paired;
+    open->is_paired = other != NULL;
     return open;
 }
 
@@ -101,8 +105,8 @@ void ct_hang_take_message(void *context, const struct ct_side *send, const struc
         ct_hang_compare_message(state, send, receive);
     else if (send != NULL)
         keep_stray(state, send);
-    struct ct_open *sender = keep_if_open(state, send, is_paired);
-    struct ct_open *receiver = keep_if_open(state, receive, is_paired);
+    struct ct_open *sender = keep_if_open(state, send, receive);
+    struct ct_open *receiver = keep_if_open(state, receive, send);
     if (sender != NULL && receiver != NULL) {
         sender->partner = receiver;
         receiver->partner = sender;

@@ -173,7 +173,8 @@ static void test_a_wait_for_a_value_proves_no_cycle(void **state)
     anyone.peer = CT_PEER_ANY;
     enter(0, SHMEM_WAIT, anyone);
     enter(1, SHMEM_BARRIER, on(TEAM, 0));
-    assert_int_equal(arrlen(expect_live("unknown")->findings->suspects), 2);
+    const struct ct_hang *hang = expect_live("unknown");
+    assert_int_equal(arrlen(hang->findings->suspects), 2);
 }
 
 int main(void)

@@ -71,11 +71,14 @@ static bool is_failed_poll(const struct ct_event *call)
 /* Polls of different functions in turn are separate events, and one wait. */
 static void take_poll(struct ct_thread_end *thread, const struct ct_event *call)
 {
-    int64_t since = thread->place.since;
+    const struct ct_hang_place before = thread->place;
     bool continues = thread->place.kind == CT_PLACE_POLLING && call->begin - thread->poll_end < POLL_FRESH_NS;
     thread->place = place_in(call, CT_PLACE_POLLING);
     if (continues)
-        thread->place.since = since;
+        thread->place.since = before.since;
+    /* A non-blocking NCCL communicator is awaited by asking for its errors. */
+    if (call->operation_count == 0 && before.operation.op == CT_OP_CREATE && call->region->library == CT_LIBRARY_NCCL)
+        thread->place.operation = before.operation;
     thread->poll_inside = (continues ? thread->poll_inside : 0) + call->inside;
     thread->poll_count = (continues ? thread->poll_count : 0) + call->calls;
     thread->poll_end = call->end;
@@ -116,7 +119,8 @@ static void take_call(struct ct_hang_state *state, struct ct_process_end *end, c
 {
     struct ct_thread_end *thread = CT_ARRAY_AT(end->threads, call->location->index);
     enum ct_op op = call->region->op;
-    thread->libraries |= 1U << call->region->library;
+    /* A watchdog thread that only asks for errors will never send anything. */
+    thread->libraries |= op != CT_OP_OTHER ? 1U << call->region->library : 0;
     if (op == CT_OP_INIT || op == CT_OP_FINALIZE || op == CT_OP_ABORT || op == CT_OP_CREATE || op == CT_OP_DESTROY)
         note_lifetime(state, end, call);
     /* The others may have counted it, so this rank's later numbers prove nothing. */
