@@ -80,5 +80,5 @@ ct_pytest(
     data = [
         ":gpu_faults",
         ":jobs",
-    ],
+    ] + glob(["data/**"]),
 )

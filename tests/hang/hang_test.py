@@ -47,7 +47,16 @@ def has_settled(answer, ranks, kind):
 
 
 HANGS = [
-    ("stall", 2, 0, "mpich", "missing", "late", [0], r"rank 0 \(host .*\) has not entered MPI_Allreduce #4 on MPI_COMM_W"),
+    (
+        "stall",
+        2,
+        0,
+        "mpich",
+        "missing",
+        "late",
+        [0],
+        r"rank 0 \(host .*\) has not entered MPI_Allreduce #4 on MPI_COMM_W",
+    ),
     ("stall", 8, 5, "openmpi", "missing", "late", [5], "the other 7 have waited .* rank 5 has been in its own code"),
     ("chain", 5, 2, "openmpi", "missing", "late", [2], "rank 2 has been in its own code .* stuck or only slow"),
     ("skip", 3, 2, "mpich", "missing", "gone", [2], "never entered MPI_Allreduce #4.* rank 2 went on to MPI_Finalize"),
@@ -70,7 +79,9 @@ def test_a_hang_is_named_while_it_lasts_and_after_a_kill(case):
     scene, ranks, culprit, flavour, verdict, kind, culprits, words = case
     culprits = list(range(ranks)) if culprits is ALL else culprits
     with play(scene, ranks, culprit, flavour) as job:
-        live = job.wait_for(lambda answer: has_settled(answer, ranks, kind), () if verdict == "deadlock" else ["deadlock"])
+        live = job.wait_for(
+            lambda answer: has_settled(answer, ranks, kind), () if verdict == "deadlock" else ["deadlock"]
+        )
         assert (live["verdict"], live["culprits"], live["live"]) == (verdict, culprits, True)
         assert re.search(words, live["message"]), live["message"]
         killed = job.kill()
@@ -104,8 +115,14 @@ def test_the_details_name_the_places_and_group_the_ranks():
 )
 def test_a_mismatch_names_the_argument_however_the_job_goes_on(argument, ranks, culprits, values):
     with play(argument, ranks, culprits[-1]) as job:
-        job.wait_for(lambda answer: answer["verdict"] == "mismatch" and (not answer["live"] or has_begun(answer, ranks)))
-        job.wait_for(lambda answer: sum(len(value["ranks"]) for value in answer["findings"][0]["values"]) == ranks or not answer["live"])
+        job.wait_for(
+            lambda answer: answer["verdict"] == "mismatch" and (not answer["live"] or has_begun(answer, ranks))
+        )
+        job.wait_for(
+            lambda answer: (
+                sum(len(value["ranks"]) for value in answer["findings"][0]["values"]) == ranks or not answer["live"]
+            )
+        )
         answer = job.kill()
     finding = answer["findings"][0]
     assert (answer["verdict"], finding["argument"]) == ("mismatch", argument)
@@ -133,7 +150,7 @@ def test_a_rank_that_leaves_is_named(scene, flavour, verdict, words):
 
 def test_the_rank_that_crashed_is_told_from_those_that_the_launcher_killed():
     with play("crash", 4, 3, env={"OMPI_MCA_odls_base_sigkill_timeout": 30}) as job:
-        live = job.wait_for(lambda answer: answer["verdict"] == "dead" and "first" in answer["message"])
+        live = job.wait_for(lambda answer: answer["verdict"] == "dead" and answer["findings"][0]["kind"] == "death")
         killed = job.kill()
     assert live["culprits"] == killed["culprits"] == [3]
     assert killed["verdict"] == "dead"
@@ -174,15 +191,21 @@ def test_a_job_that_moves_is_running_and_nobody_is_blamed_for_killing_it(scene, 
 @pytest.mark.parametrize("scene", ["overlap", "listeners"])
 def test_ranks_that_may_be_working_beside_their_waits_are_not_deadlocked(scene):
     with play(scene, 2, 0) as job:
-        answer = job.wait_for(lambda answer: answer["suspects"] == [0, 1] and answer["quiet_seconds"] > 0.6, never=["deadlock"])
+        answer = job.wait_for(
+            lambda answer: answer["suspects"] == [0, 1] and answer["quiet_seconds"] > 0.6, never=["deadlock"]
+        )
     assert (answer["verdict"], answer["culprits"], answer["certain"]) == ("unknown", [], False)
 
 
-@pytest.mark.parametrize("setting", [{"COMMTRACE_RANKS": "0,2"}, {"COMMTRACE_EXCLUDE": "MPI_Recv"}], ids=["ranks", "filter"])
+@pytest.mark.parametrize(
+    "setting", [{"COMMTRACE_RANKS": "0,2"}, {"COMMTRACE_EXCLUDE": "MPI_Recv"}], ids=["ranks", "filter"]
+)
 def test_no_rank_is_blamed_for_what_was_not_recorded(setting):
     with play("stray_receive", 3, 1, env=setting) as job:
         answer = job.wait_for(
-            lambda answer: answer["findings"] and 1 in answer["suspects"] and answer["findings"][0]["waiting"] == [0, 2],
+            lambda answer: (
+                answer["findings"] and 1 in answer["suspects"] and answer["findings"][0]["waiting"] == [0, 2]
+            ),
             never=["deadlock"],
         )
     assert (answer["verdict"], answer["culprits"]) == ("unknown", [])

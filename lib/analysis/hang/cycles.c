@@ -68,7 +68,7 @@ static uint32_t choose_last(const struct ct_graph *graph, uint32_t start, const 
 {
     for (size_t i = 1; i < arrlenu(order); i++) {
         const struct ct_node *node = &graph->nodes[order[i]];
-        if (ct_hang_is_step(node) && node->rank != graph->nodes[start].rank)
+        if (ct_hang_is_step(node) && !(node->flags & CT_NODE_QUEUED) && node->rank != graph->nodes[start].rank)
             return order[i];
     }
     return start;

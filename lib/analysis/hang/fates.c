@@ -157,7 +157,8 @@ static bool find_first_death(const struct ct_hang_state *state, const struct tal
     bool others_died_later = first < arrlenu(tally->dead);
     bool was_outlived = tally->last_life > tally->first_death;
     bool stands_out = all == 1 || (first < all && (first * 2 <= all || (was_outlived && !others_died_later)));
-    if (stands_out && (was_outlived || state->hang->ranks[finding->rank].fate == CT_FATE_DEAD)) {
+    if (stands_out &&
+        (was_outlived || (!state->hang->is_live && state->hang->ranks[finding->rank].fate == CT_FATE_DEAD))) {
         finding->kind = CT_FINDING_DEATH;
         finding->certain = state->hang->ranks[finding->rank].fate == CT_FATE_DEAD;
         finding->outlived = was_outlived ? tally->last_life - state->hang->ranks[finding->rank].process->end : 0;

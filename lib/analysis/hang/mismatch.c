@@ -94,9 +94,10 @@ static int compare_variants(const void *left, const void *right)
 
 static void add_to_variant(const struct ct_side *side, size_t index, struct ct_hang_finding *finding)
 {
-    if (index == arrlenu(finding->variants))
-        arrput(finding->variants, (struct ct_hang_variant){.example = ct_hang_place_of(side)});
-    arrput(finding->variants[index].ranks, side->location->process->rank);
+    struct ct_hang_variant *variant = CT_ARRAY_AT(finding->variants, index);
+    if (variant->ranks == NULL)
+        variant->example = ct_hang_place_of(side);
+    arrput(variant->ranks, side->location->process->rank);
 }
 
 /* Without a largest group nobody can be cleared, so all who disagree are named. */

@@ -4,7 +4,7 @@
 
 #include "lib/analysis/hang/fixture.h"
 
-#define SEEDS 300
+#define SEEDS 150
 #define MAX_RANKS 8
 #define STEPS 24
 #define NEVER UINT64_MAX

@@ -6,7 +6,6 @@
 #include "lib/report/units.h"
 
 #define MAX_VARIANTS 4
-#define MAX_CLAUSES 2
 
 static void say(const struct ct_phrasing *phrasing, const char *text)
 {
@@ -172,11 +171,13 @@ static void say_mismatch(const struct ct_phrasing *phrasing, const struct ct_han
         fprintf(phrasing->out, "; there are %zu more values", count - MAX_VARIANTS);
 }
 
-static void say_steps(const struct ct_phrasing *phrasing, const struct ct_hang_finding *finding)
+static void say_both_ends(const struct ct_phrasing *phrasing, const struct ct_hang_finding *finding)
 {
-    for (size_t i = 0; i < arrlenu(finding->chain) && i < MAX_CLAUSES; i++) {
+    say(phrasing, "; ");
+    say_where(phrasing, finding->subject);
+    if (finding->cause != finding->subject) {
         say(phrasing, "; ");
-        say_where(phrasing, finding->chain[i]);
+        say_where(phrasing, finding->cause);
     }
 }
 
@@ -185,8 +186,8 @@ static void say_cycle(const struct ct_phrasing *phrasing, const struct ct_hang_f
     bool is_proven = finding->verdict == CT_HANG_DEADLOCK || finding->verdict == CT_HANG_MISMATCH;
     bool has_minority =
         finding->culprits != NULL && !ct_hang_ranks_have(finding->culprits, finding->subject->process->rank);
-    if (finding->kind == CT_FINDING_ORDER)
-        say(phrasing, has_minority ? "ranks disagree on the order of collectives: " : "");
+    if (finding->kind == CT_FINDING_ORDER && has_minority)
+        say(phrasing, "ranks disagree on the order of collectives: ");
     if (has_minority) {
         say_omission(phrasing, finding);
         say_waiting(phrasing, finding);
@@ -205,7 +206,7 @@ static void say_cycle(const struct ct_phrasing *phrasing, const struct ct_hang_f
                 ct_figure_time(finding->waited).text);
         if (finding->cycle_count > 1)
             fprintf(phrasing->out, ", in %zu separate cycles", finding->cycle_count);
-        say_steps(phrasing, finding);
+        say_both_ends(phrasing, finding);
     }
     say_stray(phrasing, finding);
 }
@@ -250,7 +251,7 @@ static void say_late(const struct ct_phrasing *phrasing, const struct ct_hang_fi
     say_waiting(phrasing, finding);
     if (phrasing->hang->ranks[finding->rank].fate == CT_FATE_FROZEN) {
         fprintf(phrasing->out, "; rank %d is frozen, as by a signal or a debugger", finding->rank);
-    } else if (cause != NULL) {
+    } else if (cause != NULL && !is_absent(finding, CT_STAGE_QUEUED)) {
         fprintf(phrasing->out, "; for %s rank %d %s been ", ct_figure_time(cause->duration).text, finding->rank,
                 is_there(phrasing, finding->rank) ? "has" : "had");
         ct_phrase_place(phrasing, cause);
@@ -326,7 +327,11 @@ static void say_killed(const struct ct_phrasing *phrasing, const struct ct_hang_
         say(phrasing, "the ranks died, or were killed");
         return;
     }
-    say(phrasing, "the ranks died too close together to tell whether one was first, and the job had shown no hang");
+    if (phrasing->hang->is_live) {
+ say(phrasing, "ranks are dying at this moment; ask again in a second to learn whether one was first");
+ return;
+ }
+ say(phrasing, "the ranks died too close together to tell whether one was first, and the job had shown no hang");
     if (finding->suspects == NULL || finding->cause == NULL)
         return;
     say(phrasing, "; if one crashed, look at ");
