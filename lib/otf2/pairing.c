@@ -36,8 +36,11 @@ bool ct_otf2_pairing_is_needed(struct ct_trace *trace)
 {
     const struct ct_trace_info *info = ct_trace_info(trace);
     bool needed = info->process_count < (size_t)info->rank_count || has_gaps(info);
-    for (size_t i = 0; i < info->process_count; i++)
-        needed |= info->processes[i].state != CT_PROCESS_EXITED;
+    for (size_t i = 0; !needed && i < info->process_count; i++) {
+        size_t dropped;
+        ct_trace_dropped_totals(trace, &info->processes[i], &dropped);
+        needed = info->processes[i].state != CT_PROCESS_EXITED || dropped > 0;
+    }
     for (size_t i = 0; i < info->comm_count; i++)
         needed |= info->comms[i].library == CT_LIBRARY_NCCL && has_untimed_member(&info->comms[i]);
     for (size_t i = 1; i < info->host_count; i++)

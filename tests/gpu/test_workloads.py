@@ -150,7 +150,7 @@ def test_shift_has_the_exact_bytes_to_the_next_pe(ranks):
         assert {put.remote for put in puts} == {(pe + 1) % ranks}
         assert sum(put.bytes for put in puts) == RUNS * SIZE
         assert sum(put.attributes["transfers"] for put in puts) == RUNS * SHIFT_BLOCKS
-        assert [is_timed(kernel) for kernel in archive.gpu("fill_and_shift*", pe)] == [True] * RUNS
+        assert [is_timed(kernel) for kernel in archive.gpu("*fill_and_shift*", pe)] == [True] * RUNS
         assert len(archive.calls("nvshmemx_barrier_all_on_stream", pe)) == RUNS
 
 

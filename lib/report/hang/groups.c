@@ -42,7 +42,7 @@ static struct ct_hang_group *group_ranks(const struct ct_phrasing *phrasing)
             arrput(groups, ((struct ct_hang_group){.state = state, .shortest = INT64_MAX}));
         }
         size_t index = shget(known, state);
-struct ct_hang_group *group = CT_ARRAY_AT(groups, index);
+        struct ct_hang_group *group = CT_ARRAY_AT(groups, index);
         int64_t duration = rank->places != NULL && rank->fate != CT_FATE_EXITED ? rank->places[0].duration : 0;
         group->shortest = duration < group->shortest ? duration : group->shortest;
         group->longest = duration > group->longest ? duration : group->longest;

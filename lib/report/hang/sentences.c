@@ -328,10 +328,10 @@ static void say_killed(const struct ct_phrasing *phrasing, const struct ct_hang_
         return;
     }
     if (phrasing->hang->is_live) {
- say(phrasing, "ranks are dying at this moment; ask again in a second to learn whether one was first");
- return;
- }
- say(phrasing, "the ranks died too close together to tell whether one was first, and the job had shown no hang");
+        say(phrasing, "ranks are dying at this moment; ask again in a second to learn whether one was first");
+        return;
+    }
+    say(phrasing, "the ranks died too close together to tell whether one was first, and the job had shown no hang");
     if (finding->suspects == NULL || finding->cause == NULL)
         return;
     say(phrasing, "; if one crashed, look at ");
