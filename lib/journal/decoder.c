@@ -56,6 +56,8 @@ static void take_fill(struct ct_decoder *decoder)
     uint32_t bits = take_bits(decoder, 3);
     struct ct_slot *slot = &decoder->slots[bits >> 4 & (CT_SLOT_COUNT - 1)];
     uint32_t changed = bits >> 16;
+    if (bits >> 4 & CT_FILL_COPIES)
+        *slot = decoder->slots[take_bits(decoder, 2) & (CT_SLOT_COUNT - 1)];
     if (changed & 1)
         slot->head ^= take_varint(decoder);
     for (unsigned i = 0; i < CT_WORD_COUNT; i++) {

@@ -67,6 +67,16 @@ static unsigned put_change(struct ct_encoder *encoder, uint64_t word, uint64_t *
     return 1;
 }
 
+/* A slot with the same head, which will differ in few words; else `position`. */
+static unsigned find_similar(const struct ct_encoder *encoder, uint64_t head, unsigned position)
+{
+    for (unsigned i = 0; i < 1U << CT_SLOT_VARIANT_BITS; i++) {
+        if (encoder->slots[position ^ i].head == head)
+            return position ^ i;
+    }
+    return position;
+}
+
 /* Returns the slot's position, filling it first if it holds something else. */
 static unsigned put_slot(struct ct_encoder *encoder, const struct ct_slot *slot)
 {
@@ -76,8 +86,13 @@ static unsigned put_slot(struct ct_encoder *encoder, const struct ct_slot *slot)
         return position;
 
     struct ct_slot *held = &encoder->slots[position];
-    put_bits(encoder, escape(CT_ESCAPE_FILL, position), 3);
+    unsigned similar = find_similar(encoder, slot->head, position);
+    put_bits(encoder, escape(CT_ESCAPE_FILL, position | (similar != position ? CT_FILL_COPIES : 0)), 3);
     uint8_t *mask = encoder->next - 1;
+    if (similar != position) {
+        put_bits(encoder, similar, 2);
+        *held = encoder->slots[similar];
+    }
     unsigned changed = put_change(encoder, slot->head, &held->head);
     for (unsigned i = 0; i < CT_WORD_COUNT; i++)
         changed |= put_change(encoder, slot->words.at[i], &held->words.at[i]) << (i + 1);

@@ -58,8 +58,10 @@ CT_INLINE unsigned ct_words_in_use(struct ct_words words)
     return count;
 }
 
-/* Keeps the variants of one call site within 32 neighbouring slots. A site whose tag or size never repeats then
- * replaces mostly its own slots, where only the changed words need writing, and leaves the other sites alone. */
+/* The variants of one call site, or of one kind of detail, lie in 128 neighbouring slots. So a site whose tag or size
+ * never repeats cannot displace all the others, and a new variant finds a similar one to be written against. */
+#define CT_SLOT_VARIANT_BITS 7
+
 CT_INLINE unsigned ct_slot_position(const struct ct_slot *slot, unsigned word_count)
 {
     const uint64_t golden = 0x9e3779b97f4a7c15U;
@@ -67,7 +69,7 @@ CT_INLINE unsigned ct_slot_position(const struct ct_slot *slot, unsigned word_co
 #pragma GCC unroll 7
     for (unsigned i = 0; i < word_count; i++)
         mixed = mixed * 5 + slot->words.at[i];
-    return (unsigned)((slot->head * golden >> (64 - CT_SLOT_BITS)) ^ (mixed * golden >> 59));
+    return (unsigned)((slot->head * golden >> (64 - CT_SLOT_BITS)) ^ (mixed * golden >> (64 - CT_SLOT_VARIANT_BITS)));
 }
 
 CT_INLINE bool ct_encoder_holds(const struct ct_encoder *encoder, const struct ct_slot *slot, unsigned word_count,

@@ -70,6 +70,7 @@ enum ct_escape {
 
 #define CT_SLOT_BITS 9
 #define CT_SLOT_COUNT (1 << CT_SLOT_BITS)
+#define CT_FILL_COPIES CT_SLOT_COUNT /* beside a fill's slot: it starts from the slot that two more bytes name */
 #define CT_LEAVE_TIME_BITS 14
 #define CT_TIMED_TIME_BITS 13
 #define CT_SKIP_BITS 12
