@@ -159,7 +159,8 @@ bool ct_analysis_run(struct ct_trace *trace, const struct ct_selection *selectio
 
     struct pass pass = {.analysis = analysis, .with_timeline = with_timeline};
     begin_pass(&pass, info);
-    ct_trace_match(trace, "analysing", &(struct ct_match_handlers){&pass, read_event, read_message, read_collective});
+    ct_trace_match(trace, "analysing",
+                   &(struct ct_match_handlers){&pass, read_event, read_message, read_collective, NULL});
     end_pass(&pass, info);
 
     if (selection->range && !analysis->selector.range_was_seen)

@@ -150,11 +150,7 @@ void ct_matrix_add_dropped(struct ct_matrix *matrix, const struct ct_process *pr
     if (!total->comm)
         return;
 
-    /* The sends of MPI_Start and the like are summed under a function that is no send itself. */
-    enum ct_op op = total->region->op;
-    enum ct_op_class class = ct_op_class(op);
-    if (class != CT_CLASS_COLLECTIVE && class != CT_CLASS_RMA)
-        op = total->messages > 0 ? CT_OP_SEND : CT_OP_OTHER;
+    enum ct_op op = total->op;
     struct traffic traffic = {.process = process,
                               .op = op,
                               .comm = total->comm,

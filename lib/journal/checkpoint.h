@@ -28,9 +28,11 @@ enum ct_total_kind {
     CT_TOTAL_OPERATIONS = 2,
     /* object; collectives, time of the last one */
     CT_TOTAL_COLLECTIVES = 3,
-    /* object, enum ct_op (send or receive), peer, tag, flags that keep messages apart; messages */
+    /* object, enum ct_op (send or receive), peer, tag, flags that keep messages apart; messages, time of the last one
+     */
     CT_TOTAL_MESSAGES = 4,
-    /* launching function (0: none), site, enum ct_gpu_note, kernel number or direction, graph node; runs, ticks, bytes */
+    /* launching function (0: none), site, enum ct_gpu_note, kernel number or direction, graph node; runs, ticks, bytes
+     */
     CT_TOTAL_GPU = 5,
     /* enum ct_total_doubt; how often */
     CT_TOTAL_DOUBT = 6,

@@ -73,6 +73,11 @@ static void judge_message(void *context, const struct ct_side *send, const struc
     add_finding(context, receive, CT_OTF2_UNPAIRED);
 }
 
+static void judge_orphan(void *context, const struct ct_side *side)
+{
+    add_finding(context, side, CT_OTF2_UNPAIRED);
+}
+
 static void judge_collective(void *context, const struct ct_comm *comm, const struct ct_side *members)
 {
     bool joined = true;
@@ -101,7 +106,8 @@ struct ct_otf2_pairing *ct_otf2_pairing_find(struct ct_trace *trace)
     pairing->lists_joined = has_gaps(ct_trace_info(trace));
     for (size_t i = 0; i < ct_trace_info(trace)->process_count; i++)
         arrput(pairing->by_process, NULL);
-    struct ct_match_handlers handlers = {.context = pairing, .message = judge_message, .collective = judge_collective};
+    struct ct_match_handlers handlers = {
+        .context = pairing, .message = judge_message, .collective = judge_collective, .orphan = judge_orphan};
     ct_trace_match(trace, "pairing messages", &handlers);
     if (!pairing->lists_joined && has_gaps(ct_trace_info(trace))) {
         pairing->lists_joined = true;

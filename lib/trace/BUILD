@@ -17,6 +17,7 @@ ct_cc_library(
     ],
     hdrs = [
         "clock.h",
+        "dropped.h",
         "event.h",
         "memory.h",
         "operation.h",

@@ -118,6 +118,10 @@ void ct_trace_settle_times(struct ct_trace *trace)
         int64_t end = ct_host_clock_time(&trace->clocks[source->host], source->last_ticks);
         process->begin = begin > 0 ? begin : 0;
         process->end = end > process->begin ? end : process->begin;
+        if (source->kept_ticks != 0) {
+            int64_t kept_from = ct_host_clock_time(&trace->clocks[source->host], source->kept_ticks);
+            process->kept_from = kept_from > process->begin ? kept_from : process->begin + 1;
+        }
         if (process->end > trace->info.duration)
             trace->info.duration = process->end;
     }

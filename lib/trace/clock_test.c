@@ -87,7 +87,7 @@ static struct ct_trace *end_job(struct job *job, uint64_t time)
     struct ct_trace *trace = ct_fixture_open();
     job->info = ct_trace_info(trace);
     job->origin = (double)job->info->processes[0].begin + job->clocks[0].offset;
-    ct_trace_match(trace, "test", &(struct ct_match_handlers){job, check_event, check_message, NULL});
+    ct_trace_match(trace, "test", &(struct ct_match_handlers){job, check_event, .message = check_message});
     assert_int_equal(job->backwards, 0);
     return trace;
 }
@@ -173,7 +173,7 @@ static void traffic_after_a_pause_aligns_with_a_warning(void **state)
     for (int rank = 0; rank < job.size; rank++)
         ct_builder_close(job.builders[rank], ticks(&job, rank, 100000000000), true);
     struct ct_trace *trace = ct_fixture_open();
-    ct_trace_match(trace, "test", &(struct ct_match_handlers){&job, NULL, check_message, NULL});
+    ct_trace_match(trace, "test", &(struct ct_match_handlers){&job, NULL, .message = check_message});
     assert_int_equal(job.messages, 1000);
     assert_int_equal(job.backwards, 0);
     assert_non_null(strstr(ct_fixture_problems(trace), "hold only if the others are paired correctly"));

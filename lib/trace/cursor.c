@@ -139,13 +139,8 @@ static void read_gap(struct ct_cursor *cursor, struct ct_cursor_thread *thread)
         end_call(cursor, thread, thread->now, CT_EVENT_CUT_SHORT);
         return;
     }
-    thread->gap_was_dropped = thread->record.kind == 1;
     thread->is_in_gap = thread->follows_gap = true;
-    ct_reading_problem(&cursor->reading,
-                       thread->gap_was_dropped
-                           ? "COMMTRACE_KEEP dropped the older events, so the timeline shows only the end of the run."
-                           : "Records are damaged or missing in the journal (gaps: {}).",
-                       1, 0);
+    ct_reading_problem(&cursor->reading, "Records are damaged or missing in the journal (gaps: {}).", 1, 0);
     ct_reading_doubt(&cursor->reading, CT_ALL_LIBRARIES);
     cursor->requests.era++;
     ct_ranges_cut(cursor, thread, thread->now, false);
@@ -158,8 +153,7 @@ static void read_gap(struct ct_cursor *cursor, struct ct_cursor_thread *thread)
 
 static void end_gap(struct ct_cursor *cursor, struct ct_cursor_thread *thread, int64_t end)
 {
-    emit_tracer(cursor, thread->location, thread->gap_was_dropped ? "dropped records" : "missing records", thread->now,
-                end);
+    emit_tracer(cursor, thread->location, "missing records", thread->now, end);
     arrlast(cursor->queue).flags = CT_EVENT_GAP;
     thread->is_in_gap = false;
     thread->now = thread->busy_until = end;

@@ -41,6 +41,15 @@ static void open_gpu_stage(struct ct_cursor *cursor)
     ct_journal_cursor_close(definitions);
 }
 
+static void emit_dropped(struct ct_cursor *cursor, const struct ct_process *process)
+{
+    static const char name[] = "dropped records";
+    const struct ct_location lane = {.kind = CT_LOCATION_LANE, .name = "COMMTRACE_KEEP"};
+    ct_cursor_emit(cursor, CT_EVENT_TRACER, ct_reading_location(&cursor->reading, &lane),
+                   ct_reading_region(&cursor->reading, CT_REGION_TRACER, CT_LIBRARY_TRACER, name, sizeof(name) - 1),
+                   process->begin, process->kept_from, CT_EVENT_GAP);
+}
+
 struct ct_cursor *ct_cursor_open(struct ct_trace *trace, const struct ct_process *process)
 {
     struct ct_cursor *cursor = ct_memory_allocate(1, sizeof(*cursor));
@@ -61,6 +70,8 @@ struct ct_cursor *ct_cursor_open(struct ct_trace *trace, const struct ct_process
     for (uint32_t i = 0; i < cursor->thread_count; i++)
         open_thread(cursor, i);
     ct_heap_order(&cursor->heap);
+    if (process->kept_from != 0)
+        emit_dropped(cursor, process);
     if (source->needs_gpu_stage)
         open_gpu_stage(cursor);
     return cursor;

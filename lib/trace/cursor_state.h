@@ -54,7 +54,7 @@ struct ct_cursor_thread {
     const struct ct_location *location, *tracer_lane;
     int64_t busy_until, lane_busy_until; /* end of the last event on each */
     int64_t now;                         /* of its last record */
-    bool is_in_gap, follows_gap, gap_was_dropped;
+    bool is_in_gap, follows_gap;
     struct ct_open_call call;
 
     struct ct_range *innermost; /* of those that it opened */

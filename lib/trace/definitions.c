@@ -159,15 +159,11 @@ static void define_world(struct reader *reader)
 static void define_object(struct reader *reader)
 {
     const uint64_t *word = reader->record->words;
-    if (word[0] >= CT_LIBRARY_COUNT) {
-        refuse(reader);
-        return;
-    }
     /* Even without a sound size, the handle no longer means what it did. */
     struct ct_object object = {
         .library = (uint8_t)word[0], .handle = word[2], .ticks = (uint64_t)reader->ticks, .self = -1};
     uint64_t remote_size = word[7] & CT_OBJECT_INTER ? word[8] : 0;
-    if (word[1] > CT_OBJECT_FILE || word[4] > CT_MAX_RANKS || word[5] >= word[4] ||
+    if (word[0] >= CT_LIBRARY_COUNT || word[1] > CT_OBJECT_FILE || word[4] > CT_MAX_RANKS || word[5] >= word[4] ||
         remote_size > CT_MAX_RANKS - word[4]) {
         refuse(reader);
     } else {
@@ -255,8 +251,8 @@ static void define_for_gpu(struct reader *reader)
     struct ct_source *source = reader->source;
     uint32_t kind = reader->record->kind;
     source->has_gpu_definitions = source->needs_gpu_stage = true;
-    source->has_gpu_times |=
-        kind == CT_DEFINE_NCCL_TIMING || (kind == CT_DEFINE_GPU_TIMING && reader->record->words[0]);
+    source->has_cupti |= kind == CT_DEFINE_GPU_TIMING && reader->record->words[0] != 0;
+    source->has_gpu_times |= kind == CT_DEFINE_NCCL_TIMING || source->has_cupti;
 }
 
 static void define(struct reader *reader)
@@ -331,6 +327,7 @@ void ct_source_read_definitions(struct ct_trace *trace, struct ct_source *source
         report_loss(&reader, &journal->loss);
     source->first_ticks = (uint64_t)ct_ticks_limit(journal->first_ticks);
     source->last_ticks = (uint64_t)ct_ticks_limit(journal->last_ticks);
+    source->kept_ticks = journal->kept_ticks;
     read_records(&reader);
 
     for (ptrdiff_t i = 0; i < arrlen(reader.problems); i++)

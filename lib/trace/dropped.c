@@ -1,10 +1,235 @@
-/* The totals of what COMMTRACE_KEEP dropped. */
-#include "lib/trace/state.h"
+/* Reads the totals of what COMMTRACE_KEEP dropped. lib/journal/checkpoint.h describes them. */
+#include "lib/trace/dropped.h"
+
+#include "lib/journal/checkpoint.h"
+#include "lib/trace/cursor_state.h"
+#include "lib/trace/gpu/stage.h"
+
+struct loader {
+    struct ct_trace *trace;
+    struct ct_source *source;
+    struct ct_cursor *cursor; /* read past the carried records, for GPU totals */
+    const uint64_t *key, *sum;
+};
+
+static void add_problem(const struct loader *loader, const char *message)
+{
+    ct_trace_add_problem(loader->trace, loader->source, (struct ct_problem_count){.message = message});
+}
+
+static void doubt(const struct loader *loader, const char *message)
+{
+    add_problem(loader, message);
+    loader->source->doubted_from_start = CT_ALL_LIBRARIES;
+    ct_trace_mark_incomplete(loader->trace, loader->source, CT_ALL_LIBRARIES);
+}
+
+static const struct ct_region *function_of(const struct ct_source *source, uint64_t key)
+{
+    uint64_t index = key - CT_KEY_FIRST_FUNCTION;
+    return index < arrlenu(source->functions) ? source->functions[index].region : NULL;
+}
+
+static int64_t duration_of(const struct loader *loader, uint64_t ticks)
+{
+    return ct_host_clock_duration(&loader->trace->clocks[loader->source->host], ticks);
+}
+
+static void add_total(const struct loader *loader, struct ct_total total)
+{
+    total.peer = total.comm != NULL ? total.peer : CT_PEER_NONE;
+    if (total.region != NULL)
+        arrput(loader->source->totals, total);
+}
+
+static struct ct_operation operation_on(const struct loader *loader, uint64_t object_number, uint64_t op,
+                                        uint64_t flags, struct ct_args args)
+{
+    const struct ct_object *objects = loader->source->objects;
+    struct ct_operation operation = {.op = (uint8_t)op, .flags = (uint32_t)flags, .self = -1};
+    if (object_number - 1 < arrlenu(objects)) {
+        operation.comm = objects[object_number - 1].comm;
+        operation.self = objects[object_number - 1].self;
+    }
+    ct_operation_describe(&args, &operation);
+    return operation;
+}
+
+/* `operation` has the sizes of all of them together, divided by `times`. */
+static void add_operations(const struct loader *loader, const struct ct_operation *operation, uint64_t count,
+                           uint64_t times)
+{
+    enum ct_op_class op_class = ct_op_class(operation->op);
+    if (operation->op == CT_OP_PROBE || operation->function == NULL ||
+        (op_class == CT_CLASS_RMA && operation->peer == CT_PEER_NONE && operation->function->library == CT_LIBRARY_MPI))
+        return;
+    uint64_t transfers = operation->flags & CT_FLAG_IN_KERNEL ? operation->extra * times : count;
+    add_total(loader,
+              (struct ct_total){.region = operation->function,
+                                .op = operation->op,
+                                .bytes = operation->bytes * times,
+                                .flops = operation->blas != NULL ? operation->blas->flops * times : 0,
+                                .site = operation->site,
+                                .comm = operation->comm,
+                                .peer = operation->peer,
+                                .messages = operation->op == CT_OP_SEND || op_class == CT_CLASS_RMA ? transfers : 0});
+}
+
+static void add_to_series(const struct loader *loader, const struct ct_operation *operation, uint64_t count,
+                          uint64_t last_ticks)
+{
+    bool is_message = operation->op == CT_OP_SEND || operation->op == CT_OP_RECV;
+    if (operation->comm == NULL || (!is_message && !(operation->flags & CT_FLAG_COLLECTIVE)))
+        return;
+    struct ct_dropped *dropped = ct_table_obtain(&loader->source->dropped, ct_series_of(operation), sizeof(*dropped));
+    dropped->count = (dropped->count + count % CT_FIRST_REPLAY) % (CT_FIRST_REPLAY / 2);
+    dropped->last_ticks = last_ticks > dropped->last_ticks ? last_ticks : dropped->last_ticks;
+    uint64_t *most =
+        &loader->trace->comm_states[operation->comm->index].most_dropped[!!(operation->flags & CT_FLAG_CAPTURED)];
+    if (!is_message && dropped->count > *most)
+        *most = dropped->count;
+}
+
+static void load_calls(struct loader *loader)
+{
+    add_total(loader, (struct ct_total){.region = function_of(loader->source, loader->key[0]),
+                                        .site = loader->key[1],
+                                        .calls = loader->sum[0],
+                                        .host_ns = duration_of(loader, loader->sum[1])});
+}
+
+/* All sizes of an operation are in proportion to those of its arguments, so their sums serve as one large operation. */
+static void load_operations(struct loader *loader)
+{
+    const uint64_t *key = loader->key, *sum = loader->sum;
+    struct ct_args args = {.count = sum[1], .peer = (int32_t)key[4], .element_size = 1, .extra = sum[2]};
+    struct ct_operation operation = operation_on(loader, key[3], (uint32_t)key[2], key[2] >> 32, args);
+    const struct ct_blas_args blas = {.flops = sum[2]};
+    operation.blas = operation.op == CT_OP_BLAS ? &blas : NULL;
+    operation.function = function_of(loader->source, key[0]);
+    operation.site = key[1];
+    add_operations(loader, &operation, sum[0], 1);
+}
+
+static void load_collectives(struct loader *loader)
+{
+    struct ct_operation operation = operation_on(loader, loader->key[0], CT_OP_BARRIER, 0, (struct ct_args){0});
+    add_to_series(loader, &operation, loader->sum[0], loader->sum[1]);
+}
+
+static void load_messages(struct loader *loader)
+{
+    const uint64_t *key = loader->key;
+    struct ct_args args = {.peer = (int32_t)key[2], .tag = (int32_t)key[3]};
+    struct ct_operation operation = operation_on(loader, key[0], key[1], key[4], args);
+    if (!(operation.flags & CT_FLAG_PARTITIONED))
+        add_to_series(loader, &operation, loader->sum[0], loader->sum[1]);
+}
+
+/* The GPU stage knows the kernels by their definitions, and the graphs once it has seen the carried calls. */
+static struct ct_gpu_stage *stage_of(struct loader *loader)
+{
+    if (loader->cursor == NULL) {
+        loader->cursor = ct_cursor_open(loader->trace, loader->source->process);
+        const struct ct_event *event;
+        while ((event = ct_cursor_next(loader->cursor)) != NULL && event->end <= loader->source->process->kept_from)
+            continue;
+    }
+    return loader->cursor->gpu;
+}
+
+static void load_gpu_work(struct loader *loader)
+{
+    const uint64_t *key = loader->key, *sum = loader->sum;
+    struct ct_gpu_stage *stage = stage_of(loader);
+    if (stage == NULL)
+        return;
+    int64_t gpu_ns = duration_of(loader, sum[1]);
+    add_total(loader, (struct ct_total){.region = ct_gpu_stage_region(stage, key[2], key[3]),
+                                        .calls = sum[0],
+                                        .gpu_ns = gpu_ns,
+                                        .bytes = sum[2]});
+    add_total(loader,
+              (struct ct_total){.region = function_of(loader->source, key[0]), .site = key[1], .gpu_ns = gpu_ns});
+    const struct ct_operation *captured;
+    for (size_t i = 0; (captured = ct_gpu_stage_captured(stage, key[4], i)) != NULL; i++) {
+        add_operations(loader, captured, sum[0], sum[0]);
+        add_to_series(loader, captured, sum[0], loader->source->kept_ticks);
+    }
+}
+
+static void load_doubt(struct loader *loader)
+{
+    doubt(loader, loader->key[0] == CT_DOUBT_MESSAGES
+                      ? "COMMTRACE_KEEP met more than 4096 combinations of communicator, peer and tag, and lost count "
+                        "of the dropped messages. The totals hold, but kept messages may be paired wrongly."
+                      : "COMMTRACE_KEEP ran out of room while it summed up what it dropped, so the totals may be too "
+                        "low, and kept operations may be paired wrongly.");
+}
+
+static void load(struct loader *loader)
+{
+    static void (*const loaders[])(struct loader *) = {
+        [CT_TOTAL_CALLS] = load_calls,
+        [CT_TOTAL_OPERATIONS] = load_operations,
+        [CT_TOTAL_COLLECTIVES] = load_collectives,
+        [CT_TOTAL_MESSAGES] = load_messages,
+        [CT_TOTAL_GPU] = load_gpu_work,
+        [CT_TOTAL_DOUBT] = load_doubt,
+    };
+    struct ct_journal_cursor *totals = ct_journal_cursor_open(loader->source->journal, CT_STREAM_TOTALS);
+    struct ct_record record;
+    for (size_t count = 0; ct_journal_cursor_next(totals, &record); count++) {
+        if (record.type != CT_RECORD_NOTE || count == CT_MAX_DEFINITIONS) {
+            doubt(loader, "The totals of what COMMTRACE_KEEP dropped are damaged, so figures are too low.");
+            break;
+        }
+        loader->key = record.words;
+        loader->sum = record.words + CT_TOTAL_KEYS;
+        if (record.kind < CT_LENGTH(loaders) && loaders[record.kind] != NULL)
+            loaders[record.kind](loader);
+    }
+    ct_journal_cursor_close(totals);
+}
+
+void ct_source_read_dropped(struct ct_trace *trace, struct ct_source *source)
+{
+    if (source->kept_ticks == 0)
+        return;
+    struct loader loader = {.trace = trace, .source = source};
+    trace->has_dropped = true;
+    add_problem(&loader, "COMMTRACE_KEEP dropped the older events. Counts, times and bytes cover the whole run; the "
+                         "timeline, waits and percentiles cover only its end.");
+    if (source->has_gpu_times && !source->has_cupti)
+        add_problem(&loader, "Without CUPTI, COMMTRACE_KEEP does not sum up the GPU time or the graph replays that it "
+                             "drops, so those cover only the end of the run.");
+    load(&loader);
+    ct_cursor_close(loader.cursor);
+}
+
+uint64_t ct_dropped_count_of_peer(const struct ct_trace *trace, const struct ct_operation *operation)
+{
+    const struct ct_process *peer = operation->comm->members[operation->peer].process;
+    struct ct_operation other = *operation;
+    other.op = operation->op == CT_OP_SEND ? CT_OP_RECV : CT_OP_SEND;
+    other.self = operation->peer;
+    other.peer = operation->self;
+    return peer != NULL ? ct_dropped_count(&trace->sources[peer->index], &other) : 0;
+}
+
+bool ct_dropped_hides_place(const struct ct_trace *trace, const struct ct_location *location,
+                            const struct ct_operation *operation)
+{
+    if (operation->posted > location->process->kept_from)
+        return false;
+    const struct ct_source *source = &trace->sources[location->process->index];
+    const struct ct_dropped *dropped = ct_table_get(&source->dropped, ct_series_of(operation));
+    return dropped != NULL &&
+           operation->posted <= ct_host_clock_time(&trace->clocks[source->host], dropped->last_ticks);
+}
 
 const struct ct_total *ct_trace_dropped_totals(struct ct_trace *trace, const struct ct_process *process, size_t *count)
 {
-    (void)trace;
-    (void)process;
-    *count = 0;
-    return NULL;
+    *count = arrlenu(trace->sources[process->index].totals);
+    return trace->sources[process->index].totals;
 }

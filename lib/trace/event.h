@@ -179,14 +179,15 @@ bool ct_trace_each_process(struct ct_trace *trace, const char *phase, unsigned t
 
 /* What COMMTRACE_KEEP summed up of the calls and GPU work that it dropped. Add these to the events for exact totals. */
 struct ct_total {
-    const struct ct_region *region;
+    const struct ct_region *region; /* several totals may have the same */
+    enum ct_op op;                  /* of the operations behind `bytes`, if any */
     uint64_t calls;
     int64_t host_ns, gpu_ns;
     uint64_t bytes, flops;
     uint64_t site;
-    /* For sends, and for collectives: where the bytes went. Else NULL and CT_PEER_NONE. */
+    /* For operations on a communicator: where the bytes went. Else NULL and CT_PEER_NONE. */
     const struct ct_comm *comm;
     int32_t peer;
-    uint64_t messages; /* sent */
+    uint64_t messages; /* sent, or one-sided transfers */
 };
 const struct ct_total *ct_trace_dropped_totals(struct ct_trace *trace, const struct ct_process *process, size_t *count);

@@ -221,7 +221,7 @@ static void spell_collective(void *out, const struct ct_comm *comm, const struct
 const char *ct_fixture_matches(struct ct_trace *trace)
 {
     FILE *out = begin_text();
-    ct_trace_match(trace, "test", &(struct ct_match_handlers){out, NULL, spell_message, spell_collective});
+    ct_trace_match(trace, "test", &(struct ct_match_handlers){out, NULL, spell_message, spell_collective, NULL});
     return end_text(out);
 }
 

@@ -19,6 +19,34 @@ bool ct_time_precedes(const struct ct_location *first, int64_t end, const struct
                   : a->clock_is_fitted && b->clock_is_fitted && begin - end > a->clock_error_ns + b->clock_error_ns;
 }
 
+/* Those that pair by number can tell at once. The starts of prepared ones are not counted when they are dropped. */
+static bool has_lost_partner(const struct ct_trace *trace, const struct ct_operation *operation)
+{
+    const struct ct_comm *comm = operation->comm;
+    if (comm == NULL || operation->sequence == 0)
+        return false;
+    if (operation->round != 0) {
+        for (uint32_t i = 0; i < comm->size; i++)
+            if (comm->members[i].process != NULL && comm->members[i].process->kept_from != 0)
+                return true;
+        return false;
+    }
+    if (operation->op == CT_OP_SEND || operation->op == CT_OP_RECV)
+        return operation->peer >= 0 && ct_series_number(operation) <= ct_dropped_count_of_peer(trace, operation);
+    return ct_series_number(operation) <=
+           trace->comm_states[comm->index].most_dropped[operation->sequence >= CT_FIRST_REPLAY];
+}
+
+static void take_orphan(struct ct_matcher *matcher, const struct ct_event *event, const struct ct_operation *operation)
+{
+    if (operation->phase != CT_PHASE_WHOLE && operation->phase != CT_PHASE_POST)
+        return;
+    struct ct_side side;
+    ct_side_begin(event, operation, &side);
+    ct_matcher_orphan(matcher, &side);
+    matcher->lost_rounds |= operation->round != 0;
+}
+
 CT_INLINE void take_event(struct ct_matcher *matcher, struct ct_match_process *process, const struct ct_event *event)
 {
     if (matcher->handlers.event != NULL)
@@ -29,7 +57,9 @@ CT_INLINE void take_event(struct ct_matcher *matcher, struct ct_match_process *p
         const struct ct_operation *operation = &event->operations[i];
         if (operation->phase == CT_PHASE_AWAIT || operation->phase == CT_PHASE_ENQUEUE)
             continue;
-        if (operation->op == CT_OP_SEND || operation->op == CT_OP_RECV) {
+        if (CT_UNLIKELY(matcher->trace->has_dropped) && has_lost_partner(matcher->trace, operation)) {
+            take_orphan(matcher, event, operation);
+        } else if (operation->op == CT_OP_SEND || operation->op == CT_OP_RECV) {
             if (matcher->handlers.message != NULL)
                 ct_messages_take(matcher, process, event, operation);
         } else if (operation->sequence != 0 && operation->comm != NULL && matcher->handlers.collective != NULL) {
@@ -145,6 +175,11 @@ static void report_problems(const struct ct_matcher *matcher)
             if (problems[j].count > 0)
                 ct_trace_add_problem(trace, &trace->sources[i], problems[j]);
     }
+    if (matcher->lost_rounds)
+        ct_trace_add_job_problem(
+            trace,
+            "Once COMMTRACE_KEEP has dropped events, persistent collectives and partitioned messages are not paired.",
+            NULL, 0);
     if (matcher->gave_up)
         ct_trace_add_job_problem(trace, "Too many operations waited for a partner at once, and were left unpaired.",
                                  NULL, 0);
@@ -174,6 +209,7 @@ static void match(struct ct_trace *trace, const char *phase, const struct ct_mat
 
     ct_table_free(&matcher.channels);
     ct_table_free(&matcher.gatherings);
+    ct_table_free_all(&matcher.surpluses);
     ct_pool_free(&matcher.side_pool);
     ct_pool_free(&matcher.channel_pool);
     free(matcher.processes);

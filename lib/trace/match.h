@@ -27,6 +27,9 @@ struct ct_match_handlers {
     /* `members` follows comm->members. Called when all that have a journal have ended it, or else at the end.
      * One with a doubtful member is left out, and reported as a problem, if its members cannot belong together. */
     void (*collective)(void *context, const struct ct_comm *comm, const struct ct_side *members);
+    /* Instead of those two, for a side whose partners COMMTRACE_KEEP dropped or made unknowable. It is no fault. Only
+     * the side's begin need be there. */
+    void (*orphan)(void *context, const struct ct_side *side);
 };
 
 /* Memory grows only with the operations that are open at once. */

@@ -10,7 +10,7 @@ struct ct_gathering {
     const struct ct_comm *comm;
     struct ct_key key;
     uint32_t missing; /* members that are still being read, and have not ended it */
-    bool is_doubtful;
+    bool is_doubtful, is_unplaced;
     struct ct_side members[];
 };
 
@@ -35,8 +35,9 @@ static bool is_plausible(const struct ct_gathering *gathering)
 static void deliver(struct ct_matcher *matcher, struct ct_gathering *gathering)
 {
     const struct ct_comm *comm = gathering->comm;
-    bool is_refused = gathering->is_doubtful && !is_plausible(gathering);
-    bool counts_as_doubtful = gathering->is_doubtful && !is_refused;
+    bool is_doubtful = gathering->is_doubtful && !gathering->is_unplaced;
+    bool is_refused = is_doubtful && !is_plausible(gathering);
+    bool counts_as_doubtful = is_doubtful && !is_refused;
     for (uint32_t i = 0; i < comm->size; i++) {
         if (gathering->members[i].location == NULL)
             continue;
@@ -45,8 +46,10 @@ static void deliver(struct ct_matcher *matcher, struct ct_gathering *gathering)
         process->refused += is_refused;
         process->doubtful += counts_as_doubtful;
         counts_as_doubtful = false;
+        if (gathering->is_unplaced)
+            ct_matcher_orphan(matcher, &gathering->members[i]);
     }
-    if (!is_refused)
+    if (!is_refused && !gathering->is_unplaced)
         matcher->handlers.collective(matcher->handlers.context, comm, gathering->members);
 
     struct ct_match_comm *state = &matcher->comms[comm->index];
@@ -88,6 +91,7 @@ void ct_collectives_take(struct ct_matcher *matcher, struct ct_match_process *pr
         side->operation.is_doubtful |= matcher->gave_up;
         gathering->is_doubtful |= side->operation.is_doubtful;
         matcher->has_doubt |= side->operation.is_doubtful;
+        gathering->is_unplaced |= ct_dropped_hides_place(matcher->trace, event->location, operation);
         process->waiting++;
     } else {
         ct_side_end(event, operation, side);

@@ -31,6 +31,7 @@ struct channel {
     struct ct_key key;
     struct queue queues[2];
     struct ct_match_process *ends[2]; /* the sender and the receiver; NULL for one that can never come */
+    int64_t *surplus; /* or NULL. Dropped sends less dropped receives, less the kept sides that they have used up */
     bool is_blocked;
 };
 
@@ -60,6 +61,21 @@ CT_INLINE struct ct_match_process *peer_of(const struct ct_matcher *matcher, con
     return &matcher->processes[operation->comm->members[operation->peer].process->index];
 }
 
+static int64_t *find_surplus(struct ct_matcher *matcher, struct ct_key key, const struct pending *pending)
+{
+    const struct ct_operation *operation = &pending->side.operation;
+    int64_t *surplus = ct_table_get(&matcher->surpluses, key);
+    if (surplus != NULL || pending->is_wildcard || operation->sequence != 0)
+        return surplus;
+    int64_t own = (int64_t)ct_dropped_count(&matcher->trace->sources[pending->process - matcher->processes], operation);
+    int64_t other = (int64_t)ct_dropped_count_of_peer(matcher->trace, operation);
+    if (own != other) {
+        surplus = ct_table_obtain(&matcher->surpluses, key, sizeof(*surplus));
+        *surplus = operation->op == CT_OP_SEND ? own - other : other - own;
+    }
+    return surplus;
+}
+
 CT_INLINE void enqueue(struct ct_matcher *matcher, struct pending *pending)
 {
     const struct ct_operation *operation = &pending->side.operation;
@@ -74,6 +90,7 @@ CT_INLINE void enqueue(struct ct_matcher *matcher, struct pending *pending)
     if (channel == NULL) {
         channel = *place = ct_pool_take(&matcher->channel_pool, sizeof(*channel));
         *channel = (struct channel){.key = key};
+        channel->surplus = matcher->trace->has_dropped ? find_surplus(matcher, key, pending) : NULL;
         channel->ends[direction] = pending->process;
         channel->ends[!direction] = peer_of(matcher, operation);
     }
@@ -114,6 +131,19 @@ static void leave_unpaired(struct ct_matcher *matcher, struct pending *pending)
     deliver_alone(matcher, &pending->side);
     dequeue(pending);
     release(matcher, pending);
+}
+
+static void leave_orphaned(struct ct_matcher *matcher, struct pending *pending)
+{
+    ct_matcher_orphan(matcher, &pending->side);
+    dequeue(pending);
+    release(matcher, pending);
+}
+
+CT_INLINE bool is_unplaced(const struct ct_matcher *matcher, const struct pending *pending)
+{
+    return CT_UNLIKELY(matcher->trace->has_dropped) &&
+           ct_dropped_hides_place(matcher->trace, pending->side.location, &pending->side.operation);
 }
 
 CT_INLINE bool is_doubtful(const struct pending *send, const struct pending *receive)
@@ -184,22 +214,46 @@ static bool pair_among_threads(struct ct_matcher *matcher, struct channel *chann
     return true;
 }
 
-/* Deals with the first in line on both sides. Returns false if they have to wait. */
-CT_INLINE bool pair_first(struct ct_matcher *matcher, struct channel *channel, struct pending *send,
-                          struct pending *receive)
+/* Whether the receive has to wait for a wildcard, which then gets the channel on its list. */
+CT_INLINE bool block(const struct ct_matcher *matcher, struct channel *channel, const struct pending *receive)
 {
-    if (!send->is_final || !receive->is_final)
-        return false;
     struct pending *blocker = receive->process->wildcards > 0 ? find_blocker(matcher, receive) : NULL;
     if (blocker != NULL) {
         channel->is_blocked = true;
         channel->next_blocked = blocker->blocked;
         blocker->blocked = channel;
-        return false;
     }
+    return blocker != NULL;
+}
+
+/* The first kept sides belong to the partners that the other process dropped. Returns false if they have to wait. */
+static bool use_up_surplus(struct ct_matcher *matcher, struct channel *channel)
+{
+    while (*channel->surplus != 0) {
+        bool of_sends = *channel->surplus > 0;
+        struct pending *first = channel->queues[of_sends ? RECEIVES : SENDS].first;
+        if (first == NULL)
+            break;
+        if (!first->is_final || (of_sends && block(matcher, channel, first)))
+            return false;
+        leave_orphaned(matcher, first);
+        *channel->surplus += of_sends ? -1 : 1;
+    }
+    return true;
+}
+
+/* Deals with the first in line on both sides. Returns false if they have to wait. */
+CT_INLINE bool pair_first(struct ct_matcher *matcher, struct channel *channel, struct pending *send,
+                          struct pending *receive)
+{
+    if (!send->is_final || !receive->is_final || block(matcher, channel, receive))
+        return false;
     bool has_threads = (send->process->has_threads || receive->process->has_threads) &&
                        !(send->side.operation.flags & (CT_FLAG_ON_STREAM | CT_FLAG_PARTITIONED));
-    if (CT_UNLIKELY(is_doubtful(send, receive)) && (!fits(send, receive) || fell_into_gap(send, receive))) {
+    if (is_unplaced(matcher, send) || is_unplaced(matcher, receive)) {
+        leave_orphaned(matcher, send);
+        leave_orphaned(matcher, receive);
+    } else if (CT_UNLIKELY(is_doubtful(send, receive)) && (!fits(send, receive) || fell_into_gap(send, receive))) {
         struct pending *odd = ct_side_precedes(&receive->side, &send->side) ? receive : send;
         odd->process->refused++;
         leave_unpaired(matcher, odd);
@@ -214,7 +268,7 @@ CT_INLINE bool pair_first(struct ct_matcher *matcher, struct channel *channel, s
 /* Delivers what the channel allows, and may remove it if that empties it. */
 CT_INLINE void drain(struct ct_matcher *matcher, struct channel *channel)
 {
-    while (!channel->is_blocked) {
+    while (!channel->is_blocked && (CT_LIKELY(channel->surplus == NULL) || use_up_surplus(matcher, channel))) {
         struct pending *send = channel->queues[SENDS].first, *receive = channel->queues[RECEIVES].first;
         if (send == NULL && receive == NULL) {
             /* Most channels are soon used again. */

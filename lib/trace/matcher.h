@@ -1,6 +1,7 @@
 /* What the parts of the matcher share. */
 #pragma once
 
+#include "lib/trace/dropped.h"
 #include "lib/trace/match.h"
 #include "lib/trace/memory.h"
 #include "lib/trace/state.h"
@@ -33,12 +34,14 @@ struct ct_matcher {
     struct ct_match_process *processes;
     struct ct_match_comm *comms;
     struct ct_table channels, gatherings;
+    struct ct_table surpluses; /* of the channels that have one */
     struct ct_pool side_pool, channel_pool;
     size_t kept_channels; /* up to this many, empty ones stay */
     uint64_t order;
     size_t waiting;
-    bool has_doubt; /* it holds doubtful sides, which may never find a partner */
-    bool gave_up;   /* so whatever is paired from now on may be wrong */
+    bool has_doubt;   /* it holds doubtful sides, which may never find a partner */
+    bool lost_rounds; /* it met prepared operations whose earlier starts were dropped */
+    bool gave_up;     /* so whatever is paired from now on may be wrong */
 };
 
 /* Like ct_trace_match, for clocks that may be hours apart. Reads whoever has least waiting, and reports no problems. */
@@ -89,6 +92,12 @@ CT_INLINE bool ct_side_precedes(const struct ct_side *first, const struct ct_sid
 {
     return first->ended && first->end < second->begin && !((first->flags | second->flags) & CT_EVENT_UNTIMED) &&
            ct_time_precedes(first->location, first->end, second->location, second->begin);
+}
+
+CT_INLINE void ct_matcher_orphan(const struct ct_matcher *matcher, const struct ct_side *side)
+{
+    if (matcher->handlers.orphan != NULL)
+        matcher->handlers.orphan(matcher->handlers.context, side);
 }
 
 /* match_messages.c. `finish` follows a process's last event, and `flush` delivers all that waits as it is. */

@@ -59,6 +59,8 @@ static void free_source(struct ct_source *source)
     arrfree(source->changes);
     arrfree(source->modules);
     arrfree(source->problems);
+    arrfree(source->totals);
+    ct_table_free_all(&source->dropped);
     ct_table_free(&source->domains);
     ct_table_free_all(&source->locations);
 }
@@ -168,6 +170,8 @@ bool ct_trace_open(const char *const *paths, size_t path_count, const struct ct_
     describe_processes(trace);
     ct_trace_find_hosts(trace);
     ct_trace_build_comms(trace);
+    for (ptrdiff_t i = 0; i < arrlen(trace->sources); i++)
+        ct_source_read_dropped(trace, &trace->sources[i]);
     if (trace->info.host_count > 1 && !trace->options.skip_clock_fit)
         ct_trace_fit_clocks(trace);
     *opened = trace;

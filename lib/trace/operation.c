@@ -90,7 +90,7 @@ void ct_operation_apply_status(uint64_t bytes, uint64_t source_and_tag, struct c
     enum ct_op op = operation->op;
     if (op == CT_OP_FILE_READ || op == CT_OP_FILE_WRITE)
         operation->bytes = bytes;
-    if ((op != CT_OP_RECV && op != CT_OP_PROBE) || (operation->flags & CT_FLAG_PARTITIONED))
+    if ((op != CT_OP_RECV && op != CT_OP_PROBE) || (operation->flags & (CT_FLAG_PARTITIONED | CT_FLAG_NO_STATUS)))
         return;
     operation->bytes = bytes;
     if (operation->peer == CT_PEER_ANY)

@@ -2,13 +2,15 @@
 #include <stb/stb_ds.h>
 #include <stdlib.h>
 
+#include "lib/trace/dropped.h"
 #include "lib/trace/memory.h"
 #include "lib/trace/reading_state.h"
 
 void ct_reading_open(struct ct_trace *trace, const struct ct_process *process, struct ct_reading *reading)
 {
     struct ct_source *source = &trace->sources[process->index];
-    *reading = (struct ct_reading){.trace = trace, .source = source, .clock = trace->clocks[source->host]};
+    *reading = (struct ct_reading){
+        .trace = trace, .source = source, .doubted = source->doubted_from_start, .clock = trace->clocks[source->host]};
 }
 
 void ct_reading_publish(struct ct_reading *reading)
@@ -111,23 +113,23 @@ uint64_t ct_reading_next_id(struct ct_reading *reading)
 
 void ct_reading_number(struct ct_reading *reading, struct ct_operation *operation)
 {
-    if (operation->comm == NULL)
+    /* Partitioned operations pair once, in the order in which they were prepared. */
+    bool is_numbered = operation->op == CT_OP_SEND || operation->op == CT_OP_RECV
+                           ? (operation->flags & (CT_FLAG_ON_STREAM | CT_FLAG_PARTITIONED)) && operation->peer >= 0
+                           : (operation->flags & CT_FLAG_COLLECTIVE) != 0;
+    if (operation->comm == NULL || !is_numbered)
         return;
-    struct ct_key key = {.high = ct_word_pair(operation->comm->index, (uint32_t)operation->self)};
-    if (operation->op == CT_OP_SEND || operation->op == CT_OP_RECV) {
-        /* Partitioned operations pair once, in the order in which they were prepared with one tag. */
-        uint32_t tag = operation->flags & CT_FLAG_PARTITIONED ? (uint32_t)operation->tag : 0;
-        if (!(operation->flags & (CT_FLAG_ON_STREAM | CT_FLAG_PARTITIONED)) || operation->peer < 0)
-            return;
-        key.low = ct_word_pair(2 * (uint32_t)(operation->peer + 1) + (operation->op == CT_OP_SEND), tag);
-    } else if (!(operation->flags & CT_FLAG_COLLECTIVE)) {
-        return;
-    }
+    bool is_replay = (operation->flags & CT_FLAG_CAPTURED) != 0;
+    struct ct_key key = ct_series_of(operation);
     uint64_t *last = ct_table_get(&reading->sequences, key);
-    if (last == NULL)
+    if (last == NULL) {
         last = ct_table_obtain(&reading->sequences, key, sizeof(*last));
+        *last = ct_dropped_count(reading->source, operation) + (is_replay ? CT_FIRST_REPLAY - 1 : 0);
+    }
     operation->sequence = ++*last;
-    operation->is_doubtful |= (reading->doubted >> operation->comm->library) & 1;
+    /* Dropped replays are counted by their GPU records, which need not come in order. */
+    operation->is_doubtful |=
+        ((reading->doubted >> operation->comm->library) & 1) || (is_replay && reading->source->kept_ticks != 0);
 }
 
 void ct_reading_problem(struct ct_reading *reading, const char *message, uint64_t count, uint64_t lost)

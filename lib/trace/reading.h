@@ -30,7 +30,8 @@ int32_t ct_reading_device(struct ct_reading *reading, const struct ct_comm *comm
 /* A new id for an operation or call. */
 uint64_t ct_reading_next_id(struct ct_reading *reading);
 
-/* Sets the `sequence` of a collective, or of a send or receive on a stream, to the next one; leaves others alone. */
+/* Sets the `sequence` of a collective, or of a send or receive on a stream, to the next one; leaves others alone.
+ * One with CT_FLAG_CAPTURED is taken for a replay. */
 void ct_reading_number(struct ct_reading *reading, struct ct_operation *operation);
 
 /* Adds a problem of this process. `count` things, `lost` of which are lost records, add up over the pass under one

@@ -98,9 +98,9 @@ struct ct_source {
     uint64_t boot;
     uint32_t pid, host;
     int32_t rank;
-    bool counts_cycles, exited, has_gpu_times, has_gpu_definitions, needs_gpu_stage;
-    uint32_t incomplete;
-    uint64_t first_ticks, last_ticks;
+    bool counts_cycles, exited, has_gpu_times, has_cupti, has_gpu_definitions, needs_gpu_stage;
+    uint32_t incomplete, doubted_from_start;
+    uint64_t first_ticks, last_ticks, kept_ticks;
     struct ct_world launcher, worlds[CT_LIBRARY_COUNT];
     struct ct_function_info *functions; /* by key - CT_KEY_FIRST_FUNCTION */
     struct ct_thread_info *threads;     /* beside the journal's streams */
@@ -109,6 +109,8 @@ struct ct_source {
     struct ct_change *changes; /* in order of time */
     struct ct_module *modules;
     struct ct_table domains; /* to names */
+    struct ct_table dropped; /* see dropped.h */
+    struct ct_total *totals;
 
     /* Under the trace's lock. */
     struct ct_table locations;
@@ -120,6 +122,7 @@ struct ct_comm_state {
     uint32_t joined_count, listed_count;
     bool *joined; /* by position: the member's journal defines the communicator */
     const struct ct_source *named_by;
+    uint64_t most_dropped[2]; /* collectives that one member dropped: called ones, and replayed ones */
 };
 
 struct ct_trace {
@@ -132,6 +135,7 @@ struct ct_trace {
     struct ct_comm_state *comm_states;
     struct ct_table binaries;
     uint64_t journal_bytes;
+    bool has_dropped; /* COMMTRACE_KEEP dropped records of some process */
 
     pthread_mutex_t lock; /* of what follows */
     void **kept;
@@ -167,6 +171,7 @@ void ct_source_read_definitions(struct ct_trace *trace, struct ct_source *source
 void ct_trace_assign_ranks(struct ct_trace *trace);
 void ct_trace_find_hosts(struct ct_trace *trace);
 void ct_trace_build_comms(struct ct_trace *trace);
+void ct_source_read_dropped(struct ct_trace *trace, struct ct_source *source);
 void ct_trace_fit_clocks(struct ct_trace *trace);
 
 /* Moves time 0 to the first record, and sets the processes' begin and end. Needed whenever a clock has changed. */

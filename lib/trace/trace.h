@@ -39,6 +39,9 @@ struct ct_process {
     const char *command;
     enum ct_process_state state;
     int64_t begin, end; /* `end` is when it was last known to be alive */
+    /* 0, or the time up to which COMMTRACE_KEEP dropped its events, but for those that later ones depend on. That alone
+     * does not make it `incomplete`. */
+    int64_t kept_from;
     /* A bit per enum ct_library whose communication is not all here (filter, pause, damage, loss), so that sequence
      * numbers and the pairing of messages cannot be trusted. */
     uint32_t incomplete;

@@ -32,12 +32,13 @@ bool ct_fold_next_operation(const struct ct_fold *fold, const struct ct_fold_cal
     if (next == call->end || (function->flags & CT_FLAG_NO_ARGS))
         return false;
     *record = next;
-    *operation = (struct ct_fold_operation){.function = entry->kind,
-                                            .site = entry->site,
-                                            .time = entry->time,
-                                            .op = next == entry ? function->op : next->words.at[CT_WORD_COUNT - 1],
-                                            .flags = function->flags,
-                                            .words = next->words.at};
+    *operation =
+        (struct ct_fold_operation){.function = entry->kind,
+                                   .site = entry->site,
+                                   .time = entry->time,
+                                   .op = next == entry ? function->op : next->words.at[CT_WORD_COUNT - 1],
+                                   .flags = function->flags & ~(next == entry ? 0 : (uint32_t)CT_FLAG_COLLECTIVE),
+                                   .words = next->words.at};
     return true;
 }
 

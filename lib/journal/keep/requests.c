@@ -56,7 +56,8 @@ static bool add_request(struct ct_fold *fold, struct handle_key key, struct ct_r
     return true;
 }
 
-/* Another thread may have got the handle again before this one's wait returned, so a thread's own request goes first. */
+/* Another thread may have got the handle again before this one's wait returned, so a thread's own request goes first.
+ */
 static struct ct_request *choose(const struct ct_handle *handle, const struct ct_fold_stream *stream)
 {
     for (struct ct_request *request = handle->first; request != NULL; request = request->next) {
@@ -128,13 +129,16 @@ static void end(struct ct_fold *fold, const struct ct_unit *waiter, struct handl
         ct_unit_release(fold, request->starter);
         request->starter = NULL;
     }
+    if (request->is_persistent && status == NULL)
+        ct_fold_add_preparation(fold, &origin);
     if (!request->is_persistent || status == NULL)
         remove_request(fold, handle, request);
 }
 
 static void complete(struct ct_fold *fold, const struct ct_unit *unit, uint32_t entry)
 {
-    for (const struct ct_unit_record *record = &unit->records[entry + 1]; record != unit->records + unit->count; record++) {
+    for (const struct ct_unit_record *record = &unit->records[entry + 1]; record != unit->records + unit->count;
+         record++) {
         if (record->type == CT_RECORD_NOTE || record->kind != CT_DETAIL_COMPLETE)
             continue;
         const uint64_t *value = handle_at(unit, entry, (uint32_t)record->words.at[2]);
@@ -174,7 +178,8 @@ void ct_fold_follow_requests(struct ct_fold *fold, struct ct_unit *unit, uint32_
     } else if (function->op == CT_OP_RECV_MATCHED) {
         receive_matched(fold, unit, &call);
     } else if (call.request != NULL) {
-        struct ct_request request = {.origin = unit, .entry = entry, .is_persistent = function->flags & CT_FLAG_PERSISTENT};
+        struct ct_request request = {
+            .origin = unit, .entry = entry, .is_persistent = function->flags & CT_FLAG_PERSISTENT};
         struct handle_key key = {call.request->words.at[0], function->op == CT_OP_MATCH};
         if (!add_request(fold, key, request) && !request.is_persistent)
             ct_fold_add_operations(fold, &call, NULL);

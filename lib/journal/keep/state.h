@@ -42,9 +42,9 @@ TAILQ_HEAD(ct_unit_list, ct_unit);
 
 struct ct_fold_stream {
     uint32_t id;
-    struct ct_unit_list units;  /* in order of time */
-    struct ct_unit *current;    /* the open call or group, or NULL */
-    uint32_t entry;             /* where the open call begins in it */
+    struct ct_unit_list units; /* in order of time */
+    struct ct_unit *current;   /* the open call or group, or NULL */
+    uint32_t entry;            /* where the open call begins in it */
     bool in_call;
     uint32_t group_depth;
     struct ct_unit *pushed; /* its open ranges, newest first */
@@ -145,6 +145,9 @@ bool ct_fold_next_operation(const struct ct_fold *fold, const struct ct_fold_cal
 uint64_t *ct_fold_sums(struct ct_fold *fold, enum ct_total_kind kind, const uint64_t keys[CT_TOTAL_KEYS]);
 void ct_fold_add_unit(struct ct_fold *fold, const struct ct_unit *unit);
 void ct_fold_add_operations(struct ct_fold *fold, const struct ct_fold_call *call, const uint64_t *status);
+
+/* The request of a persistent call is freed. */
+void ct_fold_add_preparation(struct ct_fold *fold, const struct ct_fold_call *call);
 
 /* requests.c */
 void ct_fold_follow_requests(struct ct_fold *fold, struct ct_unit *unit, uint32_t entry);

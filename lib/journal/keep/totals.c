@@ -43,20 +43,32 @@ static void add_sizes(struct ct_fold *fold, const struct ct_fold_operation *oper
     sums[2] += extra;
 }
 
+static bool is_collective(const struct ct_fold_operation *operation)
+{
+    return ct_op_class(operation->op) == CT_CLASS_COLLECTIVE || (operation->flags & CT_FLAG_COLLECTIVE);
+}
+
+static void count_in_series(uint64_t *sums, uint64_t time)
+{
+    sums[0]++;
+    sums[1] = time > sums[1] ? time : sums[1];
+}
+
 /* So that the operations which are kept get the numbers and the partners that they really had. */
 static void add_order(struct ct_fold *fold, const struct ct_fold_operation *operation, uint64_t object,
                       const struct ct_args *args)
 {
-    if (ct_op_class(operation->op) == CT_CLASS_COLLECTIVE || (operation->flags & CT_FLAG_COLLECTIVE)) {
-        uint64_t *sums = ct_fold_sums(fold, CT_TOTAL_COLLECTIVES, (uint64_t[CT_TOTAL_KEYS]){object});
-        sums[0]++;
-        /* A persistent one was prepared long before it ran. */
-        if (operation->time > sums[1] && !(operation->flags & CT_FLAG_PERSISTENT))
-            sums[1] = operation->time;
+    bool is_persistent = operation->flags & CT_FLAG_PERSISTENT;
+    if (is_collective(operation)) {
+        /* A persistent one has the number of the call that prepared it. */
+        if (!is_persistent)
+            count_in_series(ct_fold_sums(fold, CT_TOTAL_COLLECTIVES, (uint64_t[CT_TOTAL_KEYS]){object}),
+                            operation->time);
     } else if (operation->op == CT_OP_SEND || operation->op == CT_OP_RECV) {
         uint64_t keys[] = {object, operation->op, (uint32_t)args->peer, (uint32_t)args->tag,
                            operation->flags & (CT_FLAG_PARTITIONED | CT_FLAG_ON_STREAM)};
-        ct_fold_sums(fold, CT_TOTAL_MESSAGES, keys)[0]++;
+        /* A persistent one was started long after it was prepared, but no later than now. */
+        count_in_series(ct_fold_sums(fold, CT_TOTAL_MESSAGES, keys), is_persistent ? fold->time : operation->time);
     }
 }
 
@@ -87,7 +99,7 @@ static void add_operation(struct ct_fold *fold, struct ct_fold_operation *operat
     if (status != NULL && receives && args.tag == CT_TAG_ANY)
         args.tag = (int32_t)(status[1] >> 32);
 
-    uint64_t object = class != CT_CLASS_DEVICE ? ct_fold_find_object(fold, operation) : 0;
+    uint64_t object = class != CT_CLASS_DEVICE || is_collective(operation) ? ct_fold_find_object(fold, operation) : 0;
     bool extra_exceeds = class == CT_CLASS_COLLECTIVE && args.extra > size;
     add_sizes(fold, operation, object, ct_word_pair((uint32_t)args.peer, extra_exceeds), size, args.extra);
     add_order(fold, operation, object, &args);
@@ -98,6 +110,16 @@ void ct_fold_add_operations(struct ct_fold *fold, const struct ct_fold_call *cal
     struct ct_fold_operation operation;
     for (const struct ct_unit_record *record = NULL; ct_fold_next_operation(fold, call, &record, &operation);)
         add_operation(fold, &operation, status);
+}
+
+void ct_fold_add_preparation(struct ct_fold *fold, const struct ct_fold_call *call)
+{
+    struct ct_fold_operation operation;
+    const struct ct_unit_record *record = NULL;
+    if (!ct_fold_next_operation(fold, call, &record, &operation) || !is_collective(&operation))
+        return;
+    uint64_t keys[CT_TOTAL_KEYS] = {ct_fold_find_object(fold, &operation)};
+    count_in_series(ct_fold_sums(fold, CT_TOTAL_COLLECTIVES, keys), operation.time);
 }
 
 void ct_fold_add_unit(struct ct_fold *fold, const struct ct_unit *unit)

@@ -96,17 +96,6 @@ void ct_gpu_note_clone(struct ct_gpu_stage *stage, const uint64_t *word)
     graph->is_sorted = false;
 }
 
-static void number_replay(struct ct_gpu_stage *stage, struct ct_operation *operation)
-{
-    bool is_message = ct_op_class(operation->op) == CT_CLASS_POINT;
-    if (operation->comm == NULL || (!is_message && !(operation->flags & CT_FLAG_COLLECTIVE)))
-        return;
-    const struct ct_key key = {ct_word_pair(operation->comm->index, (uint32_t)operation->self),
-                               is_message ? ct_word_pair((uint32_t)operation->peer, operation->op) : 0};
-    uint64_t *count = ct_table_obtain(&stage->replay_counts, key, sizeof *count);
-    operation->sequence = CT_FIRST_REPLAY + (*count)++;
-}
-
 /* The result is held by `carrier`. */
 struct ct_run *ct_gpu_replay_run(struct ct_gpu_stage *stage, const struct ct_run *captured, struct ct_carrier *carrier)
 {
@@ -121,7 +110,7 @@ struct ct_run *ct_gpu_replay_run(struct ct_gpu_stage *stage, const struct ct_run
     run->cause = captured->cause;
     run->cause.launched = run->call_end = carrier->cause.launched;
     run->ticket = captured->ticket;
-    number_replay(stage, &run->operation);
+    ct_reading_number(stage->reading, &run->operation);
     ct_run_move(stage, run, carrier);
     return run;
 }
@@ -202,6 +191,14 @@ struct ct_carrier *ct_gpu_find_replay(struct ct_gpu_stage *stage, uint64_t corre
     return has_known_cause(original) ? replay_node(stage, launch, original, correlation, node) : launch;
 }
 
+const struct ct_operation *ct_gpu_stage_captured(const struct ct_gpu_stage *stage, uint64_t id, size_t index)
+{
+    const struct ct_carrier *node = id != 0 ? find_node(stage, id) : NULL;
+    return node != NULL && index < arrlenu(node->runs) && node->runs[index]->is_submitted
+               ? &node->runs[index]->operation
+               : NULL;
+}
+
 void ct_gpu_free_graphs(struct ct_gpu_stage *stage)
 {
     for (size_t i = 0; i < stage->graphs.capacity; i++) {
@@ -213,6 +210,5 @@ void ct_gpu_free_graphs(struct ct_gpu_stage *stage)
         ct_carrier_drop(stage, stage->nodes.entries[i].value);
     ct_table_free_all(&stage->graphs);
     ct_table_free(&stage->nodes);
-    ct_table_free_all(&stage->replay_counts);
     ct_runs_drop(stage, &stage->captured);
 }

@@ -32,3 +32,8 @@ void ct_gpu_stage_finish(struct ct_gpu_stage *stage);
 
 /* An event that is ready, or NULL. It holds until the next call to the stage. */
 const struct ct_event *ct_gpu_stage_next(struct ct_gpu_stage *stage);
+
+/* For the totals of dropped work: the region of a kind of note with this kernel number or direction, and the operations
+ * that a graph node carries, which end with NULL. */
+const struct ct_region *ct_gpu_stage_region(struct ct_gpu_stage *stage, uint64_t note_kind, uint64_t detail);
+const struct ct_operation *ct_gpu_stage_captured(const struct ct_gpu_stage *stage, uint64_t id, size_t index);

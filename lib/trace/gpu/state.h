@@ -135,7 +135,7 @@ struct ct_gpu_stage {
     size_t carrier_count;
     int64_t last_expiry;
 
-    struct ct_table nodes, graphs, replay_counts;
+    struct ct_table nodes, graphs;
     struct ct_run **captured;
 
     struct ct_table tickets; /* to runs, without a reference */
