@@ -1,5 +1,7 @@
 load("//tools/rules:cc.bzl", "ct_cc_library", "ct_cc_test")
 
+exports_files(["version.h"])
+
 ct_cc_library(
     name = "base",
     srcs = glob(

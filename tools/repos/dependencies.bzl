@@ -3,6 +3,7 @@
 load(":mpi.bzl", "mpi_repository")
 load(":nvidia.bzl", "cuda_repository", "nccl_repository", "nvshmem_repository")
 load(":perfetto.bzl", "perfetto_repository")
+load(":program.bzl", "system_programs")
 load(":system.bzl", "system_library")
 
 def _declare(rule, name, **attributes):
@@ -59,3 +60,4 @@ def commtrace_dependencies():
     _declare(nvshmem_repository, "nvshmem")
 
     _declare(perfetto_repository, "perfetto")
+    _declare(system_programs, "dpkg", programs = ["dpkg-deb", "dpkg-shlibdeps"])
