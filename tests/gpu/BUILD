@@ -27,6 +27,7 @@ filegroup(
     name = "gpu_tests",
     srcs = [
         "cuda_test.py",
+        "report_test.py",
         "tools_test.py",
         ":programs",
     ],
@@ -50,6 +51,7 @@ ct_pytest(
     size = "large",
     srcs = [
         "cuda_test.py",
+        "report_test.py",
         "tools_test.py",
     ],
     data = [":programs"],
