@@ -1,7 +1,7 @@
 """Reads what a program says to --help.
 
-The text is a paragraph that begins with "Usage:", some prose, and then sections. A section's heading is a line that ends
-in a colon. Each of its entries is an indented term, then two blanks or a more deeply indented line, then the meaning.
+The text is a paragraph that begins with "Usage:", some prose, and then sections. A section's heading is a line that
+ends in a colon. Each entry is an indented term, then two blanks or a more deeply indented line, then the meaning.
 """
 
 from __future__ import annotations
