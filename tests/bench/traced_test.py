@@ -20,15 +20,17 @@ def traced(workload):
 @pytest.mark.parametrize(
     ("workload", "messages", "collectives"),
     [
-        ("allreduce", {}, {"ALLREDUCE": 2 * RUNS}),
+        ("allreduce", {}, {("ALLREDUCE", SIZE // 4): 2 * RUNS}),
         ("gather", {(0, 0, 800): RUNS, (1, 0, 800): 2 * RUNS, (2, 0, 800): 2 * RUNS}, {}),
-        ("daxpy", {}, {"ALLGATHER": RUNS}),
+        ("daxpy", {}, {("ALLGATHER", 1): RUNS}),
         ("shift", {(0, 1, SIZE): RUNS, (1, 2, SIZE): RUNS, (2, 0, SIZE): RUNS}, {}),
-        ("sqrt", {}, {"SCATTER": RUNS, "REDUCE": RUNS}),
+        ("sqrt", {}, {("SCATTER", SIZE // 8 // RANKS): RUNS, ("REDUCE", 1): RUNS}),
     ],
 )
 def test_only_the_workload_uses_the_world(workload, messages, collectives):
     archive = load(traced(workload))
     assert Counter((message.sender, message.receiver, message.bytes) for message in archive.messages) == messages
-    on_world = [found.op for found in archive.collectives if found.comm.name == "MPI_COMM_WORLD"]
-    assert Counter(op for op in on_world if not op.endswith("_HANDLE")) == collectives
+    on_world = [found for found in archive.collectives if found.comm.name == "MPI_COMM_WORLD"]
+    work = [found for found in on_world if not found.op.endswith("_HANDLE")]
+    counts = Counter((found.op, *{member.region["count"] for member in found.members}) for found in work)
+    assert counts == collectives

@@ -1,6 +1,5 @@
 """The reference workloads and NVSHMEM on a real GPU: their checks, and their operations and bytes in the archive."""
 
-import functools
 import json
 from collections import Counter
 
@@ -31,9 +30,10 @@ def untraced(ranks, *arguments, **options):
     return mpirun(DEFAULT_MPI, ranks, [bench_path(), *ONE_SIZE, *arguments], LOOPBACK, **options)
 
 
-@functools.cache
-def traced(workload, ranks):
-    return trace([bench_path(), *ONE_SIZE, *WORKLOADS[workload]], LOOPBACK, mpi=DEFAULT_MPI, ranks=ranks)
+def assert_right(result):
+    output = json.loads(result.stdout[result.stdout.index("{") :])
+    assert output["results"]
+    assert output["wrong"] == 0
 
 
 def load_complete(result):
@@ -42,14 +42,28 @@ def load_complete(result):
     return archive
 
 
-def assert_right(result):
-    output = json.loads(result.stdout[result.stdout.index("{") :])
-    assert output["results"]
-    assert output["wrong"] == 0
+def traced(workload, ranks):
+    """The archive of a run whose results were right."""
+    result = trace([bench_path(), *ONE_SIZE, *WORKLOADS[workload]], LOOPBACK, mpi=DEFAULT_MPI, ranks=ranks)
+    assert_right(result)
+    return load_complete(result)
 
 
 def is_timed(work):
     return work.duration > 0 and "untimed" not in work.attributes
+
+
+def copies(archive, rank, size):
+    found = archive.gpu(rank=rank)
+    return Counter(work["direction"] for work in found if work.kind == "copy" and work["bytes"] == size)
+
+
+def assert_world_has(archive, ranks, expected):
+    """`expected` has the operation of each collective of doubles, and the bytes of one rank's part."""
+    on_world = [found for found in archive.collectives if found.comm.name == "MPI_COMM_WORLD"]
+    work = [found for found in on_world if not found.op.endswith("_HANDLE")]
+    parts = [(found.op, [8 * member.region["count"] for member in found.members]) for found in work]
+    assert parts == [(op, [size] * ranks) for op, size in expected]
 
 
 def nccl_messages(archive):
@@ -64,19 +78,13 @@ def test_results_are_right_untraced(workload, ranks):
 
 
 @with_1_and_2_ranks
-@pytest.mark.parametrize("workload", WORKLOADS)
-def test_results_are_right_traced(workload, ranks):
-    assert_right(traced(workload, ranks))
-
-
-@with_1_and_2_ranks
 @pytest.mark.parametrize(
     "arguments",
     [["allreduce", "-d", "all", "-o", "all"], ["gather", "-d", "all"], ["daxpy", "--memory", "managed"]],
     ids=lambda arguments: arguments[0],
 )
 def test_every_type_and_memory(arguments, ranks):
-    assert_right(untraced(ranks, *arguments, "--backend", "nccl", "-w", 0, "-n", 1))
+    assert_right(untraced(ranks, *arguments, "--backend", "nccl", "-b", "8K", "-e", "8K", "-w", 0, "-n", 1))
 
 
 @pytest.mark.parametrize("workload", WORKLOADS)
@@ -94,7 +102,7 @@ def test_a_missing_device_gets_one_message():
 
 @with_1_and_2_ranks
 def test_allreduce_archive(ranks):
-    archive = load_complete(traced("allreduce", ranks))
+    archive = traced("allreduce", ranks)
     for rank in range(ranks):
         calls = archive.calls("ncclAllReduce", rank)
         assert [call["bytes"] for call in calls] == [SIZE] * 2 * RUNS
@@ -109,42 +117,42 @@ def test_allreduce_archive(ranks):
 def test_gather_archive(ranks):
     everyone = range(ranks)
     expected = {(sender, root, SIZE // ranks): 2 * RUNS for sender in everyone for root in everyone}
-    assert nccl_messages(load_complete(traced("gather", ranks))) == expected
+    assert nccl_messages(traced("gather", ranks)) == expected
 
 
 @with_1_and_2_ranks
 def test_daxpy_archive(ranks):
-    archive = load_complete(traced("daxpy", ranks))
+    archive = traced("daxpy", ranks)
     phases = ["copy in", "compute", "copy out", "local sum", "allgather", "global sum"]
     for rank in range(ranks):
         assert [found.name for found in archive.ranges(rank=rank) if found.name in phases] == phases * RUNS
         calls = archive.calls("cublasDaxpy", rank)
-        assert [(call["m"], call.parent.name) for call in calls] == [(SIZE // 8, "compute")] * RUNS
+        found = [(call["m"], call["flops"], call["bytes"], call.parent.name) for call in calls]
+        assert found == [(SIZE // 8, 2 * SIZE // 8, 3 * SIZE, "compute")] * RUNS
         assert all(is_timed(call.gpu[0]) for call in calls)
-        assert sum(work.kind == "copy" and work["bytes"] == SIZE for work in archive.gpu(rank=rank)) >= 3 * RUNS
-    assert sum(collective.op == "ALLGATHER" for collective in archive.collectives) == RUNS
+        # Twice, a further copy spoils the result, and one fetches it for the check.
+        assert copies(archive, rank, SIZE) == {"host to device": 2 * RUNS + 2, "device to host": RUNS + 1}
+    assert_world_has(archive, ranks, [("ALLGATHER", 8)] * RUNS)
 
 
 @with_1_and_2_ranks
 def test_sqrt_archive(ranks):
-    archive = load_complete(traced("sqrt", ranks))
-    on_world = [collective for collective in archive.collectives if collective.comm.name == "MPI_COMM_WORLD"]
-    work = [collective for collective in on_world if collective.op in ("SCATTER", "REDUCE")]
-    assert [collective.op for collective in work] == ["SCATTER", "REDUCE"] * RUNS
-    assert [member.region["count"] for member in work[0].members] == [SIZE // 8 // ranks] * ranks
+    archive = traced("sqrt", ranks)
+    assert_world_has(archive, ranks, [("SCATTER", SIZE // ranks), ("REDUCE", 8)] * RUNS)
     for rank in range(ranks):
         assert [is_timed(kernel) for kernel in archive.gpu("square_roots*", rank)] == [True] * RUNS
+        assert copies(archive, rank, SIZE // ranks) == {"host to device": RUNS + 2, "device to host": RUNS}
 
 
 @with_1_and_2_ranks
 def test_shift_over_nccl_archive(ranks):
     expected = {(rank, (rank + 1) % ranks, SIZE): RUNS for rank in range(ranks)}
-    assert nccl_messages(load_complete(traced("shift-nccl", ranks))) == expected
+    assert nccl_messages(traced("shift-nccl", ranks)) == expected
 
 
 @with_1_and_2_ranks
 def test_shift_has_the_exact_bytes_to_the_next_pe(ranks):
-    archive = load_complete(traced("shift", ranks))
+    archive = traced("shift", ranks)
     for pe in range(ranks):
         puts = archive.records("RmaPut", pe)
         assert {put.remote for put in puts} == {(pe + 1) % ranks}

@@ -7,6 +7,7 @@ filegroup(
     srcs = [
         "ddp.py",
         "nccl_gpu_test.py",
+        "nccl_tests_test.py",
         "psum.py",
         "//tests/nccl:checks",
         "//tests/nccl:libscenarios_real.so",
@@ -18,7 +19,10 @@ filegroup(
 ct_pytest(
     name = "nccl_gpu_test",
     size = "large",
-    srcs = ["nccl_gpu_test.py"],
+    srcs = [
+        "nccl_gpu_test.py",
+        "nccl_tests_test.py",
+    ],
     data = [
         ":gpu_tests",
         "//interpose:libcommtrace.so",
