@@ -11,6 +11,7 @@
 #include <uthash.h>
 
 #include "interpose/nccl/abi.h"
+#include "interpose/nccl/choice.h"
 #include "lib/base/clock.h"
 #include "lib/record/record.h"
 
@@ -185,6 +186,7 @@ static void complete(const struct ct_nccl_library *library, void *handle, struct
     int device = -1;
     if (!ask(library, handle, &copy->comm, &device))
         return;
+    ct_nccl_expect_plugin();
     if (copy->comm.key == 0) {
         ct_record_limitation("a communicator from ncclCommGrow is not joined across ranks, because commtrace is not "
                              "NCCL's profiler plugin. Unset NCCL_PROFILER_PLUGIN");

@@ -5,10 +5,10 @@
 
 #include "interpose/nccl/abi.h"
 #include "interpose/nccl/channels.h"
+#include "interpose/nccl/choice.h"
 #include "interpose/nccl/comms.h"
 #include "interpose/nccl/tickets.h"
 #include "lib/api/gpu_records.h"
-#include "lib/base/options.h"
 #include "lib/record/call.h"
 #include "lib/record/record.h"
 
@@ -46,12 +46,6 @@ static void *as_handle(uint64_t number)
     return (void *)(uintptr_t)number; /* NOLINT(performance-no-int-to-ptr) */
 }
 
-static bool wants_times(void)
-{
-    const struct ct_options *options = ct_options();
-    return options->gpu == CT_GPU_COMM || (options->nccl_times && options->gpu != CT_GPU_OFF);
-}
-
 static int init(void **context, int *mask, const char *name, uint64_t id, int size, int rank, uint64_t version_flag)
 {
     uint64_t number = atomic_fetch_add(&context_count, 1) + 1;
@@ -59,6 +53,7 @@ static int init(void **context, int *mask, const char *name, uint64_t id, int si
     bool is_wrapped = ct_nccl_library_is_wrapped(mask);
     uint64_t value = number << CONTEXT_BITS | version_flag | (is_wrapped ? 0 : CONTEXT_UNWRAPPED);
     *context = as_handle(value);
+    ct_nccl_plugin_was_loaded();
     if (is_wrapped) {
         ct_nccl_comm_identify(id, size, rank);
     } else {
@@ -73,9 +68,9 @@ static int init(void **context, int *mask, const char *name, uint64_t id, int si
         ct_nccl_tickets_remember();
     else
         wanted |= CT_NCCL_EVENT_COLLECTIVE_CALL | CT_NCCL_EVENT_MESSAGE_CALL | CT_NCCL_EVENT_LAUNCH;
-    if (wants_times() && number == 1)
+    if (ct_nccl_wants_times() && number == 1)
         ct_record_define(CT_DEFINE_NCCL_TIMING, NULL, 0, NULL);
-    __atomic_store_n(mask, wanted | (wants_times() ? CT_NCCL_EVENT_CHANNEL : 0), __ATOMIC_RELAXED);
+    __atomic_store_n(mask, wanted | (ct_nccl_wants_times() ? CT_NCCL_EVENT_CHANNEL : 0), __ATOMIC_RELAXED);
     return CT_NCCL_SUCCESS;
 }
 
@@ -162,7 +157,7 @@ static uint64_t start_task(uint64_t context, const struct ct_nccl_event *event, 
         return 0;
 
     /* NCCL does not time a message to oneself. */
-    bool is_timed = wants_times() && !(is_message && event->message.peer == event->rank);
+    bool is_timed = ct_nccl_wants_times() && !(is_message && event->message.peer == event->rank);
     uint64_t task = is_timed ? atomic_fetch_add(&task_count, 1) + 1 : 0;
     const uint64_t words[] = {ticket,
                               plan,
@@ -198,7 +193,7 @@ static uint64_t start_event(uint64_t context, const struct ct_nccl_event *event)
         plan = atomic_fetch_add(&plan_count, 1) + 1;
         plan_follows_launch = has_just_launched;
         has_just_launched = false;
-        return 0;
+        return plan; /* NCCL 2.27 tells of a plan's tasks only if the plan has a handle */
     case CT_NCCL_EVENT_COLLECTIVE:
     case CT_NCCL_EVENT_MESSAGE:
         return start_task(context, event, type == CT_NCCL_EVENT_MESSAGE);

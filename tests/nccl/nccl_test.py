@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.nccl import checks
-from tests.support import built, trace
+from tests.support import built, preload_path, trace
 from tests.support.archive import load
 
 TIMED = {"COMMTRACE_GPU": "comm"}
@@ -171,19 +171,32 @@ def test_nccl_opened_by_handle_counts_once():
     assert [(run.bytes, run.algorithm) for run in events.runs] == [(308, "RING")] * 2
 
 
-@pytest.mark.parametrize("way", ["variable", "file", "default name"])
+@pytest.mark.parametrize("way", ["variable", "file", "file from Windows", "default name"])
 def test_the_users_plugin_is_respected(way, tmp_path):
     plugin = shutil.copy(built("tests/nccl/libother_plugin.so"), tmp_path / "libnccl-profiler.so")
-    (tmp_path / "nccl.conf").write_text(f"NCCL_DEBUG=WARN\nNCCL_PROFILER_PLUGIN={plugin}\n")
+    end = "\r\n" if "Windows" in way else "\n"
+    (tmp_path / "nccl.conf").write_text(f"NCCL_DEBUG=WARN{end}NCCL_PROFILER_PLUGIN={plugin}{end}")
     env = {
         "variable": {"NCCL_PROFILER_PLUGIN": plugin},
-        "file": {"NCCL_CONF_FILE": tmp_path / "nccl.conf"},
         "default name": {"LD_LIBRARY_PATH": tmp_path},
-    }[way]
+    }.get(way, {"NCCL_CONF_FILE": tmp_path / "nccl.conf"})
     traced, events = scenario("collectives", 2, env=env | {"COMMTRACE_GPU": "off"})
     assert traced.stdout.count("the other plugin started") == 2
     assert "lacks NCCL's algorithms" in traced.stderr
     checks.collectives(events, 2)
+
+
+def test_an_nccl_too_old_for_the_plugin_is_reported():
+    traced, events = scenario("collectives", 2, env=TIMED | {"STANDIN_PLUGIN_VERSION": 3})
+    assert "and its own GPU times. That needs NCCL 2.27" in traced.stderr
+    checks.collectives(events, 2)
+
+
+def test_the_plugin_loads_from_a_path_too_long_for_nccl(tmp_path):
+    folder = tmp_path / ("x" * 250)
+    folder.mkdir()
+    env = {"LD_PRELOAD": shutil.copy(preload_path(), folder), "COMMTRACE_GPU": "off"}
+    checks.assert_planned(scenario("collectives", 2, env=env)[1])
 
 
 def test_operations_are_kept_when_their_group_calls_are_filtered_out():

@@ -17,10 +17,14 @@ static void load_plugin(void)
 {
     const char *version = getenv("STANDIN_PLUGIN_VERSION");
     const char *name = getenv("NCCL_PROFILER_PLUGIN");
-    void *library = dlopen(name != NULL ? name : "libnccl-profiler.so", RTLD_NOW | RTLD_LOCAL);
-    standin_version = version != NULL && strcmp(version, "4") == 0 ? 4 : 5;
+    char path[255]; /* as short as NCCL's */
+    snprintf(path, sizeof path, "%s", name != NULL ? name : "libnccl-profiler.so");
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    standin_version = version != NULL ? (int)strtol(version, NULL, 10) : 5;
+    char symbol[32];
+    snprintf(symbol, sizeof symbol, "ncclProfiler_v%d", standin_version);
     if (library != NULL)
-        standin_profiler = dlsym(library, standin_version == 4 ? "ncclProfiler_v4" : "ncclProfiler_v5");
+        standin_profiler = dlsym(library, symbol);
 }
 
 void standin_exchange(struct comm *comm, uint64_t offer, uint64_t *offers)

@@ -66,6 +66,8 @@ static bool is_message(const struct task *task)
 static void announce(struct plan *plan)
 {
     void *whole = tell(plan->comm, (struct ct_nccl_event){.type = CT_NCCL_EVENT_PLAN});
+    if (whole == NULL && standin_version == 4) /* as in NCCL 2.27 */
+        return;
     for (size_t i = plan->task_count; i-- > 0;) {
         struct task *task = &plan->tasks[i];
         struct ct_nccl_event event = {.parent = standin_version == 4 ? whole : task->call};
