@@ -60,7 +60,7 @@ static void leave_init(const struct ct_wrapped *call, int status, unsigned flags
         return;
     }
 
-    /* Later init calls ignore their attributes. */
+    /* Further init calls in one world ignore their attributes. */
     if (ct_nvshmem_world_size() == 0)
         ct_nvshmem_define_world(call->real, world_key(flags, attributes));
     ct_nvshmem_counters_start(call->real);
@@ -76,6 +76,7 @@ static void leave_finalize(const struct ct_wrapped *call)
     ct_nvshmem_counters_report();
     if (!ct_nvshmem_is_ready(call->real))
         ct_nvshmem_counters_stop();
+    ct_nvshmem_forget_ended_world(call->real);
     ct_call_leave();
 }
 

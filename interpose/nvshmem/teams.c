@@ -14,6 +14,7 @@
 #include "lib/record/record.h"
 
 enum {
+    STATUS_NO_WORLD = 0,
     STATUS_INITIALIZED = 2,
     STATUS_SHARING_GPU_WITHOUT_MPS = 3, /* most team functions then end the process */
     STATUS_SHARING_GPU = 4,
@@ -41,6 +42,7 @@ static struct membership *memberships;
 static struct team_key *team_keys;
 static atomic_bool is_defined[PREDEFINED_COUNT];
 static atomic_int world_size;
+static bool has_had_world;
 
 static int status_of(const void *real)
 {
@@ -123,11 +125,22 @@ void ct_nvshmem_define_world(const void *real, uint64_t key)
     pthread_mutex_lock(&lock);
     if (pe >= 0 && pe < size && !atomic_exchange(&is_defined[CT_NVSHMEM_WORLD], true)) {
         world_size = size;
-        ct_record_world(CT_LIBRARY_NVSHMEM, pe, size);
+        if (!has_had_world) /* a process keeps its rank in the job */
+            ct_record_world(CT_LIBRARY_NVSHMEM, pe, size);
+        has_had_world = true;
         define(CT_NVSHMEM_WORLD, mix(key, (uint64_t)size), pe, size, CT_NVSHMEM_NO_TEAM);
     }
     pthread_mutex_unlock(&lock);
     errno = saved_errno;
+}
+
+void ct_nvshmem_forget_ended_world(const void *real)
+{
+    if (status_of(real) != STATUS_NO_WORLD)
+        return;
+    world_size = 0;
+    for (int team = 0; team < PREDEFINED_COUNT; team++)
+        is_defined[team] = false;
 }
 
 void ct_nvshmem_define_team(const void *real, int team, int parent)

@@ -20,9 +20,12 @@ static inline uint64_t ct_nvshmem_handle(int team)
 /* Whether NVSHMEM has set its GPU up. That can come later than its init call, and ends with the last finalize. */
 bool ct_nvshmem_is_ready(const void *real);
 
-/* After the first init call. `key` is the same in all PEs of one world. */
+/* After the init call that began a world. `key` is the same in all PEs of one world. */
 void ct_nvshmem_define_world(const void *real, uint64_t key);
-int ct_nvshmem_world_size(void);
+int ct_nvshmem_world_size(void); /* 0 while there is no world */
+
+/* After a finalize call. A world that came from a unique id ends with the last one, and another may follow. */
+void ct_nvshmem_forget_ended_world(const void *real);
 
 /* After a call that made `team`. */
 void ct_nvshmem_define_team(const void *real, int team, int parent);

@@ -71,6 +71,15 @@ def test_two_worlds_in_one_job_stay_apart(scenario):
         assert {peer for peer, _ in transfers(archive, "RmaPut", rank)} == {(rank + 2) % 4}
 
 
+def test_a_world_started_after_another_has_its_own_peers():
+    archive = load(traced("restart", ranks=4))
+    for rank in range(4):
+        first, second = (rank + 1) % 4, (rank + 2) % 4
+        puts = [(put.remote, put.bytes) for put in archive.records("RmaPut", rank)]
+        assert puts == [(first, 5_000_000_000), (first, 100), (second, 8), (second, 7)]
+    assert sorted(c.ranks for c in archive.collectives if c.comm.name == "NVSHMEMX_TEAM_NODE") == [[0, 2], [1, 3]]
+
+
 def test_device_counts_are_reported_once():
     archive = load(traced("kernels", ranks=3))
     for rank in range(3):

@@ -110,30 +110,41 @@ static void run_kernels(void)
     count(COMMTRACE_NVSHMEM_GET, 2, 16);
 }
 
-/* With "worlds", the even and the odd ranks each start an NVSHMEM of their own. */
-static void start(void)
+/* Ranks take turns to join each of `worlds` separate NVSHMEMs. */
+static void start(int worlds)
 {
     static MPI_Comm comm;
     int rank, provided;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    int world = strstr(scenario, "worlds") ? rank % 2 : 0;
+    int world = rank % worlds;
     MPI_Comm_split(MPI_COMM_WORLD, world, 0, &comm);
 
-    char id[128] = {[100] = (char)world};
+    char id[128] = {[100] = (char)world, [101] = (char)worlds};
     struct attributes attributes = {.mpi_comm = &comm, .unique.id = id};
-    unsigned flags = is("worlds-by-id") ? INIT_WITH_UNIQUE_ID : INIT_WITH_MPI_COMM;
+    unsigned flags = is("worlds-by-id") || is("restart") ? INIT_WITH_UNIQUE_ID : INIT_WITH_MPI_COMM;
     assert(nvshmemid_hostlib_init_attr(2, &provided, flags, &attributes, (struct version){3, 4, 5}, &provided) == 0);
     next_pe = (nvshmem_team_my_pe(TEAM_WORLD) + 1) % nvshmem_team_n_pes(TEAM_WORLD);
+}
+
+static void run_in_smaller_world(void)
+{
+    start(2);
+    char *heap = nvshmem_malloc(4096);
+    nvshmem_double_p((double *)heap, 2.5, next_pe);
+    count(COMMTRACE_NVSHMEM_PUT, 1, 7);
+    nvshmem_barrier(TEAM_NODE);
+    nvshmem_free(heap);
+    nvshmemid_hostlib_finalize(NULL, NULL);
 }
 
 int main(int argc, char **argv)
 {
     MPI_Init(&argc, &argv);
     scenario = argv[1];
-    bool counts = is("kernels") || is("unfinished") || is("unreadable");
+    bool counts = is("kernels") || is("unfinished") || is("unreadable") || is("restart");
     if (counts)
         tell_tracer("commtrace_nvshmem_attach_v1");
-    start();
+    start(strstr(scenario, "worlds") ? 2 : 1);
 
     char *heap = nvshmem_malloc(4096);
     if (counts)
@@ -146,6 +157,8 @@ int main(int argc, char **argv)
 
     if (!is("unfinished"))
         nvshmemid_hostlib_finalize(NULL, NULL);
+    if (is("restart"))
+        run_in_smaller_world();
     if (counts)
         tell_tracer("commtrace_nvshmem_detach_v1");
     MPI_Finalize();

@@ -14,7 +14,7 @@ enum {
 };
 
 static MPI_Comm teams[MAX_TEAMS];
-static int status;
+static int status, status_after_finalize;
 
 int nvshmemid_hostlib_init_attr(int wanted, int *provided, unsigned flags, struct attributes *attributes,
                                 struct version version, void *callback)
@@ -23,6 +23,7 @@ int nvshmemid_hostlib_init_attr(int wanted, int *provided, unsigned flags, struc
     for (int team = 0; team < MAX_TEAMS; team++)
         teams[team] = team < FIRST_FREE_TEAM ? *(MPI_Comm *)attributes->mpi_comm : MPI_COMM_NULL;
     *provided = wanted;
+    status_after_finalize = flags == INIT_WITH_UNIQUE_ID ? 0 : BOOTSTRAPPED;
 
     /* As when no GPU has been chosen yet. */
     status = BOOTSTRAPPED;
@@ -33,7 +34,7 @@ void nvshmemid_hostlib_finalize(void *device_state, void *transport_state)
 {
     assert(device_state == NULL && transport_state == NULL);
     nvshmem_barrier_all();
-    status = BOOTSTRAPPED;
+    status = status_after_finalize;
 }
 
 int nvshmemid_init_status(void)
