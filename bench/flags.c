@@ -122,4 +122,5 @@ const struct ct_flag ct_flags[] = {
     {"corrupt-rank", 0, "RANK", FIELD(faults.corrupt_rank), parse_number, .is_rank = true,
      .help = "this rank damages its results before they are checked"},
     {"help", 'h', NULL, FIELD(help), parse_switch, .help = "print this"},
+    {"version", 0, NULL, FIELD(version), parse_switch, .help = "print the version"},
 };

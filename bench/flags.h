@@ -22,5 +22,5 @@ struct ct_flag {
     unsigned trait; /* what a workload must have to take this flag */
 };
 
-#define CT_FLAG_COUNT 25
+#define CT_FLAG_COUNT 26
 extern const struct ct_flag ct_flags[CT_FLAG_COUNT];

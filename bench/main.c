@@ -16,9 +16,9 @@ static enum ct_bench_status run(struct ct_bench_job *job, int argc, char **argv)
     struct ct_error error;
     if (!ct_bench_job_agree(job, ct_bench_options_parse(argc, argv, job->ranks, &job->options, &error), &error))
         return refuse(job, &error);
-    if (job->options.help) {
+    if (job->options.help || job->options.version) {
         if (job->rank == 0)
-            ct_bench_options_print_help(stdout);
+            ct_bench_options_answer(&job->options);
         return CT_BENCH_OK;
     }
     if (!ct_bench_job_choose_backend(job, &error) || !ct_bench_job_agree(job, ct_sweep_check(job, &error), &error) ||
@@ -33,8 +33,21 @@ static enum ct_bench_status run(struct ct_bench_job *job, int argc, char **argv)
     return CT_BENCH_FAILED;
 }
 
+/* MPI_Init fails on many login nodes, so a lone --help or --version goes without it. */
+static bool answer_without_mpi(int argc, char **argv)
+{
+    struct ct_bench_options options;
+    struct ct_error error;
+    if (argc != 2 || !ct_bench_options_parse(argc, argv, 1, &options, &error) || !(options.help || options.version))
+        return false;
+    ct_bench_options_answer(&options);
+    return true;
+}
+
 int main(int argc, char **argv)
 {
+    if (answer_without_mpi(argc, argv))
+        return CT_BENCH_OK;
     MPI_Init(&argc, &argv);
     struct ct_bench_job job = {0};
     ct_bench_job_join(&job);

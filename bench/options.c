@@ -8,6 +8,7 @@
 
 #include "bench/flags.h"
 #include "bench/workloads/workload.h"
+#include "lib/base/version.h"
 
 #define DEFAULT_MIN_BYTES 8
 #define DEFAULT_MAX_BYTES (UINT64_C(128) << 20)
@@ -76,6 +77,7 @@ static bool read_flags(int argc, char **argv, int ranks, struct ct_bench_options
     char letters[2 * CT_FLAG_COUNT + 2] = "";
     describe_flags(names, letters);
 
+    optind = 0; /* starts afresh */
     for (int code; (code = getopt_long(argc, argv, letters, names, NULL)) != -1;) {
         int index = index_of(code);
         if (index < 0)
@@ -165,7 +167,7 @@ bool ct_bench_options_parse(int argc, char **argv, int ranks, struct ct_bench_op
     bool given[CT_FLAG_COUNT] = {false};
     if (!read_flags(argc, argv, ranks, options, given, error))
         return false;
-    if (options->help)
+    if (options->help || options->version)
         return true;
     if (!read_workload(argc - optind, argv + optind, options, error))
         return false;
@@ -173,18 +175,30 @@ bool ct_bench_options_parse(int argc, char **argv, int ranks, struct ct_bench_op
     return check_workload(options, given, error) && check_numbers(options, error);
 }
 
-void ct_bench_options_print_help(FILE *stream)
+static void print_help(void)
 {
-    fputs("Usage: [mpirun -n RANKS] commtrace-bench WORKLOAD [FLAGS]\n\nWorkloads:\n", stream);
+    puts("Usage: [mpirun -n RANKS] commtrace-bench WORKLOAD [FLAGS]\n\n"
+         "Times a reference workload over a range of sizes, and checks its results.\n\nWorkloads:");
     for (size_t i = 0; ct_workloads[i]; i++)
-        fprintf(stream, "  %-10s %s\n", ct_workloads[i]->name, ct_workloads[i]->summary);
+        printf("  %-10s %s\n", ct_workloads[i]->name, ct_workloads[i]->summary);
 
-    fputs("\nFlags, with their defaults:\n", stream);
+    puts("\nFlags, with their defaults:");
     for (int i = 0; i < CT_FLAG_COUNT; i++) {
         const struct ct_flag *flag = &ct_flags[i];
         char letter[] = {'-', flag->letter, ',', '\0'};
         char name[40];
         snprintf(name, sizeof name, "--%s %s", flag->name, flag->value ? flag->value : "");
-        fprintf(stream, "  %3s %-21s %s\n", flag->letter ? letter : "", name, flag->help);
+        printf("  %3s %-21s %s\n", flag->letter ? letter : "", name, flag->help);
     }
+    puts("\nExamples:\n"
+         "  mpirun -n 4 commtrace-bench allreduce -b 1K -e 64M -f 4\n"
+         "  commtrace run -o slow -- mpirun -n 4 commtrace-bench allreduce -b 1M -e 1M --late-rank 2");
+}
+
+void ct_bench_options_answer(const struct ct_bench_options *options)
+{
+    if (options->help)
+        print_help();
+    else
+        puts("commtrace-bench " CT_VERSION);
 }

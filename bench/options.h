@@ -54,7 +54,10 @@ struct ct_bench_options {
     struct ct_bench_faults faults;
     bool json;
     bool help;
+    bool version;
 };
 
 bool ct_bench_options_parse(int argc, char **argv, int ranks, struct ct_bench_options *options, struct ct_error *error);
-void ct_bench_options_print_help(FILE *stream);
+
+/* Prints the help if the options ask for it, else the version. */
+void ct_bench_options_answer(const struct ct_bench_options *options);

@@ -129,6 +129,13 @@ def test_bad_input_is_refused_with_its_cause(arguments, cause):
     assert cause in message
 
 
+@pytest.mark.parametrize(("flag", "start"), [("--help", "Usage: "), ("--version", "commtrace-bench 0.")])
+def test_help_and_version_need_no_working_mpi(flag, start):
+    broken = {"OMPI_MCA_pml": "missing", "PMI_PORT": "nonsense"}
+    assert run([bench_path(), flag], broken).stdout.startswith(start)
+    assert bench(2, "shift", flag).stdout.count(start) == 1
+
+
 def test_three_ranks_give_one_message():
     result = failing(3, "gather", "-r", 3)
     assert result.returncode == 2
