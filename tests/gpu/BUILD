@@ -62,7 +62,10 @@ filegroup(
     name = "nvshmem_program",
     srcs = ct_if_present(
         "nvshmem",
-        ["//tests/nvshmem:gpu_program"],
+        [
+            "//bench/nvshmem_cost",
+            "//tests/nvshmem:gpu_program",
+        ],
     ),
 )
 
