@@ -129,6 +129,7 @@ static const char *progress_of(enum ct_hang_stage stage)
 void ct_phrase_place(const struct ct_phrasing *phrasing, const struct ct_hang_place *place)
 {
     static const char *const openings[] = {"in its own code after ", "in ", "polling in ", "on the GPU in "};
+    static const char *const leads[] = {"called at", "at", "at", "from"};
     fputs(openings[place->kind], phrasing->out);
     write_call(phrasing, place);
     if (place->kind == CT_PLACE_STREAM)
@@ -137,7 +138,7 @@ void ct_phrase_place(const struct ct_phrasing *phrasing, const struct ct_hang_pl
         fputs(", which failed", phrasing->out);
     const char *site = ct_phrase_site(phrasing, place->process, place->site);
     if (site != NULL)
-        fprintf(phrasing->out, ", %s %s", place->kind == CT_PLACE_STREAM ? "from" : "at", site);
+        fprintf(phrasing->out, ", %s %s", leads[place->kind], site);
 }
 
 int32_t *ct_phrase_members(const struct ct_hang_collective *collective, enum ct_hang_stage stage)

@@ -6,6 +6,7 @@
 #include "lib/report/units.h"
 
 #define MAX_VARIANTS 4
+#define BUSY_NS 100000000
 
 static void say(const struct ct_phrasing *phrasing, const char *text)
 {
@@ -331,7 +332,8 @@ static void say_killed(const struct ct_phrasing *phrasing, const struct ct_hang_
         say(phrasing, "ranks are dying at this moment; ask again in a second to learn whether one was first");
         return;
     }
-    say(phrasing, "the ranks died too close together to tell whether one was first, and the job had shown no hang");
+    say(phrasing,
+        "the job had shown no hang when it was killed or crashed; its ranks ended too close together to tell which");
     if (finding->suspects == NULL || finding->cause == NULL)
         return;
     say(phrasing, "; if one crashed, look at ");
@@ -360,6 +362,8 @@ void ct_phrase_summary(const struct ct_phrasing *phrasing)
         say(phrasing, "every traced rank ran to its end");
     else if (!hang->is_live)
         say(phrasing, "journals stop early, and do not tell what became of their ranks");
+    else if (hang->verdict == CT_HANG_RUNNING && hang->quiet < BUSY_NS)
+        say(phrasing, "nothing shows a hang; ranks are finishing calls or kernels");
     else
         fprintf(phrasing->out, "%s; the last traced call or kernel ended %s ago",
                 hang->verdict == CT_HANG_RUNNING ? "nothing shows a hang"
@@ -367,13 +371,18 @@ void ct_phrase_summary(const struct ct_phrasing *phrasing)
                 ct_figure_time(hang->quiet).text);
 }
 
-static const char *advise_on(const struct ct_hang_finding *finding)
+static const char *advise_on(const struct ct_hang_finding *finding, bool is_live)
 {
     bool is_on_gpu = finding->cause != NULL && finding->cause->kind == CT_PLACE_STREAM;
     switch (finding->kind) {
     case CT_FINDING_LATE:
-        return is_on_gpu ? "Look at the work ahead of it on that stream, and for a group that was never ended."
-                         : "A stack dump of that rank (gdb -p PID, or py-spy dump -p PID) tells stuck from slow.";
+        if (is_on_gpu)
+            return "Look at the work ahead of it on that stream, and for a group that was never ended.";
+        return is_live
+                   ? "A stack dump of that rank (gdb -p PID, or py-spy dump -p PID) tells stuck from slow."
+                   : "Look at what that rank does after that call. Next time, dump its stack before the job is killed.";
+    case CT_FINDING_ORDER:
+        return "Look for a branch in which a rank skips a collective, or calls these in another order.";
     case CT_FINDING_CYCLE:
         return finding->certain ? NULL
                                 : "A loop of polls, another thread or GPU work could still end one of these waits.";
@@ -393,5 +402,5 @@ static const char *advise_on(const struct ct_hang_finding *finding)
 
 const char *ct_phrase_advice(const struct ct_hang *hang)
 {
-    return hang->findings != NULL ? advise_on(hang->findings) : NULL;
+    return hang->findings != NULL ? advise_on(hang->findings, hang->is_live) : NULL;
 }

@@ -133,9 +133,10 @@ void ct_hang_write_text(struct ct_trace *trace, const struct ct_hang *hang, FILE
         fprintf(out, "%s\n", ct_phrase_advice(hang));
     if (hang->findings != NULL)
         write_chain(&phrasing, hang->findings);
-    if (hang->verdict != CT_HANG_FINISHED) {
+    if (hang->verdict != CT_HANG_FINISHED)
         write_groups(&phrasing);
+    /* In a healthy job some rank is always absent from some collective, which would read as an accusation. */
+    if (hang->findings != NULL || hang->verdict == CT_HANG_UNKNOWN)
         write_collectives(&phrasing);
-    }
     write_doubts(&phrasing);
 }
