@@ -43,6 +43,8 @@ ct_cc_binary(
         "install.c",
         "install.h",
         "main.c",
+        "output.c",
+        "output.h",
         "report.c",
         "run.c",
     ],

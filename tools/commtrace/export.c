@@ -1,17 +1,12 @@
 /* commtrace export: a trace in the format of another viewer. */
 #include <errno.h>
-#include <fcntl.h>
-#include <fnmatch.h>
 #include <getopt.h>
 #include <limits.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "lib/base/log.h"
 #include "lib/base/parse.h"
 #include "lib/report/perfetto/export.h"
-#include "tools/commtrace/command.h"
+#include "tools/commtrace/output.h"
 
 struct request {
     const char *path, *ranks;
@@ -53,37 +48,22 @@ static int parse_flags(int argc, char **argv, struct request *request)
     struct ct_error error;
     if (*request->path == '\0')
         return ct_command_misuse(command, "export needs --perfetto FILE");
-    if (fnmatch("*.@(otf2|def|evt|ctj)", request->path, FNM_EXTMATCH) == 0)
-        return ct_command_misuse(command, "--perfetto names the file to write, and %s looks like part of a trace",
-                                 request->path);
     if (request->ranks && !ct_parse_ranks(request->ranks, 0, &listed))
         return ct_command_misuse(command, "--ranks takes a list such as 0,4-7, not \"%s\"", request->ranks);
     if (!ct_window_parse(from, to, &request->window, &error))
         return ct_command_misuse(command, "%s", error.message);
-    return CT_EXIT_OK;
-}
-
-/* A new file is no more readable than the trace's journal folder. */
-static FILE *create(const char *path, const char *folder)
-{
-    char journal[PATH_MAX];
-    struct stat status;
-    snprintf(journal, sizeof journal, "%s/journal", folder);
-    mode_t mode = 0600 | (stat(journal, &status) == 0 ? status.st_mode & 0066 : 0);
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode);
-    return fd < 0 ? NULL : fdopen(fd, "w");
+    return ct_output_check_name(command, "--perfetto", request->path);
 }
 
 static bool write_file(struct ct_trace *trace, const struct request *request, struct ct_error *error)
 {
     if (!ct_window_check(request->window, ct_trace_info(trace)->duration, error))
         return false;
-    FILE *out = create(request->path, ct_trace_info(trace)->folder);
+    FILE *out = ct_output_open(request->path, trace, error);
     if (!out)
-        return ct_error_set(error, errno, "cannot create %s", request->path);
+        return false;
     uint64_t slice_count = ct_perfetto_export(trace, request->window, request->ranks, out);
-    bool failed = ferror(out);
-    if (fclose(out) != 0 || failed)
+    if (!ct_output_close(out))
         return ct_error_set(error, errno, "%s is incomplete (--from, --to and --ranks make it smaller)", request->path);
 
     size_t problem_count;

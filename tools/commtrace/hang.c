@@ -6,7 +6,7 @@
 #include "lib/analysis/window.h"
 #include "lib/base/clock.h"
 #include "lib/report/hang/report.h"
-#include "tools/commtrace/command.h"
+#include "tools/commtrace/output.h"
 
 enum {
     FLAG_JSON = UCHAR_MAX + 1,
@@ -52,7 +52,7 @@ static int run(int argc, char **argv)
     (as_json ? ct_hang_write_json : ct_hang_write_text)(trace, &hang, stdout);
     ct_hang_free(&hang);
     ct_trace_close(trace);
-    if (fflush(stdout) == 0 && !ferror(stdout))
+    if (ct_output_close(stdout))
         return CT_EXIT_OK;
     struct ct_error error;
     ct_error_set(&error, errno, "cannot write to standard output");

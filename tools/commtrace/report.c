@@ -6,7 +6,7 @@
 #include "lib/base/log.h"
 #include "lib/base/parse.h"
 #include "lib/report/formats.h"
-#include "tools/commtrace/command.h"
+#include "tools/commtrace/output.h"
 
 enum flag {
     FLAG_TEXT = 256,
@@ -90,31 +90,30 @@ static int read_flags(int argc, char **argv, struct request *request)
         return ct_command_misuse(&ct_command_report, "%s", error.message);
     if (request->format == FLAG_HTML && request->tables)
         return ct_command_misuse(&ct_command_report, "the HTML page has every table; leave out --table");
-    return CT_EXIT_OK;
+    return request->format == FLAG_HTML ? ct_output_check_name(&ct_command_report, "--html", request->page)
+                                        : CT_EXIT_OK;
 }
 
 static bool write_page(const struct ct_report *report, const char *path, struct ct_error *error)
 {
-    FILE *out = fopen(path, "we");
+    FILE *out = ct_output_open(path, report->analysis->trace, error);
     if (!out)
-        return ct_error_set(error, errno, "cannot create %s", path);
+        return false;
 
     ct_report_write_html(report, out);
-    bool failed = ferror(out);
-    if (fclose(out) != 0 || failed)
+    if (!ct_output_close(out))
         return ct_error_set(error, errno, "cannot write %s", path);
-    ct_log("wrote %s; open it in a browser", path);
+    if (strcmp(path, "-") != 0)
+        ct_log("wrote %s; open it in a browser", path);
     return true;
 }
 
 static bool write_report(const struct ct_report *report, const struct request *request, struct ct_error *error)
 {
-    if (request->format == FLAG_HTML && strcmp(request->page, "-") != 0)
+    if (request->format == FLAG_HTML)
         return write_page(report, request->page, error);
 
-    if (request->format == FLAG_HTML)
-        ct_report_write_html(report, stdout);
-    else if (request->format == FLAG_JSON)
+    if (request->format == FLAG_JSON)
         ct_report_write_json(report, request->tables ? request->tables : CT_TABLES_ALL, stdout);
     else if (request->format == FLAG_CSV)
         ct_report_write_csv(report, request->tables ? request->tables : 1U << CT_TABLE_FUNCTIONS, stdout);
@@ -122,7 +121,7 @@ static bool write_report(const struct ct_report *report, const struct request *r
         ct_report_write_text(report, request->tables, stdout);
     else
         ct_report_write_screen(report, stdout);
-    return (fflush(stdout) == 0 && !ferror(stdout)) || ct_error_set(error, errno, "cannot write the report");
+    return ct_output_close(stdout) || ct_error_set(error, errno, "cannot write the report");
 }
 
 /* Some of the tables alone could pass for the whole truth. */
