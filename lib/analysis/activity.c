@@ -7,6 +7,11 @@ bool ct_activity_is_communication(enum ct_op op)
     return class >= CT_CLASS_POINT && class <= CT_CLASS_IO;
 }
 
+bool ct_activity_moves_data(enum ct_op op)
+{
+    return op == CT_OP_BLAS || op == CT_OP_COPY || ct_activity_is_communication(op);
+}
+
 bool ct_activity_communicates(const struct ct_event *event)
 {
     if (event->flags & CT_EVENT_CUT_SHORT)

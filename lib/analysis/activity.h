@@ -6,6 +6,9 @@
 /* Point-to-point, collective, one-sided and file operations, and the calls that complete them. Not set-up. */
 bool ct_activity_is_communication(enum ct_op op);
 
+/* Those, and cuBLAS and copies: what a program is run for, as against set-up and synchronization. */
+bool ct_activity_moves_data(enum ct_op op);
+
 /* Whether the time of a call or of GPU work is communication. A call that only queues work on a stream is not,
  * and nor is one that never ended: there is no telling its waiting from its transfer. */
 bool ct_activity_communicates(const struct ct_event *event);

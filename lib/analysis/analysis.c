@@ -23,6 +23,10 @@ static void read_event(void *context, const struct ct_event *event)
     bool is_selected = ct_selector_read(&analysis->selector, event);
     ct_waits_read(&pass->finder, event);
     ct_work_read(&pass->work, event, is_selected);
+    /* Ranks leave MPI_Init together, so it is chance which of them the time before would be put down to. */
+    if (CT_UNLIKELY(event->region->op == CT_OP_INIT) && event->region->library == CT_LIBRARY_MPI)
+        ct_critical_path_start_at(&pass->path, event->location->process->index,
+                                  ct_window_clamp(analysis->selector.selection.window, event->end));
     if (pass->with_timeline)
         ct_timeline_read(&analysis->timeline, event, is_selected);
     if (!is_selected)

@@ -33,6 +33,12 @@ void ct_critical_path_add_process(struct ct_critical_path *path, int64_t begin)
     path->step_limit = LEAST_STEP_LIMIT;
 }
 
+void ct_critical_path_start_at(struct ct_critical_path *path, uint32_t process, int64_t time)
+{
+    if (path->tips[process].step == 0)
+        path->tips[process].time = time;
+}
+
 /* Keeps the unforked run of steps that ends with `last` as one step per process. */
 static void keep_run(const struct ct_path_step *steps, uint32_t last, struct pruning *pruning)
 {

@@ -104,7 +104,6 @@ static void end_delay(struct ct_rank_row *row, struct ct_rank_state *state)
 {
     int64_t ns = state->delay.end - state->delay.begin;
     row->delay_ns += ns;
-    row->delays += ns > 0;
     state->delay_squares += (double)ns * (double)ns;
     state->earlier_delay_end = state->delay.end;
     state->delay.begin = state->delay.end;
@@ -128,8 +127,11 @@ static struct ct_wait_row *find_wait_row(struct ct_ranks *ranks, uint32_t cause,
     uint64_t key = ct_word_pair(site_number, kind);
     uint32_t *recent = &state->recent[key * 0x9e3779b97f4a7c15 >> (64 - CACHE_BITS)];
     if (CT_UNLIKELY(!state->caused || state->caused[*recent].key != key)) {
-        struct ct_wait_row row = {key, ct_wait_kind_name(kind), site->name, site->site, ranks->rows[cause].rank, 0, 0,
-                                  0};
+        struct ct_wait_row row = {.key = key,
+                                  .kind = ct_wait_kind_name(kind),
+                                  .function = site->name,
+                                  .site = site->site,
+                                  .cause = ranks->rows[cause].rank};
         if (hmgeti(state->caused, key) < 0)
             hmputs(state->caused, row);
         *recent = (uint32_t)hmgeti(state->caused, key);

@@ -15,7 +15,6 @@ struct ct_rank_row {
     int64_t caused_ns;    /* other ranks' waiting, whether directly for it or further down a chain */
     int64_t passed_on_ns; /* other ranks' waiting for it, which was charged to whoever held it up */
     int64_t delay_ns;     /* the time for which it held up at least one rank, by its own doing */
-    uint64_t delays;
     int64_t critical_ns;
     /* Summed over its devices. Communication is hidden while a compute kernel runs on the same device. */
     int64_t gpu_compute_ns, gpu_communication_ns, gpu_hidden_ns, gpu_exposed_ns;

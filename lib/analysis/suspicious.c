@@ -39,9 +39,18 @@ struct occurrence {
     int64_t ns;
 };
 
+/* The first argument in which two members of a collective differ. */
+enum difference {
+    NONE,
+    OPERATION,
+    ROOT,
+    REDUCTION,
+    SIZE,
+};
+
 static const char *const kind_names[CT_SUSPICION_COUNT] = {
-    "incomplete_collective", "argument_mismatch", "size_mismatch", "unreceived_message",
-    "unmatched_receive",     "never_completed",   "failed_call",   "tiny_messages",
+    "argument_mismatch", "size_mismatch",   "incomplete_collective", "unreceived_message",
+    "unmatched_receive", "never_completed", "failed_call",           "tiny_messages",
 };
 
 void ct_suspicious_open(struct ct_trace *trace, const struct ct_selector *selector, struct ct_suspicious *suspicious)
@@ -240,27 +249,61 @@ static uint64_t block_of(const struct ct_operation *operation)
     return operation->flags & CT_FLAG_NO_SEND ? operation->recv_block : operation->send_block;
 }
 
-/* Returns whether it found the two to disagree. */
-static bool compare_members(struct ct_suspicious *suspicious, const struct ct_side *first, const struct ct_side *other)
+static enum difference compare_members(const struct ct_side *one, const struct ct_side *other)
 {
-    const struct ct_operation *a = &first->operation;
+    const struct ct_operation *a = &one->operation;
     const struct ct_operation *b = &other->operation;
     if (a->op != b->op)
-        note(suspicious, at_side(CT_SUSPICION_ARGUMENT_MISMATCH, other), "rank %d calls %s where rank %d calls %s",
-             rank_of(other), b->function->name, rank_of(first), a->function->name);
-    else if (has_equal_blocks(a) && a->peer != b->peer)
-        note(suspicious, at_side(CT_SUSPICION_ARGUMENT_MISMATCH, other),
-             "rank %d passes root %d where rank %d passes root %d", rank_of(other), b->peer, rank_of(first), a->peer);
-    else if (a->reduction != b->reduction && has_equal_blocks(a))
-        note(suspicious, at_side(CT_SUSPICION_ARGUMENT_MISMATCH, other), "rank %d reduces by %s, and rank %d by %s",
-             rank_of(other), ct_reduction_label(b->reduction), rank_of(first), ct_reduction_label(a->reduction));
-    else if (block_of(a) != block_of(b) && has_equal_blocks(a) && has_equal_blocks(b))
-        note(suspicious, at_side(CT_SUSPICION_SIZE_MISMATCH, other),
-             "rank %d passes %" PRIu64 " bytes where rank %d passes %" PRIu64, rank_of(other), block_of(b),
-             rank_of(first), block_of(a));
-    else
-        return false;
-    return true;
+        return OPERATION;
+    if (!has_equal_blocks(a))
+        return NONE;
+    if (a->peer != b->peer)
+        return ROOT;
+    if (a->reduction != b->reduction)
+        return REDUCTION;
+    return block_of(a) != block_of(b) && has_equal_blocks(b) ? SIZE : NONE;
+}
+
+static void note_difference(struct ct_suspicious *suspicious, const struct ct_side *odd, const struct ct_side *usual)
+{
+    const struct ct_operation *a = &odd->operation;
+    const struct ct_operation *b = &usual->operation;
+    enum difference difference = compare_members(odd, usual);
+    struct occurrence seen =
+        at_side(difference == SIZE ? CT_SUSPICION_SIZE_MISMATCH : CT_SUSPICION_ARGUMENT_MISMATCH, odd);
+    if (difference == OPERATION)
+        note(suspicious, seen, "rank %d calls %s where rank %d calls %s", rank_of(odd), a->function->name,
+             rank_of(usual), b->function->name);
+    else if (difference == ROOT)
+        note(suspicious, seen, "rank %d passes root %d where rank %d passes root %d", rank_of(odd), a->peer,
+             rank_of(usual), b->peer);
+    else if (difference == REDUCTION)
+        note(suspicious, seen, "rank %d reduces by %s, and rank %d by %s", rank_of(odd),
+             ct_reduction_label(a->reduction), rank_of(usual), ct_reduction_label(b->reduction));
+    else if (difference == SIZE)
+        note(suspicious, seen, "rank %d passes %" PRIu64 " bytes where rank %d passes %" PRIu64, rank_of(odd),
+             block_of(a), rank_of(usual), block_of(b));
+}
+
+static uint32_t count_agreeing(const struct ct_comm *comm, const struct ct_side *members, const struct ct_side *with)
+{
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < comm->size; i++)
+        count += members[i].location && compare_members(with, &members[i]) == NONE;
+    return count;
+}
+
+/* Of the first two that disagree, the one with less company is taken to be wrong. */
+static void check_agreement(struct ct_suspicious *suspicious, const struct ct_comm *comm, const struct ct_side *members,
+                            const struct ct_side *first)
+{
+    for (const struct ct_side *other = members; other < members + comm->size; other++) {
+        if (!other->location || compare_members(first, other) == NONE)
+            continue;
+        bool first_is_odd = count_agreeing(comm, members, first) < count_agreeing(comm, members, other);
+        note_difference(suspicious, first_is_odd ? first : other, first_is_odd ? other : first);
+        return;
+    }
 }
 
 void ct_suspicious_read_collective(struct ct_suspicious *suspicious, const struct ct_comm *comm,
@@ -291,14 +334,11 @@ void ct_suspicious_read_collective(struct ct_suspicious *suspicious, const struc
         note(suspicious, at_side(CT_SUSPICION_INCOMPLETE_COLLECTIVE, first), "rank %d called it, but rank %d never did",
              rank_of(first), missing->rank);
 
-    bool disagree = first->operation.op == CT_OP_DESTROY;
-    for (uint32_t i = 0; i < comm->size; i++) {
-        if (!members[i].location)
-            continue;
-        disagree = disagree || compare_members(suspicious, first, &members[i]);
+    if (first->operation.op != CT_OP_DESTROY)
+        check_agreement(suspicious, comm, members, first);
+    for (uint32_t i = 0; i < comm->size; i++)
         if (!members[i].ended && is_selected(suspicious, &members[i]))
             check_completed(suspicious, &members[i]);
-    }
 }
 
 static int compare_rows(const void *left, const void *right)

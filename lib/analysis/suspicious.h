@@ -4,11 +4,11 @@
 #include "lib/analysis/selection.h"
 #include "lib/trace/match.h"
 
-/* The worst come first. */
+/* Causes come before what they may lead to. */
 enum ct_suspicion {
-    CT_SUSPICION_INCOMPLETE_COLLECTIVE,
     CT_SUSPICION_ARGUMENT_MISMATCH,
     CT_SUSPICION_SIZE_MISMATCH,
+    CT_SUSPICION_INCOMPLETE_COLLECTIVE,
     CT_SUSPICION_UNRECEIVED,
     CT_SUSPICION_UNSENT,
     CT_SUSPICION_NEVER_COMPLETED,

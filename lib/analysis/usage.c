@@ -13,6 +13,7 @@ struct amount {
     uint64_t operations, bytes, flops; /* these wrap around to take back what was cancelled */
     int64_t host_ns, gpu_ns;
     bool communicates;
+    bool is_shared;  /* its GPU time is one part of a kernel's */
     bool is_summary; /* of calls whose separate times are gone */
 };
 
@@ -36,10 +37,18 @@ CT_INLINE void add_to_row(struct ct_usage_row *row, const struct amount *amount,
 
     row->gpu_runs += amount->gpu_runs;
     row->gpu_ns += amount->gpu_ns;
+    row->shared_ns += amount->is_shared ? amount->gpu_ns : 0;
     row->flops += amount->flops;
     row->timed_flops += amount->gpu_ns > 0 ? amount->flops : 0;
     if (amount->gpu_runs)
         ct_histogram_add(&row->gpu_times, amount->gpu_ns, 1);
+}
+
+static void take_back_bytes(struct ct_usage *usage, struct ct_usage_rows rows, enum ct_usage_table table,
+                            uint64_t bytes)
+{
+    if (rows.in[table])
+        usage->rows[table][rows.in[table] - 1].bytes -= bytes;
 }
 
 static void add(struct ct_usage *usage, const struct ct_place *place, struct amount amount)
@@ -51,6 +60,12 @@ static void add(struct ct_usage *usage, const struct ct_place *place, struct amo
     for (unsigned table = 0; table < CT_LENGTH(rows.in); table++)
         if (rows.in[table])
             add_to_row(&usage->rows[table][rows.in[table] - 1], &amount, ns_per_call);
+
+    /* These two tables mix functions, so there an allocation's size would pass for traffic. */
+    if (CT_UNLIKELY(!usage->rows[CT_USAGE_FUNCTIONS][rows.in[CT_USAGE_FUNCTIONS] - 1].moves_data)) {
+        take_back_bytes(usage, rows, CT_USAGE_RANGES, amount.bytes);
+        take_back_bytes(usage, rows, CT_USAGE_COMMS, amount.bytes);
+    }
 }
 
 static void place_operation(struct ct_place *place, const struct ct_operation *operation)
@@ -112,6 +127,15 @@ static void read_call(struct ct_usage *usage, const struct ct_event *event)
     add(usage, &place, call);
 }
 
+/* NCCL launches nothing for an empty operation, and at most a copy for a communicator of one rank. */
+static bool lacks_time(const struct ct_event *event, const struct ct_operation *operation)
+{
+    bool may_need_none = operation->function->library == CT_LIBRARY_NCCL && event->location->process->has_gpu_times &&
+                         (operation->bytes == 0 || (operation->comm && operation->comm->size == 1));
+    return (event->flags & (CT_EVENT_UNTIMED | CT_EVENT_CUT_SHORT | CT_EVENT_NOT_STARTED)) == CT_EVENT_UNTIMED &&
+           !may_need_none;
+}
+
 static void read_gpu(struct ct_usage *usage, const struct ct_event *event)
 {
     bool timed = !(event->flags & CT_EVENT_UNTIMED);
@@ -133,10 +157,13 @@ static void read_gpu(struct ct_usage *usage, const struct ct_event *event)
         const struct ct_operation *operation = &event->operations[i];
         int64_t ns = ct_share_next(&share, operation);
         bool has_time = timed && !(operation->flags & CT_FLAG_IN_KERNEL);
-        struct amount own = {.gpu_runs = has_time, .gpu_ns = has_time ? MAX(ns, 0) : 0, .communicates = communicates};
+        struct amount own = {.gpu_runs = has_time,
+                             .gpu_ns = has_time ? MAX(ns, 0) : 0,
+                             .communicates = communicates,
+                             .is_shared = event->operation_count > 1};
         count_operation(&own, operation, ct_activity_weight(event, operation));
         add_operation(usage, place, operation, own);
-        usage->untimed_operations += !timed && !(event->flags & (CT_EVENT_CUT_SHORT | CT_EVENT_NOT_STARTED));
+        usage->untimed_operations += lacks_time(event, operation);
     }
 
     if (timed) {
@@ -194,6 +221,29 @@ static int compare_rows(const void *left, const void *right)
     return order ? order : strcmp(a->name, b->name);
 }
 
+/* Of a row's parts of shared kernels, how much still counts as transfer; negative if it has more waiting than time. */
+static int64_t spare_time(const struct ct_usage_row *row)
+{
+    return row->shared_ns > 0 ? MIN(row->transfer_ns - row->wait_ns, row->shared_ns) : 0;
+}
+
+/* A kernel's waiting goes to one of its operations, which has only a part of its time. What does not fit there moves to
+ * the other rows that shared kernels, or a send would seem to transfer while the receive beside it waits. */
+static void spread_waiting(struct ct_usage_row *rows)
+{
+    int64_t excess = 0, room = 0;
+    for (size_t i = 0; i < arrlenu(rows); i++) {
+        excess += MAX(-spare_time(&rows[i]), 0);
+        room += MAX(spare_time(&rows[i]), 0);
+    }
+    double moved = (double)MIN(excess, room);
+    for (size_t i = 0; moved > 0 && i < arrlenu(rows); i++) {
+        int64_t spare = spare_time(&rows[i]);
+        rows[i].wait_ns +=
+            (int64_t)((double)spare * (moved / (double)(spare > 0 ? room : excess)) + (spare > 0 ? 0.5 : -0.5));
+    }
+}
+
 static void finish_row(struct ct_usage_row *row)
 {
     row->transfer_ns = MAX(row->transfer_ns - row->wait_ns, 0);
@@ -215,6 +265,7 @@ void ct_usage_finish(struct ct_usage *usage)
 {
     ct_usage_index_close(usage);
     for (unsigned table = 0; table < CT_USAGE_TABLE_COUNT; table++) {
+        spread_waiting(usage->rows[table]);
         for (size_t i = arrlenu(usage->rows[table]); i-- > 0;) {
             struct ct_usage_row *row = &usage->rows[table][i];
             finish_row(row);

@@ -22,6 +22,7 @@ struct ct_usage_row {
     uint64_t calls, operations, bytes, gpu_runs, flops;
     int64_t host_ns, gpu_ns;
     int64_t transfer_ns, wait_ns; /* together, the time in communication */
+    int64_t shared_ns;            /* of that time, its parts of kernels that carried several operations */
     struct ct_histogram host_times, gpu_times;
     uint64_t min_bytes, max_bytes; /* in CT_USAGE_SIZES */
 
@@ -29,6 +30,7 @@ struct ct_usage_row {
     const char *library;
     const char *site;
     int32_t comm_size;
+    bool moves_data; /* of a function: see ct_activity_moves_data */
     int64_t host_median_ns, host_p99_ns, gpu_median_ns, gpu_p99_ns;
     uint64_t timed_flops;
     double flop_rate, byte_rate; /* per second of GPU time */

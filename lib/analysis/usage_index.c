@@ -76,8 +76,10 @@ static uint32_t add_row(struct ct_usage *usage, enum ct_usage_table table, struc
 
 static struct ct_usage_row function_row(const struct ct_region *function)
 {
-    return (struct ct_usage_row){
-        .name = function->name, .library = ct_library_name(function->library), .min_bytes = UINT64_MAX};
+    return (struct ct_usage_row){.name = function->name,
+                                 .library = ct_library_name(function->library),
+                                 .moves_data = ct_activity_moves_data(function->op),
+                                 .min_bytes = UINT64_MAX};
 }
 
 static struct function_rows *find_function(struct ct_usage *usage, const struct ct_region *function)

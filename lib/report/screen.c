@@ -8,6 +8,7 @@
 #define FINDINGS_SHOWN 3
 #define DOUBTS_SHOWN 3
 #define FUNCTIONS_SHOWN 6
+#define NOTABLE_WAITING 0.1 /* of the ranks' time; page/main.js has the same */
 
 static void write_heading(const struct ct_summary *summary, FILE *out)
 {
@@ -61,6 +62,23 @@ static void write_critical_path(const struct ct_report *report, FILE *out)
                 ct_figure_percent(most->critical_ns, report->summary.total.critical_ns).text, most->rank);
 }
 
+static void write_other_calls(const struct ct_report *report, FILE *out)
+{
+    const struct ct_usage_row *rows = report->analysis->usage.rows[CT_USAGE_FUNCTIONS];
+    const struct ct_usage_row *most = NULL;
+    int64_t ns = 0;
+    for (size_t i = 0; i < arrlenu(rows); i++) {
+        if (rows[i].moves_data)
+            continue;
+        ns += rows[i].host_ns;
+        most = !most || rows[i].host_ns > most->host_ns ? &rows[i] : most;
+    }
+    if (!most)
+        return;
+    write_share("set-up and sync", ns, report->summary.total.ns, out);
+    fprintf(out, "   %s in %s\n", ct_figure_time(most->host_ns).text, most->name);
+}
+
 static void write_time(const struct ct_report *report, FILE *out)
 {
     const struct ct_summary *summary = &report->summary;
@@ -80,25 +98,50 @@ static void write_time(const struct ct_report *report, FILE *out)
         fprintf(out, "   %s hidden by compute, %s not\n", ct_figure_time(total->gpu_hidden_ns).text,
                 ct_figure_time(total->gpu_exposed_ns).text);
     }
+    write_other_calls(report, out);
     write_critical_path(report, out);
+}
+
+/* Set-up takes most of a short run, and synchronization most of a GPU job's, so they would crowd out the rest. */
+static void write_functions(const struct ct_report *report, FILE *out)
+{
+    struct ct_table table = ct_table_get(report, CT_TABLE_FUNCTIONS);
+    const struct ct_usage_row *all = table.rows;
+    struct ct_usage_row shown[FUNCTIONS_SHOWN];
+    size_t count = 0;
+    for (size_t i = 0; i < table.row_count && count < FUNCTIONS_SHOWN; i++)
+        if (all[i].moves_data)
+            shown[count++] = all[i];
+    if (count == 0)
+        return;
+
+    fputs("\nFunctions", out);
+    if (count < table.row_count)
+        fprintf(out, " (%zu of %zu, without set-up and sync)", count, table.row_count);
+    fputc('\n', out);
+    table.rows = shown;
+    ct_text_write_table(&table, count, "name|calls|seconds|gpu_seconds|wait_seconds|bytes|flops_per_second", out);
+}
+
+static void write_findings(const struct ct_report *report, FILE *out)
+{
+    const struct ct_rank_row *total = &report->summary.total;
+    if (report->findings)
+        fputs("\nFindings (with the time that each costs, summed over ranks)\n", out);
+    else if ((double)total->wait_ns > NOTABLE_WAITING * (double)total->ns)
+        fputs("\nNo findings. Ranks do wait, though: --table waits says for whom.\n", out);
+    else
+        fputs("\nNo findings.\n", out);
+    ct_text_write_findings(report, FINDINGS_SHOWN, out);
 }
 
 void ct_report_write_screen(const struct ct_report *report, FILE *out)
 {
     write_heading(&report->summary, out);
-    fputs(report->findings ? "\nFindings (with the time that each costs, summed over ranks)\n" : "\nNo findings.\n",
-          out);
-    ct_text_write_findings(report, FINDINGS_SHOWN, out);
+    write_findings(report, out);
     fputs(report->doubts ? "\nDoubts about the figures\n" : "", out);
     ct_text_write_doubts(report, DOUBTS_SHOWN, out);
     write_time(report, out);
-
-    struct ct_table functions = ct_table_get(report, CT_TABLE_FUNCTIONS);
-    if (functions.row_count > FUNCTIONS_SHOWN)
-        fprintf(out, "\nFunctions (%d of %zu)\n", FUNCTIONS_SHOWN, functions.row_count);
-    else if (functions.row_count > 0)
-        fputs("\nFunctions\n", out);
-    ct_text_write_table(&functions, FUNCTIONS_SHOWN,
-                        "name|calls|seconds|gpu_seconds|wait_seconds|bytes|flops_per_second", out);
+    write_functions(report, out);
     fputs("\nMore: --table waits,ranks,sites,bandwidth,matrix (or all), --html FILE, --help\n", out);
 }

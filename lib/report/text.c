@@ -62,7 +62,8 @@ static const char *cell_text(const struct ct_table *table, size_t row, const str
                              struct ct_figure *figure)
 {
     struct ct_cell cell = ct_table_cell(table, row, column);
-    if (!cell.is_known || (column->type == CT_COLUMN_TIME && cell.integer == 0))
+    bool is_amount = column->type >= CT_COLUMN_COUNT && column->type <= CT_COLUMN_TIME;
+    if (!cell.is_known || (is_amount && cell.integer == 0))
         return "-";
     if (cell.text)
         return cell.text;
@@ -143,7 +144,8 @@ void ct_text_write_findings(const struct ct_report *report, size_t limit, FILE *
 {
     for (size_t i = 0; i < MIN(limit, arrlenu(report->findings)); i++) {
         char lead[48];
-        snprintf(lead, sizeof lead, "  %8s  ", ct_figure_time(report->findings[i].ns).text);
+        snprintf(lead, sizeof lead, "  %8s  ",
+                 report->findings[i].ns > 0 ? ct_figure_time(report->findings[i].ns).text : "fault");
         ct_text_write_paragraph(lead, report->findings[i].message, out);
         ct_text_write_paragraph("        ->  ", report->findings[i].advice, out);
     }

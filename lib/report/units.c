@@ -53,7 +53,9 @@ struct ct_figure ct_figure_count(uint64_t count)
 
 struct ct_figure ct_figure_percent(int64_t part, int64_t whole)
 {
-    struct ct_figure figure;
-    snprintf(figure.text, sizeof figure.text, "%.0f%%", whole > 0 ? 100 * (double)part / (double)whole : 0);
+    double percent = whole > 0 ? 100 * (double)part / (double)whole : 0;
+    struct ct_figure figure = {"<1%"};
+    if (percent == 0 || percent >= 1)
+        snprintf(figure.text, sizeof figure.text, "%.0f%%", percent);
     return figure;
 }

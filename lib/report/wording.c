@@ -54,7 +54,7 @@ static struct ct_finding_row word_straggler(const struct ct_report *report, cons
     ct_wording_append(&row.message, "Rank %d", rank->rank);
     if (report->summary.hosts > 1)
         ct_wording_append(&row.message, " (on %s)", rank->host);
-    ct_wording_append(&row.message, " is late by %s in all, and causes %s of the waiting, most of it in %s",
+    ct_wording_append(&row.message, " is late by %s in all, and causes %s of the waiting, above all in %s",
                       ct_figure_time(rank->delay_ns).text,
                       ct_figure_percent(finding->ns, report->summary.total.wait_ns).text, wait->function);
     ct_wording_append(&row.message, wait->site ? " at %s." : ".", wait->site);
@@ -137,6 +137,17 @@ static char **new_doubt(struct ct_doubt_row **doubts)
     return &arrlast(*doubts).message;
 }
 
+static const char *explain_untimed(const struct ct_trace_info *info)
+{
+    bool all_exited = true;
+    for (size_t i = 0; i < info->process_count; i++) {
+        if (!info->processes[i].has_gpu_times)
+            return " `commtrace doctor` tells whether GPU timing works on a host.";
+        all_exited &= info->processes[i].state == CT_PROCESS_EXITED;
+    }
+    return all_exited ? "" : " The times of the last seconds are missing when a process is killed or still running.";
+}
+
 static void doubt_events(const struct ct_report *report, struct ct_doubt_row **doubts)
 {
     const struct ct_summary *summary = &report->summary;
@@ -146,12 +157,13 @@ static void doubt_events(const struct ct_report *report, struct ct_doubt_row **d
                           "The trace ends inside %s call%s or kernel%s, whose time (%s) counts as neither waiting nor "
                           "transfer. `commtrace hang` tells what each rank was waiting for.",
                           ct_figure_count(unfinished).text, ct_plural(unfinished), ct_plural(unfinished),
-                          ct_figure_time(summary->unfinished_ns).text);
+                          summary->unfinished_ns > 0 ? ct_figure_time(summary->unfinished_ns).text : "not known");
     if (summary->untimed_operations > 0)
         ct_wording_append(new_doubt(doubts),
                           "No GPU time was recorded for %s stream operation%s, so there is no bandwidth or waiting for "
-                          "them. `commtrace doctor` tells whether GPU timing works on a host.",
-                          ct_figure_count(summary->untimed_operations).text, ct_plural(summary->untimed_operations));
+                          "them.%s",
+                          ct_figure_count(summary->untimed_operations).text, ct_plural(summary->untimed_operations),
+                          explain_untimed(ct_trace_info(report->analysis->trace)));
     if (summary->dropped_calls > 0)
         ct_wording_append(
             new_doubt(doubts),

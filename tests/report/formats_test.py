@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from tests.report.jobs import HOSTILE, Job, by, hostile_job, late_job, report
+from tests.report.jobs import HOSTILE, MS, Job, by, hostile_job, late_job, report
 from tests.support import commtrace
 
 
@@ -25,6 +25,21 @@ def test_the_screen_is_one_screen_with_findings_first():
     assert max(map(len, lines)) <= 100
     assert lines[2].startswith("Findings")
     assert lines[3].split()[:4] == ["31.5", "s", "Rank", "2"]
+
+
+def test_set_up_is_summed_up_and_leaves_the_screens_table_to_communication():
+    job = Job(1)
+    job.ranks[0].call(MS, 501 * MS, "MPI_Init")
+    job.ranks[0].all_reduce(600 * MS, 601 * MS)
+    times, _, functions = commtrace("report", job.write()).stdout.partition("Functions")
+    assert re.search(r"set-up and sync +500 ms +50% +500 ms in MPI_Init", times)
+    assert re.findall(r"MPI_\w+", functions) == ["MPI_Allreduce"]
+
+
+def test_the_page_is_as_private_as_the_journals(hostile, tmp_path):
+    (hostile / "journal").chmod(0o700)
+    commtrace("report", hostile, "--html", tmp_path / "page.html")
+    assert (tmp_path / "page.html").stat().st_mode & 0o777 == 0o600
 
 
 @pytest.mark.parametrize("flags", [[], ["--table", "all"], ["--csv", "--table", "all"], ["--json"]])
@@ -71,6 +86,9 @@ def test_a_trace_without_calls_has_a_report(flags):
         (["--from", "2", "--to", "1"], 2, "later than --from"),
         (["--ranks", "a-b"], 2, "such as 0,4-7"),
         (["--html"], 2, "needs a value"),
+        (["--html", "traces.otf2"], 2, "part of a trace"),
+        (["--html", "."], 2, "name of a file"),
+        (["--html", "--ranks=0"], 2, "name of a file"),
         (["--from", "1h"], 1, "only 0.601 s long"),
         (["--ranks", "9"], 1, "ranks 0 to 3"),
         (["--range", "stp"], 1, "no NVTX range matches 'stp'"),

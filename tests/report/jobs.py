@@ -9,7 +9,15 @@ from tests.support import commtrace
 US, MS, SECOND = 10**3, 10**6, 10**9
 HOSTILE = ["</script><img src=x onerror=alert(1)><!--", '=cmd|"/c calc"!A1, "x"', "\x1b[2J\x07 -+@ é€"]
 
-_MORE_FUNCTIONS = {"MPI_Probe": 18, "MPI_Waitall": 24, "MPI_Gather": 34, "MPI_Allgather": 36, "MPI_Reduce": 38}
+_MORE_FUNCTIONS = {
+    "MPI_Init": 1,
+    "MPI_Alloc_mem": 89,
+    "MPI_Probe": 18,
+    "MPI_Waitall": 24,
+    "MPI_Gather": 34,
+    "MPI_Allgather": 36,
+    "MPI_Reduce": 38,
+}
 
 
 class Rank(journals.Rank):

@@ -44,6 +44,7 @@ def view(browser):
 def test_waiting_is_drawn_and_explained(browser):
     show(browser, late_job().write())
     assert "Rank 2 is late" in browser.text("#findings")
+    assert '"load"' in browser.text("#timeline-legend")
     red, _, blue = colour_at(browser, *point_at(browser, 0.03, 0))
     assert red > 2 * blue
     assert min(colour_at(browser, *point_at(browser, 0.03, 2))) > 200
@@ -90,6 +91,9 @@ def test_the_matrix_tells_who_sent_what(browser):
         [box.x + box.width / 2 - 50, box.y + 60];
     }""")
     browser.mouse("mouseMoved", x, y)
+    assert browser.text("#tip").split("\n") == ["rank 0 to rank 1", "10 KiB"], "the fuller matrix comes first"
+    browser.evaluate("document.querySelector('#matrix-tabs :last-child').click()")
+    browser.mouse("mouseMoved", x + 1, y)
     assert browser.text("#tip").split("\n") == ["rank 0 to rank 1", "8 B", "1 message"]
 
 

@@ -158,6 +158,25 @@ def test_suspicious_use_is_a_finding(fault, kind, words):
     assert finding["advice"]
 
 
+@pytest.mark.parametrize("odd", [0, 2])
+def test_the_odd_one_out_is_named_before_what_follows_from_it(odd):
+    job = Job(3)
+    for rank in job.ranks:
+        rank.all_reduce(100, 200, count=2 if rank.rank == odd else 4)
+    job.ranks[1].all_reduce(300, 400)
+    cause, result = job.report()["findings"]
+    assert (cause["kind"], cause["rank"], result["kind"]) == ("size_mismatch", odd, "incomplete_collective")
+
+
+def test_allocations_are_not_among_the_bytes_of_a_range():
+    job = Job(1)
+    job.ranks[0].call(100, 200, "MPI_Alloc_mem", args(0, 1000, extra=8000))
+    job.ranks[0].all_reduce(300, 400)
+    result = job.report()
+    assert by(result["functions"])["MPI_Alloc_mem"]["bytes"] == 8000
+    assert column(result["ranges"], "bytes") == [8]
+
+
 def test_tiny_messages_that_answer_each_other_are_no_flood():
     job = Job(2)
     for number in range(1, 10_001):

@@ -138,6 +138,37 @@ def test_a_late_nccl_rank_is_found_by_its_kernels_and_not_by_its_calls():
     assert [(finding["rank"], finding["function"]) for finding in report["findings"]] == [(1, "ncclAllReduce")]
 
 
+def test_a_send_does_not_transfer_while_the_kernel_that_it_shares_waits():
+    job = Job(2)
+    for rank in job.ranks:
+        rank.use_nccl()
+        rank.call(300, 310, "ncclGroupStart")
+        for time, name in ((320, "ncclSend"), (340, "ncclRecv")):
+            rank.call(time, time + 10, name, args(NCCL_WORLD, 2, 1 - rank.rank, stream=STREAM))
+        rank.launch(400, "ncclGroupEnd", [], (1 + 50 * rank.rank) * MS, 52 * MS)
+    report = job.report()
+    assert (report["summary"]["wait_seconds"], report["summary"]["transfer_seconds"]) == (0.05, 0.002)
+    for table in ("functions", "sizes", "sites", "ranges", "communicators"):
+        assert sum(column(report[table], "wait_seconds")) == 50 * MS
+        assert sum(column(report[table], "transfer_seconds")) == 2 * MS
+
+
+def test_the_critical_path_begins_after_mpi_init():
+    job = Job(2)
+    for rank, arrival in zip(job.ranks, (501, 550)):
+        rank.call(MS, 500 * MS, "MPI_Init")
+        rank.all_reduce(arrival * MS, 551 * MS)
+    assert sum(column(job.report()["ranks"], "critical_path_seconds")) == 51 * MS
+
+
+def test_an_empty_nccl_operation_needs_no_gpu_time():
+    job = Job(2)
+    for rank in job.ranks:
+        rank.use_nccl()
+        rank.call(100, 200, "ncclAllReduce", args(NCCL_WORLD, 0, reduction=SUM, stream=STREAM))
+    assert job.report()["doubts"] == []
+
+
 def test_untimed_operations_give_no_gpu_time_and_no_waiting():
     job = Job(2)
     for rank in job.ranks:

@@ -15,7 +15,7 @@ const figure = {
   bytes: (value) => scaled(value, 1024, ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"], "B"),
   byteRate: (value) => scaled(value, 1000, DECIMAL_PREFIXES, "B/s"),
   flopRate: (value) => scaled(value, 1000, DECIMAL_PREFIXES, "FLOP/s"),
-  percent: (part, whole) => `${whole > 0 ? Math.round((100 * part) / whole) : 0}%`,
+  percent: (part, whole) => (part > 0 && 100 * part < whole ? "<1%" : `${whole > 0 ? Math.round((100 * part) / whole) : 0}%`),
   counted: (count, noun) => `${figure.count(count)} ${noun}${count === 1 ? "" : "s"}`,
 };
 

@@ -30,14 +30,17 @@ function showTiles(summary) {
     element("div", "tile", element("b", "", value), element("span", "", text))));
 }
 
-function showFindings(findings, doubts) {
+function showFindings({ findings, doubts, summary }) {
   const FIRST = 4;
+  const NOTABLE_WAITING = 0.1;
   const cards = findings.map((finding) => element("div", "finding",
-    element("b", "", figure.seconds(finding.seconds)), element("p", "", finding.message), element("p", "advice", finding.advice)));
+    finding.seconds > 0 ? element("b", "", figure.seconds(finding.seconds), element("small", "", "over all ranks")) : element("b", "", "fault"),
+    element("p", "", finding.message), element("p", "advice", finding.advice)));
   const more = element("button", "", `Show ${cards.length - FIRST} more`);
   more.onclick = () => more.replaceWith(...cards.slice(FIRST));
   byId("findings").append(...cards.slice(0, FIRST), cards.length > FIRST ? more : "");
-  if (!cards.length) byId("findings").append(element("div", "finding none", "No findings."));
+  const remark = summary.wait_seconds > NOTABLE_WAITING * summary.rank_seconds ? " Ranks do wait, though: the last tables below say for whom." : "";
+  if (!cards.length) byId("findings").append(element("div", "finding none", `No findings.${remark}`));
   byId("doubts").append(...doubts.map((doubt) => element("li", "", doubt.message)));
 }
 
@@ -45,7 +48,7 @@ addEventListener("DOMContentLoaded", () => {
   const data = JSON.parse(byId("data").textContent);
   showHeading(data.summary);
   showTiles(data.summary);
-  showFindings(data.findings, data.doubts);
+  showFindings(data);
   showTables(data.tables, data.summary.percentile_precision);
   showMatrices(data.matrices, data.summary.ranks);
   showBandwidth(data.bandwidth);

@@ -51,7 +51,8 @@ function drawMatrix(canvas, matrix) {
 
 function showMatrices(matrices, ranks) {
   const canvas = byId("matrix");
-  const used = matrices.filter((matrix) => matrix.cells.length);
+  const total = (matrix) => matrix.cells.reduce((sum, cell) => sum + cell[3], 0);
+  const used = matrices.filter((matrix) => matrix.cells.length).sort((a, b) => total(b) - total(a));
   if (!used.length) {
     canvas.remove();
     byId("matrix-note").textContent = "No data went between ranks.";

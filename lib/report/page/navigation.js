@@ -85,9 +85,6 @@ function showTimeline(data) {
   timeline.scroller.onscroll = redraw;
   onRedraw(redraw);
 
-  const kinds = Object.keys(KINDS).filter((kind) => data.labels.some((label) => label.kind === kind));
-  makeLegend(byId("timeline-legend"), kinds.map((kind) => [KINDS[kind], `var(--${kind})`]));
-
   /* Start-up and shut-down are often most of a short run, so begin with the part that communicates. */
   const [begin, end] = data.focus;
   if (end > begin) show(begin - (end - begin) / 100, (end - begin) * 1.02);

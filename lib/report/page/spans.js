@@ -77,7 +77,7 @@ function addCover(sums, spans, view, width) {
 
 /* Paints rows that share one line of pixels. Waiting lies within calls, and takes its part of their colour. */
 function paintLine(pixels, rows, view, scratch) {
-  const LEAST_ALPHA = 0.22;
+  const LEAST_ALPHA = 0.35;
   const width = pixels.length / 4;
   const [events, waits] = scratch.map((sums) => sums.fill(0));
   for (const row of rows) {

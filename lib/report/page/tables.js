@@ -10,7 +10,7 @@ function sortedRows(table, column, descending) {
 
 function makeCell(column, row) {
   const value = column.cells[row];
-  const isBlank = value === null || (value === 0 && column.type === "seconds");
+  const isBlank = value === null || (value === 0 && column.type !== "number");
   const cell = element("td", column.type === "text" ? "text" : "", isBlank ? "–" : figure[column.type](value));
   if (!isBlank) cell.title = value;
   return cell;

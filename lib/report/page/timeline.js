@@ -7,7 +7,7 @@ const GUTTER = 138;
 const AXIS = 22;
 const TIMELINE_HEIGHT = 560;
 const ARROWS_DRAWN = 500;
-const RANGE_TINTS = [[0, 0, 0], [-18, 20, 4], [28, 4, -14], [-8, 26, -22], [30, 22, -44]];
+const RANGE_TINTS = [[0, 0, 0], [-8, 26, -22], [38, 22, -74], [-28, 16, 8], [28, 4, -14]];
 
 const shorten = (name, room) => (name.length > room ? `${name.slice(0, room - 1)}…` : name);
 
@@ -16,6 +16,8 @@ class Timeline {
     this.canvas = byId("timeline");
     this.scroller = byId("timeline-scroller");
     this.labels = data.labels;
+    const rangeNames = new Set(data.labels.filter(({ kind }) => kind === "range").map(({ name }) => name));
+    this.rangeNumbers = new Map([...rangeNames].map((name, number) => [name, number]));
     this.tracks = data.tracks.map(({ rank, name, levels }) => {
       const [spans, waits, ...ranges] = levels.map((text) => unpackSpans(text, data.labels));
       return { rank, name, spans, waits, ranges: ranges.filter((level) => level.length) };
@@ -37,6 +39,7 @@ class Timeline {
   layOut(fit) {
     const room = TIMELINE_HEIGHT - AXIS;
     const fitted = Math.min(room / this.tracks.length, 24);
+    this.fits = fit;
     this.rows = [];
     const tall = this.tracks.length <= 8 ? 1.25 : 1;
     let top = 0;
@@ -53,6 +56,22 @@ class Timeline {
     });
     this.height = Math.ceil(top - 1e-6) + AXIS;
     byId("timeline-space").style.height = `${this.height}px`;
+  }
+
+  rangeColour(name) {
+    const tint = RANGE_TINTS[this.rangeNumbers.get(name) % RANGE_TINTS.length];
+    return channels(this.colours.range).map((value, channel) => value + tint[channel]);
+  }
+
+  /* Ranges are named if each has a colour of its own. */
+  legend() {
+    const named = this.rangeNumbers.size <= RANGE_TINTS.length ? [...this.rangeNumbers.keys()] : [];
+    const kinds = Object.keys(KINDS).filter((kind) =>
+      this.labels.some((label) => label.kind === kind) && !(kind === "range" && named.length));
+    return [
+      ...kinds.map((kind) => [KINDS[kind], this.colours[kind]]),
+      ...named.map((name) => [`"${shorten(name, 16)}"`, `rgb(${this.rangeColour(name)})`]),
+    ];
   }
 
   get width() {
@@ -76,10 +95,9 @@ class Timeline {
     const context = prepareCanvas(this.canvas, height);
     this.colours = Object.fromEntries([...Object.keys(KINDS), "ink", "soft", "line", "stripe", "card"].map(
       (name) => [name, colour(name)]));
-    this.labels.forEach((label, index) => {
-      const tint = label.kind === "range" ? RANGE_TINTS[index % RANGE_TINTS.length] : [0, 0, 0];
-      label.rgb = channels(this.colours[label.kind]).map((value, channel) => value + tint[channel]);
-    });
+    for (const label of this.labels) label.rgb = channels(this.colours[label.kind]);
+    for (const label of this.labels.filter(({ kind }) => kind === "range")) label.rgb = this.rangeColour(label.name);
+    makeLegend(byId("timeline-legend"), this.legend());
     const rows = this.rows.filter((row) => this.y(row.top + row.height) > AXIS && this.y(row.top) < height);
 
     this.drawAxis(context, height);
@@ -115,6 +133,10 @@ class Timeline {
     let free = -Infinity;
     for (const row of rows) {
       const y = this.y(row.top) + Math.max(row.height / 2, 6);
+      if (row.startsRank && !this.fits && row !== this.rows[0]) {
+        context.fillStyle = this.colours.line;
+        context.fillRect(0, Math.round(this.y(row.top)) - 4, GUTTER + this.width, 1);
+      }
       if (row.startsRank && y >= free && y < TIMELINE_HEIGHT - 5) {
         drawText(context, `rank ${row.track.rank}`, 0, y, "left", this.colours.ink);
         free = y + (row.height < 12 ? 24 : 0);
