@@ -1,10 +1,17 @@
 exports_files([
     ".bazelversion",
     ".clang-tidy",
-    "LICENSE",
-    "NOTICE",
     "pyproject.toml",
 ])
+
+filegroup(
+    name = "about",
+    srcs = [
+        "LICENSE",
+        "NOTICE",
+    ] + glob(["*.md"]),
+    visibility = ["//tools/package:__pkg__"],
+)
 
 filegroup(
     name = "manual",

@@ -13,3 +13,12 @@ ct_pytest(
         "//:.bazelversion",
     ] + glob(["setup.d/*.sh"]),
 )
+
+filegroup(
+    name = "install_scripts",
+    srcs = [
+        "install",
+        "setup.d/common.sh",
+    ],
+    visibility = ["//tests/package:__pkg__"],
+)

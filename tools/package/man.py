@@ -37,5 +37,5 @@ def page(subject: Help, others: list[Help], version: str) -> str:
         if any(section.lines):
             lines += [f'.SH "{escape(section.title.upper())}"', *body(section)]
     lines += ['.SH "SEE ALSO"', ", ".join(rf"\fB{escape(other.name)}\fR(1)" for other in others)]
-    lines += [".PP", "The manual is in share/doc/commtrace, beside the folder of this program."]
+    lines += [".PP", "The manual is in share/doc/commtrace, under the prefix that commtrace is installed in."]
     return "\n".join(lines) + "\n"
