@@ -1,5 +1,5 @@
 /* The least that a tracer which ties kernels to launches can do: kernel records, and a callback that reads each
- * launch's correlation id. It keeps nothing. CUDA_INJECTION64_PATH loads it. */
+ * launch's correlation id. It keeps nothing. CUDA_INJECTION64_PATH loads it. With BARE_CUPTI_COPIES set, it times copies and memsets too. */
 #include <cupti.h>
 #include <stdlib.h>
 
@@ -37,5 +37,8 @@ __attribute__((visibility("default"))) int InitializeInjection(void)
         cuptiActivityRegisterCallbacks(lend, take_back) != CUPTI_SUCCESS ||
         cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) != CUPTI_SUCCESS)
         abort(); /* or the benchmark would compare with nothing */
+    if (getenv("BARE_CUPTI_COPIES") != NULL && (cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMCPY) != CUPTI_SUCCESS ||
+        cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMSET) != CUPTI_SUCCESS))
+        abort();
     return 1;
 }

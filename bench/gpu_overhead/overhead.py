@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """What tracing adds to a kernel launch and to a PyTorch training step, against bare CUPTI and Nsight Systems.
 
-Workers under every tracer run side by side and take turns on the GPU, so that a change in the machine's speed touches
-all alike. Figures are medians over the turns. Run it with: bazel run //bench/gpu_overhead
+Workers under every tracer run side by side and take turns on the GPU in a shuffled order, so that a change in the
+machine's speed touches all alike. Figures are medians over the turns. Run it with: bazel run //bench/gpu_overhead
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ import argparse
 import contextlib
 import importlib.util
 import os
+import random
 import select
 import shutil
 import statistics
@@ -26,9 +27,11 @@ PRELOAD = Path("interpose/libcommtrace.so").absolute()
 
 def tracer_command(tracer: str, folder: Path) -> list[str]:
     commtrace = ["env", f"LD_PRELOAD={PRELOAD}", f"COMMTRACE_DIR={folder}/trace", "COMMTRACE_CONVERT=off"]
+    bare = ["env", f"CUDA_INJECTION64_PATH={HERE}/libbare_cupti.so"]
     return {
         "untraced": [],
-        "bare CUPTI": ["env", f"CUDA_INJECTION64_PATH={HERE}/libbare_cupti.so"],
+        "bare CUPTI": bare,
+        "bare, copies too": [*bare, "BARE_CUPTI_COPIES=1"],
         "commtrace": [*commtrace, "COMMTRACE_QUIET=on"],
         "commtrace, comm": [*commtrace, "COMMTRACE_QUIET=on", "COMMTRACE_GPU=comm"],
         "nsys": ["nsys", "profile", "-t", "cuda,nvtx", "-s", "none", "--cpuctxsw=none", "-o", f"{folder}/report"],
@@ -70,7 +73,7 @@ def measure(program: list[str], tracers: list[str], copies: int, rounds: int) ->
                 worker.answer()
             times: dict[str, list[float]] = defaultdict(lambda: [0.0] * rounds)
             for turn in range(rounds):
-                for worker in workers[:: 1 if turn % 2 else -1]:
+                for worker in random.Random(turn).sample(workers, len(workers)):
                     worker.ask()
                     times[worker.tracer][turn] += worker.answer() / copies
             return {tracer: times[tracer] for tracer in tracers}
@@ -104,19 +107,20 @@ def report_steps(times: dict[str, list[float]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rounds", type=int, default=50, help="turns per worker, at least 2")
-    parser.add_argument("--copies", type=int, default=3, help="workers per tracer for the launches")
+    parser.add_argument("--copies", type=int, default=3, help="workers per tracer")
     parser.add_argument("--only", choices=["launch", "training"])
     options = parser.parse_args()
     if options.rounds < 2 or options.copies < 1:
         parser.error("--rounds must be at least 2, and --copies at least 1")
 
-    tracers = ["untraced", "bare CUPTI", "commtrace", "commtrace, comm"] + (["nsys"] if shutil.which("nsys") else [])
+    tracers = ["untraced", "bare CUPTI", "bare, copies too", "commtrace", "commtrace, comm"]
+    tracers += ["nsys"] if shutil.which("nsys") else []
     if options.only != "training":
         report_launches(measure([str(HERE / "launches")], tracers, options.copies, options.rounds))
     if options.only != "launch" and not importlib.util.find_spec("torch"):
         print(f"No training step: {sys.executable} has no PyTorch")
     elif options.only != "launch":
-        report_steps(measure([sys.executable, str(HERE / "training.py")], tracers, 1, options.rounds))
+        report_steps(measure([sys.executable, str(HERE / "training.py")], tracers, options.copies, options.rounds))
 
 
 if __name__ == "__main__":

@@ -57,18 +57,21 @@ CASES = [
 ]
 
 
-def tracer_command(tracer: str, folder: Path, settings: list[str]) -> list[str]:
-    if tracer == "commtrace":
-        settings = [f"COMMTRACE_DIR={folder}", "COMMTRACE_CONVERT=off", "COMMTRACE_QUIET=on", *settings]
-        return ["env", f"LD_PRELOAD={PRELOAD}", *settings]
-    return ["eztrace", "-t", "openmpi", "-o", str(folder)] if tracer == "eztrace" else []
+def tracer_command(tracer: str, folder: Path) -> list[str]:
+    commtrace = ["env", f"LD_PRELOAD={PRELOAD}", f"COMMTRACE_DIR={folder}", "COMMTRACE_CONVERT=off"]
+    return {
+        "none": [],
+        "commtrace": [*commtrace, "COMMTRACE_QUIET=on"],
+        "keep 8M": [*commtrace, "COMMTRACE_QUIET=on", "COMMTRACE_KEEP=8M"],
+        "eztrace": ["eztrace", "-t", "openmpi", "-o", str(folder)],
+    }[tracer]
 
 
-def run(case: Case, tracer: str, scale: float, settings: list[str] | None = None) -> Figures:
+def run(case: Case, tracer: str, scale: float) -> Figures:
     """A rank is bound to one core, which a tracer's own threads must share. Its threads get all cores."""
     with tempfile.TemporaryDirectory() as folder:
         command = ["mpiexec.openmpi", "-n", str(case.ranks), "--bind-to", "core" if case.threads == 1 else "none"]
-        command += tracer_command(tracer, Path(folder), settings or [])
+        command += tracer_command(tracer, Path(folder))
         command += [str(PROGRAM), case.pattern, str(max(1, int(case.steps * scale))), str(case.threads)]
         output = subprocess.run(command, env=ENVIRONMENT, check=True, capture_output=True, text=True).stdout
         figures: Figures = json.loads(next(line for line in output.splitlines() if line.startswith("{")))
@@ -124,7 +127,7 @@ def main() -> None:
     parser.add_argument("--no-eztrace", action="store_true")
     options = parser.parse_args()
 
-    tracers = ["commtrace"] + (["eztrace"] if shutil.which("eztrace") and not options.no_eztrace else [])
+    tracers = ["commtrace", "keep 8M"] + (["eztrace"] if shutil.which("eztrace") and not options.no_eztrace else [])
     cases = [case for case in CASES if case.ranks <= len(CORES) and case.pattern in (options.only or [case.pattern])]
     compare_calls(cases, options.rounds, options.scale, tracers)
     if not options.only:

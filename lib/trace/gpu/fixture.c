@@ -32,7 +32,8 @@ int fixture_open(void **state)
     f->now = SECOND;
     DEFINE(CT_DEFINE_GPU_STREAM, 0, 0, 1, 7);
     DEFINE(CT_DEFINE_GPU_STREAM, 1, 0, 1, 8);
-    ct_builder_define(builder, f->now, CT_DEFINE_KERNEL, (uint64_t[]){0}, 1, "_ZN4math5scaleIfEEvPT_i");
+    ct_builder_define(builder, f->now, CT_DEFINE_KERNEL, (uint64_t[]){0}, 1,
+                      "__nv_static_23__3c00735b_4_s_cu__Z1fPi__ZN4math5scaleIfEEvPT_i");
     *state = f;
     return 0;
 }

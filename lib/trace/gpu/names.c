@@ -126,14 +126,27 @@ static const struct ct_region *fixed_region(struct ct_gpu_stage *stage, size_t p
     return stage->fixed_regions[position];
 }
 
+/* With -rdc, nvcc puts "__nv_static_", a length, and a file's id of that length between underscores before the name of a
+ * kernel that is local to its file. */
+static const char *without_file_id(const char *name)
+{
+    static const char prefix[] = "__nv_static_";
+    if (strncmp(name, prefix, sizeof prefix - 1) != 0)
+        return name;
+    char *rest;
+    size_t length = strtoul(name + sizeof prefix - 1, &rest, 10);
+    return length < strlen(rest) && strlen(rest) - length > 2 && rest[length + 1] == '_' ? rest + length + 2 : name;
+}
+
 static const struct ct_region *kernel_region(struct ct_gpu_stage *stage, uint64_t number)
 {
     if (number >= arrlenu(stage->kernels) || stage->kernels[number].mangled == NULL)
         return fixed_region(stage, UNKNOWN_KERNEL, CT_REGION_KERNEL, "unknown kernel", CT_COPY_UNKNOWN);
     struct ct_kernel *kernel = &stage->kernels[number];
     if (kernel->region == NULL) {
-        char *plain = cplus_demangle_v3(kernel->mangled, DMGL_ANSI);
-        kernel->region = region_named(stage, CT_REGION_KERNEL, plain != NULL ? plain : kernel->mangled);
+        const char *mangled = without_file_id(kernel->mangled);
+        char *plain = cplus_demangle_v3(mangled, DMGL_ANSI);
+        kernel->region = region_named(stage, CT_REGION_KERNEL, plain != NULL ? plain : mangled);
         free(plain);
     }
     return kernel->region;
