@@ -57,7 +57,9 @@ enum ct_definition {
     CT_DEFINE_NAME = 8,     /* key; text: the name that the user gave the object */
     CT_DEFINE_TOPOLOGY = 9, /* key, then two words per Cartesian dimension: size, periodic */
     CT_DEFINE_DOMAIN = 10,  /* NVTX domain; text: name */
-    CT_DEFINE_PROBLEM = 11, /* how many records were lost (0: none, or unknown); text: what the user should know */
+    /* how many records were lost (0: none, or unknown), 1 if the process left it to another to print it; text: what the
+     * user should know */
+    CT_DEFINE_PROBLEM = 11,
     CT_DEFINE_PAUSE = 12,   /* 1 when recording stops, 0 when it goes on */
     CT_DEFINE_FILTER = 13,  /* a function was called but left out: enum ct_library, enum ct_op, flags; text: name */
     CT_DEFINE_EXIT = 14,    /* the process reached exit(); calls from destructors may still follow */

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "lib/base/process.h"
@@ -30,6 +31,14 @@ bool ct_thread_is_last(void)
 {
     struct ct_process_status status;
     return ct_process_status(getpid(), &status) && status.state == 'Z' && status.threads <= started + 1;
+}
+
+bool ct_thread_lock_within(pthread_mutex_t *lock, int seconds)
+{
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += seconds;
+    return pthread_mutex_timedlock(lock, &deadline) == 0;
 }
 
 void ct_thread_forget_all(void)

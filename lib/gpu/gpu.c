@@ -7,6 +7,7 @@
 #include "lib/api/gpu_records.h"
 #include "lib/base/clock.h"
 #include "lib/base/options.h"
+#include "lib/base/thread.h"
 #include "lib/gpu/buffers.h"
 #include "lib/gpu/callbacks.h"
 #include "lib/gpu/calls.h"
@@ -66,10 +67,7 @@ static bool begin_ending(enum state next)
 {
     if (state != STATE_TIMING)
         return false;
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += LOCK_WAIT_SECONDS;
-    if (pthread_mutex_timedlock(&flushing, &deadline) != 0) {
+    if (!ct_thread_lock_within(&flushing, LOCK_WAIT_SECONDS)) {
         state = STATE_OVER;
         ct_record_problem("CUPTI does not answer, so the last GPU records are missing. Look for a stuck kernel");
         return false;

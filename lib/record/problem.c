@@ -31,11 +31,13 @@ static void report(bool every_rank, const char *format, va_list arguments)
     int saved = errno;
     char message[1024];
     vsnprintf(message, sizeof message, format, arguments);
-    ct_record_define(CT_DEFINE_PROBLEM, NULL, 0, message);
+    ct_session_writer(CT_LIBRARY_TRACER); /* which identifies the job */
+    bool is_printed = every_rank || ct_session_speaks_for_host();
+    ct_record_define(CT_DEFINE_PROBLEM, (uint64_t[]){0, !is_printed}, 2, message);
     const struct ct_job *job = ct_session_job();
     if (every_rank && job->rank >= 0)
         ct_log("rank %d: %s", job->rank, message);
-    else if (job->local_rank <= 0)
+    else if (is_printed)
         ct_log("%s", message);
     errno = saved;
 }

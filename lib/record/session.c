@@ -4,7 +4,6 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "lib/base/clock.h"
@@ -12,6 +11,7 @@
 #include "lib/base/parse.h"
 #include "lib/base/process.h"
 #include "lib/base/shelter.h"
+#include "lib/base/thread.h"
 #include "lib/record/function.h"
 #include "lib/record/record.h"
 #include "lib/run/converter.h"
@@ -42,10 +42,23 @@ static struct session {
 
 static struct ct_slot definition_slots[CT_SLOT_COUNT];
 
-/* All ranks would say the same, so the first on each host speaks for them. */
+static bool is_listed(int rank)
+{
+    bool listed = true;
+    if (ct_options()->ranks[0] != '\0')
+        ct_parse_ranks(ct_options()->ranks, rank > 0 ? rank : 0, &listed);
+    return listed;
+}
+
+bool ct_session_speaks_for_host(void)
+{
+    const struct ct_job *job = &session.job;
+    return job->local_rank <= 0 || (is_listed(job->rank) && !is_listed(job->rank - 1));
+}
+
 static void say_once_per_host(const char *message)
 {
-    if (session.job.local_rank <= 0)
+    if (ct_session_speaks_for_host())
         ct_log("%s", message);
 }
 
@@ -84,7 +97,8 @@ static void define_locked(unsigned kind, const uint64_t *words, size_t count, co
 {
     write_definition(ct_session_note(kind, words, count, text, length));
     if (atomic_exchange(&session.has_trouble, false))
-        write_definition(ct_session_note(CT_DEFINE_PROBLEM, NULL, 0, session.trouble, strlen(session.trouble)));
+        write_definition(ct_session_note(CT_DEFINE_PROBLEM, (uint64_t[]){0, !ct_session_speaks_for_host()}, 2,
+                                         session.trouble, strlen(session.trouble)));
 }
 
 /* An interpreter's script says more than its own name does. */
@@ -159,9 +173,8 @@ static void find_converter(void)
 
 static void complain_of_setting(const char *message)
 {
-    char line[1200];
-    snprintf(line, sizeof line, "%s (ignored)", message);
-    say_once_per_host(line);
+    if (session.job.local_rank <= 0)
+        ct_log("%s (ignored)", message);
 }
 
 static bool start(enum ct_library library)
@@ -170,10 +183,7 @@ static bool start(enum ct_library library)
     session.pid = getpid();
     session.job = ct_job_identify(library == CT_LIBRARY_MPI);
     ct_options_check_environment(complain_of_setting);
-    bool listed = true;
-    if (ct_options()->ranks[0] != '\0')
-        ct_parse_ranks(ct_options()->ranks, session.job.rank > 0 ? session.job.rank : 0, &listed);
-    if (!listed)
+    if (!is_listed(session.job.rank))
         return false;
 
     struct ct_error error;
@@ -245,10 +255,7 @@ void ct_record_world(enum ct_library library, int rank, int size)
 /* Gives up on the lock after a while: exit() may come from a signal handler that has interrupted its holder. */
 static void define_exit(void)
 {
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec++;
-    if (pthread_mutex_timedlock(&session.lock, &deadline) != 0)
+    if (!ct_thread_lock_within(&session.lock, 1))
         return;
     define_locked(CT_DEFINE_EXIT, NULL, 0, NULL, 0);
     pthread_mutex_unlock(&session.lock);

@@ -13,6 +13,9 @@ bool ct_session_is_off(void);
 
 const struct ct_job *ct_session_job(void);
 
+/* Whether this process prints what all ranks would say: it is its host's first, or the first of some recorded ranks. */
+bool ct_session_speaks_for_host(void);
+
 /* ct_record_define for a text that may hold NUL. */
 void ct_session_define(unsigned kind, const uint64_t *words, size_t count, const char *text, size_t length);
 

@@ -1,7 +1,6 @@
 /* Calls the sources of late records. They get a thread apart from the drain, because they may wait for it. */
 #include <pthread.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "lib/base/thread.h"
@@ -37,10 +36,7 @@ static void finish(void)
 {
     if (atomic_exchange(&sources.finished, true))
         return;
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += FINISH_PATIENCE_SECONDS;
-    if (pthread_mutex_timedlock(&sources.lock, &deadline) != 0) {
+    if (!ct_thread_lock_within(&sources.lock, FINISH_PATIENCE_SECONDS)) {
         ct_record_problem("the last GPU records are missing, because the driver did not answer at exit");
         return;
     }

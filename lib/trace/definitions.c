@@ -204,7 +204,8 @@ static void define_domain(struct reader *reader)
 
 static void define_problem(struct reader *reader)
 {
-    struct ct_problem_count problem = {keep(reader, text_of(reader->record)), 0, reader->record->words[0], true};
+    const uint64_t *word = reader->record->words;
+    struct ct_problem_count problem = {keep(reader, text_of(reader->record)), 0, word[0], word[1] == 0};
     ct_problem_count_add(&reader->problems, problem);
 }
 

@@ -86,7 +86,7 @@ static struct tally **tally_problems(struct ct_trace *trace, struct ct_table *by
             if (tally->ranks == NULL)
                 arrput(order, tally);
             tally->total.message = problem->message;
-            tally->total.is_announced = problem->is_announced;
+            tally->total.is_announced |= problem->is_announced;
             tally->total.count += problem->count;
             tally->total.lost += problem->lost;
             arrput(tally->ranks, source->rank);

@@ -159,6 +159,21 @@ def test_full_shared_memory_weakens_the_promise_and_says_so():
     assert "a crash may cost the last second" in commtrace("convert", result.folder).stderr
 
 
+def test_trouble_of_a_later_rank_alone_is_told_at_the_end():
+    # A limit on file sizes that leaves room for the journal, and not for the spool.
+    script = '[ "$OMPI_COMM_WORLD_RANK" = 0 ] || ulimit -f 1024; exec "$0"'
+    environment = {"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "lo", "PMIX_MCA_gds": "hash"}
+    result = trace(["sh", "-c", script, job()], environment, mpi="openmpi")
+    assert sum("a crash may cost the last second" in message for message in messages(result)) == 1
+    assert_whole(result.folder)
+
+
+def test_a_bad_folder_is_told_when_the_first_rank_is_left_out(tmp_path):
+    (tmp_path / "file").touch()
+    (message,) = messages(trace([job()], {"COMMTRACE_RANKS": "1-2"}, mpi="openmpi", ranks=3, folder=tmp_path / "file"))
+    assert "Not a directory" in message
+
+
 @pytest.mark.parametrize("damage", ["cut", "flip"])
 def test_a_damaged_journal_converts_and_the_damage_is_reported(damage):
     result = trace([job(), "long"], {"COMMTRACE_CONVERT": "off"}, mpi="openmpi")
