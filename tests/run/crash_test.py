@@ -56,8 +56,10 @@ def all_have_counted(folder, least):
 
 
 def has_ended(pid):
+    """The last thread to end releases the spool."""
     try:
-        return not Path(f"/proc/{pid}/maps").read_text()
+        status = Path(f"/proc/{pid}/status").read_text()
+        return "State:\tZ" in status and "Threads:\t1\n" in status
     except OSError:
         return True
 

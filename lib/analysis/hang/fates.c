@@ -149,13 +149,18 @@ static bool find_quitter(const struct ct_hang_state *state, const struct tally *
 static bool find_first_death(const struct ct_hang_state *state, const struct tally *tally,
                              struct ct_hang_finding *finding)
 {
-    for (size_t i = 0; i < arrlenu(tally->dead); i++) {
-        if (state->hang->ranks[tally->dead[i]].process->end <= tally->first_death)
-            blame(state, tally->dead[i], finding);
-    }
-    size_t first = arrlenu(finding->culprits), all = state->info->process_count;
-    bool others_died_later = first < arrlenu(tally->dead);
     bool was_outlived = tally->last_life > tally->first_death;
+    size_t first = 0, all = state->info->process_count;
+    for (size_t i = 0; i < arrlenu(tally->dead); i++) {
+        const struct ct_hang_rank *rank = &state->hang->ranks[tally->dead[i]];
+        if (rank->process->end > tally->first_death)
+            continue;
+        first++;
+        /* The launcher may kill the others just as the margin ends, so that some fall on each side of it. */
+        if (!was_outlived || tally->last_life > surely_dead_by(state, rank))
+            blame(state, rank->rank, finding);
+    }
+    bool others_died_later = first < arrlenu(tally->dead);
     bool stands_out = all == 1 || (first < all && (first * 2 <= all || (was_outlived && !others_died_later)));
     if (stands_out &&
         (was_outlived || (!state->hang->is_live && state->hang->ranks[finding->rank].fate == CT_FATE_DEAD))) {

@@ -232,6 +232,10 @@ static void test_a_death_is_first_only_if_others_clearly_outlive_it(void **state
     end_rank(1, 10, CT_PROCESS_DEAD);
     expect(1000, CT_PROCESS_DEAD, "dead 1");
     begin_with_all_but(4, 1, ALLREDUCE);
+    end_rank(1, 10, CT_PROCESS_DEAD);
+    end_rank(0, 480, CT_PROCESS_DEAD);
+    expect(550, CT_PROCESS_DEAD, "dead 1");
+    begin_with_all_but(4, 1, ALLREDUCE);
     end_rank(1, 10, CT_PROCESS_SILENT);
     expect(1000, CT_PROCESS_SILENT, "dead");
 
