@@ -1,5 +1,6 @@
 /* The least that a tracer which ties kernels to launches can do: kernel records, and a callback that reads each
- * launch's correlation id. It keeps nothing. CUDA_INJECTION64_PATH loads it. With BARE_CUPTI_COPIES set, it times copies and memsets too. */
+ * launch's correlation id. It keeps nothing. CUDA_INJECTION64_PATH loads it. With BARE_CUPTI_COPIES set, it times
+ * copies and memsets too. */
 #include <cupti.h>
 #include <stdlib.h>
 
@@ -38,7 +39,7 @@ __attribute__((visibility("default"))) int InitializeInjection(void)
         cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) != CUPTI_SUCCESS)
         abort(); /* or the benchmark would compare with nothing */
     if (getenv("BARE_CUPTI_COPIES") != NULL && (cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMCPY) != CUPTI_SUCCESS ||
-        cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMSET) != CUPTI_SUCCESS))
+                                                cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMSET) != CUPTI_SUCCESS))
         abort();
     return 1;
 }

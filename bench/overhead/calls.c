@@ -123,12 +123,13 @@ static double time_slow_steps(const struct work *work)
     }
     double ns_per_count = (double)(read_ns(CLOCK_MONOTONIC) - begin_ns) / (double)(last - begin);
     qsort(counts, TIMED_STEPS, sizeof counts[0], compare_counts);
-    return counts[TIMED_STEPS - TIMED_STEPS / 1000] * ns_per_count;
+    uint32_t count = counts[TIMED_STEPS - TIMED_STEPS / 1000];
+    return count * ns_per_count;
 }
 
 static void measure(const struct pattern *pattern, long steps, int thread_count)
 {
-    struct work works[MAX_THREADS];
+    struct work works[MAX_THREADS] = {{.step = pattern->step}};
     pthread_t threads[MAX_THREADS];
     for (int i = 0; i < thread_count; i++) {
         works[i] = (struct work){.step = pattern->step, .steps = steps};

@@ -104,8 +104,8 @@ def compare_calls(cases: list[Case], rounds: int, scale: float, tracers: list[st
 
 def compare_memory(scale: float) -> None:
     plain = run(SEND, "none", scale)["peak_kib"]
-    short, long = (run(SEND, "commtrace", scale * factor)["peak_kib"] for factor in (1, 10))
-    print(f"\nPeak memory added: {(short - plain) / 1024:.1f} MiB; at ten times the calls: {(long - plain) / 1024:.1f} MiB")
+    short, long = ((run(SEND, "commtrace", scale * factor)["peak_kib"] - plain) / 1024 for factor in (1, 10))
+    print(f"\nPeak memory added: {short:.1f} MiB; at ten times the calls: {long:.1f} MiB")
 
 
 def compare_start(rounds: int) -> None:
@@ -123,7 +123,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of calls")
-    parser.add_argument("--only", nargs="+", choices=sorted({case.pattern for case in CASES}), help="run these cases alone")
+    parser.add_argument(
+        "--only", nargs="+", choices=sorted({case.pattern for case in CASES}), help="run these cases alone"
+    )
     parser.add_argument("--no-eztrace", action="store_true")
     options = parser.parse_args()
 

@@ -15,7 +15,7 @@ struct ct_journal_cursor {
     uint32_t stream;
     const struct ct_block_place *place, *end; /* the blocks still to read */
     uint8_t *bytes;                           /* an stb_ds array: the current chunk, as far as it is intact */
-    const struct ct_block *resume; /* once it has been passed */
+    const struct ct_block *resume;            /* once it has been passed */
     uint64_t next_chunk;
     bool chunk_is_whole;
     bool chunk_is_damaged;
@@ -140,7 +140,8 @@ static void resume(struct ct_journal_cursor *cursor)
 {
     cursor->resume = &cursor->place->block;
     cursor->next_chunk = cursor->resume->chunk;
-    while (is_at(cursor, CT_BLOCK_RESUME) || (cursor->place != cursor->end && cursor->place->block.chunk < cursor->next_chunk))
+    while (is_at(cursor, CT_BLOCK_RESUME) ||
+           (cursor->place != cursor->end && cursor->place->block.chunk < cursor->next_chunk))
         cursor->place++;
 }
 

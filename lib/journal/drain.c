@@ -31,7 +31,8 @@ static void write_sample(struct ct_drain *drain, struct ct_output *output)
     check(drain, ct_output_flush(output));
 }
 
-bool ct_drain_open(struct ct_drain *drain, struct ct_pool *pool, const struct ct_writer_config *config, struct ct_error *error)
+bool ct_drain_open(struct ct_drain *drain, struct ct_pool *pool, const struct ct_writer_config *config,
+                   struct ct_error *error)
 {
     char path[PATH_MAX];
     drain->pool = pool;

@@ -27,7 +27,8 @@ struct ct_drain {
 };
 
 /* `drain` must be all zeros. */
-bool ct_drain_open(struct ct_drain *drain, struct ct_pool *pool, const struct ct_writer_config *config, struct ct_error *error);
+bool ct_drain_open(struct ct_drain *drain, struct ct_pool *pool, const struct ct_writer_config *config,
+                   struct ct_error *error);
 
 /* Writes and frees the full chunks. With `everything`, also what the open ones hold so far, and a clock sample. */
 void ct_drain_pass(struct ct_drain *drain, bool everything);

@@ -8,7 +8,7 @@
 #include "lib/journal/spool.h"
 
 struct ct_pool {
-    char path[PATH_MAX]; /* empty without a spool */
+    char path[PATH_MAX];            /* empty without a spool */
     struct ct_spool_header *header; /* or NULL */
     pthread_mutex_t growth;
     _Atomic uint32_t count;

@@ -34,10 +34,10 @@ struct ct_journal_info {
     const struct ct_clock_sample *samples; /* in order of time; about one a second, thinned out for long runs */
     size_t sample_count;
     uint64_t first_ticks, last_ticks; /* no sample or record lies outside them */
-    /* Not 0 if COMMTRACE_KEEP dropped records. Each stream then begins with the earlier ones that the rest depend on, and
-     * has no gap; CT_STREAM_TOTALS sums up the others (see checkpoint.h). */
+    /* Not 0 if COMMTRACE_KEEP dropped records. Each stream then begins with the earlier ones that the rest depend on,
+     * and has no gap; CT_STREAM_TOTALS sums up the others (see checkpoint.h). */
     uint64_t kept_ticks;
-    const uint32_t *streams;          /* ascending, without CT_STREAM_DEFINITIONS */
+    const uint32_t *streams; /* ascending, without CT_STREAM_DEFINITIONS */
     size_t stream_count;
 };
 

@@ -53,7 +53,8 @@ static bool read_payload(const struct source *source, const struct ct_block_plac
 static void add_sample(struct ct_journal *journal, struct ct_clock_sample sample)
 {
     size_t stride = 1 + journal->samples_seen++ / (MAX_SAMPLES / 8);
-    if (arrlen(journal->samples) > 1 && journal->samples_seen % stride != 0 && sample.ticks > arrlast(journal->samples).ticks)
+    if (arrlen(journal->samples) > 1 && journal->samples_seen % stride != 0 &&
+        sample.ticks > arrlast(journal->samples).ticks)
         arrlast(journal->samples) = sample;
     else
         arrput(journal->samples, sample);
@@ -97,7 +98,8 @@ static bool add_to_checkpoint(struct source *source, struct ct_block_place place
 static bool end_checkpoint(struct ct_journal *journal, const struct source *source, const struct ct_block_place *place)
 {
     struct ct_checkpoint checkpoint;
-    if (!read_payload(source, place, sizeof checkpoint, &checkpoint) || checkpoint.block_count != arrlenu(source->checkpoint))
+    if (!read_payload(source, place, sizeof checkpoint, &checkpoint) ||
+        checkpoint.block_count != arrlenu(source->checkpoint))
         return false;
     if (!journal->needs_checkpoint)
         return true;

@@ -42,7 +42,8 @@ static uint64_t segment_size(const struct ct_segments *segments)
 /* A file holds at least as much of events as of its checkpoint, or checkpoints would take most of the drain's time. */
 bool ct_segments_is_due(const struct ct_segments *segments)
 {
-    return (uint64_t)segments->output.size >= segment_size(segments) && segments->output.size >= 2 * segments->checkpoint_size;
+    return (uint64_t)segments->output.size >= segment_size(segments) &&
+           segments->output.size >= 2 * segments->checkpoint_size;
 }
 
 static void write_block(void *context, struct ct_block block, const void *payload)

@@ -74,8 +74,8 @@ static void end_call(void)
 }
 
 /* Whether an exception or longjmp has passed over the open call. Stacks grow downwards, so a call from its own depth or
- * above shows that. So does a deeper call that has overwritten its return address. Frames far apart may lie on different
- * stacks, as with user-level threads, and prove nothing. */
+ * above shows that. So does a deeper call that has overwritten its return address. Frames far apart may lie on
+ * different stacks, as with user-level threads, and prove nothing. */
 static bool was_abandoned(uintptr_t open, uintptr_t frame)
 {
     if (open == CT_FRAME_UNKNOWN || (frame > open ? frame - open : open - frame) >= SAME_STACK_BYTES)

@@ -146,7 +146,7 @@ static bool open_journal(struct ct_error *error)
                                       .file_mode = ct_folder_file_mode(),
                                       .spool_bytes = ct_options()->spool,
                                       .keep_bytes = ct_options()->keep,
-.complain = complain,
+                                      .complain = complain,
                                       .before_last_thread_ends = define_exit_on_drain};
     if (!ct_folder_claim(&session.job, program, ct_owner_base(), &session.folder, error) ||
         !ct_folder_name_journal(&session.folder, host, session.stem, error) ||

@@ -309,7 +309,7 @@ static void a_program_that_reuses_our_descriptor_keeps_its_file(void **state)
 #endif
     assert_int_equal(record(take_over_every_descriptor, 0).entries, 10 * CALLS + 1);
     char path[PATH_MAX];
-    struct stat status;
+    struct stat status = {0};
     assert_true(ct_file_path(path, "%s/mine", folder) && stat(path, &status) == 0);
     assert_int_equal(status.st_size, 0);
 }

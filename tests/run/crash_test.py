@@ -140,7 +140,9 @@ def with_mount(options, folder, argv):
 @pytest.mark.parametrize(("options", "cause"), [("ro", "Read-only file system"), ("size=256k", "No space left")])
 def test_output_that_cannot_be_written_costs_one_message(options, cause, tmp_path):
     argv = with_mount(options, tmp_path, mpi_command("openmpi", 2, [job(), "long"]))
-    result = trace(argv, {"COMMTRACE_CONVERT": "off", "COMMTRACE_QUIET": "on", **mpi_environment("openmpi")}, folder=tmp_path)
+    result = trace(
+        argv, {"COMMTRACE_CONVERT": "off", "COMMTRACE_QUIET": "on", **mpi_environment("openmpi")}, folder=tmp_path
+    )
     (message,) = messages(result)
     assert result.stdout == "done\n"
     assert cause in message

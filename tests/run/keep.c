@@ -4,7 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LASTING_TAG = 100, PERSISTENT_TAG };
+enum {
+    LASTING_TAG = 100,
+    PERSISTENT_TAG
+};
 
 static void mixed_round(int round, int rank, MPI_Request persistent[2], MPI_Comm comm)
 {

@@ -8,7 +8,17 @@ import sys
 import pytest
 
 from tests.run.jobs import ROUNDS, assert_whole, job, messages, spools_of
-from tests.support import MPIS, commtrace, commtrace_path, mpi_command, mpi_environment, mpirun, preload_path, run, trace
+from tests.support import (
+    MPIS,
+    commtrace,
+    commtrace_path,
+    mpi_command,
+    mpi_environment,
+    mpirun,
+    preload_path,
+    run,
+    trace,
+)
 from tests.support.archive import load
 
 

@@ -126,8 +126,8 @@ static const struct ct_region *fixed_region(struct ct_gpu_stage *stage, size_t p
     return stage->fixed_regions[position];
 }
 
-/* With -rdc, nvcc puts "__nv_static_", a length, and a file's id of that length between underscores before the name of a
- * kernel that is local to its file. */
+/* With -rdc, nvcc puts "__nv_static_", a length, and a file's id of that length between underscores before the name of
+ * a kernel that is local to its file. */
 static const char *without_file_id(const char *name)
 {
     static const char prefix[] = "__nv_static_";
