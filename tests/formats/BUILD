@@ -1,0 +1,15 @@
+load("//tools/rules:mpi.bzl", "ct_mpi_program")
+load("//tools/rules:pytest.bzl", "ct_pytest")
+
+ct_pytest(
+    name = "formats_test",
+    srcs = ["formats_test.py"],
+    data = glob(["v*/**"]) + ["//tools/commtrace"],
+)
+
+# record.sh builds its own. This keeps the source in working order.
+ct_mpi_program(
+    name = "job",
+    srcs = ["job.c"],
+    mpis = ["openmpi"],
+)
