@@ -15,6 +15,7 @@ package_group(
     packages = [
         "//bench/...",
         "//lib/analysis/...",
+        "//lib/doctor",
         "//lib/journal",
         "//lib/otf2/...",
         "//lib/report/...",

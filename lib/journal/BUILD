@@ -24,7 +24,10 @@ ct_cc_library(
     name = "spool",
     srcs = ["salvage.c"],
     hdrs = ["spool.h"],
-    visibility = ["//lib/run:__pkg__"],
+    visibility = [
+        "//lib/doctor:__pkg__",
+        "//lib/run:__pkg__",
+    ],
     deps = [":format"],
 )
 

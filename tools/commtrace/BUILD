@@ -36,6 +36,7 @@ ct_cc_binary(
 ct_cc_binary(
     name = "commtrace",
     srcs = [
+        "doctor.c",
         "export.c",
         "forward.c",
         "forward.h",
@@ -47,12 +48,15 @@ ct_cc_binary(
         "output.h",
         "report.c",
         "run.c",
+        "settings.c",
+        "settings.h",
     ],
     visibility = ["//visibility:public"],
     deps = [
         ":command",
         ":convert",
         "//lib/analysis:window",
+        "//lib/doctor",
         "//lib/journal:format",
         "//lib/report",
         "//lib/report/hang",

@@ -1,5 +1,6 @@
 #include "tools/commtrace/command.h"
 
+#include <ctype.h>
 #include <getopt.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -37,11 +38,30 @@ void ct_command_progress(const char *phase, uint64_t done, uint64_t total)
     }
 }
 
-void ct_command_print_help(const struct ct_command *command)
+void ct_command_print_help(const struct ct_command *command, FILE *out)
 {
-    fputs(command->help, stdout);
+    fputs(command->help, out);
     if (command->print_more_help != NULL)
-        command->print_more_help(stdout);
+        command->print_more_help(out);
+}
+
+/* The hyphens and dashes from U+2010 to U+2015, and the minus sign. */
+static bool is_typographic_dash(const char *text)
+{
+    return (strncmp(text, "\u2010", 3) >= 0 && strncmp(text, "\u2015", 3) <= 0 && strnlen(text, 3) == 3) ||
+           strncmp(text, "\u2212", 3) == 0;
+}
+
+char *ct_command_retype_dashes(char *word)
+{
+    const char *name = word;
+    while (*name == '-' || is_typographic_dash(name))
+        name += *name == '-' ? 1 : 3;
+    if (name == word + strspn(word, "-") || (*name != '\0' && !isalpha((unsigned char)*name)) || access(word, F_OK) == 0)
+        return word;
+    bool is_short = *name != '\0' && !isalpha((unsigned char)name[1]);
+    char *flag = NULL; /* lives as long as the other arguments */
+    return asprintf(&flag, "%s%s", is_short ? "-" : "--", name) < 0 ? word : flag;
 }
 
 int ct_command_fail(const struct ct_error *error)
@@ -69,7 +89,10 @@ int ct_command_bad_flag(const struct ct_command *command, int result, char **arg
         return ct_command_misuse(command, "%s needs a value", flag);
     if (strncmp(flag, "--", 2) != 0 && optopt != 0)
         return ct_command_misuse(command, "%s has no option -%c", command->name, optopt);
-    return ct_command_misuse(command, "%s has no option %s", command->name, flag);
+    int length = (int)strcspn(flag, "=");
+    if (optopt != 0 && flag[length] == '=')
+        return ct_command_misuse(command, "%.*s takes no value", length, flag);
+    return ct_command_misuse(command, "%s has no option %.*s", command->name, length, flag);
 }
 
 int ct_command_open_trace(const struct ct_command *command, int argc, char **argv, struct ct_trace **trace)

@@ -19,6 +19,7 @@ struct ct_command {
     const char *summary; /* one line, for `commtrace --help` */
     const char *help;    /* "Usage: ...", a description, "Options:" and "Examples:"; main.c handles --help */
     void (*print_more_help)(FILE *out); /* or NULL */
+    bool takes_program;                 /* its flags end where another program's command line begins */
     int (*run)(int argc, char **argv);  /* argv[0] is the subcommand's name */
 };
 
@@ -26,7 +27,11 @@ struct ct_command {
 #include "tools/commtrace/commands.def"
 #undef CT_COMMAND
 
-void ct_command_print_help(const struct ct_command *command);
+void ct_command_print_help(const struct ct_command *command, FILE *out);
+
+/* Word processors and web pages turn the dashes of a flag into typographic ones. Returns the flag as it was typed, or
+ * `word` if that is no such flag, or names a file. */
+char *ct_command_retype_dashes(char *word);
 
 /* These print the message, and return the status to exit with. */
 int ct_command_fail(const struct ct_error *error);

@@ -23,7 +23,9 @@ bool ct_install_find_preload(char *path, struct ct_error *error)
     for (size_t i = 0; i < CT_LENGTH(places); i++) {
         char candidate[PATH_MAX];
         if (ct_file_path(candidate, "%s/%s", folder, places[i]) && realpath(candidate, path) != NULL)
-            return true;
+            return strpbrk(path, " :") == NULL ||
+                   ct_error_set(error, 0, "cannot preload %s: the loader takes no path with a blank or a colon; move it",
+                                path);
     }
     return ct_error_set(error, 0, "%s/%s is missing; move bin/ and lib/ together, or install again", folder, places[0]);
 }

@@ -40,14 +40,12 @@ static bool asks_for_help(const char *argument)
 
 static int run_command(const struct ct_command *command, int argc, char **argv)
 {
-    for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++) {
+    for (int i = 1; !command->takes_program && i < argc && strcmp(argv[i - 1], "--") != 0; i++) {
+        argv[i] = ct_command_retype_dashes(argv[i]);
         if (asks_for_help(argv[i])) {
-            ct_command_print_help(command);
+            ct_command_print_help(command, stdout);
             return CT_EXIT_OK;
         }
-        /* The rest may belong to the program that it runs, so `run` looks at its other flags itself. */
-        if (command == &ct_command_run)
-            break;
     }
     return command->run(argc, argv);
 }
@@ -58,6 +56,7 @@ static int dispatch(int argc, char **argv)
         print_overview(stderr);
         return CT_EXIT_USAGE;
     }
+    argv[1] = ct_command_retype_dashes(argv[1]);
     if (strcmp(argv[1], "--version") == 0) {
         printf("commtrace %s (journal format %d)\n", CT_VERSION, CT_JOURNAL_VERSION);
         return CT_EXIT_OK;
@@ -73,7 +72,7 @@ static int dispatch(int argc, char **argv)
             continue;
         if (!help)
             return run_command(commands[i], argc - 1, argv + 1);
-        ct_command_print_help(commands[i]);
+        ct_command_print_help(commands[i], stdout);
         return CT_EXIT_OK;
     }
     ct_log("there is no command \"%s\" (see `commtrace --help`)", name);
@@ -83,7 +82,8 @@ static int dispatch(int argc, char **argv)
 int main(int argc, char **argv)
 {
     int status = dispatch(argc, argv);
-    if (fflush(stdout) != 0 || ferror(stdout)) {
+    /* A subcommand that has failed has said why. */
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == CT_EXIT_OK) {
         ct_log("cannot write the output: %s", strerror(errno));
         return CT_EXIT_FAILURE;
     }

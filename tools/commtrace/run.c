@@ -1,5 +1,4 @@
 /* commtrace run: starts a command under the preload, outlives it, and converts what it recorded. */
-#include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
 #include <limits.h>
@@ -13,17 +12,13 @@
 
 #include "lib/base/log.h"
 #include "lib/base/options.h"
-#include "lib/base/parse.h"
 #include "lib/run/converter.h"
 #include "lib/run/job.h"
 #include "lib/run/owner.h"
 #include "tools/commtrace/command.h"
 #include "tools/commtrace/forward.h"
 #include "tools/commtrace/install.h"
-
-#define FIRST_SETTING 256
-#define MAX_SETTINGS 64
-#define FLAG_SIZE 48
+#include "tools/commtrace/settings.h"
 
 /* As a shell reports them. */
 enum {
@@ -33,54 +28,6 @@ enum {
 };
 
 static char self[PATH_MAX];
-
-static void name_flag(const struct ct_option *setting, char flag[FLAG_SIZE])
-{
-    snprintf(flag, FLAG_SIZE, "%s", setting->name + strlen("COMMTRACE_"));
-    for (char *letter = flag; *letter != '\0'; letter++)
-        *letter = (char)(*letter == '_' ? '-' : tolower(*letter));
-}
-
-static void print_settings(FILE *out)
-{
-    fputs("\nSettings:\n", out);
-    for (const struct ct_option *setting = ct_option_table; setting != ct_option_table + ct_option_count; setting++) {
-        char flag[FLAG_SIZE];
-        name_flag(setting, flag);
-        fprintf(out, setting->is_switch ? "  --%s[=%s]" : "  --%s %s", flag, setting->words);
-        fprintf(out, ", %s\n      %s", setting->name, setting->help);
-        if (setting->fallback[0] != '\0')
-            fprintf(out, " Default: %s.", setting->fallback);
-        fputc('\n', out);
-    }
-}
-
-/* Puts each flag into the environment. Returns an exit status, or -1 to go on. */
-static int read_flags(int argc, char **argv)
-{
-    char names[MAX_SETTINGS][FLAG_SIZE];
-    struct option flags[MAX_SETTINGS + 3] = {{"help", no_argument, NULL, 'h'},
-                                             {"output", required_argument, NULL, 'o'}};
-    for (size_t i = 0; i < ct_option_count && i < MAX_SETTINGS; i++) {
-        name_flag(&ct_option_table[i], names[i]);
-        int argument = ct_option_table[i].is_switch ? optional_argument : required_argument;
-        flags[i + 2] = (struct option){names[i], argument, NULL, FIRST_SETTING + (int)i};
-    }
-    for (int flag = 0; (flag = getopt_long(argc, argv, "+:ho:", flags, NULL)) != -1;) {
-        if (flag == 'h') {
-            ct_command_print_help(&ct_command_run);
-            return CT_EXIT_OK;
-        }
-        if (flag != 'o' && flag < FIRST_SETTING)
-            return ct_command_bad_flag(&ct_command_run, flag, argv);
-        const char *value = optarg != NULL ? optarg : "on";
-        /* "--quiet off" means what it says, although a value after a switch is optional. */
-        if (optarg == NULL && optind + 1 < argc && ct_parse_switch(argv[optind], &(bool){false}))
-            value = argv[optind++];
-        setenv(flag == 'o' ? "COMMTRACE_DIR" : ct_option_table[flag - FIRST_SETTING].name, value, 1);
-    }
-    return optind < argc ? -1 : ct_command_misuse(&ct_command_run, "run needs a command, such as: mpirun -n 4 ./app");
-}
 
 static void complain(const char *message)
 {
@@ -93,18 +40,20 @@ static bool set_preload(struct ct_error *error)
     char library[PATH_MAX];
     if (!ct_install_find_preload(library, error))
         return false;
-    if (strpbrk(library, " :") != NULL)
-        return ct_error_set(error, 0, "cannot preload %s: the loader takes no path with a blank or a colon; move it",
-                            library);
-    const char *others = getenv("LD_PRELOAD");
+    /* Another copy of this library, as an older `export LD_PRELOAD` leaves, would record beside ours. */
+    char *others = strdup(getenv("LD_PRELOAD") != NULL ? getenv("LD_PRELOAD") : "");
     char *list = NULL;
-    if (others != NULL && strstr(others, library) != NULL)
-        return true;
-    bool alone = others == NULL || others[0] == '\0';
-    if (asprintf(&list, "%s%s%s", library, alone ? "" : ":", alone ? "" : others) < 0)
-        return ct_error_set(error, ENOMEM, "cannot set LD_PRELOAD");
+    size_t size = 0;
+    FILE *text = open_memstream(&list, &size);
+    fputs(library, text);
+    for (char *rest = others, *other; (other = strtok_r(rest, " :", &rest)) != NULL;) {
+        if (strcmp(basename(other), basename(library)) != 0)
+            fprintf(text, ":%s", other);
+    }
+    fclose(text);
     setenv("LD_PRELOAD", list, 1);
     free(list);
+    free(others);
     return true;
 }
 
@@ -145,6 +94,20 @@ static int run_to_its_end(char **command, int *status)
     return code;
 }
 
+static const char *advise_on_start(const char *program, int code)
+{
+    bool exists = access(program, F_OK) == 0;
+    if (code == ENOENT && exists && strchr(program, '/') == NULL)
+        return "write ./ before a program in this folder";
+    if (!exists && strchr(program, '=') != NULL)
+        return "set variables before `commtrace`";
+    if (!exists && strchr(program, ' ') != NULL)
+        return "leave out the quotes around the command";
+    if (!exists)
+        return "check its name and PATH";
+    return code == EACCES ? "make it executable, or name its interpreter first" : "`commtrace doctor PROGRAM` tells why";
+}
+
 static void convert(const char *folder)
 {
     ct_converter_run(self, folder);
@@ -152,9 +115,11 @@ static void convert(const char *folder)
 
 static int run(int argc, char **argv)
 {
-    int status = read_flags(argc, argv);
-    if (status >= 0)
+    int status = ct_settings_read_flags(&ct_command_run, argc, argv);
+    if (status != CT_SETTINGS_GO_ON)
         return status;
+    if (optind >= argc)
+        return ct_command_misuse(&ct_command_run, "run needs a command, such as: mpirun -n 4 ./app");
     if (ct_options_check_environment(complain) != 0)
         return CT_EXIT_USAGE;
     struct ct_error error;
@@ -170,7 +135,7 @@ static int run(int argc, char **argv)
     int code = run_to_its_end(command, &status);
     arrfree(command);
     if (code != 0) {
-        ct_log("cannot run %s: %s", argv[optind], strerror(code));
+        ct_log("cannot run %s: %s; %s", argv[optind], strerror(code), advise_on_start(argv[optind], code));
         return code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     }
     if (!is_rank && ct_owner_end(convert) == 0 && !ct_options()->quiet)
@@ -190,6 +155,7 @@ const struct ct_command ct_command_run = {
             "  commtrace run -o trace -- mpirun -n 4 ./app\n"
             "  commtrace run --libraries nccl,nvtx -- torchrun --nproc-per-node 8 train.py\n"
             "  commtrace run --keep 64M -- srun ./app\n",
-    .print_more_help = print_settings,
+    .print_more_help = ct_settings_print_help,
+    .takes_program = true,
     .run = run,
 };

@@ -1,0 +1,23 @@
+load("//tools/rules:cc.bzl", "ct_cc_library")
+
+ct_cc_library(
+    name = "doctor",
+    srcs = glob(
+        [
+            "*.c",
+            "*.h",
+        ],
+        exclude = ["doctor.h"],
+    ),
+    hdrs = ["doctor.h"],
+    visibility = ["//tools/commtrace:__pkg__"],
+    deps = [
+        "//lib/api",
+        "//lib/base",
+        "//lib/journal:spool",
+        "//lib/locate",
+        "//lib/report:units",
+        "@libdw",
+        "@stb//:ds",
+    ],
+)
