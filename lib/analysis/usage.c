@@ -15,6 +15,7 @@ struct amount {
     bool communicates;
     bool is_shared;  /* its GPU time is one part of a kernel's */
     bool is_summary; /* of calls whose separate times are gone */
+    bool flops_are_timed;
 };
 
 void ct_usage_open(struct ct_trace *trace, struct ct_usage *usage)
@@ -39,8 +40,8 @@ CT_INLINE void add_to_row(struct ct_usage_row *row, const struct amount *amount,
     row->gpu_ns += amount->gpu_ns;
     row->shared_ns += amount->is_shared ? amount->gpu_ns : 0;
     row->flops += amount->flops;
-    row->timed_flops += amount->gpu_ns > 0 ? amount->flops : 0;
-    if (amount->gpu_runs)
+    row->timed_flops += amount->gpu_ns > 0 || amount->flops_are_timed ? amount->flops : 0;
+    if (amount->gpu_runs && !amount->is_summary)
         ct_histogram_add(&row->gpu_times, amount->gpu_ns, 1);
 }
 
@@ -189,11 +190,16 @@ void ct_usage_read(struct ct_usage *usage, const struct ct_event *event)
 
 void ct_usage_add_dropped(struct ct_usage *usage, const struct ct_process *process, const struct ct_total *total)
 {
-    struct amount amount = {.gpu_ns = total->gpu_ns, .bytes = total->bytes, .flops = total->flops, .is_summary = true};
+    struct amount amount = {.operations = total->operations,
+                            .gpu_runs = total->gpu_runs,
+                            .gpu_ns = total->gpu_ns,
+                            .bytes = total->bytes,
+                            .flops = total->flops,
+                            .is_summary = true,
+                            .flops_are_timed = total->flops_are_timed};
     if (total->region->kind != CT_REGION_FUNCTION) {
         uint32_t row = ct_usage_index_kernel(usage, total->region);
         add_to_row(&usage->rows[CT_USAGE_KERNELS][row - 1], &amount, 0);
-        usage->rows[CT_USAGE_KERNELS][row - 1].gpu_runs += total->calls;
         return;
     }
 
@@ -251,7 +257,7 @@ static void finish_row(struct ct_usage_row *row)
     row->host_p99_ns = ct_histogram_percentile(&row->host_times, 99);
     row->gpu_median_ns = ct_histogram_percentile(&row->gpu_times, 50);
     row->gpu_p99_ns = ct_histogram_percentile(&row->gpu_times, 99);
-    row->flop_rate = row->timed_flops ? (double)row->timed_flops * 1e9 / (double)row->gpu_ns : -1;
+    row->flop_rate = row->timed_flops && row->gpu_ns > 0 ? (double)row->timed_flops * 1e9 / (double)row->gpu_ns : -1;
     row->byte_rate = row->bytes && row->gpu_ns > 0 ? (double)row->bytes * 1e9 / (double)row->gpu_ns : -1;
 }
 

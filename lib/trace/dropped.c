@@ -67,7 +67,9 @@ static void add_operations(const struct loader *loader, const struct ct_operatio
     add_total(loader,
               (struct ct_total){.region = operation->function,
                                 .op = operation->op,
+                                .operations = transfers,
                                 .bytes = operation->bytes * times,
+                                .flops_are_timed = loader->source->has_cupti,
                                 .flops = operation->blas != NULL ? operation->blas->flops * times : 0,
                                 .site = operation->site,
                                 .comm = operation->comm,
@@ -113,7 +115,8 @@ static void load_operations(struct loader *loader)
 
 static void load_collectives(struct loader *loader)
 {
-    struct ct_operation operation = operation_on(loader, loader->key[0], CT_OP_BARRIER, 0, (struct ct_args){0});
+    struct ct_operation operation =
+        operation_on(loader, loader->key[0], CT_OP_BARRIER, loader->key[1], (struct ct_args){0});
     add_to_series(loader, &operation, loader->sum[0], loader->sum[1]);
 }
 
@@ -132,10 +135,35 @@ static struct ct_gpu_stage *stage_of(struct loader *loader)
     if (loader->cursor == NULL) {
         loader->cursor = ct_cursor_open(loader->trace, loader->source->process);
         const struct ct_event *event;
-        while ((event = ct_cursor_next(loader->cursor)) != NULL && event->end <= loader->source->process->kept_from)
-            continue;
+        while ((event = ct_cursor_next(loader->cursor)) != NULL)
+            if (event->kind == CT_EVENT_CALL && event->end > loader->source->process->kept_from)
+                break;
     }
     return loader->cursor->gpu;
+}
+
+/* As on the timeline, a kernel's time is divided among its operations by their sizes. False if it has none. */
+static bool add_replays(const struct loader *loader, const struct ct_gpu_stage *stage, uint64_t node, uint64_t runs,
+                        int64_t gpu_ns)
+{
+    const struct ct_operation *captured;
+    double left = 0;
+    for (size_t i = 0; (captured = ct_gpu_stage_captured(stage, node, i)) != NULL; i++)
+        left += (double)captured->bytes + 1;
+    for (size_t i = 0; (captured = ct_gpu_stage_captured(stage, node, i)) != NULL; i++) {
+        double weight = (double)captured->bytes + 1;
+        int64_t share = weight < left ? (int64_t)((double)gpu_ns * weight / left) : gpu_ns;
+        add_total(loader, (struct ct_total){.region = captured->function,
+                                            .site = captured->site,
+                                            .comm = captured->comm,
+                                            .gpu_runs = runs,
+                                            .gpu_ns = share});
+        add_operations(loader, captured, runs, runs);
+        add_to_series(loader, captured, runs, loader->source->kept_ticks);
+        gpu_ns -= share;
+        left -= weight;
+    }
+    return ct_gpu_stage_captured(stage, node, 0) != NULL;
 }
 
 static void load_gpu_work(struct loader *loader)
@@ -144,27 +172,44 @@ static void load_gpu_work(struct loader *loader)
     struct ct_gpu_stage *stage = stage_of(loader);
     if (stage == NULL)
         return;
-    int64_t gpu_ns = duration_of(loader, sum[1]);
+    int64_t gpu_ns = key[2] == CT_NOTE_NCCL_FINISHED ? ct_time_limit(sum[1]) : duration_of(loader, sum[1]);
     add_total(loader, (struct ct_total){.region = ct_gpu_stage_region(stage, key[2], key[3]),
-                                        .calls = sum[0],
+                                        .gpu_runs = sum[0],
                                         .gpu_ns = gpu_ns,
                                         .bytes = sum[2]});
-    add_total(loader,
-              (struct ct_total){.region = function_of(loader->source, key[0]), .site = key[1], .gpu_ns = gpu_ns});
-    const struct ct_operation *captured;
-    for (size_t i = 0; (captured = ct_gpu_stage_captured(stage, key[4], i)) != NULL; i++) {
-        add_operations(loader, captured, sum[0], sum[0]);
-        add_to_series(loader, captured, sum[0], loader->source->kept_ticks);
-    }
+    if (!add_replays(loader, stage, key[4], sum[0], gpu_ns))
+        add_total(loader, (struct ct_total){.region = function_of(loader->source, key[0]),
+                                            .site = key[1],
+                                            .gpu_runs = key[2] == CT_NOTE_KERNEL ? sum[0] : 0,
+                                            .gpu_ns = gpu_ns});
+}
+
+static void load_runs(struct loader *loader)
+{
+    const uint64_t *key = loader->key, *sum = loader->sum;
+    add_total(loader, (struct ct_total){.region = function_of(loader->source, key[0]),
+                                        .site = key[1],
+                                        .comm = operation_on(loader, key[2], CT_OP_OTHER, 0, (struct ct_args){0}).comm,
+                                        .gpu_runs = sum[0],
+                                        .gpu_ns = key[3] == CT_TOTAL_NANOSECONDS ? ct_time_limit(sum[1])
+                                                                                 : duration_of(loader, sum[1])});
 }
 
 static void load_doubt(struct loader *loader)
 {
-    doubt(loader, loader->key[0] == CT_DOUBT_MESSAGES
-                      ? "COMMTRACE_KEEP met more than 4096 combinations of communicator, peer and tag, and lost count "
-                        "of the dropped messages. The totals hold, but kept messages may be paired wrongly."
-                      : "COMMTRACE_KEEP ran out of room while it summed up what it dropped, so the totals may be too "
-                        "low, and kept operations may be paired wrongly.");
+    switch (loader->key[0]) {
+    case CT_DOUBT_MESSAGES:
+        doubt(loader, "COMMTRACE_KEEP met more than 4096 combinations of communicator, peer and tag, and lost count of "
+                      "the dropped messages. The totals hold, but kept messages may be paired wrongly.");
+        break;
+    case CT_DOUBT_REPLAYS:
+        add_problem(loader, "Operations were captured into CUDA graphs whose replays COMMTRACE_KEEP could not follow, "
+                            "so those are missing from the totals.");
+        break;
+    default:
+        doubt(loader, "COMMTRACE_KEEP ran out of room while it summed up what it dropped, so the totals may be too "
+                      "low, and kept operations may be paired wrongly.");
+    }
 }
 
 static void load(struct loader *loader)
@@ -176,6 +221,7 @@ static void load(struct loader *loader)
         [CT_TOTAL_MESSAGES] = load_messages,
         [CT_TOTAL_GPU] = load_gpu_work,
         [CT_TOTAL_DOUBT] = load_doubt,
+        [CT_TOTAL_RUNS] = load_runs,
     };
     struct ct_journal_cursor *totals = ct_journal_cursor_open(loader->source->journal, CT_STREAM_TOTALS);
     struct ct_record record;
@@ -200,9 +246,6 @@ void ct_source_read_dropped(struct ct_trace *trace, struct ct_source *source)
     trace->has_dropped = true;
     add_problem(&loader, "COMMTRACE_KEEP dropped the older events. Counts, times and bytes cover the whole run; the "
                          "timeline, waits and percentiles cover only its end.");
-    if (source->has_gpu_times && !source->has_cupti)
-        add_problem(&loader, "Without CUPTI, COMMTRACE_KEEP does not sum up the GPU time or the graph replays that it "
-                             "drops, so those cover only the end of the run.");
     load(&loader);
     ct_cursor_close(loader.cursor);
 }

@@ -181,9 +181,10 @@ bool ct_trace_each_process(struct ct_trace *trace, const char *phase, unsigned t
 struct ct_total {
     const struct ct_region *region; /* several totals may have the same */
     enum ct_op op;                  /* of the operations behind `bytes`, if any */
-    uint64_t calls;
+    uint64_t calls, operations, gpu_runs;
     int64_t host_ns, gpu_ns;
     uint64_t bytes, flops;
+    bool flops_are_timed; /* their time is in the `gpu_ns` of some total */
     uint64_t site;
     /* For operations on a communicator: where the bytes went. Else NULL and CT_PEER_NONE. */
     const struct ct_comm *comm;

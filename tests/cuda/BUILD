@@ -1,6 +1,8 @@
 load("//tools/rules:cc.bzl", "ct_cc_binary", "ct_cc_library")
 load("//tools/rules:pytest.bzl", "ct_pytest")
 
+package(default_visibility = ["//tests:__subpackages__"])
+
 ct_cc_library(
     name = "standin",
     hdrs = ["standin.h"],
@@ -116,5 +118,14 @@ ct_pytest(
 ct_pytest(
     name = "recorded_test",
     srcs = ["recorded_test.py"],
-    data = glob(["recorded/**"]) + ["//tools/commtrace"],
+    data = [
+        ":recorded",
+        "//tools/commtrace",
+    ],
+)
+
+filegroup(
+    name = "recorded",
+    srcs = glob(["recorded/**"]),
+    visibility = ["//tests:__subpackages__"],
 )

@@ -80,5 +80,12 @@ ct_pytest(
     data = [
         ":gpu_faults",
         ":jobs",
-    ] + glob(["data/**"]),
+        ":recorded",
+    ],
+)
+
+filegroup(
+    name = "recorded",
+    srcs = glob(["data/**"]),
+    visibility = ["//tests:__subpackages__"],
 )

@@ -102,6 +102,13 @@ ct_pytest(
     srcs = ["recorded_test.py"],
     data = [
         ":checks",
+        ":recorded",
         "//tools/commtrace",
-    ] + glob(["recorded/**"]),
+    ],
+)
+
+filegroup(
+    name = "recorded",
+    srcs = glob(["recorded/**"]),
+    visibility = ["//tests:__subpackages__"],
 )

@@ -7,12 +7,6 @@ ct_mpi_program(
     visibility = ["//tests:__subpackages__"],
 )
 
-ct_mpi_program(
-    name = "keep",
-    srcs = ["keep.c"],
-    mpis = ["openmpi"],
-)
-
 [
     ct_pytest(
         name = source.removesuffix(".py"),
@@ -21,7 +15,6 @@ ct_mpi_program(
             "jobs.py",
             "two_hosts.sh",
             ":job",
-            ":keep",
             "//interpose:libcommtrace.so",
             "//tools/commtrace",
         ],

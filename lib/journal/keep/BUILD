@@ -4,7 +4,10 @@ ct_cc_library(
     name = "keep",
     srcs = glob(["*.c"]) + ["state.h"],
     hdrs = ["fold.h"],
-    visibility = ["//lib/journal:__pkg__"],
+    visibility = [
+        "//lib/journal:__pkg__",
+        "//tests/keep:__pkg__",
+    ],
     deps = [
         "//lib/journal:format",
         "@uthash",

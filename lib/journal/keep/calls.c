@@ -5,15 +5,15 @@
 
 struct ct_fold_call ct_fold_call_at(const struct ct_unit *unit, uint32_t entry)
 {
-    struct ct_fold_call call = {.entry = &unit->records[entry], .happened = true};
-    for (call.end = call.entry + 1; call.end != unit->records + unit->count;) {
+    struct ct_fold_call call = {.entry = &unit->records[entry], .site = unit->records[entry].site, .happened = true};
+    for (call.end = call.entry + 1; call.end != unit->records + unit->count && call.end->type != CT_RECORD_ENTER;) {
         const struct ct_unit_record *record = call.end++;
         uint32_t detail = record->type != CT_RECORD_NOTE ? record->kind : 0;
         if (detail == CT_DETAIL_STATUS)
             call.status = record;
         else if (detail == CT_DETAIL_REQUEST)
             call.request = record;
-        else if (detail == CT_DETAIL_FAILED || detail == CT_DETAIL_POLLS)
+        else if (detail == CT_DETAIL_FAILED || detail == CT_DETAIL_ABANDONED || detail == CT_DETAIL_POLLS)
             call.happened = false;
         if (record->type == CT_RECORD_LEAVE)
             break;
@@ -34,7 +34,7 @@ bool ct_fold_next_operation(const struct ct_fold *fold, const struct ct_fold_cal
     *record = next;
     *operation =
         (struct ct_fold_operation){.function = entry->kind,
-                                   .site = entry->site,
+                                   .site = call->site,
                                    .time = entry->time,
                                    .op = next == entry ? function->op : next->words.at[CT_WORD_COUNT - 1],
                                    .flags = function->flags & ~(next == entry ? 0 : (uint32_t)CT_FLAG_COLLECTIVE),
@@ -68,7 +68,11 @@ static void leave(struct ct_fold *fold, struct ct_fold_stream *stream, const str
     /* The end of a group may be filtered out. */
     if (stream->group_depth == 0 || unit->count >= CT_FOLD_MAX_UNITS) {
         stream->current = NULL;
-        ct_unit_release(fold, unit);
+        if (unit->holds > 1)
+            ct_fold_close_tickets(fold, unit);
+        bool is_idle = op == CT_OP_OTHER || record->kind == CT_DETAIL_POLLS;
+        ct_unit_release(fold, is_idle ? unit : stream->last);
+        stream->last = is_idle ? stream->last : unit;
     }
 }
 
@@ -100,6 +104,8 @@ static void take_note(struct ct_fold *fold, struct ct_fold_stream *stream, const
         open_range(fold, stream, note, note->kind == CT_NOTE_RANGE_PUSH ? &stream->pushed : &fold->started);
     else if (note->kind == CT_NOTE_RANGE_POP || note->kind == CT_NOTE_RANGE_END)
         close_range(fold, note, note->kind == CT_NOTE_RANGE_POP ? &stream->pushed : &fold->started);
+    else if (note->kind >= CT_NOTE_NCCL_TICKET)
+        ct_fold_take_plugin_note(fold, stream, note);
     else
         ct_fold_take_gpu_note(fold, stream, note);
 }

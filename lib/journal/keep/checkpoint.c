@@ -24,7 +24,8 @@ static void write_block(struct writer *writer, struct ct_block block, const void
 static void end_chunk(struct writer *writer)
 {
     if (writer->used != 0)
-        write_block(writer, (struct ct_block){.type = CT_BLOCK_CARRIED, .chunk = writer->chunk++, .length = writer->used},
+        write_block(writer,
+                    (struct ct_block){.type = CT_BLOCK_CARRIED, .chunk = writer->chunk++, .length = writer->used},
                     writer->fold->scratch);
     writer->used = 0;
     writer->encoder.start = NULL;
@@ -32,7 +33,8 @@ static void end_chunk(struct writer *writer)
 
 static struct ct_encoder *make_room(struct writer *writer)
 {
-    if (!ct_encoder_has_room(&writer->encoder, ct_encoder_note_bytes(CT_TOTAL_KEYS + CT_TOTAL_SUMS, CT_FOLD_MAX_NAME))) {
+    if (!ct_encoder_has_room(&writer->encoder,
+                             ct_encoder_note_bytes(CT_TOTAL_KEYS + CT_TOTAL_SUMS, CT_FOLD_MAX_NAME))) {
         end_chunk(writer);
         ct_encoder_begin(&writer->encoder, writer->fold->scratch, &writer->used);
     }
@@ -85,11 +87,12 @@ static void write_stream(struct writer *writer, const struct ct_fold_stream *str
     writer->stream = stream->id;
     writer->chunk = 0;
     for (const struct ct_unit *unit = TAILQ_FIRST(&stream->units); unit != NULL; unit = TAILQ_NEXT(unit, link)) {
-        for (uint32_t i = 0; i < unit->count; i++)
+        for (uint32_t i = 0; i < unit->count && unit->kind != CT_UNIT_PLAN; i++)
             write_record(writer, &unit->records[i], unit->name);
     }
     end_chunk(writer);
-    write_block(writer, (struct ct_block){.type = CT_BLOCK_RESUME, .chunk = stream->chunk, .offset = stream->offset}, "");
+    write_block(writer, (struct ct_block){.type = CT_BLOCK_RESUME, .chunk = stream->chunk, .offset = stream->offset},
+                "");
 }
 
 void ct_fold_write_checkpoint(struct ct_fold *fold, ct_block_sink *sink, void *context)

@@ -38,6 +38,10 @@ void ct_fold_define(struct ct_fold *fold, const struct ct_record *definition)
         fold->functions[word[0]] = (struct ct_fold_function){(uint8_t)word[1], (uint8_t)word[2], (uint32_t)word[3]};
     else if (definition->kind == CT_DEFINE_OBJECT)
         define_object(fold, definition);
+    else if (definition->kind == CT_DEFINE_GPU_TIMING)
+        fold->has_cupti = word[0] != 0;
+    else if (definition->kind == CT_DEFINE_NCCL_TIMING)
+        fold->has_task_times = true;
 }
 
 static const struct ct_fold_object *find(const struct ct_fold *fold, struct object_key key, uint64_t time)

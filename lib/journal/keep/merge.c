@@ -65,7 +65,8 @@ static void take_until(struct ct_fold *fold, struct ct_fold_stream *stream, uint
     }
 }
 
-/* Lets the earliest stream run up to the next earliest. Drops from the list those that have nothing before `horizon`. */
+/* Lets the earliest stream run up to the next earliest. Drops from the list those that have nothing before `horizon`.
+ */
 static size_t take_earliest(struct ct_fold *fold, size_t count, uint64_t horizon)
 {
     struct ct_fold_stream *earliest = NULL;

@@ -56,8 +56,7 @@ static bool add_request(struct ct_fold *fold, struct handle_key key, struct ct_r
     return true;
 }
 
-/* Another thread may have got the handle again before this one's wait returned, so a thread's own request goes first.
- */
+/* Another thread may have got the handle again before this one's wait returned, so its own request goes first. */
 static struct ct_request *choose(const struct ct_handle *handle, const struct ct_fold_stream *stream)
 {
     for (struct ct_request *request = handle->first; request != NULL; request = request->next) {
@@ -120,8 +119,16 @@ static void end(struct ct_fold *fold, const struct ct_unit *waiter, struct handl
     bool is_active = !request->is_persistent || request->starter != NULL;
     bool is_cancelled = status != NULL && status[2] >> 32 != 0;
     struct ct_fold_call origin = ct_fold_call_at(request->origin, request->entry);
+    if (request->is_persistent && request->starter != NULL)
+        origin.site = request->starter->records[request->start_entry].site;
     if (is_active && !is_cancelled)
         ct_fold_add_operations(fold, &origin, origin.status != NULL ? origin.status->words.at : status);
+
+    /* Should GPU work or its thread still hold the call, it must not be read a second time. */
+    struct ct_unit *unit = request->origin;
+    if (!request->is_persistent && unit->holds > 1 && unit != unit->stream->current &&
+        origin.end - origin.entry == unit->count)
+        ct_unit_settle(fold, unit);
 
     /* Should its START be carried for another request's sake, it must not post this one again. */
     if (request->is_persistent && request->starter != NULL) {

@@ -60,13 +60,13 @@ static void add_order(struct ct_fold *fold, const struct ct_fold_operation *oper
 {
     bool is_persistent = operation->flags & CT_FLAG_PERSISTENT;
     if (is_collective(operation)) {
+        uint64_t keys[CT_TOTAL_KEYS] = {object, operation->flags & CT_FLAG_CAPTURED};
         /* A persistent one has the number of the call that prepared it. */
         if (!is_persistent)
-            count_in_series(ct_fold_sums(fold, CT_TOTAL_COLLECTIVES, (uint64_t[CT_TOTAL_KEYS]){object}),
-                            operation->time);
+            count_in_series(ct_fold_sums(fold, CT_TOTAL_COLLECTIVES, keys), operation->time);
     } else if (operation->op == CT_OP_SEND || operation->op == CT_OP_RECV) {
         uint64_t keys[] = {object, operation->op, (uint32_t)args->peer, (uint32_t)args->tag,
-                           operation->flags & (CT_FLAG_PARTITIONED | CT_FLAG_ON_STREAM)};
+                           operation->flags & (CT_FLAG_PARTITIONED | CT_FLAG_ON_STREAM | CT_FLAG_CAPTURED)};
         /* A persistent one was started long after it was prepared, but no later than now. */
         count_in_series(ct_fold_sums(fold, CT_TOTAL_MESSAGES, keys), is_persistent ? fold->time : operation->time);
     }
@@ -81,7 +81,7 @@ static void add_operation(struct ct_fold *fold, struct ct_fold_operation *operat
     enum ct_op op = operation->op;
     enum ct_op_class class = ct_op_class(op);
     if (class == CT_CLASS_CONTROL || class == CT_CLASS_REQUEST || op == CT_OP_RECV_MATCHED ||
-        (class == CT_CLASS_POINT && args.peer == CT_PEER_NONE) || (operation->flags & CT_FLAG_CAPTURED))
+        (class == CT_CLASS_POINT && args.peer == CT_PEER_NONE))
         return;
     if (op == CT_OP_BLAS) {
         struct ct_blas_args blas = ct_blas_args_unpack(operation->words);
@@ -101,15 +101,30 @@ static void add_operation(struct ct_fold *fold, struct ct_fold_operation *operat
 
     uint64_t object = class != CT_CLASS_DEVICE || is_collective(operation) ? ct_fold_find_object(fold, operation) : 0;
     bool extra_exceeds = class == CT_CLASS_COLLECTIVE && args.extra > size;
-    add_sizes(fold, operation, object, ct_word_pair((uint32_t)args.peer, extra_exceeds), size, args.extra);
+    /* What a receive got is unknown if its request was freed. */
+    if (status != NULL || op != CT_OP_RECV || !(operation->flags & (CT_FLAG_NONBLOCKING | CT_FLAG_PERSISTENT)))
+        add_sizes(fold, operation, object, ct_word_pair((uint32_t)args.peer, extra_exceeds), size, args.extra);
     add_order(fold, operation, object, &args);
 }
 
 void ct_fold_add_operations(struct ct_fold *fold, const struct ct_fold_call *call, const uint64_t *status)
 {
     struct ct_fold_operation operation;
+    for (const struct ct_unit_record *record = NULL; ct_fold_next_operation(fold, call, &record, &operation);) {
+        struct ct_args args = ct_args_unpack(operation.words);
+        /* A captured call is held while its replays can be counted. Without a site, each is recorded as a call. */
+        if (args.flags & CT_FLAG_CAPTURED)
+            fold->doubts[CT_DOUBT_REPLAYS] += operation.op != CT_OP_BLAS && args.count != 0 && operation.site != 0;
+        else
+            add_operation(fold, &operation, status);
+    }
+}
+
+void ct_fold_add_replay(struct ct_fold *fold, const struct ct_fold_call *call)
+{
+    struct ct_fold_operation operation;
     for (const struct ct_unit_record *record = NULL; ct_fold_next_operation(fold, call, &record, &operation);)
-        add_operation(fold, &operation, status);
+        add_operation(fold, &operation, NULL);
 }
 
 void ct_fold_add_preparation(struct ct_fold *fold, const struct ct_fold_call *call)

@@ -19,6 +19,8 @@ struct ct_unit *ct_unit_create(struct ct_fold *fold, struct ct_fold_stream *stre
     unit->stream = stream;
     unit->holds = 1;
     unit->count = 0;
+    unit->kind = CT_UNIT_RECORDS;
+    unit->is_follower = false;
     TAILQ_INSERT_TAIL(&stream->units, unit, link);
     fold->unit_count++;
     return unit;
@@ -61,11 +63,40 @@ struct ct_unit *ct_unit_of_note(struct ct_fold *fold, struct ct_fold_stream *str
     return NULL;
 }
 
+void ct_unit_follow(struct ct_fold *fold, struct ct_unit *unit, struct ct_unit *leader)
+{
+    if (unit == NULL || unit == leader || unit->is_follower || unit->followers != NULL) {
+        ct_unit_release(fold, unit);
+        return;
+    }
+    unit->is_follower = true;
+    unit->older = leader->followers;
+    leader->followers = unit;
+}
+
+/* Followers go first and the newest of them first, as work refers to its launch and to its plan. */
+void ct_unit_settle(struct ct_fold *fold, struct ct_unit *unit)
+{
+    for (struct ct_unit *follower; (follower = unit->followers) != NULL;) {
+        unit->followers = follower->older;
+        ct_unit_release(fold, follower);
+    }
+    if (unit->kind == CT_UNIT_WORK)
+        ct_fold_add_work(fold, unit);
+    else if (unit->kind == CT_UNIT_PLAN)
+        ct_fold_add_plan(fold, unit);
+    else
+        ct_fold_add_unit(fold, unit);
+    unit->count = 0;
+}
+
 void ct_unit_release(struct ct_fold *fold, struct ct_unit *unit)
 {
     if (unit == NULL || --unit->holds != 0)
         return;
-    ct_fold_add_unit(fold, unit);
+    ct_unit_settle(fold, unit);
+    if (unit->stream->plan == unit)
+        unit->stream->plan = NULL;
     TAILQ_REMOVE(&unit->stream->units, unit, link);
     TAILQ_INSERT_HEAD(&fold->spare_units, unit, link);
     fold->unit_count--;

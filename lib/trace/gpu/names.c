@@ -169,6 +169,8 @@ const struct ct_region *ct_gpu_work_region(struct ct_gpu_stage *stage, unsigned 
 
 const struct ct_region *ct_gpu_stage_region(struct ct_gpu_stage *stage, uint64_t note_kind, uint64_t detail)
 {
+    if (note_kind == CT_NOTE_NCCL_FINISHED)
+        return ct_gpu_plan_region(stage);
     bool is_valid = note_kind == CT_NOTE_KERNEL || detail <= CT_COPY_PEER;
     return ct_gpu_work_region(stage, note_kind <= CT_NOTE_MIGRATION ? (unsigned)note_kind : 0,
                               is_valid ? detail : CT_COPY_UNKNOWN);

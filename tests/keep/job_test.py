@@ -6,7 +6,8 @@ import time
 
 import pytest
 
-from tests.support import commtrace, mpi_command, mpi_environment, mpi_program, preload_path, started, trace
+from tests.cuda import toolkit
+from tests.support import built, commtrace, mpi_command, mpi_environment, mpi_program, preload_path, started, trace
 from tests.support.archive import load
 
 ROUNDS = 12000
@@ -14,12 +15,13 @@ SMALL_SPOOL = {"COMMTRACE_SPOOL": "512K"}
 
 
 def program():
-    return mpi_program("tests/run/keep", "openmpi")
+    return mpi_program("tests/keep/job", "openmpi")
 
 
 @functools.cache
-def kept(size):
-    return trace([program(), ROUNDS], {"COMMTRACE_KEEP": size, **SMALL_SPOOL}, mpi="openmpi")
+def kept(size, manner="", rounds=ROUNDS):
+    settings = {"COMMTRACE_KEEP": size, **SMALL_SPOOL}
+    return trace([program(), rounds, manner], settings, mpi="openmpi", check=manner != "kill")
 
 
 def report(result):
@@ -44,6 +46,29 @@ def bytes_per_process(result):
 def test_totals_equal_those_of_a_whole_journal(size):
     assert totals(kept(size)) == totals(kept("all"))
     assert totals(kept(size))[0]["MPI_Bcast"] == (2 * ROUNDS, 2 * ROUNDS * 8)
+
+
+@pytest.mark.parametrize("manner", ["kill", "threads"])
+def test_totals_hold_after_a_kill_and_with_threads(manner):
+    results = [kept(size, manner, ROUNDS // 4) for size in ("1", "all")]
+    assert report(results[0])["summary"]["dropped_calls"] > 0
+    assert totals(results[0]) == totals(results[1])
+    assert load(results[0]).messages
+
+
+def test_totals_of_gpu_work_from_threads_and_graphs():
+    results = [toolkit.traced("graph" + " threads" * 3 + " blas memory", COMMTRACE_KEEP=size) for size in ("0", "all")]
+    runs = [{row["name"]: row["gpu_runs"] for row in report(result)["kernels"]} for result in results]
+    assert runs[0] == runs[1]
+    assert runs[0]["kernel"] == 31000
+    assert totals(results[0]) == totals(results[1])
+
+
+def test_totals_of_nccl_graphs_without_cupti():
+    result = trace([built("tests/nccl/scenarios"), 2, "graph", 100], {"COMMTRACE_KEEP": 0, "COMMTRACE_GPU": "comm"})
+    rows = {row["name"]: row for row in report(result)["functions"]}
+    assert [rows["ncclSend"][column] for column in ("calls", "operations", "gpu_runs")] == [4, 202, 202]
+    assert totals(result)[1] == [(0, 1, 101, 4 * (601 + 60300)), (1, 0, 101, 4 * (601 + 60300))]
 
 
 def test_the_journal_is_bounded():
@@ -79,4 +104,4 @@ def test_a_hang_is_still_diagnosed(size, tmp_path):
                 break
             time.sleep(0.2)
     assert verdict in ("deadlock", "missing")
-    assert f"#{ROUNDS + 5}" in answer
+    assert "#5" in answer

@@ -1,0 +1,45 @@
+load("//tools/rules:cc.bzl", "ct_cc_binary")
+load("//tools/rules:mpi.bzl", "ct_mpi_program")
+load("//tools/rules:pytest.bzl", "ct_pytest")
+
+package(default_testonly = True)
+
+ct_mpi_program(
+    name = "job",
+    srcs = ["job.c"],
+    mpis = ["openmpi"],
+)
+
+ct_cc_binary(
+    name = "cut",
+    srcs = ["cut.c"],
+    deps = [
+        "//lib/journal/keep",
+        "@stb//:ds",
+    ],
+)
+
+_PROGRAMS = [
+    ":job",
+    "//tests/cuda:program",
+    "//tests/cuda:toolkit",
+    "//tests/nccl:scenarios",
+]
+
+ct_pytest(
+    name = "job_test",
+    srcs = ["job_test.py"],
+    data = _PROGRAMS,
+)
+
+ct_pytest(
+    name = "checkpoint_test",
+    srcs = ["checkpoint_test.py"],
+    data = _PROGRAMS + [
+        ":cut",
+        "//tests/cuda:recorded",
+        "//tests/hang:recorded",
+        "//tests/nccl:recorded",
+        "//tests/nccl:scenarios_static",
+    ],
+)
