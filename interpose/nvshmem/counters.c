@@ -10,6 +10,7 @@
 
 #include "interpose/nvshmem/teams.h"
 #include "lib/api/args.h"
+#include "lib/base/options.h"
 #include "lib/record/call.h"
 #include "lib/record/record.h"
 
@@ -78,7 +79,8 @@ static void create(void)
 
 void ct_nvshmem_counters_start(const void *real)
 {
-    if (units == NULL || ct_nvshmem_world_size() == 0 || !ct_nvshmem_is_ready(real))
+    bool is_wanted = ct_options()->libraries & 1U << CT_LIBRARY_NVSHMEM;
+    if (units == NULL || !is_wanted || ct_nvshmem_world_size() == 0 || !ct_nvshmem_is_ready(real))
         return;
     int saved_errno = errno;
     pthread_mutex_lock(&lock);
@@ -112,9 +114,15 @@ static void report(uint32_t pe, enum commtrace_nvshmem_direction direction, enum
     *before = now;
 }
 
+/* A call that a filter leaves out saves the counts for the next. One in a pause drops them, like all else there. */
+static bool is_filtered_out(void)
+{
+    return ct_call_is_muted() && ct_record_wants(CT_LIBRARY_NVSHMEM);
+}
+
 void ct_nvshmem_counters_report(void)
 {
-    if (units == NULL)
+    if (units == NULL || is_filtered_out())
         return;
     int saved_errno = errno;
     pthread_mutex_lock(&lock);
@@ -133,6 +141,9 @@ void ct_nvshmem_counters_stop(void)
     pthread_mutex_lock(&lock);
     struct commtrace_nvshmem_counters none = {.stream = counters.stream};
     bool is_unused = reported != NULL;
+    if (reported != NULL && is_filtered_out())
+        ct_record_limitation("a filter leaves out nvshmemid_hostlib_finalize, so the trace lacks the puts and gets "
+                             "that kernels made after its last barrier or nvshmem_quiet on the host");
     for (struct commtrace_nvshmem_unit *unit = units; unit != NULL; unit = unit->next) {
         if (unit->bound && unit->bind(&none) != NULL)
             is_unused = false;

@@ -102,6 +102,11 @@ bool ct_call_begin_slowly(struct ct_function *function, uintptr_t frame, uint64_
     return true;
 }
 
+bool ct_call_is_muted(void)
+{
+    return ct_thread.muted;
+}
+
 void ct_call_enter_slowly(const struct ct_function *function, uint64_t time, const struct ct_slot *slot)
 {
     if (ct_thread.muted)

@@ -93,6 +93,9 @@ CT_INLINE bool ct_call_is_open(void)
     return ct_caller.frame > CT_FRAME_NONE;
 }
 
+/* Whether the open call is left out, by a filter or a pause. */
+bool ct_call_is_muted(void);
+
 /* Publishes the entry. Do it before the real call, so that a call which never returns is in the trace. */
 CT_INLINE void ct_call_enter(const struct ct_function *function, uint64_t site, struct ct_words words)
 {

@@ -8,8 +8,8 @@ from tests.support.archive import load
 BOOKKEEPING = {"CREATE_HANDLE", "DESTROY_HANDLE", "ALLOCATE", "DEALLOCATE"}
 
 
-def traced(scenario, ranks=2):
-    return trace([built("tests/nvshmem/program"), scenario], mpi=DEFAULT_MPI, ranks=ranks)
+def traced(scenario, ranks=2, env=None):
+    return trace([built("tests/nvshmem/program"), scenario], env, mpi=DEFAULT_MPI, ranks=ranks)
 
 
 def transfers(archive, kind, rank):
@@ -89,6 +89,17 @@ def test_device_counts_are_reported_once():
         assert transfers(archive, "RmaGet", rank) == [(peer, 16)]
         assert [put.attributes["transfers"] for put in archive.records("RmaPut", rank)] == [3, 1]
     assert archive.problems == []
+
+
+def test_a_call_that_is_filtered_out_leaves_the_device_counts_to_the_next():
+    result = traced("kernels", env={"COMMTRACE_EXCLUDE": "nvshmem_barrier_all,*_finalize"})
+    puts = load(result).records("RmaPut", 0)
+    assert [(put.region.name, put.bytes) for put in puts] == [("nvshmem_quiet", 5_000_000_000)]
+    assert "a filter leaves out nvshmemid_hostlib_finalize" in result.stderr
+
+
+def test_kernels_count_nothing_when_nvshmem_is_not_traced():
+    assert not load(traced("not-counted", env={"COMMTRACE_LIBRARIES": "mpi"})).calls("nvshmem*")
 
 
 @pytest.mark.parametrize(

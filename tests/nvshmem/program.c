@@ -141,13 +141,15 @@ int main(int argc, char **argv)
 {
     MPI_Init(&argc, &argv);
     scenario = argv[1];
-    bool counts = is("kernels") || is("unfinished") || is("unreadable") || is("restart");
+    bool counts = is("kernels") || is("unfinished") || is("unreadable") || is("restart") || is("not-counted");
     if (counts)
         tell_tracer("commtrace_nvshmem_attach_v1");
     start(strstr(scenario, "worlds") ? 2 : 1);
 
     char *heap = nvshmem_malloc(4096);
-    if (counts)
+    if (is("not-counted"))
+        assert(bound.device == NULL);
+    else if (counts)
         run_kernels();
     else if (is("teams"))
         use_teams();
