@@ -30,7 +30,8 @@ static bool check_driver(enum ct_grade grade_of_absence)
     else
         ct_doctor_say(grade_of_absence, "GPU", "this host has no NVIDIA driver");
     if (grade_of_absence == CT_GRADE_WARNING)
-        ct_doctor_advise("Run the doctor where the job runs, on a node with a GPU, to check that CUPTI suits its driver.");
+        ct_doctor_advise(
+            "Run the doctor where the job runs, on a node with a GPU, to check that CUPTI suits its driver.");
     return false;
 }
 
@@ -74,8 +75,8 @@ static void check_cupti(const struct ct_inventory *inventory, bool has_driver, e
     struct search search = {.linked = ct_inventory_find(inventory, CT_VENDOR_CUPTI),
                             .ask = has_driver ? ct_ask_cupti_to_serve : ct_ask_cupti};
     if (search.linked != NULL && search.linked->linkage == CT_LINKAGE_STATIC) {
-        ct_doctor_say(CT_GRADE_WARNING, "CUPTI", "linked statically into %s, whose profiler gets nothing beside commtrace",
-                      search.linked->path);
+        ct_doctor_say(CT_GRADE_WARNING, "CUPTI",
+                      "linked statically into %s, whose profiler gets nothing beside commtrace", search.linked->path);
         ct_doctor_advise("If the program profiles itself, set COMMTRACE_GPU=comm.");
     }
     if (chosen[0] != '\0')
@@ -86,14 +87,14 @@ static void check_cupti(const struct ct_inventory *inventory, bool has_driver, e
     if (ct_answer_is_present(&search.answer)) {
         say_cupti(&search.answer);
     } else if (chosen[0] != '\0') {
-        ct_doctor_say(CT_GRADE_WARNING, "CUPTI", "COMMTRACE_CUPTI is %s, which does not exist, so kernels are not timed",
-                      chosen);
+        ct_doctor_say(CT_GRADE_WARNING, "CUPTI",
+                      "COMMTRACE_CUPTI is %s, which does not exist, so kernels are not timed", chosen);
         ct_doctor_advise("Correct it or unset it.");
     } else {
         ct_doctor_say(grade_of_absence, "CUPTI", "not found, so kernels are not timed");
         if (grade_of_absence == CT_GRADE_WARNING)
-            ct_doctor_advise("Set CUDA_HOME to a toolkit of CUDA 12 or 13, or COMMTRACE_CUPTI to its libcupti, "
-                             TIMES_WITHOUT_CUPTI);
+            ct_doctor_advise("Set CUDA_HOME to a toolkit of CUDA 12 or 13, or COMMTRACE_CUPTI to its "
+                             "libcupti, " TIMES_WITHOUT_CUPTI);
     }
 }
 

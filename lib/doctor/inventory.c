@@ -36,7 +36,8 @@ static bool is_same_file(const char *a, const char *b)
     return realpath(a, real_a) != NULL && realpath(b, real_b) != NULL && strcmp(real_a, real_b) == 0;
 }
 
-/* Run paths such as $ORIGIN/../../nvidia/nccl/lib make paths hard to read. A link keeps its name, which is the soname. */
+/* Run paths such as $ORIGIN/../../nvidia/nccl/lib make paths hard to read. A link keeps its name, which is the soname.
+ */
 static char *tidy_path(const char *path)
 {
     char *folder = strndup(path, (size_t)(basename(path) - path));

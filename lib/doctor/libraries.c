@@ -25,11 +25,12 @@ static void check_nccl_plugin(const struct ct_answer *answer)
     bool wants_times = ct_options()->nccl_times || ct_options()->gpu == CT_GPU_COMM;
     const char *loss = wants_times ? "algorithms, protocols and its own GPU times" : "algorithms and protocols";
     if (answer->number != 0 && answer->number < FIRST_NCCL_WITH_PLUGIN) {
-        ct_doctor_say(wants_times ? CT_GRADE_WARNING : CT_GRADE_NOTE, "NCCL", "this release does not tell its %s", loss);
+        ct_doctor_say(wants_times ? CT_GRADE_WARNING : CT_GRADE_NOTE, "NCCL", "this release does not tell its %s",
+                      loss);
         ct_doctor_advise("They need NCCL 2.27 or later.");
     } else if (plugin != NULL && strstr(plugin, "libcommtrace") == NULL) {
-        ct_doctor_say(CT_GRADE_WARNING, "NCCL", "its profiler plugin is set to \"%s\", so the trace lacks its %s", plugin,
-                      loss);
+        ct_doctor_say(CT_GRADE_WARNING, "NCCL", "its profiler plugin is set to \"%s\", so the trace lacks its %s",
+                      plugin, loss);
         ct_doctor_advise("Unset NCCL_PROFILER_PLUGIN.");
     }
 }
@@ -98,7 +99,8 @@ static int say_inventory(const struct ct_inventory *inventory, enum ct_vendor ve
         }
     }
     if (vendor == CT_VENDOR_MPI && count > 1 && inventory->is_linked) {
-        ct_doctor_say(CT_GRADE_WARNING, "MPI", "the program needs %d MPI libraries, and its calls reach the first", count);
+        ct_doctor_say(CT_GRADE_WARNING, "MPI", "the program needs %d MPI libraries, and its calls reach the first",
+                      count);
         ct_doctor_advise("Build it and its libraries with one MPI.");
     }
     return count;

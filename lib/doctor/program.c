@@ -57,8 +57,8 @@ static void check_privileges(const char *path)
     bool is_gain = (sets_user && status.st_uid != getuid()) || (sets_group && status.st_gid != getgid()) ||
                    (has_capabilities && getuid() != 0);
     const char *kind = sets_user ? "is set-user-ID" : sets_group ? "is set-group-ID" : "has file capabilities";
-    ct_doctor_say(is_gain ? CT_GRADE_PROBLEM : CT_GRADE_WARNING, TOPIC, "%s %s, so the loader ignores the preload%s", path,
-                  kind, is_gain ? "" : " when others run it");
+    ct_doctor_say(is_gain ? CT_GRADE_PROBLEM : CT_GRADE_WARNING, TOPIC, "%s %s, so the loader ignores the preload%s",
+                  path, kind, is_gain ? "" : " when others run it");
     ct_doctor_advise("Trace a plain copy, made with cp.");
 }
 
@@ -105,7 +105,8 @@ static bool check_format(const char *path, const struct ct_binary *binary)
     if (binary->header.e_type != ET_EXEC && binary->header.e_type != ET_DYN) {
         ct_doctor_say(CT_GRADE_PROBLEM, TOPIC, "%s is an object file or a core dump", path);
         ct_doctor_advise("Name the linked program.");
-    } else if (binary->header.e_machine != ct_needs_system().machine || binary->header.e_ident[EI_CLASS] != ELFCLASS64) {
+    } else if (binary->header.e_machine != ct_needs_system().machine ||
+               binary->header.e_ident[EI_CLASS] != ELFCLASS64) {
         ct_doctor_say(CT_GRADE_PROBLEM, TOPIC, "%s is built for another processor than this commtrace", path);
         ct_doctor_advise("Use a commtrace that was built where the program runs.");
     } else if (binary->loader == NULL && !binary->needs_libraries) {
@@ -115,7 +116,8 @@ static bool check_format(const char *path, const struct ct_binary *binary)
         if (binary->loader != NULL && !is_own_loader(binary->loader)) {
             ct_doctor_say(CT_GRADE_WARNING, TOPIC, "%s uses the loader %s, which may find other libraries", path,
                           binary->loader);
-            ct_doctor_advise("The preload needs glibc. If it does not load, build commtrace with the program's compiler.");
+            ct_doctor_advise(
+                "The preload needs glibc. If it does not load, build commtrace with the program's compiler.");
         }
         return true;
     }
@@ -137,7 +139,8 @@ static bool check_binary(const char *path, const struct ct_binary *binary, struc
     if (ct_parse_patterns_match("python python[0-9]*", basename(path))) {
         ct_doctor_check_python(path, inventory);
     } else if (ct_parse_patterns_match(SHELLS, basename(path))) {
-        ct_doctor_say(CT_GRADE_NOTE, TOPIC, "a shell passes the preload on; name a program that it starts to check that");
+        ct_doctor_say(CT_GRADE_NOTE, TOPIC,
+                      "a shell passes the preload on; name a program that it starts to check that");
     } else if (is_whole && arrlen(inventory->copies) == 0 && inventory->toolkit.major == 0) {
         ct_doctor_say(CT_GRADE_NOTE, TOPIC, "it links no traced library; any that it loads or starts later is traced");
     } else {
@@ -199,7 +202,9 @@ static bool check_file(const char *name, struct ct_inventory *inventory)
     char path[PATH_MAX];
     if (!ct_doctor_find_program(name, path)) {
         ct_doctor_say(CT_GRADE_PROBLEM, TOPIC, "\"%s\" is %s", name,
-                      access(name, F_OK) == 0 ? "not a file" : strchr(name, '/') ? "not there" : "not on PATH");
+                      access(name, F_OK) == 0 ? "not a file"
+                      : strchr(name, '/')     ? "not there"
+                                              : "not on PATH");
         ct_doctor_advise("Give the path of the program or script that the job runs.");
         return false;
     }

@@ -93,7 +93,7 @@ void ct_ask_driver(void *library, struct ct_answer *answer)
 
 void ct_ask_cupti(void *library, struct ct_answer *answer)
 {
-    int (*get_version)(uint32_t *version) = require(library, "cuptiGetVersion", answer);
+    int (*get_version)(uint32_t * version) = require(library, "cuptiGetVersion", answer);
     uint32_t version = 0;
     if (get_version != NULL)
         get_version(&version);

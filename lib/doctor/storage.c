@@ -95,7 +95,9 @@ void ct_doctor_check_output(void)
     struct room room;
     if (!fits || !measure(parent, &room)) {
         ct_doctor_say(CT_GRADE_PROBLEM, "output", "cannot write in %s: %s",
-                      fits ? parent : named[0] != '\0' ? "COMMTRACE_DIR" : "the working folder",
+                      fits               ? parent
+                      : named[0] != '\0' ? "COMMTRACE_DIR"
+                                         : "the working folder",
                       strerror(fits || named[0] == '\0' ? errno : ENAMETOOLONG));
         ct_doctor_advise("Choose another folder with -o or COMMTRACE_DIR.");
         return;
@@ -111,14 +113,16 @@ void ct_doctor_check_spool(void)
     uint64_t each = ct_options()->spool + 2 * sizeof(struct ct_chunk); /* with its header, and one thread */
     struct room room;
     if (!measure(CT_SPOOL_FOLDER, &room)) {
-        ct_doctor_say(CT_GRADE_WARNING, "memory", "cannot write in " CT_SPOOL_FOLDER " (%s), so %s", strerror(errno), loss);
+        ct_doctor_say(CT_GRADE_WARNING, "memory", "cannot write in " CT_SPOOL_FOLDER " (%s), so %s", strerror(errno),
+                      loss);
         ct_doctor_advise("Give the job a writable " CT_SPOOL_FOLDER ".");
     } else if (file_size_limit() < each) {
         ct_doctor_say(CT_GRADE_WARNING, "memory", "the limit on files is below the %s of a spool, so %s",
                       ct_figure_bytes(each).text, loss);
         ct_doctor_advise("Run `ulimit -f unlimited`.");
     } else if (room.bytes / each < FEW_PROCESSES) {
-        ct_doctor_say(CT_GRADE_WARNING, "memory", CT_SPOOL_FOLDER " has room for %u processes at %s each; in any more, %s",
+        ct_doctor_say(CT_GRADE_WARNING, "memory",
+                      CT_SPOOL_FOLDER " has room for %u processes at %s each; in any more, %s",
                       (unsigned)(room.bytes / each), ct_figure_bytes(each).text, loss);
         ct_doctor_advise("Enlarge it (docker run --shm-size=1g), or set COMMTRACE_SPOOL=512K.");
     } else {

@@ -57,7 +57,8 @@ char *ct_command_retype_dashes(char *word)
     const char *name = word;
     while (*name == '-' || is_typographic_dash(name))
         name += *name == '-' ? 1 : 3;
-    if (name == word + strspn(word, "-") || (*name != '\0' && !isalpha((unsigned char)*name)) || access(word, F_OK) == 0)
+    if (name == word + strspn(word, "-") || (*name != '\0' && !isalpha((unsigned char)*name)) ||
+        access(word, F_OK) == 0)
         return word;
     bool is_short = *name != '\0' && !isalpha((unsigned char)name[1]);
     char *flag = NULL; /* lives as long as the other arguments */

@@ -49,8 +49,8 @@ static int run(int argc, char **argv)
     if (program != NULL && ct_owner_role(1, argv + optind) == CT_ROLE_LAUNCHER) {
         program = find_launched(argc - optind, argv + optind);
         if (program == NULL)
-            return ct_command_misuse(&ct_command_doctor, "name the program that %s starts, as in: commtrace doctor ./app",
-                                     argv[optind]);
+            return ct_command_misuse(&ct_command_doctor,
+                                     "name the program that %s starts, as in: commtrace doctor ./app", argv[optind]);
     }
     check_preload();
     ct_doctor_check_settings();
@@ -63,17 +63,18 @@ static int run(int argc, char **argv)
 const struct ct_command ct_command_doctor = {
     .name = "doctor",
     .summary = "Say what can be traced here, and how to mend the rest",
-    .help = "Usage: commtrace doctor [-o DIR] [SETTING...] [--] [PROGRAM [ARGUMENT...]]\n\n"
-            "Says which MPI, NCCL, cuBLAS, NVSHMEM and CUPTI a program would use, what its trace would lack, and\n"
-            "whether the settings, the output folder and shared memory will do. It never runs PROGRAM. Without one, it\n"
-            "looks at the libraries of this environment. Run it where the job runs, with the job's modules loaded.\n"
-            "It takes the command line of `commtrace run`, and exits with 1 if it finds a problem.\n\n"
-            "Options:\n"
-            "  -o, --output DIR   The output folder to check.\n\n"
-            "Examples:\n"
-            "  commtrace doctor\n"
-            "  commtrace doctor python3\n"
-            "  commtrace doctor -o trace -- mpirun -n 4 ./app\n",
+    .help =
+        "Usage: commtrace doctor [-o DIR] [SETTING...] [--] [PROGRAM [ARGUMENT...]]\n\n"
+        "Says which MPI, NCCL, cuBLAS, NVSHMEM and CUPTI a program would use, what its trace would lack, and\n"
+        "whether the settings, the output folder and shared memory will do. It never runs PROGRAM. Without one, it\n"
+        "looks at the libraries of this environment. Run it where the job runs, with the job's modules loaded.\n"
+        "It takes the command line of `commtrace run`, and exits with 1 if it finds a problem.\n\n"
+        "Options:\n"
+        "  -o, --output DIR   The output folder to check.\n\n"
+        "Examples:\n"
+        "  commtrace doctor\n"
+        "  commtrace doctor python3\n"
+        "  commtrace doctor -o trace -- mpirun -n 4 ./app\n",
     .print_more_help = ct_settings_print_help,
     .takes_program = true,
     .run = run,

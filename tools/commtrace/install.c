@@ -24,8 +24,8 @@ bool ct_install_find_preload(char *path, struct ct_error *error)
         char candidate[PATH_MAX];
         if (ct_file_path(candidate, "%s/%s", folder, places[i]) && realpath(candidate, path) != NULL)
             return strpbrk(path, " :") == NULL ||
-                   ct_error_set(error, 0, "cannot preload %s: the loader takes no path with a blank or a colon; move it",
-                                path);
+                   ct_error_set(error, 0,
+                                "cannot preload %s: the loader takes no path with a blank or a colon; move it", path);
     }
     return ct_error_set(error, 0, "%s/%s is missing; move bin/ and lib/ together, or install again", folder, places[0]);
 }

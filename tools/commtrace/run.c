@@ -105,7 +105,8 @@ static const char *advise_on_start(const char *program, int code)
         return "leave out the quotes around the command";
     if (!exists)
         return "check its name and PATH";
-    return code == EACCES ? "make it executable, or name its interpreter first" : "`commtrace doctor PROGRAM` tells why";
+    return code == EACCES ? "make it executable, or name its interpreter first"
+                          : "`commtrace doctor PROGRAM` tells why";
 }
 
 static void convert(const char *folder)
