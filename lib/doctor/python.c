@@ -41,10 +41,9 @@ static void find_under(const char *folder, const char *pattern, glob_t *found)
 
 static void add_prefix(const char *prefix, const char *release, glob_t *sites)
 {
-    char pattern[256];
-    snprintf(pattern, sizeof pattern, "{{local/lib,local/lib64,lib,lib64}/%s,lib/python3}/{site,dist}-packages",
-             release);
-    find_under(prefix, pattern, sites);
+    char pattern[PATH_MAX];
+    if (ct_file_path(pattern, "{{local/lib,local/lib64,lib,lib64}/%s,lib/python3}/{site,dist}-packages", release))
+        find_under(prefix, pattern, sites);
 }
 
 static void prefix_of(const char *interpreter, char prefix[PATH_MAX])

@@ -9,6 +9,12 @@ enum {
     INVALID_VALUE = 7
 };
 
+int cublasGetProperty(int which, int *value)
+{
+    *value = (int[]){13, 1, 0}[which];
+    return 0;
+}
+
 int cublasCreate_v2(uintptr_t *handle)
 {
     void *workspace = NULL;

@@ -39,6 +39,7 @@ ct_cc_binary(
     srcs = ["strange_mpi.c"],
     copts = EXPORT_ALL,
     linkshared = True,
+    visibility = ["//tests:__subpackages__"],
 )
 
 [ct_cc_binary(

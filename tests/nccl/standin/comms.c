@@ -99,6 +99,12 @@ static ncclResult_t init(ncclComm_t *made, int size, uint64_t hash, int rank, co
     return standin_add_job((struct job){.run = join, .comm = *made});
 }
 
+ncclResult_t ncclGetVersion(int *version)
+{
+    *version = 22803;
+    return ncclSuccess;
+}
+
 ncclResult_t ncclGetUniqueId(ncclUniqueId *id)
 {
     return getrandom(id, sizeof *id, 0) != sizeof *id;
