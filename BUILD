@@ -15,6 +15,12 @@ filegroup(
 
 filegroup(
     name = "manual",
-    srcs = glob(["docs/*.md"]),
-    visibility = ["//tools/package:__pkg__"],
+    srcs = glob([
+        "docs/*.md",
+        "docs/*.png",
+    ]),
+    visibility = [
+        "//tools/package:__pkg__",
+        "//tools/reference:__pkg__",
+    ],
 )

@@ -3,6 +3,8 @@ load(":tarball.bzl", "ct_tarball")
 
 package(default_visibility = ["//visibility:public"])
 
+exports_files(["help_text.py"])
+
 # The installed tree. The .deb and tools/install both unpack this.
 ct_tarball(
     name = "tarball",
