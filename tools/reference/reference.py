@@ -119,6 +119,7 @@ def functions_page(root: Path) -> str:
         re.findall(rf" T ({start}\w+)$", symbols, re.MULTILINE)
         for start in ("MPI", "nccl(?!Profiler)", "cublas", "nvshmem")
     )
+    cublas = [name.replace("_v2", "") for name in cublas]  # as programs write them
     untyped = [name for name in nvshmem if not re.search(NVSHMEM_TYPE, name)]
     return FUNCTIONS.format(
         mpi_count=len(mpi),
