@@ -74,7 +74,11 @@ def test_the_report_has_the_jobs_totals(name, rounds):
 
 @pytest.mark.parametrize(
     ("name", "messages", "broadcast"),
-    [("v1/finished", 12, (200223029, 37395)), ("v1/killed", 12, (201426423, 32239)), ("v1/kept", 0, (0, 0))],
+    [
+        ("v1/finished", 12, (200223029, 37395)),
+        ("v1/killed", 12, (201426423, 32239)),
+        ("v1/kept", 10914, (200231393, 41606)),
+    ],
 )
 def test_the_archive_has_the_jobs_messages_and_times(name, messages, broadcast):
     archive = converted(name)

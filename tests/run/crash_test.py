@@ -169,7 +169,7 @@ def test_trouble_of_a_later_rank_alone_is_told_at_the_end():
     environment = {"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "lo", "PMIX_MCA_gds": "hash"}
     result = trace(["sh", "-c", script, job()], environment, mpi="openmpi")
     assert sum("a crash may cost the last second" in message for message in messages(result)) == 1
-    assert_whole(result.folder)
+    assert "a crash may cost the last second" in assert_whole(result.folder, problems=1).problems[0]
 
 
 def test_a_bad_folder_is_told_when_the_first_rank_is_left_out(tmp_path):

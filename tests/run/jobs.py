@@ -12,12 +12,12 @@ def job(flavour="openmpi"):
     return mpi_program("tests/run/job", flavour)
 
 
-def assert_whole(folder, ranks=2):
+def assert_whole(folder, ranks=2, problems=0):
     archive = load(folder)
     assert sorted(archive.ranks) == list(range(ranks))
     assert len(archive.messages) == ROUNDS * ranks
     assert archive.counts()["MPI_Finalize"] == ranks
-    assert not archive.problems
+    assert len(archive.problems) == problems, archive.problems
     return archive
 
 
