@@ -233,8 +233,10 @@ static void replay(bool with_plain_call)
         if (with_plain_call && i == repeats / 2)
             all_reduce(604, comm);
     }
-    /* NCCL does not destroy a communicator while a graph uses it. */
+    /* NCCL does not destroy a communicator while a graph uses it. A send's kernel ends before a thread of NCCL passes
+     * the data on, so a rank that left at once could strand its peer. */
     CHECK(cudaStreamSynchronize(stream));
+    pthread_barrier_wait(&shared->barrier);
 }
 
 static void graph(void)
