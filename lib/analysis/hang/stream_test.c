@@ -65,6 +65,17 @@ static void test_nobody_is_blamed_when_all_have_launched_or_all_compute(void **s
     }
 }
 
+static void test_the_last_call_of_a_rank_that_left_grows_old(void **state)
+{
+    (void)state;
+    begin_job(2);
+    for (int rank = 0; rank < 2; rank++)
+        launch(rank, NCCL_ALLREDUCE, on(DP, 8), STREAM, true);
+    end_rank(0, now_of(0) + 1, CT_PROCESS_EXITED);
+    synchronize(1);
+    assert_true(analyze(LATER, CT_PROCESS_RUNNING)->quiet > (LATER - 1000) * INT64_C(1000000));
+}
+
 static void test_a_rank_whose_kernels_still_finish_is_not_missing(void **state)
 {
     (void)state;
@@ -183,6 +194,7 @@ int main(void)
         JOB_TEST(test_a_rank_is_missing_from_the_first_of_many_queued),
         JOB_TEST(test_a_stream_that_never_starts_the_kernel_is_named),
         JOB_TEST(test_nobody_is_blamed_when_all_have_launched_or_all_compute),
+        JOB_TEST(test_the_last_call_of_a_rank_that_left_grows_old),
         JOB_TEST(test_a_rank_whose_kernels_still_finish_is_not_missing),
         JOB_TEST(test_order_across_communicators_matters_only_on_one_stream),
         JOB_TEST(test_a_cycle_through_a_synchronize_is_proved_only_for_that_stream),

@@ -165,9 +165,21 @@ static void settle_thread(struct ct_thread_end *thread)
     place->duration = place->process->end > place->since ? place->process->end - place->since : 0;
 }
 
+/* The latest sign of life from a process that still runs, or 0. */
+static int64_t present_of(const struct ct_trace_info *info)
+{
+    int64_t present = 0;
+    for (size_t i = 0; i < info->process_count; i++) {
+        if (info->processes[i].state == CT_PROCESS_RUNNING && info->processes[i].end > present)
+            present = info->processes[i].end;
+    }
+    return present;
+}
+
 void ct_hang_settle_threads(struct ct_hang_state *state)
 {
     struct ct_hang *hang = state->hang;
+    int64_t present = present_of(state->info);
     hang->quiet = INT64_MAX;
     for (size_t i = 0; i < state->info->process_count; i++) {
         const struct ct_process *process = &state->info->processes[i];
@@ -179,8 +191,9 @@ void ct_hang_settle_threads(struct ct_hang_state *state)
             active = end->threads[j].active > active ? end->threads[j].active : active;
         }
         end->finalize.duration = process->end - end->finalize.since;
-        if (process->end - active < hang->quiet)
-            hang->quiet = process->end > active ? process->end - active : 0;
+        int64_t now = process->state != CT_PROCESS_RUNNING && present > process->end ? present : process->end;
+        if (now - active < hang->quiet)
+            hang->quiet = now > active ? now - active : 0;
         hang->lacks_gpu_times |= end->has_untimed && !process->has_gpu_times;
     }
 }

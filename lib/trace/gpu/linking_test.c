@@ -257,6 +257,45 @@ static void the_plugins_times_lie_inside_a_fused_kernel(void **state)
     assert_int_equal(operations[1].gpu_end, f->events[0].end);
 }
 
+/* NCCL reports the end of a group of messages once its first thread is done. */
+static const struct ct_event *read_group_without_record(struct fixture *f, uint64_t lives_on)
+{
+    DEFINE(CT_DEFINE_GPU_TIMING, 1);
+    DEFINE(CT_DEFINE_NCCL_TIMING, 0);
+    fixture_call(f, f->functions.group_start, (struct ct_args){0});
+    for (uint64_t ticket = 1; ticket <= 2; ticket++) {
+        fixture_enter(f, ticket == 1 ? f->functions.send : f->functions.recv, fixture_args(1));
+        NOTE(CT_NOTE_NCCL_TICKET, ticket, COMM);
+        fixture_leave(f);
+    }
+    fixture_enter(f, f->functions.group_end, (struct ct_args){0});
+    NOTE(CT_NOTE_LAUNCH, 1, CT_LAUNCH_KERNEL, STREAM);
+    NOTE(CT_NOTE_NCCL_TASK, 1, 1, 0, 0, 1, 1);
+    NOTE(CT_NOTE_NCCL_TASK, 2, 1, 0, 0, 1, 2);
+    fixture_leave(f);
+    f->now += 3 * SECOND;
+    for (uint64_t task = 1; task <= 2; task++)
+        NOTE(CT_NOTE_NCCL_FINISHED, task, COMM, 77 * SECOND, 10000, 1);
+    f->now += lives_on;
+    NOTE(CT_NOTE_KERNEL, 0, 0, 99);
+    assert_int_equal(fixture_read(f, false), 1);
+    return f->events;
+}
+
+static void a_group_whose_record_is_overdue_still_runs(void **state)
+{
+    const struct ct_event *kernel = read_group_without_record(*state, 5 * SECOND);
+    assert_int_equal(kernel->flags, CT_EVENT_CUT_SHORT);
+    assert_true(kernel->end - kernel->begin >= (int64_t)(5 * SECOND));
+}
+
+static void a_group_whose_record_may_yet_come_keeps_the_plugins_times(void **state)
+{
+    const struct ct_event *kernel = read_group_without_record(*state, SECOND);
+    assert_int_equal(kernel->flags, CT_EVENT_MAY_END_LATER);
+    assert_in_range(kernel->end - kernel->begin, 10000, 10001);
+}
+
 /* The second replay gets the times of the first, and after that nothing is believed. */
 static void times_that_cannot_be_true_are_left_out(void **state)
 {
@@ -317,6 +356,8 @@ int main(void)
         TEST(each_replay_runs_the_captured_calls),
         TEST(a_lost_replay_keeps_its_number),
         TEST(the_plugins_times_lie_inside_a_fused_kernel),
+        TEST(a_group_whose_record_is_overdue_still_runs),
+        TEST(a_group_whose_record_may_yet_come_keeps_the_plugins_times),
         TEST(times_that_cannot_be_true_are_left_out),
         TEST(groups_of_messages_are_labelled),
     };

@@ -97,12 +97,21 @@ static bool may_end_later(const struct ct_carrier *carrier)
     return message_count > 1;
 }
 
+/* Had the rest of the kernel ended too, CUPTI's record would have come by now. */
+static bool outlasts_plugin_times(struct ct_gpu_stage *stage, const struct progress *progress,
+                                  const struct ct_carrier *carrier)
+{
+    return may_end_later(carrier) && ct_gpu_queue(stage, carrier)->stuck_serial == carrier->serial &&
+           progress->end <= stage->now - CT_GPU_DELIVERY_NS;
+}
+
 static bool take_plugin_times(struct ct_gpu_stage *stage, const struct progress *progress, struct ct_work *work)
 {
     if (!progress->has_started || progress->is_false)
         return false;
     work->begin = progress->begin;
-    if (progress->is_open && may_be_running(stage, work->carrier)) {
+    if (may_be_running(stage, work->carrier) &&
+        (progress->is_open || outlasts_plugin_times(stage, progress, work->carrier))) {
         int64_t end = ct_reading_process(stage->reading)->end;
         work->end = end > work->begin ? end : work->begin;
         work->flags |= CT_EVENT_CUT_SHORT;
