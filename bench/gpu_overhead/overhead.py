@@ -107,7 +107,7 @@ def report_steps(times: dict[str, list[float]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rounds", type=int, default=50, help="turns per worker, at least 2")
-    parser.add_argument("--copies", type=int, default=3, help="workers per tracer")
+    parser.add_argument("--copies", type=int, default=1, help="workers per tracer; each that trains takes several GB")
     parser.add_argument("--only", choices=["launch", "training"])
     options = parser.parse_args()
     if options.rounds < 2 or options.copies < 1:
