@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -151,6 +152,7 @@ def test_a_rank_that_leaves_is_named(scene, flavour, verdict, words):
 def test_the_rank_that_crashed_is_told_from_those_that_the_launcher_killed():
     with play("crash", 4, 3, env={"OMPI_MCA_odls_base_sigkill_timeout": 30}) as job:
         live = job.wait_for(lambda answer: answer["verdict"] == "dead" and answer["findings"][0]["kind"] == "death")
+        time.sleep(0.5)  # so that each of the others has clearly outlived it, not just one
         killed = job.kill()
     assert live["culprits"] == killed["culprits"] == [3]
     assert killed["verdict"] == "dead"

@@ -104,8 +104,8 @@ print(module.open_by_run_path())"""
 
 
 def test_each_module_reaches_its_own_copy_of_a_library():
-    code = f"modules = [{library('module_copy1')}, {library('module_copy2')}]; print([m.call_directly() for m in modules * 2])"
-    traced = unchanged(python(code))
+    modules = f"[{library('module_copy1')}, {library('module_copy2')}]"
+    traced = unchanged(python(f"print([module.call_directly() for module in {modules} * 2])"))
     assert traced.stdout == "[101, 102, 101, 102]\n"
     assert load(traced).counts() == {"ncclGroupStart": 4}
 
