@@ -79,6 +79,11 @@ static void touch_collective(void *context, const struct ct_comm *comm, const st
     *(size_t *)context += members[comm->size - 1].ended;
 }
 
+static void touch_orphan(void *context, const struct ct_side *side)
+{
+    *(size_t *)context += strlen(side->location->name);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     write_files(data, data + size);
@@ -87,7 +92,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!ct_trace_open((const char *[]){folder}, 1, &(struct ct_trace_options){0}, &trace, &error))
         return 0;
     size_t touched = 0;
-    ct_trace_match(trace, "", &(struct ct_match_handlers){&touched, check_event, check_message, touch_collective});
+    const struct ct_match_handlers handlers = {.context = &touched,
+                                               .event = check_event,
+                                               .message = check_message,
+                                               .collective = touch_collective,
+                                               .orphan = touch_orphan};
+    ct_trace_match(trace, "", &handlers);
     const struct ct_trace_info *info = ct_trace_info(trace);
     for (size_t i = 0; i < info->process_count; i++)
         ct_trace_dropped_totals(trace, &info->processes[i], &touched);

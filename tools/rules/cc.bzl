@@ -34,11 +34,12 @@ def ct_cc_test(name, deps = [], size = "small", timeout = "moderate", **attribut
     """A unit test with the project's flags and cmocka."""
     native.cc_test(name = name, **_linked(deps = deps + [Label("@cmocka")], size = size, timeout = timeout, **attributes))
 
-def ct_cc_fuzzer(name, linkopts = [], **attributes):
-    """A libFuzzer program, built only under --config=fuzz."""
+def ct_cc_fuzzer(name, **attributes):
+    """A libFuzzer program. Every build compiles it, so that it keeps up; only --config=fuzz links it."""
+    ct_cc_library(name = name + "_main", alwayslink = True, **attributes)
     ct_cc_binary(
         name = name,
-        linkopts = ["-fsanitize=fuzzer"] + linkopts,
+        linkopts = ["-fsanitize=fuzzer"],
         target_compatible_with = select({Label(":fuzzing"): [], "//conditions:default": [Label(":config_fuzz")]}),
-        **attributes
+        deps = [name + "_main"],
     )
