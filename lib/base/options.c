@@ -103,19 +103,25 @@ static const char *value_of(const struct ct_option *option)
     return text != NULL && text[strspn(text, " \t\r\n")] != '\0' ? text : NULL;
 }
 
+/* The program may change its environment. A copy that nothing kept would fail a program under LeakSanitizer. */
+static bool copy_if_text(const struct ct_option *option, void *value)
+{
+    if (option->parse != parse_TEXT && option->parse != parse_RANKS)
+        return true;
+    ct_option_TEXT *text = value;
+    *text = strdup(*text);
+    return *text != NULL;
+}
+
 static void read_environment(void)
 {
     for (size_t i = 0; i < ct_option_count; i++) {
         const struct ct_option *option = &ct_option_table[i];
         void *value = (char *)&options + option->offset;
         const char *text = value_of(option);
-        /* A copy, because the program may change its environment. */
-        char *copy = text != NULL ? strdup(text) : NULL;
         struct ct_error error;
-        if (copy == NULL || !option->parse(option, copy, value, &error)) {
-            free(copy);
+        if (text == NULL || !option->parse(option, text, value, &error) || !copy_if_text(option, value))
             option->parse(option, option->fallback, value, &error);
-        }
     }
 }
 
