@@ -13,7 +13,10 @@ package(default_testonly = True)
         ("plain", []),
         (
             "static",
-            ["-static-pie"],
+            [
+                "-static-pie",
+                "-fuse-ld=bfd",  # gold, which Bazel may choose, cannot link one
+            ],
         ),
     ]
 ]
