@@ -35,7 +35,7 @@ ct_pytest(
 ct_pytest(
     name = "checkpoint_test",
     srcs = ["checkpoint_test.py"],
-    data = _PROGRAMS + [
+    data = _PROGRAMS + glob(["reused_handle/**"]) + [
         ":cut",
         "//tests/cuda:recorded",
         "//tests/hang:recorded",

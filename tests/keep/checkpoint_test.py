@@ -91,6 +91,11 @@ def test_mpi(manner, tmp_path):
     check(trace([mpi_program("tests/keep/job", "openmpi"), 40, manner], mpi="openmpi").folder, tmp_path / "cut")
 
 
+def test_a_persistent_request_takes_the_handle_of_one_that_another_thread_still_waits_on(tmp_path):
+    """A recorded run of `job 8 threads`, in which this happens about once in a hundred runs."""
+    check(ROOT / "tests/keep/reused_handle", tmp_path / "cut")
+
+
 def test_cublas_copies_and_graphs(tmp_path):
     check(toolkit.traced("create blas memory graph axpy synchronize").folder, tmp_path / "cut")
 

@@ -94,12 +94,13 @@ static uint64_t *handle_at(const struct ct_unit *unit, uint32_t entry, uint32_t 
     return &record->words.at[position % CT_WORD_COUNT];
 }
 
+/* Older requests under a persistent one's handle have ended, in calls of other threads that are yet to return. */
 static void start(struct ct_fold *fold, struct ct_unit *unit, uint32_t entry)
 {
     const uint64_t *value = NULL;
     for (uint32_t position = 0; (value = handle_at(unit, entry, position)) != NULL; position++) {
         struct ct_handle *handle = find_handle(fold, (struct handle_key){*value, false}, false);
-        struct ct_request *request = handle != NULL ? handle->first : NULL;
+        struct ct_request *request = handle != NULL ? handle->last : NULL;
         if (request == NULL || !request->is_persistent || request->starter != NULL)
             continue;
         request->starter = unit;
