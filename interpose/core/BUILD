@@ -22,6 +22,8 @@ ct_cc_library(
     srcs = [
         "dlsym.S",
         "lookup.c",
+        "weak.c",
+        "weak.h",
     ],
     deps = [
         ":core",

@@ -6,6 +6,7 @@
 
 #include "interpose/core/objects.h"
 #include "interpose/core/symbol.h"
+#include "interpose/core/weak.h"
 #include "lib/gpu/nvtx.h"
 #include "lib/record/record.h"
 
@@ -18,17 +19,6 @@ struct ct_lookup {
 static struct ct_lookup forward(void)
 {
     return (struct ct_lookup){.forward = ct_objects_dlsym()};
-}
-
-/* Spares nearly all lookups the search of our table. */
-static bool may_be_wrapped(const char *name)
-{
-    static const char *const prefixes[] = {"MPI", "PMPI", "nccl", "pnccl", "cublas", "cupti", "nvshmem"};
-    for (size_t i = 0; i < CT_LENGTH(prefixes); i++) {
-        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
-            return true;
-    }
-    return false;
 }
 
 /* The lookup would find our export. It may, if a real function stands behind it: in the global scope, or among what the
@@ -113,10 +103,13 @@ static struct ct_lookup look_up_nvtx_tool(void *handle)
 struct ct_lookup ct_lookup(void *handle, const char *name, uintptr_t caller)
 {
     bool is_in_handle = name != NULL && handle != RTLD_DEFAULT && handle != RTLD_NEXT;
+    /* We do not see dlopen, but this is how a program gets into what it has opened. */
+    if (is_in_handle)
+        ct_weak_restore();
     if (is_in_handle && strcmp(name, CT_NVTX_ENTRY) == 0 && !ct_objects_is_ours(caller))
         return look_up_nvtx_tool(handle);
 
-    struct ct_symbol *symbol = name != NULL && may_be_wrapped(name) ? ct_symbol_named(name) : NULL;
+    struct ct_symbol *symbol = name != NULL ? ct_symbol_named(name) : NULL;
     if (symbol == NULL || ct_objects_is_ours(caller))
         return forward();
 

@@ -173,6 +173,60 @@ uint64_t ct_objects_generation(void)
     return generation;
 }
 
+struct new_search {
+    size_t count, position, first;
+    uint64_t generation;
+    bool (*is_wanted)(const struct dl_phdr_info *);
+    struct dl_phdr_info found;
+    char path[PATH_MAX];
+};
+
+static int count_object(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    struct new_search *search = context;
+    search->count++;
+    search->generation = info->dlpi_adds;
+    return 0;
+}
+
+static int match_wanted(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    struct new_search *search = context;
+    if (search->position++ < search->first || !search->is_wanted(info))
+        return 0;
+    (void)snprintf(search->path, sizeof search->path, "%s", info->dlpi_name);
+    search->found = (struct dl_phdr_info){.dlpi_addr = info->dlpi_addr,
+                                          .dlpi_name = search->path,
+                                          .dlpi_phdr = info->dlpi_phdr,
+                                          .dlpi_phnum = info->dlpi_phnum};
+    return 1;
+}
+
+void ct_objects_visit_new(uint64_t since, bool (*is_wanted)(const struct dl_phdr_info *),
+                          void (*visit)(const struct dl_phdr_info *))
+{
+    /* The loader adds objects to the end of its list. */
+    struct new_search search = {.is_wanted = is_wanted};
+    dl_iterate_phdr(count_object, &search);
+    uint64_t added = search.generation - since;
+    search.first = added < search.count ? search.count - added : 0;
+
+    while (dl_iterate_phdr(match_wanted, &search) != 0) {
+        search.first = search.position;
+        search.position = 0;
+        /* Waits if another thread is still loading it. */
+        void *handle = open_object(search.path, RTLD_NOLOAD);
+        if (handle == NULL)
+            continue;
+        struct link_map *map;
+        if (dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0 && map->l_addr == search.found.dlpi_addr)
+            visit(&search.found);
+        dlclose(handle);
+    }
+}
+
 void ct_objects_pin(uintptr_t address)
 {
     struct ct_object object;

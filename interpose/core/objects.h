@@ -1,6 +1,7 @@
 /* Finds functions in the objects that the process has loaded, past our own dlsym and never in our own library. */
 #pragma once
 
+#include <link.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -30,6 +31,13 @@ void *ct_objects_find_by_loading(const char *soname, const char *name);
 
 /* Rises whenever the process loads an object. */
 uint64_t ct_objects_generation(void);
+
+/* Visits the objects that were loaded after generation `since`, and perhaps some older ones. `is_wanted` may see one
+ * that is not yet relocated, and must not call the loader. `visit` gets it ready for use, and it stays loaded
+ * meanwhile.
+ */
+void ct_objects_visit_new(uint64_t since, bool (*is_wanted)(const struct dl_phdr_info *),
+                          void (*visit)(const struct dl_phdr_info *));
 
 /* Keeps the object at `address` loaded, since we remember a function in it. */
 void ct_objects_pin(uintptr_t address);

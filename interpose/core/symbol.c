@@ -29,8 +29,21 @@ static const struct {
     {CT_LIBRARY_NVSHMEM, "libnvshmem_host.so.3"},
 };
 
+/* Spares nearly all lookups the search of our table. */
+static bool may_be_wrapped(const char *name)
+{
+    static const char *const prefixes[] = {"MPI", "PMPI", "nccl", "pnccl", "cublas", "cupti", "nvshmem"};
+    for (size_t i = 0; i < CT_LENGTH(prefixes); i++) {
+        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    }
+    return false;
+}
+
 struct ct_symbol *ct_symbol_named(const char *name)
 {
+    if (!may_be_wrapped(name))
+        return NULL;
     for (struct ct_symbol *symbol = symbols_begin; symbol != symbols_end; symbol++) {
         if (strcmp(symbol->function.name, name) == 0)
             return symbol;

@@ -79,6 +79,23 @@ ct_cc_binary(
     linkshared = True,
 )
 
+[ct_cc_binary(
+    name = "libweak_%s.so" % binding,
+    srcs = [
+        "weak.c",
+        ":libcopy1.so",
+    ],
+    copts = EXPORT_ALL,
+    linkopts = [
+        "-Wl,--no-as-needed,-rpath,$$ORIGIN",
+        "-Wl,-z," + binding,
+    ],
+    linkshared = True,
+) for binding in [
+    "norelro",
+    "relro",
+]]
+
 ct_cc_binary(
     name = "probe",
     srcs = ["probe.c"],
@@ -98,6 +115,8 @@ ct_pytest(
         ":libplugin.so",
         ":libstrange_mpi.so",
         ":libtool.so",
+        ":libweak_norelro.so",
+        ":libweak_relro.so",
         ":probe",
         ":with_tool",
         "//tests/mpi:known_c",

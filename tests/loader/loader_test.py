@@ -74,6 +74,7 @@ def test_unknown_mpi_gets_times_and_one_message():
 def test_probes_find_no_library_that_is_not_there():
     traced = unchanged([built("tests/loader/probe")])
     assert "default MPI_Send: absent, an error" in traced.stdout
+    assert "MPI_Finalize: absent" in traced.stdout
     assert not traced.stderr
     assert not traced.folder.exists()
 
@@ -88,8 +89,31 @@ print([hasattr(CDLL(None), name) for name in {names}])"""
     assert unchanged(python(code)).stdout == "[True, False, False, False]\n[True, False]\n"
 
 
-def test_call_through_a_weak_reference_fails_with_a_message():
-    traced = trace([built("tests/loader/probe"), "call"])
+@pytest.mark.parametrize("module", ["weak_norelro", "weak_relro"])
+def test_weak_references_are_null_where_the_library_lacks_the_function(module):
+    code = f"""
+module = {library(module)}
+print(module.call_present(), module.call_absent(), module.call_absent_from_variable())
+print([line.split()[1] for line in open('/proc/self/maps') if 'libweak' in line])"""
+    traced = unchanged(python(code))
+    assert traced.stdout.startswith("1 -1 -1\n")
+    assert load(traced).counts() == {"ncclGroupStart": 1}
+
+
+def test_weak_references_in_modules_that_threads_open_and_close():
+    code = f"""
+import _ctypes, concurrent.futures
+def use(turn):
+    module = {library("weak_relro")} if turn % 2 else {library("weak_norelro")}
+    result = module.call_absent()
+    _ctypes.dlclose(module._handle)
+    return result
+print(set(concurrent.futures.ThreadPoolExecutor(4).map(use, range(400))))"""
+    assert unchanged(python(code)).stdout == "{-1}\n"
+
+
+def test_call_through_a_weak_reference_in_a_constructor_fails_with_a_message():
+    traced = trace(python(f"import os; os.environ['CT_CALL_EARLY'] = '1'; {library('weak_relro')}"))
     assert "MPI_Finalize failed" in traced.stdout
     assert "called MPI_Finalize, but no loaded library has it" in traced.stderr
 

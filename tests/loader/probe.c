@@ -11,9 +11,8 @@ static void probe(const char *how, void *handle, const char *name)
     printf("%s %s: %s, %s\n", how, name, found, dlerror() != NULL ? "an error" : "no error");
 }
 
-int main(int argc, char **argv)
+int main(void)
 {
-    (void)argv;
     const char *const names[] = {"MPI_Send", "PMPI_Send", "ncclAllReduce", "cublasDaxpy_v2", "puts", "nothing"};
     for (size_t i = 0; i < sizeof names / sizeof names[0]; i++) {
         probe("default", RTLD_DEFAULT, names[i]);
@@ -21,7 +20,6 @@ int main(int argc, char **argv)
         probe("program", dlopen(NULL, RTLD_NOW), names[i]);
     }
     printf("MPI_Initialized: %s\n", MPI_Initialized != NULL ? "found" : "absent");
-    if (argc > 1 && MPI_Finalize != NULL)
-        printf("MPI_Finalize %s\n", MPI_Finalize() != 0 ? "failed" : "succeeded");
+    printf("MPI_Finalize: %s\n", MPI_Finalize != NULL ? "found" : "absent");
     return 0;
 }
