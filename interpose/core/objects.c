@@ -125,33 +125,44 @@ void *ct_objects_find_beside(uintptr_t address, const char *name)
     return ct_objects_at(address, &object) ? find_in(object.path, RTLD_NOLOAD, name) : NULL;
 }
 
-struct position_search {
-    size_t skip;
+/* A place in the loader's list of objects. */
+struct cursor {
+    size_t next, position;
+    bool (*is_wanted)(const struct dl_phdr_info *); /* NULL for all */
+    struct dl_phdr_info object;
     char path[PATH_MAX];
 };
 
-static int match_position(struct dl_phdr_info *info, size_t size, void *context)
+static int match_next(struct dl_phdr_info *info, size_t size, void *context)
 {
     (void)size;
-    struct position_search *search = context;
-    if (search->skip-- > 0)
+    struct cursor *cursor = context;
+    if (cursor->position++ < cursor->next || (cursor->is_wanted != NULL && !cursor->is_wanted(info)))
         return 0;
-    (void)snprintf(search->path, sizeof search->path, "%s", info->dlpi_name);
+    cursor->next = cursor->position;
+    (void)snprintf(cursor->path, sizeof cursor->path, "%s", info->dlpi_name);
+    cursor->object = (struct dl_phdr_info){.dlpi_addr = info->dlpi_addr,
+                                           .dlpi_name = cursor->path,
+                                           .dlpi_phdr = info->dlpi_phdr,
+                                           .dlpi_phnum = info->dlpi_phnum};
     return 1;
 }
 
 /* One walk per object: opening one during the walk would take the loader's two locks in the wrong order. */
+static bool advance(struct cursor *cursor)
+{
+    cursor->position = 0;
+    return dl_iterate_phdr(match_next, cursor) != 0;
+}
+
 void *ct_objects_find_anywhere(const char *name, const void *except)
 {
-    struct position_search search;
-    for (size_t position = 0;; position++) {
-        search.skip = position;
-        if (dl_iterate_phdr(match_position, &search) == 0)
-            return NULL;
-        void *found = find_in(search.path, RTLD_NOLOAD, name);
+    for (struct cursor cursor = {0}; advance(&cursor);) {
+        void *found = find_in(cursor.path, RTLD_NOLOAD, name);
         if (found != NULL && found != except)
             return found;
     }
+    return NULL;
 }
 
 void *ct_objects_find_by_loading(const char *soname, const char *name)
@@ -173,56 +184,36 @@ uint64_t ct_objects_generation(void)
     return generation;
 }
 
-struct new_search {
-    size_t count, position, first;
+struct census {
+    size_t count;
     uint64_t generation;
-    bool (*is_wanted)(const struct dl_phdr_info *);
-    struct dl_phdr_info found;
-    char path[PATH_MAX];
 };
 
 static int count_object(struct dl_phdr_info *info, size_t size, void *context)
 {
     (void)size;
-    struct new_search *search = context;
-    search->count++;
-    search->generation = info->dlpi_adds;
+    struct census *census = context;
+    *census = (struct census){census->count + 1, info->dlpi_adds};
     return 0;
-}
-
-static int match_wanted(struct dl_phdr_info *info, size_t size, void *context)
-{
-    (void)size;
-    struct new_search *search = context;
-    if (search->position++ < search->first || !search->is_wanted(info))
-        return 0;
-    (void)snprintf(search->path, sizeof search->path, "%s", info->dlpi_name);
-    search->found = (struct dl_phdr_info){.dlpi_addr = info->dlpi_addr,
-                                          .dlpi_name = search->path,
-                                          .dlpi_phdr = info->dlpi_phdr,
-                                          .dlpi_phnum = info->dlpi_phnum};
-    return 1;
 }
 
 void ct_objects_visit_new(uint64_t since, bool (*is_wanted)(const struct dl_phdr_info *),
                           void (*visit)(const struct dl_phdr_info *))
 {
     /* The loader adds objects to the end of its list. */
-    struct new_search search = {.is_wanted = is_wanted};
-    dl_iterate_phdr(count_object, &search);
-    uint64_t added = search.generation - since;
-    search.first = added < search.count ? search.count - added : 0;
+    struct census census = {0};
+    dl_iterate_phdr(count_object, &census);
+    uint64_t added = census.generation - since;
+    struct cursor cursor = {.next = added < census.count ? census.count - added : 0, .is_wanted = is_wanted};
 
-    while (dl_iterate_phdr(match_wanted, &search) != 0) {
-        search.first = search.position;
-        search.position = 0;
+    while (advance(&cursor)) {
         /* Waits if another thread is still loading it. */
-        void *handle = open_object(search.path, RTLD_NOLOAD);
+        void *handle = open_object(cursor.path, RTLD_NOLOAD);
         if (handle == NULL)
             continue;
         struct link_map *map;
-        if (dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0 && map->l_addr == search.found.dlpi_addr)
-            visit(&search.found);
+        if (dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0 && map->l_addr == cursor.object.dlpi_addr)
+            visit(&cursor.object);
         dlclose(handle);
     }
 }
