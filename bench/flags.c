@@ -22,7 +22,7 @@ static const char *read_number(const char *text, int minimum, int *number)
     return end;
 }
 
-static bool parse_all(const struct ct_flag *flag, const char *text, int *field)
+static bool parse_all(const struct ct_bench_flag *flag, const char *text, int *field)
 {
     int unused = 0;
     if (!flag->takes_all || !ct_parse_choice(text, "all|-1", &unused))
@@ -31,7 +31,7 @@ static bool parse_all(const struct ct_flag *flag, const char *text, int *field)
     return true;
 }
 
-static bool parse_number(const struct ct_flag *flag, const char *text, void *field, struct ct_error *error)
+static bool parse_number(const struct ct_bench_flag *flag, const char *text, void *field, struct ct_error *error)
 {
     if (parse_all(flag, text, field))
         return true;
@@ -40,19 +40,19 @@ static bool parse_number(const struct ct_flag *flag, const char *text, void *fie
                                             flag->takes_all ? ", or all" : "");
 }
 
-static bool parse_size(const struct ct_flag *flag, const char *text, void *field, struct ct_error *error)
+static bool parse_size(const struct ct_bench_flag *flag, const char *text, void *field, struct ct_error *error)
 {
     (void)flag;
     return (ct_parse_size(text, field) && *(uint64_t *)field > 0) ||
            ct_error_set(error, 0, "a size above zero, such as 4096, 64K or 1G");
 }
 
-static bool parse_switch(const struct ct_flag *flag, const char *text, void *field, struct ct_error *error)
+static bool parse_switch(const struct ct_bench_flag *flag, const char *text, void *field, struct ct_error *error)
 {
     return ct_parse_switch(flag->value ? text : "1", field) || ct_error_set(error, 0, "1 or 0");
 }
 
-static bool parse_choice(const struct ct_flag *flag, const char *text, void *field, struct ct_error *error)
+static bool parse_choice(const struct ct_bench_flag *flag, const char *text, void *field, struct ct_error *error)
 {
     char choices[256] = "";
     for (size_t i = 0; flag->choices[i]; i++) {
@@ -63,7 +63,7 @@ static bool parse_choice(const struct ct_flag *flag, const char *text, void *fie
            ct_error_set(error, 0, "%s%s", choices, flag->takes_all ? "|all" : "");
 }
 
-static bool parse_devices(const struct ct_flag *flag, const char *text, void *field, struct ct_error *error)
+static bool parse_devices(const struct ct_bench_flag *flag, const char *text, void *field, struct ct_error *error)
 {
     (void)flag;
     struct ct_bench_devices *devices = field;
@@ -83,7 +83,7 @@ static const char *const memories[] = {"device", "managed", NULL};
 
 #define FIELD(member) offsetof(struct ct_bench_options, member)
 
-const struct ct_flag ct_flags[] = {
+const struct ct_bench_flag ct_flags[] = {
     {"backend", 0, "NAME", FIELD(backend), parse_choice, .choices = ct_backend_names,
      .help = "nccl, nvshmem or mpi (the GPU if there is one)"},
     {"minbytes", 'b', "SIZE", FIELD(min_bytes), parse_size, .help = "first size (8)"},

@@ -3,17 +3,18 @@
 
 #include "bench/options.h"
 
-struct ct_flag;
+struct ct_bench_flag;
 
 /* Stores what `text` means in `field`, a member of struct ct_bench_options. */
-typedef bool ct_flag_parser(const struct ct_flag *flag, const char *text, void *field, struct ct_error *error);
+typedef bool ct_bench_flag_parser(const struct ct_bench_flag *flag, const char *text, void *field,
+                                  struct ct_error *error);
 
-struct ct_flag {
+struct ct_bench_flag {
     const char *name;
     char letter;       /* or 0 */
     const char *value; /* as the help shows it; NULL if the flag takes none */
     size_t offset;
-    ct_flag_parser *parse;
+    ct_bench_flag_parser *parse;
     const char *help;
     const char *const *choices;
     int minimum;
@@ -23,4 +24,4 @@ struct ct_flag {
 };
 
 #define CT_FLAG_COUNT 26
-extern const struct ct_flag ct_flags[CT_FLAG_COUNT];
+extern const struct ct_bench_flag ct_flags[CT_FLAG_COUNT];

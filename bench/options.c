@@ -31,7 +31,7 @@ static void describe_flags(struct option *names, char *letters)
 {
     *letters++ = ':';
     for (int i = 0; i < CT_FLAG_COUNT; i++) {
-        const struct ct_flag *flag = &ct_flags[i];
+        const struct ct_bench_flag *flag = &ct_flags[i];
         names[i] = (struct option){flag->name, flag->value ? required_argument : no_argument, NULL, code_of(i)};
         if (flag->letter)
             *letters++ = flag->letter;
@@ -51,7 +51,7 @@ static bool refuse_flag(int code, const char *word, struct ct_error *error)
     return ct_error_set(error, 0, "%s is not a flag, or starts more than one; see --help", word);
 }
 
-static bool read_flag(const struct ct_flag *flag, const char *text, int ranks, struct ct_bench_options *options,
+static bool read_flag(const struct ct_bench_flag *flag, const char *text, int ranks, struct ct_bench_options *options,
                       struct ct_error *error)
 {
     void *field = (char *)options + flag->offset;
@@ -184,7 +184,7 @@ static void print_help(void)
 
     puts("\nFlags, with their defaults:");
     for (int i = 0; i < CT_FLAG_COUNT; i++) {
-        const struct ct_flag *flag = &ct_flags[i];
+        const struct ct_bench_flag *flag = &ct_flags[i];
         char letter[] = {'-', flag->letter, ',', '\0'};
         char name[40];
         snprintf(name, sizeof name, "--%s %s", flag->name, flag->value ? flag->value : "");

@@ -9,22 +9,22 @@ struct ct_row {
     struct ct_measurement cells[CT_BENCH_PLACEMENT_COUNT];
 };
 
-struct ct_output {
+struct ct_bench_output {
     void (*begin)(const struct ct_bench_job *job);
     void (*row)(const struct ct_bench_job *job, const struct ct_row *row);
     void (*end)(const struct ct_bench_job *job, uint64_t wrong);
 };
 
-extern const struct ct_output ct_output_table, ct_output_json;
+extern const struct ct_bench_output ct_bench_output_table, ct_bench_output_json;
 
 /* In GB/s, as nccl-tests defines them. */
-static inline double ct_output_algbw(const struct ct_row *row, const struct ct_measurement *cell)
+static inline double ct_bench_output_algbw(const struct ct_row *row, const struct ct_measurement *cell)
 {
     return cell->seconds > 0 ? (double)row->bytes / 1e9 / cell->seconds : 0;
 }
 
-static inline double ct_output_busbw(const struct ct_bench_job *job, const struct ct_row *row,
-                                     const struct ct_measurement *cell)
+static inline double ct_bench_output_busbw(const struct ct_bench_job *job, const struct ct_row *row,
+                                           const struct ct_measurement *cell)
 {
-    return ct_output_algbw(row, cell) * job->options.workload->bus_factor(job->ranks);
+    return ct_bench_output_algbw(row, cell) * job->options.workload->bus_factor(job->ranks);
 }

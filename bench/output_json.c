@@ -30,9 +30,9 @@ static json_t *describe(const struct ct_bench_job *job, const struct ct_row *row
     json_object_set_new(result, "root", integer_if(workload->traits & CT_WORKLOAD_ROOTED, (uint64_t)row->what.root));
     json_object_set_new(result, "in_place", json_boolean(placement == CT_BENCH_IN_PLACE));
     json_object_set_new(result, "seconds", json_real(cell->seconds));
-    json_object_set_new(result, "algbw", json_real(ct_output_algbw(row, cell)));
+    json_object_set_new(result, "algbw", json_real(ct_bench_output_algbw(row, cell)));
     json_object_set_new(result, "busbw",
-                        workload->bus_factor ? json_real(ct_output_busbw(job, row, cell)) : json_null());
+                        workload->bus_factor ? json_real(ct_bench_output_busbw(job, row, cell)) : json_null());
     json_object_set_new(result, "wrong", integer_if(job->options.check, cell->wrong));
     return result;
 }
@@ -68,4 +68,4 @@ static void end(const struct ct_bench_job *job, uint64_t wrong)
     json_decref(run);
 }
 
-const struct ct_output ct_output_json = {begin, add_row, end};
+const struct ct_bench_output ct_bench_output_json = {begin, add_row, end};

@@ -53,10 +53,10 @@ static void begin(const struct ct_bench_job *job)
 
 static void print_cell(const struct ct_bench_job *job, const struct ct_row *row, const struct ct_measurement *cell)
 {
-    printf(" %10.2f %7.2f", cell->seconds * 1e6, ct_output_algbw(row, cell));
+    printf(" %10.2f %7.2f", cell->seconds * 1e6, ct_bench_output_algbw(row, cell));
     if (job->options.workload->bus_factor) {
-        printf(" %7.2f", ct_output_busbw(job, row, cell));
-        busbw_sum += ct_output_busbw(job, row, cell);
+        printf(" %7.2f", ct_bench_output_busbw(job, row, cell));
+        busbw_sum += ct_bench_output_busbw(job, row, cell);
         busbw_count++;
     } else {
         printf(" %7s", "N/A");
@@ -88,4 +88,4 @@ static void end(const struct ct_bench_job *job, uint64_t wrong)
         printf("# Avg bus bandwidth    : %g\n", busbw_sum / busbw_count);
 }
 
-const struct ct_output ct_output_table = {begin, print_row, end};
+const struct ct_bench_output ct_bench_output_table = {begin, print_row, end};

@@ -8,7 +8,7 @@
 
 struct sweep {
     struct ct_bench_job *job;
-    const struct ct_output *output;
+    const struct ct_bench_output *output;
     uint64_t measurements;
     uint64_t wrong;
 };
@@ -124,7 +124,7 @@ static void profile(const struct ct_bench_job *job, bool on)
 
 uint64_t ct_sweep_run(struct ct_bench_job *job)
 {
-    struct sweep sweep = {.job = job, .output = job->options.json ? &ct_output_json : &ct_output_table};
+    struct sweep sweep = {.job = job, .output = job->options.json ? &ct_bench_output_json : &ct_bench_output_table};
     if (job->rank == 0)
         sweep.output->begin(job);
 

@@ -66,7 +66,7 @@ static void write_step(OTF2_EvtWriter *out, uint32_t left, uint32_t right, uint6
     }
 }
 
-void ct_workload_write_archive(struct ct_workload workload, const char *folder, bool tuned)
+void ct_made_up_job_write_archive(struct ct_made_up_job workload, const char *folder, bool tuned)
 {
     uint32_t ranks = (uint32_t)workload.ranks;
     ct_otf2_on_error(give_up, NULL);

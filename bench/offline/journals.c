@@ -50,7 +50,7 @@ static void write_step(const struct rank *rank, uint64_t step)
     }
 }
 
-void ct_workload_write_journals(struct ct_workload workload, const char *folder)
+void ct_made_up_job_write_journals(struct ct_made_up_job workload, const char *folder)
 {
     for (int i = 0; i < workload.ranks; i++) {
         struct ct_builder *builder = ct_builder_open(folder, "host", i, workload.ranks);

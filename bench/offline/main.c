@@ -11,11 +11,11 @@ int main(int argc, char **argv)
 {
     if (argc != 5)
         errx(2, "usage: workload journals|tuned|defaults FOLDER RANKS STEPS");
-    struct ct_workload workload = {(int)strtol(argv[3], NULL, 10), strtoull(argv[4], NULL, 10)};
+    struct ct_made_up_job workload = {(int)strtol(argv[3], NULL, 10), strtoull(argv[4], NULL, 10)};
     if (strcmp(argv[1], "journals") == 0)
-        ct_workload_write_journals(workload, argv[2]);
+        ct_made_up_job_write_journals(workload, argv[2]);
     else
-        ct_workload_write_archive(workload, argv[2], strcmp(argv[1], "tuned") == 0);
-    printf("%" PRIu64 "\n", ct_workload_events(workload));
+        ct_made_up_job_write_archive(workload, argv[2], strcmp(argv[1], "tuned") == 0);
+    printf("%" PRIu64 "\n", ct_made_up_job_events(workload));
     return 0;
 }

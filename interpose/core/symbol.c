@@ -101,7 +101,7 @@ static __attribute__((noinline)) void *resolve_first_call(struct ct_symbol *symb
     void *next = ct_objects_find_next(symbol->function.name);
     void *real = find_for_caller(symbol, site, next);
     if (real == NULL) {
-        ct_record_problem("the program called %s, but no loaded library has it, so the call fails. If the program "
+        ct_record_warning("the program called %s, but no loaded library has it, so the call fails. If the program "
                           "only calls it when it exists, link or preload a %s library that has it",
                           symbol->function.name, ct_library_name(symbol->function.library));
     } else {

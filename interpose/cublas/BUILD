@@ -1,10 +1,17 @@
 load("//tools/rules:cc.bzl", "ct_cc_library", "ct_cc_test")
 
 ct_cc_library(
+    name = "tables",
+    textual_hdrs = glob(["*.def"]),
+    visibility = ["//lib:in_process"],
+    deps = ["//lib/format"],
+)
+
+ct_cc_library(
     name = "work",
     srcs = ["work.c"],
     hdrs = ["work.h"],
-    deps = ["//lib/api"],
+    deps = ["//lib/format"],
 )
 
 ct_cc_library(
@@ -16,9 +23,10 @@ ct_cc_library(
     ],
     visibility = ["//interpose:__pkg__"],
     deps = [
+        ":tables",
         ":work",
         "//interpose/core",
-        "//lib/api",
+        "//lib/format",
         "//lib/gpu",
     ],
     alwayslink = True,

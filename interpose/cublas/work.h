@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "lib/api/args.h"
+#include "lib/format/args.h"
 
 /* Values of cudaDataType. */
 enum ct_cuda_type {

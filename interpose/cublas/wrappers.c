@@ -1,6 +1,6 @@
 /* The exported functions of cuBLAS. */
 #include "interpose/cublas/call.h"
-#include "lib/api/cublas_types.def"
+#include "interpose/cublas/cublas_types.def"
 
 #define WRAP(symbol, written_as, input, result, parameters, arguments, work)                                           \
     CT_CUBLAS_WRAPPER(symbol, written_as, CT_OP_BLAS, CT_FLAG_ON_STREAM, (void *handle, CT_UNWRAP parameters),         \
@@ -13,13 +13,13 @@
 
 #define CT_SIZE int
 #define SIZED(name) name
-#include "lib/api/cublas.def"
+#include "interpose/cublas/cublas.def"
 #undef CT_SIZE
 #undef SIZED
 
 #define CT_SIZE int64_t
 #define SIZED(name) name##_64
-#include "lib/api/cublas.def"
+#include "interpose/cublas/cublas.def"
 
 CT_CUBLAS_WRAPPER(cublasLtMatmul, cublasLtMatmul, CT_OP_BLAS, CT_FLAG_ON_STREAM,
                   (void *handle, void *operation, void *alpha, void *a, void *a_layout, void *b, void *b_layout,

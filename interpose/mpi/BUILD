@@ -2,7 +2,7 @@ load("//tools/rules:cc.bzl", "ct_cc_library")
 
 package(default_visibility = ["//lib:in_process"])
 
-exports_files(["rows.h"])
+exports_files(["rows.h"] + glob(["*.def"]))
 
 ct_cc_library(
     name = "abi",
@@ -20,7 +20,7 @@ ct_cc_library(
     ],
     deps = [
         "//interpose/core",
-        "//lib/api",
+        "//lib/format",
         "//lib/record",
     ],
 )
@@ -58,6 +58,12 @@ ct_cc_library(
         "rma.c",
     ],
     textual_hdrs = [
+        "collective.def",
+        "io.def",
+        "object.def",
+        "point.def",
+        "request.def",
+        "rma.def",
         "rows.h",
         "wrapper.h",
     ],
@@ -65,7 +71,7 @@ ct_cc_library(
         ":abi",
         ":objects",
         "//interpose/core",
-        "//lib/api",
+        "//lib/format",
         "//lib/record",
     ],
     alwayslink = True,

@@ -10,8 +10,8 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "lib/api/vocabulary.h"
 #include "lib/base/compiler.h"
+#include "lib/format/vocabulary.h"
 
 typedef uintptr_t ct_mpi_handle;
 

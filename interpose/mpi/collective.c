@@ -191,5 +191,5 @@ static void neighbours(const struct ct_mpi_call *call, const void *send, const s
                    total(in, around.sources, around.absent));
 }
 
-#define CT_MPI_TABLE "lib/api/mpi_collective.def"
+#define CT_MPI_TABLE "interpose/mpi/collective.def"
 #include "interpose/mpi/wrapper.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "interpose/mpi/abi.h"
-#include "lib/api/args.h"
+#include "lib/format/args.h"
 
 #define CT_MPI_TYPE_CACHE_BITS 10
 #define CT_MPI_GOLDEN 0x9e3779b97f4a7c15U

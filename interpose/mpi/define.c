@@ -122,7 +122,7 @@ static void read_topology(uint64_t comm)
 
 static void report_unknown(void)
 {
-    ct_record_problem("cannot list the members of a new MPI communicator, window or file, so its operations have no "
+    ct_record_warning("cannot list the members of a new MPI communicator, window or file, so its operations have no "
                       "peers. The process may be short of memory");
 }
 

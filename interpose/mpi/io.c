@@ -77,5 +77,5 @@ static void enter_split_end(const struct ct_mpi_call *call, ct_mpi_handle file)
     ct_call_enter(call->function, call->site, (struct ct_words){{file}});
 }
 
-#define CT_MPI_TABLE "lib/api/mpi_io.def"
+#define CT_MPI_TABLE "interpose/mpi/io.def"
 #include "interpose/mpi/wrapper.h"

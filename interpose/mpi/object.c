@@ -109,5 +109,5 @@ static void control(int level)
         ct_record_pause(level == 0);
 }
 
-#define CT_MPI_TABLE "lib/api/mpi_object.def"
+#define CT_MPI_TABLE "interpose/mpi/object.def"
 #include "interpose/mpi/wrapper.h"

@@ -72,5 +72,5 @@ static void enter_matched(const struct ct_mpi_call *call, int64_t count, ct_mpi_
     ct_mpi_enter(call, args);
 }
 
-#define CT_MPI_TABLE "lib/api/mpi_point.def"
+#define CT_MPI_TABLE "interpose/mpi/point.def"
 #include "interpose/mpi/wrapper.h"

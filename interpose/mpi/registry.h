@@ -3,7 +3,7 @@
 #pragma once
 
 #include "interpose/mpi/members.h"
-#include "lib/api/records.h"
+#include "lib/format/records.h"
 
 struct ct_mpi_neighbours {
     int sources, targets;

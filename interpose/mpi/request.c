@@ -222,5 +222,5 @@ CT_INLINE void leave_test(const struct ct_mpi_call *call, struct requests *saved
 }
 
 #define CT_MPI_LOCALS struct requests saved[1];
-#define CT_MPI_TABLE "lib/api/mpi_request.def"
+#define CT_MPI_TABLE "interpose/mpi/request.def"
 #include "interpose/mpi/wrapper.h"

@@ -23,5 +23,5 @@ static void lock(const struct ct_mpi_call *call, int kind, int target, ct_mpi_ha
     ct_mpi_enter(call, args);
 }
 
-#define CT_MPI_TABLE "lib/api/mpi_rma.def"
+#define CT_MPI_TABLE "interpose/mpi/rma.def"
 #include "interpose/mpi/wrapper.h"

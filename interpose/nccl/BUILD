@@ -2,6 +2,8 @@ load("//tools/rules:cc.bzl", "ct_cc_library", "ct_cc_test")
 
 package(default_visibility = ["//lib:in_process"])
 
+exports_files(["nccl.def"])
+
 ct_cc_library(
     name = "abi",
     srcs = ["transfer.c"],
@@ -9,7 +11,7 @@ ct_cc_library(
         "abi.h",
         "transfer.h",
     ],
-    deps = ["//lib/api"],
+    deps = ["//lib/format"],
 )
 
 ct_cc_library(
@@ -31,6 +33,7 @@ ct_cc_library(
         "tickets.h",
         "wrappers.c",
     ],
+    textual_hdrs = ["nccl.def"],
     deps = [
         ":abi",
         "//interpose/core",

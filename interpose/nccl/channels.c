@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "lib/api/gpu_records.h"
+#include "lib/format/gpu_records.h"
 #include "lib/record/record.h"
 
 /* More than can run at once: a task that is pushed out only loses its times. */

@@ -8,7 +8,7 @@
 #include "interpose/nccl/choice.h"
 #include "interpose/nccl/comms.h"
 #include "interpose/nccl/tickets.h"
-#include "lib/api/gpu_records.h"
+#include "lib/format/gpu_records.h"
 #include "lib/record/call.h"
 #include "lib/record/record.h"
 

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <xxhash.h>
 
-#include "lib/api/gpu_records.h"
+#include "lib/format/gpu_records.h"
 #include "lib/record/record.h"
 
 #define REMEMBERED_COUNT 4096

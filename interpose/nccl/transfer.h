@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "lib/api/args.h"
+#include "lib/format/args.h"
 
 #define CT_NCCL_NO_REDUCTION (-1)
 

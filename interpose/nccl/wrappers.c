@@ -20,4 +20,4 @@
         return result;                                                                                                 \
     }
 
-#include "lib/api/nccl.def"
+#include "interpose/nccl/nccl.def"

@@ -2,11 +2,13 @@ load("//tools/rules:cc.bzl", "ct_cc_library")
 
 package(default_visibility = ["//visibility:public"])
 
+exports_files(glob(["nvshmem*.def"]))
+
 genrule(
     name = "count_calls",
     srcs = [
         "count_calls.def",
-        "//lib/api:nvshmem_types.def",
+        "nvshmem_types.def",
     ],
     outs = ["include/commtrace/nvshmem_count_calls.h"],
     cmd = """{
@@ -43,6 +45,7 @@ ct_cc_library(
         "teams.h",
         "wrappers.c",
     ],
+    textual_hdrs = glob(["nvshmem*.def"]),
     visibility = ["//lib:in_process"],
     deps = [
         ":count",

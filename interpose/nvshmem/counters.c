@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "interpose/nvshmem/teams.h"
-#include "lib/api/args.h"
 #include "lib/base/options.h"
+#include "lib/format/args.h"
 #include "lib/record/call.h"
 #include "lib/record/record.h"
 
@@ -61,7 +61,7 @@ bool ct_nvshmem_counters_exist(void)
 static bool succeeded(const char *failure)
 {
     if (failure != NULL)
-        ct_record_problem("the puts and gets that kernels make cannot all be counted: %s", failure);
+        ct_record_warning("the puts and gets that kernels make cannot all be counted: %s", failure);
     return failure == NULL;
 }
 

@@ -6,7 +6,7 @@
 #include "interpose/mpi/registry.h"
 #include "interpose/nvshmem/counters.h"
 #include "interpose/nvshmem/teams.h"
-#include "lib/api/args.h"
+#include "lib/format/args.h"
 #include "lib/gpu/gpu.h"
 #include "lib/record/record.h"
 

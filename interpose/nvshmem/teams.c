@@ -10,7 +10,7 @@
 #include <uthash.h>
 
 #include "interpose/core/symbol.h"
-#include "lib/api/args.h"
+#include "lib/format/args.h"
 #include "lib/record/record.h"
 
 enum {

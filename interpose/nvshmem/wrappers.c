@@ -1,10 +1,11 @@
-/* Expands lib/api/nvshmem.def into wrappers. What they share is kept out of line, since there are over a thousand. */
+/* Expands interpose/nvshmem/nvshmem.def into wrappers. What they share is kept out of line, since there are over a
+ * thousand. */
 #include <stddef.h>
 
 #include "interpose/core/wrapper.h"
 #include "interpose/nvshmem/counters.h"
 #include "interpose/nvshmem/teams.h"
-#include "lib/api/args.h"
+#include "lib/format/args.h"
 #include "lib/gpu/gpu.h"
 
 #define SHARED static __attribute__((noinline))
@@ -140,4 +141,4 @@ static void leave_created(const struct ct_wrapped *call, int status, int parent,
 #define CT_VOID_CALL(symbol, op, flags, parameters, arguments, on_entry, on_return)                                    \
     CT_SYMBOL(symbol, CT_LIBRARY_NVSHMEM, op, flags);                                                                  \
     CT_VOID_WRAPPER(symbol, parameters, arguments, on_entry, on_return)
-#include "lib/api/nvshmem.def"
+#include "interpose/nvshmem/nvshmem.def"

@@ -2,9 +2,9 @@
  * others, but only those of selected events are counted. */
 #include "lib/analysis/analysis.h"
 
-#include "lib/analysis/array.h"
-#include "lib/analysis/critical_path.h"
-#include "lib/analysis/wait_queue.h"
+#include "lib/analysis/waits/critical_path.h"
+#include "lib/analysis/waits/wait_queue.h"
+#include "lib/base/array.h"
 
 struct pass {
     struct ct_analysis *analysis;
@@ -32,14 +32,14 @@ static void read_event(void *context, const struct ct_event *event)
     if (!is_selected)
         return;
 
-    ct_usage_read(&analysis->usage, event);
+    ct_profile_read(&analysis->profile, event);
     ct_ranks_read(&analysis->ranks, event);
     ct_bandwidth_read(&analysis->bandwidth, event);
     ct_matrix_read(&analysis->matrix, event);
     ct_suspicious_read(&analysis->suspicious, event);
 }
 
-static void read_message(void *context, const struct ct_side *send, const struct ct_side *receive)
+static void read_message(void *context, const struct ct_endpoint *send, const struct ct_endpoint *receive)
 {
     struct pass *pass = context;
     struct ct_analysis *analysis = pass->analysis;
@@ -53,7 +53,7 @@ static void read_message(void *context, const struct ct_side *send, const struct
         ct_timeline_read_message(&analysis->timeline, send, receive);
 }
 
-static void read_collective(void *context, const struct ct_comm *comm, const struct ct_side *members)
+static void read_collective(void *context, const struct ct_comm *comm, const struct ct_endpoint *members)
 {
     struct pass *pass = context;
     ct_waits_read_collective(&pass->finder, comm, members);
@@ -77,8 +77,8 @@ static void settle_wait(void *context, const struct ct_wait *wait)
     if (charge.call_ns == 0 || !ct_selector_took(&analysis->selector, wait->location, wait->call_begin))
         return;
 
-    uint32_t site = ct_usage_add_wait(&analysis->usage, &wait->place, charge.call_ns);
-    ct_ranks_add_charge(&analysis->ranks, wait, &charge, &analysis->usage.rows[CT_USAGE_SITES][site], site);
+    uint32_t site = ct_profile_add_wait(&analysis->profile, &wait->place, charge.call_ns);
+    ct_ranks_add_charge(&analysis->ranks, wait, &charge, &analysis->profile.rows[CT_PROFILE_SITES][site], site);
     if (pass->with_timeline) {
         uint32_t cause = charge.inherited_ns > charge.ns / 2 ? charge.origin : wait->partner->process->index;
         ct_timeline_add_wait(&analysis->timeline, wait, charge.call_ns, analysis->ranks.rows[cause].rank);
@@ -95,7 +95,7 @@ static void add_dropped(struct ct_analysis *analysis, const struct ct_process *p
         return;
     }
     for (size_t i = 0; i < count; i++) {
-        ct_usage_add_dropped(&analysis->usage, process, &totals[i]);
+        ct_profile_add_dropped(&analysis->profile, process, &totals[i]);
         ct_matrix_add_dropped(&analysis->matrix, process, &totals[i]);
         ct_ranks_add_dropped(&analysis->ranks, process, &totals[i]);
     }
@@ -119,7 +119,7 @@ static void begin_pass(struct pass *pass, const struct ct_trace_info *info)
 {
     struct ct_analysis *analysis = pass->analysis;
     struct ct_window window = analysis->selector.selection.window;
-    ct_usage_open(analysis->trace, &analysis->usage);
+    ct_profile_open(analysis->trace, &analysis->profile);
     ct_matrix_open(info, &analysis->matrix);
     ct_ranks_open(info, window, &analysis->ranks);
     ct_suspicious_open(analysis->trace, &analysis->selector, &analysis->suspicious);
@@ -139,7 +139,7 @@ static void end_pass(struct pass *pass, const struct ct_trace_info *info)
         if (ct_selector_has_process(&analysis->selector, &info->processes[i]))
             add_dropped(analysis, &info->processes[i]);
     sum_critical_path(pass);
-    ct_usage_finish(&analysis->usage);
+    ct_profile_finish(&analysis->profile);
     ct_bandwidth_finish(&analysis->bandwidth);
     ct_matrix_finish(&analysis->matrix);
     ct_ranks_finish(&analysis->ranks);
@@ -182,6 +182,6 @@ void ct_analysis_close(struct ct_analysis *analysis)
     ct_ranks_close(&analysis->ranks);
     ct_matrix_close(&analysis->matrix);
     ct_bandwidth_close(&analysis->bandwidth);
-    ct_usage_close(&analysis->usage);
+    ct_profile_close(&analysis->profile);
     ct_selector_close(&analysis->selector);
 }

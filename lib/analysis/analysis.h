@@ -1,16 +1,16 @@
 /* Everything that a report says about a trace, from one pass over its events. */
 #pragma once
 
-#include "lib/analysis/bandwidth.h"
 #include "lib/analysis/findings.h"
-#include "lib/analysis/matrix.h"
+#include "lib/analysis/profile/bandwidth.h"
+#include "lib/analysis/profile/matrix.h"
 #include "lib/analysis/timeline.h"
 
 /* Its pointers hold until ct_analysis_close, which must come before ct_trace_close. */
 struct ct_analysis {
     struct ct_trace *trace;
     struct ct_selector selector;
-    struct ct_usage usage;
+    struct ct_profile profile;
     struct ct_bandwidth bandwidth;
     struct ct_matrix matrix;
     struct ct_ranks ranks;

@@ -6,10 +6,10 @@
 
 #include <cmocka.h>
 
-#include "lib/analysis/array.h"
-#include "lib/analysis/coverage.h"
-#include "lib/analysis/critical_path.h"
-#include "lib/analysis/wait_queue.h"
+#include "lib/analysis/waits/critical_path.h"
+#include "lib/analysis/waits/wait_queue.h"
+#include "lib/base/array.h"
+#include "lib/base/intervals.h"
 
 #define PROCESSES 12
 
@@ -19,11 +19,11 @@ static uint32_t below(uint32_t limit)
     return (uint32_t)nrand48(seed) % limit;
 }
 
-static void coverage_counts_each_moment_once(void **state)
+static void intervals_counts_each_moment_once(void **state)
 {
     (void)state;
     static bool covered[20100];
-    struct ct_coverage coverage = {0};
+    struct ct_intervals intervals = {0};
     for (int round = 0; round < 2000; round++) {
         int64_t begin = below(20000);
         int64_t end = begin + below(round % 50 ? 10 : 100);
@@ -32,11 +32,11 @@ static void coverage_counts_each_moment_once(void **state)
             fresh += !covered[time];
             covered[time] = true;
         }
-        assert_int_equal(ct_coverage_add(&coverage, begin, end, SIZE_MAX), fresh);
+        assert_int_equal(ct_intervals_add(&intervals, begin, end, SIZE_MAX), fresh);
     }
     for (size_t time = 0; time < CT_LENGTH(covered); time++)
-        assert_int_equal(ct_coverage_contains(&coverage, (int64_t)time), covered[time]);
-    ct_coverage_free(&coverage);
+        assert_int_equal(ct_intervals_contains(&intervals, (int64_t)time), covered[time]);
+    ct_intervals_free(&intervals);
 }
 
 static void percentiles_keep_their_precision_at_every_scale(void **state)
@@ -112,7 +112,7 @@ static void queue_delivers_the_longest_claim_of_each_call_in_order(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(coverage_counts_each_moment_once),
+        cmocka_unit_test(intervals_counts_each_moment_once),
         cmocka_unit_test(percentiles_keep_their_precision_at_every_scale),
         cmocka_unit_test(critical_path_survives_pruning),
         cmocka_unit_test(queue_delivers_the_longest_claim_of_each_call_in_order),

@@ -3,7 +3,7 @@
 
 #include <sys/param.h>
 
-#include "lib/analysis/array.h"
+#include "lib/base/array.h"
 
 #define MILLISECOND 1000000LL
 

@@ -1,9 +1,9 @@
 /* Decides which of the figures deserve the user's attention. */
 #pragma once
 
-#include "lib/analysis/ranks.h"
-#include "lib/analysis/suspicious.h"
-#include "lib/analysis/work.h"
+#include "lib/analysis/checks/suspicious.h"
+#include "lib/analysis/profile/work.h"
+#include "lib/analysis/waits/ranks.h"
 
 enum ct_finding_kind {
     CT_FINDING_STRAGGLER,

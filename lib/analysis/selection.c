@@ -3,8 +3,8 @@
 
 #include <fnmatch.h>
 
-#include "lib/analysis/array.h"
-#include "lib/analysis/coverage.h"
+#include "lib/base/array.h"
+#include "lib/base/intervals.h"
 #include "lib/base/parse.h"
 
 enum verdict {
@@ -17,7 +17,7 @@ enum verdict {
 struct inside {
     uint32_t depth;
     int64_t since;
-    struct ct_coverage past;
+    struct ct_intervals past;
 };
 
 struct ct_selected_process {
@@ -55,8 +55,8 @@ void ct_selector_close(struct ct_selector *selector)
     for (size_t i = 0; i < arrlenu(selector->processes); i++) {
         struct ct_selected_process *process = &selector->processes[i];
         for (size_t j = 0; j < arrlenu(process->locations); j++)
-            ct_coverage_free(&process->locations[j].past);
-        ct_coverage_free(&process->lanes.past);
+            ct_intervals_free(&process->locations[j].past);
+        ct_intervals_free(&process->lanes.past);
         arrfree(process->locations);
     }
     arrfree(selector->processes);
@@ -76,7 +76,7 @@ static bool is_chosen(struct ct_selector *selector, const struct ct_region *rang
 
 static bool was_inside(const struct inside *inside, int64_t time)
 {
-    return (inside->depth > 0 && time >= inside->since) || ct_coverage_contains(&inside->past, time);
+    return (inside->depth > 0 && time >= inside->since) || ct_intervals_contains(&inside->past, time);
 }
 
 static bool was_in_range(const struct ct_selected_process *process, const struct ct_location *location, int64_t time)
@@ -92,7 +92,7 @@ static void follow_range(struct inside *inside, const struct ct_event *event)
         if (inside->depth++ == 0)
             inside->since = event->begin;
     } else if (--inside->depth == 0) {
-        ct_coverage_add(&inside->past, inside->since, event->end, SIZE_MAX);
+        ct_intervals_add(&inside->past, inside->since, event->end, SIZE_MAX);
     }
 }
 
@@ -104,7 +104,7 @@ static void follow_stream(struct ct_selected_process *process, const struct ct_e
     if (selected && stream->depth == 0)
         stream->since = event->begin;
     if (!selected && stream->depth > 0)
-        ct_coverage_add(&stream->past, stream->since, event->begin, SIZE_MAX);
+        ct_intervals_add(&stream->past, stream->since, event->begin, SIZE_MAX);
     stream->depth = selected;
 }
 

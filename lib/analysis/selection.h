@@ -1,8 +1,8 @@
 /* Which events a report covers: those that begin in a window, on some ranks, inside some NVTX ranges. */
 #pragma once
 
-#include "lib/analysis/window.h"
-#include "lib/trace/event.h"
+#include "lib/base/window.h"
+#include "lib/model/event.h"
 
 struct ct_selection {
     struct ct_window window;

@@ -3,8 +3,8 @@
 
 #include <sys/param.h>
 
-#include "lib/analysis/activity.h"
-#include "lib/analysis/array.h"
+#include "lib/base/array.h"
+#include "lib/model/activity.h"
 
 #define SPAN_LIMIT 350000
 #define ARROW_LIMIT 16000
@@ -124,7 +124,8 @@ static void add_arrow(struct ct_timeline *timeline, enum ct_arrow_kind kind, str
     }
 }
 
-void ct_timeline_read_message(struct ct_timeline *timeline, const struct ct_side *send, const struct ct_side *receive)
+void ct_timeline_read_message(struct ct_timeline *timeline, const struct ct_endpoint *send,
+                              const struct ct_endpoint *receive)
 {
     if (!receive->ended || (send->flags | receive->flags) & CT_EVENT_UNTIMED)
         return;

@@ -1,7 +1,7 @@
 /* A timeline of bounded size. Long events stay as they are; short neighbours are merged, as coarsely as needed. */
 #pragma once
 
-#include "lib/analysis/waits.h"
+#include "lib/analysis/waits/waits.h"
 
 /* One event, or `count` short ones, of which `region`, `bytes` and `rank` describe the longest. */
 struct ct_span {
@@ -55,6 +55,7 @@ struct ct_timeline {
 
 /* Must be shown every event. */
 void ct_timeline_read(struct ct_timeline *timeline, const struct ct_event *event, bool is_selected);
-void ct_timeline_read_message(struct ct_timeline *timeline, const struct ct_side *send, const struct ct_side *receive);
+void ct_timeline_read_message(struct ct_timeline *timeline, const struct ct_endpoint *send,
+                              const struct ct_endpoint *receive);
 void ct_timeline_add_wait(struct ct_timeline *timeline, const struct ct_wait *wait, int64_t ns, int32_t cause);
 void ct_timeline_close(struct ct_timeline *timeline);

@@ -5,12 +5,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/base/shelter.h"
+#include "lib/base/signal_guard.h"
 #include "lib/base/text.h"
 
 void ct_log(const char *format, ...)
 {
-    struct ct_shelter shelter = ct_shelter_enter();
+    struct ct_signal_guard guard = ct_signal_guard_enter();
     char message[2048];
     va_list arguments;
     va_start(arguments, format);
@@ -22,5 +22,5 @@ void ct_log(const char *format, ...)
     length += ct_text_clean(message, strlen(message), sizeof line - length, line + length);
     line[length++] = '\n';
     (void)!write(STDERR_FILENO, line, length);
-    ct_shelter_leave(&shelter);
+    ct_signal_guard_leave(&guard);
 }

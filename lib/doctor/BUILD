@@ -12,11 +12,11 @@ ct_cc_library(
     hdrs = ["doctor.h"],
     visibility = ["//tools/commtrace:__pkg__"],
     deps = [
-        "//lib/api",
         "//lib/base",
+        "//lib/format",
         "//lib/journal:spool",
         "//lib/locate",
-        "//lib/report:units",
+        "//lib/table:units",
         "@libdw",
         "@stb//:ds",
     ],

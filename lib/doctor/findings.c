@@ -5,7 +5,7 @@
 
 #include "lib/base/text.h"
 #include "lib/doctor/doctor.h"
-#include "lib/report/units.h"
+#include "lib/table/units.h"
 
 static unsigned counts[CT_GRADE_COUNT];
 

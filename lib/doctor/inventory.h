@@ -1,8 +1,8 @@
 /* Which copies of the vendors' libraries a program would use. */
 #pragma once
 
-#include "lib/api/vocabulary.h"
 #include "lib/doctor/needs.h"
+#include "lib/format/vocabulary.h"
 #include "lib/locate/cupti.h"
 
 /* The first four are those of enum ct_library. */

@@ -15,7 +15,7 @@
 #include "lib/base/options.h"
 #include "lib/doctor/doctor.h"
 #include "lib/journal/spool.h"
-#include "lib/report/units.h"
+#include "lib/table/units.h"
 
 #define LITTLE_ROOM (1ULL << 30)
 #define FEW_PROCESSES 8 /* one for each GPU of a common node */

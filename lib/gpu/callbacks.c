@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "lib/api/gpu_records.h"
 #include "lib/base/options.h"
+#include "lib/format/gpu_records.h"
 #include "lib/gpu/calls.h"
 #include "lib/gpu/cupti.h"
 #include "lib/gpu/work.h"

@@ -4,10 +4,10 @@
 #include <pthread.h>
 #include <time.h>
 
-#include "lib/api/gpu_records.h"
 #include "lib/base/clock.h"
 #include "lib/base/options.h"
 #include "lib/base/thread.h"
+#include "lib/format/gpu_records.h"
 #include "lib/gpu/buffers.h"
 #include "lib/gpu/callbacks.h"
 #include "lib/gpu/calls.h"
@@ -69,7 +69,7 @@ static bool begin_ending(enum state next)
         return false;
     if (!ct_thread_lock_within(&flushing, LOCK_WAIT_SECONDS)) {
         state = STATE_OVER;
-        ct_record_problem("CUPTI does not answer, so the last GPU records are missing. Look for a stuck kernel");
+        ct_record_warning("CUPTI does not answer, so the last GPU records are missing. Look for a stuck kernel");
         return false;
     }
     if (atomic_compare_exchange_strong(&state, &(enum state){STATE_TIMING}, next))
@@ -103,7 +103,7 @@ static void flush_if_exiting(void)
 __attribute__((destructor)) static void check_last_work(void)
 {
     if (state == STATE_EXITING && ct_buffers_are_lent())
-        ct_record_problem("GPU work that an exit handler or a destructor launched has no times. Synchronize there to "
+        ct_record_warning("GPU work that an exit handler or a destructor launched has no times. Synchronize there to "
                           "get them");
 }
 
@@ -156,7 +156,7 @@ static void report_failure(const char *reason)
     if (atomic_exchange(&state, STATE_OVER) == STATE_OVER)
         return;
     define_timing(false);
-    ct_record_problem("CUPTI has stopped, so later GPU work is not timed: %s. Try COMMTRACE_GPU=comm%s",
+    ct_record_warning("CUPTI has stopped, so later GPU work is not timed: %s. Try COMMTRACE_GPU=comm%s",
                       reason != NULL ? reason : "it gives no reason", open_gate());
 }
 
@@ -252,7 +252,7 @@ void ct_gpu_hand_over(void)
     if (!atomic_compare_exchange_strong(&state, &(enum state){STATE_WAITING}, STATE_FORESTALLED) &&
         begin_ending(STATE_OVER)) {
         if (!ct_calls_stop())
-            ct_record_problem("a thread was waiting in CUDA when another tool took CUPTI, and its later calls may be "
+            ct_record_warning("a thread was waiting in CUDA when another tool took CUPTI, and its later calls may be "
                               "missing. Start that tool while the GPU is idle");
         disable_kinds();
         ct_flush_everything("their work had not finished when another tool took CUPTI. Synchronize the device first");

@@ -80,7 +80,7 @@ void ct_nvtx_ranges_push(uintptr_t domain, const struct ct_nvtx_event *event)
 {
     unsigned level = stack.depth++;
     if (level / 64 >= CT_LENGTH(stack.written))
-        ct_record_problem("NVTX ranges nested more than 128 deep are left out. Look for a push without a pop");
+        ct_record_warning("NVTX ranges nested more than 128 deep are left out. Look for a push without a pop");
     else if (write_event(CT_NOTE_RANGE_PUSH, domain, 0, event))
         stack.written[level / 64] |= UINT64_C(1) << level % 64;
 }

@@ -9,7 +9,7 @@
 #define HASH_FUNCTION(key, length, hash) ((hash) = (unsigned)XXH3_64bits(key, length))
 #include <uthash.h>
 
-#include "lib/api/gpu_records.h"
+#include "lib/format/gpu_records.h"
 #include "lib/record/record.h"
 
 /* A stream or a kernel's name, and its number in the journal. */

@@ -1,26 +1,6 @@
 load("//tools/rules:cc.bzl", "ct_cc_library", "ct_cc_test")
 
 ct_cc_library(
-    name = "format",
-    srcs = [
-        "block.c",
-        "decoder.c",
-        "encoder.c",
-    ],
-    hdrs = [
-        "checkpoint.h",
-        "decoder.h",
-        "encoder.h",
-        "format.h",
-    ],
-    visibility = ["//visibility:public"],
-    deps = [
-        "//lib/api",
-        "@xxhash",
-    ],
-)
-
-ct_cc_library(
     name = "spool",
     srcs = ["salvage.c"],
     hdrs = ["spool.h"],
@@ -28,7 +8,7 @@ ct_cc_library(
         "//lib/doctor:__pkg__",
         "//lib/run:__pkg__",
     ],
-    deps = [":format"],
+    deps = ["//lib/format"],
 )
 
 ct_cc_library(
@@ -75,7 +55,7 @@ ct_cc_library(
     hdrs = ["builder.h"],
     visibility = ["//lib:offline"],
     deps = [
-        ":format",
+        "//lib/format",
         "@stb//:ds",
         "@xxhash",
     ],

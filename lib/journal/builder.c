@@ -9,7 +9,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
-#include "lib/journal/encoder.h"
+#include "lib/format/encoder.h"
 
 struct stream {
     struct ct_encoder encoder;

@@ -6,8 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "lib/api/args.h"
-#include "lib/api/records.h"
+#include "lib/format/args.h"
+#include "lib/format/records.h"
 
 struct ct_builder;
 

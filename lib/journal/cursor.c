@@ -5,9 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/api/records.h"
 #include "lib/base/file.h"
-#include "lib/journal/decoder.h"
+#include "lib/format/decoder.h"
+#include "lib/format/records.h"
 #include "lib/journal/index.h"
 
 struct ct_journal_cursor {

@@ -1,7 +1,7 @@
 /* Moves records from the spool to the journal file. Only one thread may use it at a time. */
 #pragma once
 
-#include "lib/journal/decoder.h"
+#include "lib/format/decoder.h"
 #include "lib/journal/output.h"
 #include "lib/journal/pool.h"
 #include "lib/journal/segments.h"

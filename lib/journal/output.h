@@ -6,7 +6,7 @@
 #include <sys/uio.h>
 
 #include "lib/base/error.h"
-#include "lib/journal/format.h"
+#include "lib/format/format.h"
 
 #define CT_OUTPUT_BATCH 32
 

@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "lib/base/shelter.h"
+#include "lib/base/signal_guard.h"
 
 /* Claims every page now, so that a full tmpfs is an error here and not a SIGBUS in the program later. */
 static void *map_shared(int fd, off_t position, size_t size)
@@ -89,12 +89,12 @@ bool ct_pool_grow(struct ct_pool *pool, uint32_t count, struct ct_error *error)
 {
     if (count > CT_SPOOL_MAX_CHUNKS)
         count = CT_SPOOL_MAX_CHUNKS;
-    struct ct_shelter shelter = ct_shelter_enter();
+    struct ct_signal_guard guard = ct_signal_guard_enter();
     pthread_mutex_lock(&pool->growth);
     uint32_t first = pool->count;
     bool as_promised = count <= first || add_chunks(pool, first, count - first, error);
     pthread_mutex_unlock(&pool->growth);
-    ct_shelter_leave(&shelter);
+    ct_signal_guard_leave(&guard);
     return as_promised;
 }
 

@@ -8,7 +8,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
-#include "lib/journal/format.h"
+#include "lib/format/format.h"
 
 /* The files of one process. */
 struct ct_journal_files {

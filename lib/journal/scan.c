@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "lib/base/file.h"
-#include "lib/journal/checkpoint.h"
+#include "lib/format/checkpoint.h"
 
 #define MAX_SAMPLES 1024
 

@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 
 #include "lib/base/clock.h"
-#include "lib/journal/format.h"
+#include "lib/format/format.h"
 
 /* The journal's name follows. */
 #define CT_SPOOL_FOLDER "/dev/shm"

@@ -4,7 +4,7 @@
 #include <sys/types.h>
 
 #include "lib/base/error.h"
-#include "lib/journal/encoder.h"
+#include "lib/format/encoder.h"
 #include "lib/journal/spool.h"
 
 enum ct_writer_trouble {

@@ -10,7 +10,7 @@ ct_cc_library(
         "//lib/doctor:__pkg__",
     ],
     deps = [
-        "//lib/api",
         "//lib/base",
+        "//lib/format",
     ],
 )

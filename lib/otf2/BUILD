@@ -18,8 +18,8 @@ ct_cc_library(
     textual_hdrs = ["attribute.def"],
     visibility = ["//lib:offline"],
     deps = [
-        "//lib/api",
         "//lib/base",
+        "//lib/format",
         "//lib/trace",
         "@otf2",
         "@stb//:ds",

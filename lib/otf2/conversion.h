@@ -5,10 +5,10 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "lib/model/event.h"
 #include "lib/otf2/convert.h"
 #include "lib/otf2/names.h"
 #include "lib/otf2/pairing.h"
-#include "lib/trace/event.h"
 
 /* What stands for a struct ct_comm in the archive. Those that do not apply are OTF2_UNDEFINED_UINT32. */
 struct ct_otf2_refs {
@@ -46,7 +46,7 @@ struct ct_otf2_conversion {
 
     /* What the events refer to. The lists are stb_ds arrays. After ct_otf2_unify, task 0 has those of all tasks. */
     pthread_mutex_t lock;
-    struct ct_otf2_names strings, regions, problems;
+    struct ct_otf2_names strings, regions, warnings;
     struct ct_otf2_location *locations;
     struct ct_otf2_home *homes;
 };

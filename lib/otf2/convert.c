@@ -8,7 +8,7 @@
 #include "lib/otf2/conversion.h"
 #include "lib/otf2/library.h"
 #include "lib/otf2/output.h"
-#include "lib/otf2/problems.h"
+#include "lib/otf2/warnings.h"
 
 static bool leads(const struct ct_otf2_team *team)
 {
@@ -66,9 +66,9 @@ static bool write_archive(struct ct_otf2_conversion *conversion, const char *fol
     conversion->archive = ct_otf2_open(folder, team);
     if (!write_events(conversion, error))
         return false;
-    ct_otf2_problems_collect(conversion->trace, true, &conversion->problems);
-    summary->announced_count = ct_otf2_names_count(&conversion->problems);
-    ct_otf2_problems_collect(conversion->trace, false, &conversion->problems);
+    ct_otf2_warnings_collect(conversion->trace, true, &conversion->warnings);
+    summary->announced_count = ct_otf2_names_count(&conversion->warnings);
+    ct_otf2_warnings_collect(conversion->trace, false, &conversion->warnings);
     ct_otf2_unify(conversion);
     if (leads(team))
         ct_otf2_define(conversion, summary);
@@ -83,7 +83,7 @@ static void free_conversion(struct ct_otf2_conversion *conversion)
     ct_otf2_names_free(&conversion->regions);
     arrfree(conversion->locations);
     arrfree(conversion->homes);
-    ct_otf2_names_free(&conversion->problems);
+    ct_otf2_names_free(&conversion->warnings);
 }
 
 /* Pairing takes a serial pass, which a regular run is spared. Damage deep in a journal shows only once it is read, and
@@ -176,8 +176,8 @@ bool ct_otf2_convert(struct ct_trace *trace, const struct ct_otf2_options *optio
 
 void ct_otf2_summary_free(struct ct_otf2_summary *summary)
 {
-    for (size_t i = 0; i < arrlenu(summary->problems); i++)
-        free(summary->problems[i]);
-    arrfree(summary->problems);
+    for (size_t i = 0; i < arrlenu(summary->warnings); i++)
+        free(summary->warnings[i]);
+    arrfree(summary->warnings);
     summary->event_count = 0;
 }

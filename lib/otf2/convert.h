@@ -3,7 +3,7 @@
 
 #include <otf2/OTF2_Archive.h>
 
-#include "lib/trace/trace.h"
+#include "lib/model/trace.h"
 
 #define CT_OTF2_ANCHOR "traces.otf2"
 
@@ -32,7 +32,7 @@ struct ct_otf2_options {
 /* Filled in for task 0 only. */
 struct ct_otf2_summary {
     uint64_t event_count;
-    char **problems;        /* an stb_ds array of sentences */
+    char **warnings;        /* an stb_ds array of sentences */
     size_t announced_count; /* the first this many were printed by the job itself */
 };
 

@@ -84,14 +84,14 @@ static void define_attributes(struct ct_otf2_definer *definer)
 void ct_otf2_define(struct ct_otf2_conversion *conversion, struct ct_otf2_summary *summary)
 {
     struct ct_otf2_definer definer = {conversion, OTF2_Archive_GetGlobalDefWriter(conversion->archive), 0, 0};
-    for (uint32_t i = 0; i < ct_otf2_names_count(&conversion->problems); i++)
-        arrput(summary->problems, strdup(ct_otf2_names_text(&conversion->problems, i)));
+    for (uint32_t i = 0; i < ct_otf2_names_count(&conversion->warnings); i++)
+        arrput(summary->warnings, strdup(ct_otf2_names_text(&conversion->warnings, i)));
     for (size_t i = 0; i < arrlenu(conversion->locations); i++)
         summary->event_count += conversion->locations[i].event_count;
 
     define_clock(&definer);
     define_paradigms(&definer);
-    ct_otf2_define_system(&definer, summary->problems);
+    ct_otf2_define_system(&definer, summary->warnings);
     ct_otf2_define_regions(&definer);
     ct_otf2_define_comms(&definer);
     define_attributes(&definer);

@@ -16,8 +16,8 @@ OTF2_StringRef ct_otf2_define_format(struct ct_otf2_definer *definer, const char
 OTF2_GroupRef ct_otf2_define_group(struct ct_otf2_definer *definer, const char *name, OTF2_GroupType type,
                                    OTF2_Paradigm paradigm, const uint64_t *members);
 
-/* The machine with its `problems` (an stb_ds array), its hosts, processes, threads and streams. */
-void ct_otf2_define_system(struct ct_otf2_definer *definer, char *const *problems);
+/* The machine with its `warnings` (an stb_ds array), its hosts, processes, threads and streams. */
+void ct_otf2_define_system(struct ct_otf2_definer *definer, char *const *warnings);
 
 /* Communicators, topologies, windows and files. */
 void ct_otf2_define_comms(struct ct_otf2_definer *definer);

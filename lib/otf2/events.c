@@ -206,8 +206,8 @@ void ct_otf2_write_process(struct ct_otf2_conversion *conversion, const struct c
     open_track(&writer, (uint32_t)process->rank, 0);
     writer.track = writer.tracks;
 
-    struct ct_cursor *cursor = ct_cursor_open(conversion->trace, process);
-    for (const struct ct_event *event; (event = ct_cursor_next(cursor));) {
+    struct ct_resolver *resolver = ct_resolver_open(conversion->trace, process);
+    for (const struct ct_event *event; (event = ct_resolver_next(resolver));) {
         /* A thread that only launches kernels has no events, but they refer to it. */
         if (event->kind == CT_EVENT_GPU && event->cause.location)
             choose_track(&writer, event->cause.location);
@@ -215,7 +215,7 @@ void ct_otf2_write_process(struct ct_otf2_conversion *conversion, const struct c
             choose_track(&writer, event->location);
         write_event(&writer, event);
     }
-    ct_cursor_close(cursor);
+    ct_resolver_close(resolver);
     close_writer(&writer);
     OTF2_AttributeList_Delete(writer.attributes);
 }

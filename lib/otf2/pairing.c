@@ -3,7 +3,7 @@
 #include <stb/stb_ds.h>
 #include <stdlib.h>
 
-#include "lib/trace/match.h"
+#include "lib/match/match.h"
 
 struct finding {
     uint64_t id;
@@ -48,19 +48,21 @@ bool ct_otf2_pairing_is_needed(struct ct_trace *trace)
     return needed;
 }
 
-static void add_finding(struct ct_otf2_pairing *pairing, const struct ct_side *side, int64_t verdict)
+static void add_finding(struct ct_otf2_pairing *pairing, const struct ct_endpoint *endpoint, int64_t verdict)
 {
-    if (!side || !side->location)
+    if (!endpoint || !endpoint->location)
         return;
-    arrput(pairing->by_process[side->location->process->index], ((struct finding){side->operation.id, verdict}));
+    arrput(pairing->by_process[endpoint->location->process->index],
+           ((struct finding){endpoint->operation.id, verdict}));
 }
 
-static bool has_ended(const struct ct_side *side)
+static bool has_ended(const struct ct_endpoint *endpoint)
 {
-    return side && side->location && side->ended && !(side->flags & (CT_EVENT_CUT_SHORT | CT_EVENT_NOT_STARTED));
+    return endpoint && endpoint->location && endpoint->ended &&
+           !(endpoint->flags & (CT_EVENT_CUT_SHORT | CT_EVENT_NOT_STARTED));
 }
 
-static void judge_message(void *context, const struct ct_side *send, const struct ct_side *receive)
+static void judge_message(void *context, const struct ct_endpoint *send, const struct ct_endpoint *receive)
 {
     bool paired = send && !(send->flags & CT_EVENT_NOT_STARTED) && has_ended(receive);
     if (paired && send->begin <= receive->end)
@@ -73,15 +75,15 @@ static void judge_message(void *context, const struct ct_side *send, const struc
     add_finding(context, receive, CT_OTF2_UNPAIRED);
 }
 
-static void judge_orphan(void *context, const struct ct_side *side)
+static void judge_orphan(void *context, const struct ct_endpoint *endpoint)
 {
-    add_finding(context, side, CT_OTF2_UNPAIRED);
+    add_finding(context, endpoint, CT_OTF2_UNPAIRED);
 }
 
-static void judge_collective(void *context, const struct ct_comm *comm, const struct ct_side *members)
+static void judge_collective(void *context, const struct ct_comm *comm, const struct ct_endpoint *members)
 {
     bool joined = true;
-    const struct ct_side *first = NULL;
+    const struct ct_endpoint *first = NULL;
     for (uint32_t i = 0; i < comm->size; i++) {
         if (!comm->members[i].process)
             continue;

@@ -2,7 +2,7 @@
  * partner would shift every later arrow. This pass finds such operations before any event is written. */
 #pragma once
 
-#include "lib/trace/event.h"
+#include "lib/model/event.h"
 
 #define CT_OTF2_AS_RECORDED 0
 #define CT_OTF2_UNPAIRED (-1)

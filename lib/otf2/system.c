@@ -56,16 +56,16 @@ static void define_hosts(struct ct_otf2_definer *definer)
         define_node_number(definer, MACHINE, "commtrace::clock_error_ns", worst);
 }
 
-static void define_problems(struct ct_otf2_definer *definer, char *const *problems)
+static void define_warnings(struct ct_otf2_definer *definer, char *const *warnings)
 {
-    for (size_t i = 0; i < arrlenu(problems); i++) {
+    for (size_t i = 0; i < arrlenu(warnings); i++) {
         OTF2_StringRef name = ct_otf2_define_format(definer, "commtrace::problem_%zu", i + 1);
-        OTF2_AttributeValue text = {.stringRef = ct_otf2_define_string(definer, problems[i])};
+        OTF2_AttributeValue text = {.stringRef = ct_otf2_define_string(definer, warnings[i])};
         OTF2_GlobalDefWriter_WriteSystemTreeNodeProperty(definer->out, MACHINE, name, OTF2_TYPE_STRING, text);
     }
     /* The description is what viewers show without being asked. */
     OTF2_Archive_SetDescription(definer->conversion->archive,
-                                problems ? "This trace has problems: see the properties of its machine." : "");
+                                warnings ? "This trace has problems: see the properties of its machine." : "");
 }
 
 static void define_rank_text(struct ct_otf2_definer *definer, uint32_t rank, const char *name, const char *text)
@@ -167,10 +167,10 @@ static void define_locations(struct ct_otf2_definer *definer, const OTF2_SystemT
     hmfree(contexts);
 }
 
-void ct_otf2_define_system(struct ct_otf2_definer *definer, char *const *problems)
+void ct_otf2_define_system(struct ct_otf2_definer *definer, char *const *warnings)
 {
     define_node(definer, MACHINE, "machine");
-    define_problems(definer, problems);
+    define_warnings(definer, warnings);
     define_hosts(definer);
     OTF2_SystemTreeNodeRef *nodes = define_ranks(definer);
     if (nodes)

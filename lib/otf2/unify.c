@@ -107,7 +107,7 @@ void ct_otf2_unify(struct ct_otf2_conversion *conversion)
     for (size_t i = 0; strings && i < arrlenu(conversion->locations); i++)
         conversion->locations[i].name = strings[conversion->locations[i].name];
     conversion->locations = gather_list(team, conversion->locations, sizeof *conversion->locations);
-    gather_names(team, &conversion->problems);
+    gather_names(team, &conversion->warnings);
     arrfree(strings);
     arrfree(regions);
 }

@@ -8,12 +8,12 @@ ct_cc_library(
         "function.h",
         "lifetime.c",
         "module.c",
-        "problem.c",
         "session.c",
         "session.h",
         "source.c",
         "thread.c",
         "thread.h",
+        "warning.c",
     ],
     hdrs = [
         "call.h",

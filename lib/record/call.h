@@ -15,9 +15,9 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-#include "lib/api/records.h"
 #include "lib/base/clock.h"
-#include "lib/journal/encoder.h"
+#include "lib/format/encoder.h"
+#include "lib/format/records.h"
 
 #define CT_CALL_SITE ((uint64_t)(uintptr_t)__builtin_return_address(0))
 

@@ -52,7 +52,7 @@ static void forget_parent(void)
     ct_threads_forget();
     ct_functions_forget();
     ct_modules_forget();
-    ct_problems_forget();
+    ct_warnings_forget();
     ct_sources_forget();
     ct_session_forget();
     ct_thread_forget_all();

@@ -6,9 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "lib/api/records.h"
-#include "lib/api/vocabulary.h"
 #include "lib/base/compiler.h"
+#include "lib/format/records.h"
+#include "lib/format/vocabulary.h"
 
 /* Writes an enum ct_note or ct_gpu_note among the calling thread's records, with no lock. `text` may be NULL, and is
  * cut at CT_NOTE_MAX_TEXT. Notes are written even while recording is paused: ask ct_record_wants first. */
@@ -19,7 +19,7 @@ void ct_record_define(unsigned kind, const uint64_t *words, size_t count, const 
 
 /* Tells the user of something that the trace lacks, on standard error and in the trace, once per process for each
  * `format`. Only the first rank on a host prints what ct_record_limitation is given, since all would say the same. */
-void ct_record_problem(const char *format, ...) CT_PRINTF(1);
+void ct_record_warning(const char *format, ...) CT_PRINTF(1);
 void ct_record_limitation(const char *format, ...) CT_PRINTF(1);
 
 /* Counts `count` lost records of a kind such as "GPU". Each call adds to the trace's total; the first one prints. */

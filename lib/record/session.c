@@ -10,7 +10,7 @@
 #include "lib/base/log.h"
 #include "lib/base/parse.h"
 #include "lib/base/process.h"
-#include "lib/base/shelter.h"
+#include "lib/base/signal_guard.h"
 #include "lib/base/thread.h"
 #include "lib/record/function.h"
 #include "lib/record/record.h"
@@ -97,7 +97,7 @@ static void define_locked(unsigned kind, const uint64_t *words, size_t count, co
 {
     write_definition(ct_session_note(kind, words, count, text, length));
     if (atomic_exchange(&session.has_trouble, false))
-        write_definition(ct_session_note(CT_DEFINE_PROBLEM, (uint64_t[]){0, !ct_session_speaks_for_host()}, 2,
+        write_definition(ct_session_note(CT_DEFINE_WARNING, (uint64_t[]){0, !ct_session_speaks_for_host()}, 2,
                                          session.trouble, strlen(session.trouble)));
 }
 
@@ -200,12 +200,12 @@ static bool start(enum ct_library library)
 
 static void start_undisturbed(enum ct_library library)
 {
-    struct ct_shelter shelter = ct_shelter_enter();
+    struct ct_signal_guard guard = ct_signal_guard_enter();
     pthread_mutex_lock(&session.lock);
     if (session.state == UNSTARTED)
         session.state = start(library) ? RECORDING : OFF;
     pthread_mutex_unlock(&session.lock);
-    ct_shelter_leave(&shelter);
+    ct_signal_guard_leave(&guard);
 }
 
 struct ct_writer *ct_session_writer(enum ct_library library)

@@ -1,7 +1,7 @@
 /* The journal of this process, from its first record to its exit. Internal to the recorder. */
 #pragma once
 
-#include "lib/api/vocabulary.h"
+#include "lib/format/vocabulary.h"
 #include "lib/journal/writer.h"
 #include "lib/run/job.h"
 
@@ -30,7 +30,7 @@ void ct_session_forget(void);
 void ct_functions_forget(void);
 void ct_threads_forget(void);
 void ct_modules_forget(void);
-void ct_problems_forget(void);
+void ct_warnings_forget(void);
 void ct_sources_forget(void);
 
 /* From lifetime.c. Whichever comes first calls it: the constructor, or a record from an earlier constructor. */

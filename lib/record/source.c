@@ -37,7 +37,7 @@ static void finish(void)
     if (atomic_exchange(&sources.finished, true))
         return;
     if (!ct_thread_lock_within(&sources.lock, FINISH_PATIENCE_SECONDS)) {
-        ct_record_problem("the last GPU records are missing, because the driver did not answer at exit");
+        ct_record_warning("the last GPU records are missing, because the driver did not answer at exit");
         return;
     }
     for (struct ct_record_source *source = sources.list; source != NULL; source = source->next) {
@@ -58,7 +58,7 @@ void ct_record_add_source(struct ct_record_source *source)
     atexit(finish);
     struct ct_error error;
     if (head == NULL && !ct_thread_start("commtrace-tick", tick_main, NULL, &error))
-        ct_record_problem("%s; GPU records are written late, and a crash loses them", error.message);
+        ct_record_warning("%s; GPU records are written late, and a crash loses them", error.message);
 }
 
 void ct_sources_forget(void)

@@ -94,7 +94,7 @@ static bool attach(struct ct_writer *writer)
     if (slots == MAP_FAILED || !take_stream(writer, &fresh)) {
         if (slots != MAP_FAILED)
             munmap(slots, SLOTS_BYTES);
-        ct_record_problem("some threads are not traced: memory ran out, or more than %d ran at once", MAX_LIVE_THREADS);
+        ct_record_warning("some threads are not traced: memory ran out, or more than %d ran at once", MAX_LIVE_THREADS);
         return false;
     }
     ct_caller.encoder.slots = slots;

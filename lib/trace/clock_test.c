@@ -71,7 +71,7 @@ static void check_event(void *context, const struct ct_event *event)
     job->worst[rank] = fmax(job->worst[rank], fabs(error));
 }
 
-static void check_message(void *context, const struct ct_side *send, const struct ct_side *receive)
+static void check_message(void *context, const struct ct_endpoint *send, const struct ct_endpoint *receive)
 {
     struct job *job = context;
     if (send == NULL || receive == NULL)
@@ -113,7 +113,7 @@ static void messages_give_offset_and_drift(void **state)
         int from = (int)ct_fixture_random(&job.seed, 4);
         message(&job, time, from, (from + 1 + 2 * (int)ct_fixture_random(&job.seed, 2)) % 4);
     }
-    assert_string_equal(ct_fixture_problems(end_job(&job, 100000000000)), "");
+    assert_string_equal(ct_fixture_warnings(end_job(&job, 100000000000)), "");
     assert_int_equal(job.messages, 10000);
     assert_aligned(&job, LATENCY, 4 * LATENCY);
     assert_true(fabs(job.info->hosts[1].clock_drift_ppm - 50) < 0.01);
@@ -145,7 +145,7 @@ static void a_wandering_clock_is_followed_in_pieces(void **state)
         int from = (int)ct_fixture_random(&job.seed, 3);
         message(&job, time, from, (from + 1 + (int)ct_fixture_random(&job.seed, 2)) % 3);
     }
-    assert_string_equal(ct_fixture_problems(end_job(&job, 1000000000000)), "");
+    assert_string_equal(ct_fixture_warnings(end_job(&job, 1000000000000)), "");
     assert_aligned(&job, 5 * LATENCY, 300000);
 }
 
@@ -156,7 +156,7 @@ static void a_ring_in_one_direction_is_aligned(void **state)
     begin_job(&job);
     for (uint64_t step = 0; step < 40000; step++)
         message(&job, step * 2500000, (int)(step % 4), (int)((step + 1) % 4));
-    assert_string_equal(ct_fixture_problems(end_job(&job, 100000000000)), "");
+    assert_string_equal(ct_fixture_warnings(end_job(&job, 100000000000)), "");
     assert_aligned(&job, 5 * LATENCY, 30000000);
 }
 
@@ -176,7 +176,7 @@ static void traffic_after_a_pause_aligns_with_a_warning(void **state)
     ct_trace_match(trace, "test", &(struct ct_match_handlers){&job, NULL, .message = check_message});
     assert_int_equal(job.messages, 1000);
     assert_int_equal(job.backwards, 0);
-    assert_non_null(strstr(ct_fixture_problems(trace), "hold only if the others are paired correctly"));
+    assert_non_null(strstr(ct_fixture_warnings(trace), "hold only if the others are paired correctly"));
 }
 
 static void one_way_traffic_goes_forwards_but_is_not_called_fitted(void **state)

@@ -171,8 +171,8 @@ const char *ct_fixture_events(struct ct_trace *trace, size_t process)
 {
     static const char *const kinds[] = {"", "+", "-", "!", "gpu ", "tracer "};
     FILE *out = begin_text();
-    struct ct_cursor *cursor = ct_cursor_open(trace, &ct_trace_info(trace)->processes[process]);
-    for (const struct ct_event *event; (event = ct_cursor_next(cursor)) != NULL;) {
+    struct ct_resolver *resolver = ct_resolver_open(trace, &ct_trace_info(trace)->processes[process]);
+    for (const struct ct_event *event; (event = ct_resolver_next(resolver)) != NULL;) {
         fprintf(out, "%u: %" PRId64 "-%" PRId64 " %s%s", event->location->index, event->begin, event->end,
                 kinds[event->kind], event->region->name);
         for (uint32_t i = 0; i < event->operation_count; i++)
@@ -183,37 +183,37 @@ const char *ct_fixture_events(struct ct_trace *trace, size_t process)
                 event->flags & CT_EVENT_FAILED ? " failed" : "",
                 event->flags & CT_EVENT_STILL_POLLING ? " polling" : "");
     }
-    ct_cursor_close(cursor);
+    ct_resolver_close(resolver);
     return end_text(out);
 }
 
 /* rank@begin-end */
-static void spell_side(FILE *out, const struct ct_side *side)
+static void spell_endpoint(FILE *out, const struct ct_endpoint *endpoint)
 {
-    if (side == NULL || side->location == NULL) {
+    if (endpoint == NULL || endpoint->location == NULL) {
         fputs("none", out);
         return;
     }
-    fprintf(out, "%d@%" PRId64, side->location->process->rank, side->begin);
-    if (side->ended)
-        fprintf(out, "-%" PRId64, side->end);
-    fputs(side->operation.is_doubtful ? "?" : "", out);
+    fprintf(out, "%d@%" PRId64, endpoint->location->process->rank, endpoint->begin);
+    if (endpoint->ended)
+        fprintf(out, "-%" PRId64, endpoint->end);
+    fputs(endpoint->operation.is_doubtful ? "?" : "", out);
 }
 
-static void spell_message(void *out, const struct ct_side *send, const struct ct_side *receive)
+static void spell_message(void *out, const struct ct_endpoint *send, const struct ct_endpoint *receive)
 {
-    spell_side(out, send);
+    spell_endpoint(out, send);
     fputs(" > ", out);
-    spell_side(out, receive);
+    spell_endpoint(out, receive);
     fputs("\n", out);
 }
 
-static void spell_collective(void *out, const struct ct_comm *comm, const struct ct_side *members)
+static void spell_collective(void *out, const struct ct_comm *comm, const struct ct_endpoint *members)
 {
     fprintf(out, "%s:", comm->name);
     for (uint32_t i = 0; i < comm->size; i++) {
         fputs(" ", out);
-        spell_side(out, &members[i]);
+        spell_endpoint(out, &members[i]);
     }
     fputs("\n", out);
 }
@@ -225,15 +225,15 @@ const char *ct_fixture_matches(struct ct_trace *trace)
     return end_text(out);
 }
 
-const char *ct_fixture_problems(struct ct_trace *trace)
+const char *ct_fixture_warnings(struct ct_trace *trace)
 {
     FILE *out = begin_text();
     size_t count;
-    const struct ct_problem *problems = ct_trace_problems(trace, &count);
+    const struct ct_warning *warnings = ct_trace_warnings(trace, &count);
     for (size_t i = 0; i < count; i++) {
-        for (size_t j = 0; j < problems[i].rank_count; j++)
-            fprintf(out, "%d ", problems[i].ranks[j]);
-        fprintf(out, "%s\n", problems[i].message);
+        for (size_t j = 0; j < warnings[i].rank_count; j++)
+            fprintf(out, "%d ", warnings[i].ranks[j]);
+        fprintf(out, "%s\n", warnings[i].message);
     }
     return end_text(out);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/journal/builder.h"
-#include "lib/trace/match.h"
+#include "lib/match/match.h"
 
 #define CT_FIXTURE_WORLD 0x77
 
@@ -58,10 +58,10 @@ void ct_fixture_wait(uint64_t begin, uint64_t end, uint64_t request, int32_t sou
 /* Opens the folder, and closes the trace that was open. */
 struct ct_trace *ct_fixture_open(void);
 
-/* A line for each event, match or problem. The text holds until the next of these. */
+/* A line for each event, match or warning. The text holds until the next of these. */
 const char *ct_fixture_events(struct ct_trace *trace, size_t process);
 const char *ct_fixture_matches(struct ct_trace *trace);
-const char *ct_fixture_problems(struct ct_trace *trace);
+const char *ct_fixture_warnings(struct ct_trace *trace);
 
 /* The next of a seeded series, below `limit`. */
 uint64_t ct_fixture_random(uint64_t *seed, uint64_t limit);

@@ -73,8 +73,8 @@ static void a_pause_never_pairs_backwards_or_in_silence(void **state)
     ct_builder_close(builder, 100, true);
     struct ct_trace *trace = ct_fixture_open();
     assert_string_equal(ct_fixture_matches(trace), "0@5-6 > 1@5-7\nnone > 1@25-27\n0@40-41? > 1@45-47\n");
-    assert_non_null(strstr(ct_fixture_problems(trace), "1 Messages and collectives (1 in all) were paired although"));
-    assert_non_null(strstr(ct_fixture_problems(trace), "1 Operations (1 in all) were left unpaired"));
+    assert_non_null(strstr(ct_fixture_warnings(trace), "1 Messages and collectives (1 in all) were paired although"));
+    assert_non_null(strstr(ct_fixture_warnings(trace), "1 Operations (1 in all) were left unpaired"));
     assert_true(ct_trace_info(trace)->processes[0].incomplete & 1U << CT_LIBRARY_MPI);
 }
 

@@ -6,15 +6,15 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "lib/trace/memory.h"
-#include "lib/trace/state.h"
+#include "lib/base/memory.h"
+#include "lib/model/state.h"
 
 /* A living process adds a clock sample every second. */
 #define FRESH_NS 3e9
 
 static const char *keep_path(struct ct_trace *trace, const char *path)
 {
-    return memcpy(ct_trace_keep(trace, strlen(path) + 1, 1), path, strlen(path));
+    return memcpy(ct_trace_allocate(trace, strlen(path) + 1, 1), path, strlen(path));
 }
 
 static bool has_suffix(const char *text, const char *suffix)
@@ -44,60 +44,61 @@ static const char *host_of_stem(struct ct_trace *trace, const char *stem)
 {
     const char *end = strrchr(stem, '/');
     const char *slash = end != NULL ? memrchr(stem, '/', (size_t)(end - stem)) : NULL;
-    return slash != NULL ? ct_trace_keep_text(trace, slash + 1, (size_t)(end - slash - 1)) : "unknown";
+    return slash != NULL ? ct_trace_intern(trace, slash + 1, (size_t)(end - slash - 1)) : "unknown";
 }
 
-static void free_source(struct ct_source *source)
+static void free_recording(struct ct_recording *recording)
 {
-    ct_journal_close(source->journal);
-    for (ptrdiff_t i = 0; i < arrlen(source->facts); i++)
-        free(source->facts[i].words);
-    arrfree(source->facts);
-    arrfree(source->functions);
-    arrfree(source->threads);
-    arrfree(source->objects);
-    arrfree(source->changes);
-    arrfree(source->modules);
-    arrfree(source->problems);
-    arrfree(source->totals);
-    ct_table_free_all(&source->dropped);
-    ct_table_free(&source->domains);
-    ct_table_free_all(&source->locations);
+    ct_journal_close(recording->journal);
+    for (ptrdiff_t i = 0; i < arrlen(recording->facts); i++)
+        free(recording->facts[i].words);
+    arrfree(recording->facts);
+    arrfree(recording->functions);
+    arrfree(recording->threads);
+    arrfree(recording->objects);
+    arrfree(recording->changes);
+    arrfree(recording->modules);
+    arrfree(recording->warnings);
+    arrfree(recording->totals);
+    ct_map_free_all(&recording->dropped);
+    ct_map_free(&recording->domains);
+    ct_map_free_all(&recording->locations);
 }
 
 /* The same journal comes twice when a folder is named twice, or was copied. */
-static bool is_new(struct ct_trace *trace, struct ct_table *seen, const char *stem, const struct ct_source *source)
+static bool is_new(struct ct_trace *trace, struct ct_map *seen, const char *stem, const struct ct_recording *recording)
 {
     const char *slash = strrchr(stem, '/');
     const char *name = slash != NULL ? slash + 1 : stem;
-    struct ct_key key = ct_key_of(name, strlen(name), (uintptr_t)source->host_name);
-    key.high ^= source->first_ticks;
-    key.low ^= source->boot;
-    void **place = ct_table_place(seen, key);
+    struct ct_key key = ct_key_of(name, strlen(name), (uintptr_t)recording->host_name);
+    key.high ^= recording->first_ticks;
+    key.low ^= recording->boot;
+    void **place = ct_map_place(seen, key);
     bool was_new = *place == NULL;
     *place = trace;
     return was_new;
 }
 
-static bool add_source(struct ct_trace *trace, const struct ct_journal_files *files, struct ct_table *seen,
-                       struct ct_error *error)
+static bool add_recording(struct ct_trace *trace, const struct ct_journal_files *files, struct ct_map *seen,
+                          struct ct_error *error)
 {
-    struct ct_source source = {.rank = -1, .host_name = host_of_stem(trace, files->stem), .program = "", .command = ""};
-    if (!ct_journal_open(files, &source.journal, error))
+    struct ct_recording recording = {
+        .rank = -1, .host_name = host_of_stem(trace, files->stem), .program = "", .command = ""};
+    if (!ct_journal_open(files, &recording.journal, error))
         return false;
-    ct_source_read_definitions(trace, &source);
-    const struct ct_journal_info *journal = ct_journal_info(source.journal);
-    bool is_empty = source.pid == 0 && journal->stream_count == 0;
+    ct_recording_read_definitions(trace, &recording);
+    const struct ct_journal_info *journal = ct_journal_info(recording.journal);
+    bool is_empty = recording.pid == 0 && journal->stream_count == 0;
     if (is_empty)
-        ct_trace_add_job_problem(trace, "A journal that is empty, or damaged throughout, was left out.", NULL, 0);
-    if (!is_empty && is_new(trace, seen, files->stem, &source))
-        arrput(trace->sources, source);
+        ct_trace_add_job_warning(trace, "A journal that is empty, or damaged throughout, was left out.", NULL, 0);
+    if (!is_empty && is_new(trace, seen, files->stem, &recording))
+        arrput(trace->recordings, recording);
     else
-        free_source(&source);
+        free_recording(&recording);
     return true;
 }
 
-static bool add_sources(struct ct_trace *trace, const char *const *paths, size_t path_count, struct ct_error *error)
+static bool add_recordings(struct ct_trace *trace, const char *const *paths, size_t path_count, struct ct_error *error)
 {
     struct ct_journal_files *list = NULL;
     bool ok = true;
@@ -107,21 +108,21 @@ static bool add_sources(struct ct_trace *trace, const char *const *paths, size_t
         if (i == 0)
             trace->info.folder = folder;
     }
-    struct ct_table seen = {0};
+    struct ct_map seen = {0};
     for (ptrdiff_t i = 0; ok && i < arrlen(list); i++)
-        ok = add_source(trace, &list[i], &seen, error);
-    ct_table_free(&seen);
+        ok = add_recording(trace, &list[i], &seen, error);
+    ct_map_free(&seen);
     ct_journal_list_free(list);
-    if (ok && arrlen(trace->sources) == 0)
+    if (ok && arrlen(trace->recordings) == 0)
         return ct_error_set(error, 0, "%s holds no readable journal; name the output folder of a traced run",
                             path_count > 0 ? trace->info.folder : "the trace");
     return ok;
 }
 
-static enum ct_process_state state_of(const struct ct_source *source)
+static enum ct_process_state state_of(const struct ct_recording *recording)
 {
-    const struct ct_journal_info *journal = ct_journal_info(source->journal);
-    if (source->exited)
+    const struct ct_journal_info *journal = ct_journal_info(recording->journal);
+    if (recording->exited)
         return CT_PROCESS_EXITED;
     if (journal->spool != CT_SPOOL_ABSENT)
         return journal->spool == CT_SPOOL_LIVE ? CT_PROCESS_RUNNING : CT_PROCESS_DEAD;
@@ -134,20 +135,20 @@ static enum ct_process_state state_of(const struct ct_source *source)
 
 static void describe_processes(struct ct_trace *trace)
 {
-    size_t count = arrlenu(trace->sources);
-    struct ct_process *processes = ct_trace_keep(trace, count, sizeof(*processes));
+    size_t count = arrlenu(trace->recordings);
+    struct ct_process *processes = ct_trace_allocate(trace, count, sizeof(*processes));
     for (size_t i = 0; i < count; i++) {
-        struct ct_source *source = &trace->sources[i];
-        source->process = &processes[i];
+        struct ct_recording *recording = &trace->recordings[i];
+        recording->process = &processes[i];
         processes[i] = (struct ct_process){.index = (uint32_t)i,
-                                           .rank = source->rank,
-                                           .pid = source->pid,
-                                           .program = source->program,
-                                           .command = source->command,
-                                           .state = state_of(source),
-                                           .incomplete = source->incomplete,
-                                           .has_gpu_times = source->has_gpu_times,
-                                           .journal_bytes = ct_journal_info(source->journal)->bytes};
+                                           .rank = recording->rank,
+                                           .pid = recording->pid,
+                                           .program = recording->program,
+                                           .command = recording->command,
+                                           .state = state_of(recording),
+                                           .incomplete = recording->incomplete,
+                                           .has_gpu_times = recording->has_gpu_times,
+                                           .journal_bytes = ct_journal_info(recording->journal)->bytes};
         trace->journal_bytes += processes[i].journal_bytes;
     }
     trace->info.processes = processes;
@@ -162,7 +163,7 @@ bool ct_trace_open(const char *const *paths, size_t path_count, const struct ct_
     pthread_mutex_init(&trace->site_lock, NULL);
     if (options != NULL)
         trace->options = *options;
-    if (!add_sources(trace, paths, path_count, error)) {
+    if (!add_recordings(trace, paths, path_count, error)) {
         ct_trace_close(trace);
         return false;
     }
@@ -170,8 +171,8 @@ bool ct_trace_open(const char *const *paths, size_t path_count, const struct ct_
     describe_processes(trace);
     ct_trace_find_hosts(trace);
     ct_trace_build_comms(trace);
-    for (ptrdiff_t i = 0; i < arrlen(trace->sources); i++)
-        ct_source_read_dropped(trace, &trace->sources[i]);
+    for (ptrdiff_t i = 0; i < arrlen(trace->recordings); i++)
+        ct_recording_read_dropped(trace, &trace->recordings[i]);
     if (trace->info.host_count > 1 && !trace->options.skip_clock_fit)
         ct_trace_fit_clocks(trace);
     *opened = trace;
@@ -183,19 +184,19 @@ void ct_trace_close(struct ct_trace *trace)
     if (trace == NULL)
         return;
     ct_trace_close_sites(trace);
-    for (ptrdiff_t i = 0; i < arrlen(trace->sources); i++)
-        free_source(&trace->sources[i]);
+    for (ptrdiff_t i = 0; i < arrlen(trace->recordings); i++)
+        free_recording(&trace->recordings[i]);
     for (ptrdiff_t i = 0; i < arrlen(trace->kept); i++)
         free(trace->kept[i]);
-    arrfree(trace->sources);
+    arrfree(trace->recordings);
     arrfree(trace->kept);
     arrfree(trace->hosts);
     arrfree(trace->comms);
     arrfree(trace->comm_states);
-    arrfree(trace->job_problems);
-    ct_table_free_all(&trace->binaries);
-    ct_table_free_all(&trace->texts);
-    ct_table_free_all(&trace->regions);
+    arrfree(trace->job_warnings);
+    ct_map_free_all(&trace->binaries);
+    ct_map_free_all(&trace->texts);
+    ct_map_free_all(&trace->regions);
     pthread_mutex_destroy(&trace->lock);
     pthread_mutex_destroy(&trace->site_lock);
     free(trace);

@@ -14,8 +14,8 @@
 #include <string.h>
 #include <sys/resource.h>
 
+#include "lib/model/state.h"
 #include "lib/trace/fixture.h"
-#include "lib/trace/state.h"
 
 static void members_without_a_journal_keep_their_ranks(void **state)
 {
@@ -38,7 +38,7 @@ static void members_without_a_journal_keep_their_ranks(void **state)
     assert_true(comm->members[0].rank == 3 && comm->members[0].process == NULL);
     assert_ptr_equal(comm->members[1].process, &info->processes[0]);
     assert_true(comm->dimension_count == 2 && comm->dimensions[0].periodic && !comm->dimensions[1].periodic);
-    assert_non_null(strstr(ct_fixture_problems(trace), "0 2 3 Some ranks are absent"));
+    assert_non_null(strstr(ct_fixture_warnings(trace), "0 2 3 Some ranks are absent"));
 }
 
 static void a_process_with_several_gpus_is_one_rank(void **state)
@@ -57,7 +57,7 @@ static void a_process_with_several_gpus_is_one_rank(void **state)
     assert_true(info->rank_count == 2 && info->comm_count == 1);
     assert_string_equal(info->processes[1].host->name, "a");
     assert_true(info->comms[0].members[3].rank == 0 && info->comms[0].members[4].rank == 1);
-    assert_string_equal(ct_fixture_problems(trace), "");
+    assert_string_equal(ct_fixture_warnings(trace), "");
 }
 
 static void a_rank_that_comes_twice_is_renumbered(void **state)
@@ -68,7 +68,7 @@ static void a_rank_that_comes_twice_is_renumbered(void **state)
     ct_builder_close(ct_fixture_rank("b", 1, 2), 10, true);
     struct ct_trace *trace = ct_fixture_open();
     assert_int_equal(ct_trace_info(trace)->processes[2].rank, 2);
-    assert_non_null(strstr(ct_fixture_problems(trace), "2 Several processes claim the same rank"));
+    assert_non_null(strstr(ct_fixture_warnings(trace), "2 Several processes claim the same rank"));
 }
 
 static void a_folder_may_be_named_twice_or_by_its_archive(void **state)
@@ -110,7 +110,7 @@ static void damage_leaves_a_gap_and_casts_doubt(void **state)
     const char *matches = ct_fixture_matches(trace);
     assert_non_null(strstr(matches, "1@10-11 > 0@10-15\n"));
     assert_non_null(strstr(matches, "1@399990-399991 > 0@399990-399995?\n"));
-    assert_non_null(strstr(ct_fixture_problems(trace), "damaged"));
+    assert_non_null(strstr(ct_fixture_warnings(trace), "damaged"));
     assert_true(ct_trace_info(trace)->processes[0].incomplete & 1U << CT_LIBRARY_MPI);
 }
 
@@ -122,10 +122,10 @@ struct count {
 static bool count_events(void *context, unsigned worker, const struct ct_process *process, struct ct_error *error)
 {
     struct count *count = context;
-    struct ct_cursor *cursor = ct_cursor_open(count->trace, process);
-    while (ct_cursor_next(cursor) != NULL)
+    struct ct_resolver *resolver = ct_resolver_open(count->trace, process);
+    while (ct_resolver_next(resolver) != NULL)
         count->events++;
-    ct_cursor_close(cursor);
+    ct_resolver_close(resolver);
     return worker < 4 || ct_error_set(error, 0, "too many workers");
 }
 
@@ -184,11 +184,11 @@ static void sites_are_named_only_from_the_build_that_ran(void **state)
     for (uint8_t other_build = 0; other_build < 2; other_build++) {
         ct_builder_close(ct_fixture_rank("a", 0, 1), 10, true);
         struct ct_trace *trace = ct_fixture_open();
-        struct ct_binary binary = {.path = "/proc/self/exe"};
+        struct ct_module_file binary = {.path = "/proc/self/exe"};
         struct ct_module module = {site - 1, site + 1, 0, &binary};
         dl_iterate_phdr(describe_this_program, &module);
         binary.build_id[0] ^= other_build;
-        arrput(trace->sources[0].modules, module);
+        arrput(trace->recordings[0].modules, module);
 
         char expected[64];
         snprintf(expected, sizeof(expected), other_build ? "exe+0x%lx" : "open_test.c:%lu",

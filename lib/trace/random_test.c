@@ -105,7 +105,7 @@ static void end_request(struct model *model, struct request *request)
                          CT_DETAIL_COMPLETE, status_of(request));
 }
 
-static void check_pair(void *context, const struct ct_side *send, const struct ct_side *receive)
+static void check_pair(void *context, const struct ct_endpoint *send, const struct ct_endpoint *receive)
 {
     struct model *model = context;
     assert_non_null(send);
@@ -141,7 +141,7 @@ static void random_programs_pair_as_mpi_paired_them(void **state)
         ct_trace_match(trace, "test", &(struct ct_match_handlers){.context = &model, .message = check_pair});
         assert_true(model.pairs > 100);
         assert_int_equal(model.pairs_found, model.pairs);
-        assert_string_equal(ct_fixture_problems(trace), "");
+        assert_string_equal(ct_fixture_warnings(trace), "");
     }
 }
 
@@ -230,7 +230,7 @@ static void nonsense_still_gives_an_orderly_timeline(void **state)
         ct_trace_match(trace, "test", &(struct ct_match_handlers){.context = &timeline, .event = check_event});
         assert_memory_equal(timeline.depth, (struct timeline){0}.depth, sizeof(timeline.depth));
         ct_fixture_matches(trace);
-        assert_string_not_equal(ct_fixture_problems(trace), "");
+        assert_string_not_equal(ct_fixture_warnings(trace), "");
     }
 }
 

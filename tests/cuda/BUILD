@@ -103,7 +103,7 @@ ct_pytest(
 ct_cc_binary(
     name = "signatures",
     srcs = ["signatures.c"],
-    deps = ["//lib/api"],
+    deps = ["//interpose/cublas:tables"],
 )
 
 ct_pytest(

@@ -1,7 +1,7 @@
 /* Prints the declarations that the table of cuBLAS functions expands to. */
 #include <stdio.h>
 
-#include "lib/api/cublas_types.def"
+#include "interpose/cublas/cublas_types.def"
 
 #define UNWRAP(...) __VA_ARGS__
 #define TEXT(...) #__VA_ARGS__
@@ -16,12 +16,12 @@ int main(void)
 {
 #define CT_SIZE int
 #define SIZED(name) name
-#include "lib/api/cublas.def"
+#include "interpose/cublas/cublas.def"
 #undef CT_SIZE
 #undef SIZED
 
 #define CT_SIZE int64_t
 #define SIZED(name) name##_64
-#include "lib/api/cublas.def"
+#include "interpose/cublas/cublas.def"
     return 0;
 }

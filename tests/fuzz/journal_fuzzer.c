@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "lib/base/file.h"
-#include "lib/trace/match.h"
+#include "lib/match/match.h"
 
 #define SEPARATOR "\n=====\n"
 
@@ -67,21 +67,21 @@ static void check_event(void *context, const struct ct_event *event)
     }
 }
 
-static void check_message(void *context, const struct ct_side *send, const struct ct_side *receive)
+static void check_message(void *context, const struct ct_endpoint *send, const struct ct_endpoint *receive)
 {
     (void)context;
     if (send == NULL && receive == NULL)
         abort();
 }
 
-static void touch_collective(void *context, const struct ct_comm *comm, const struct ct_side *members)
+static void touch_collective(void *context, const struct ct_comm *comm, const struct ct_endpoint *members)
 {
     *(size_t *)context += members[comm->size - 1].ended;
 }
 
-static void touch_orphan(void *context, const struct ct_side *side)
+static void touch_orphan(void *context, const struct ct_endpoint *endpoint)
 {
-    *(size_t *)context += strlen(side->location->name);
+    *(size_t *)context += strlen(endpoint->location->name);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -101,7 +101,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const struct ct_trace_info *info = ct_trace_info(trace);
     for (size_t i = 0; i < info->process_count; i++)
         ct_trace_dropped_totals(trace, &info->processes[i], &touched);
-    ct_trace_problems(trace, &touched);
+    ct_trace_warnings(trace, &touched);
     ct_trace_close(trace);
     return 0;
 }

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 #include "lib/base/file.h"
-#include "lib/journal/decoder.h"
+#include "lib/format/decoder.h"
 #include "lib/journal/keep/fold.h"
 
 struct stored {

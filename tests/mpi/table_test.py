@@ -47,7 +47,7 @@ def shape(parameter):
 
 def wrappers():
     for table in TABLES:
-        command = ["cc", "-E", "-P", f'-DCT_MPI_TABLE="{built(f"lib/api/mpi_{table}.def")}"']
+        command = ["cc", "-E", "-P", f'-DCT_MPI_TABLE="{built(f"interpose/mpi/{table}.def")}"']
         command += ["-DCT_UNWRAP(...)=__VA_ARGS__", "-DCT_MPI_UNRECORDED(n, p, a, ...)=@ n p a"]
         command += ["-DCT_MPI_FUNCTION(i, w, n, o, f, p, a, ...)=@ n p a", built("interpose/mpi/rows.h")]
         for name, parameters, arguments in re.findall(r"@ (\w+) \(([^)]*)\) \(([^)]*)\)", run(command).stdout):

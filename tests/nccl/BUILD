@@ -94,7 +94,7 @@ ct_pytest(
 ct_pytest(
     name = "api_test",
     srcs = ["api_test.py"],
-    data = ["//lib/api:nccl.def"],
+    data = ["//interpose/nccl:nccl.def"],
 )
 
 ct_pytest(

@@ -38,7 +38,7 @@ def shapes(parameters):
 @pytest.fixture(scope="module")
 def rows():
     defines = ["-DCT_NCCL(symbol, op, flags, parameters, ...)=@symbol parameters", "-DCT_UNWRAP(...)=__VA_ARGS__"]
-    text = run(["cc", "-E", "-P", "-x", "c", *defines, built("lib/api/nccl.def")]).stdout
+    text = run(["cc", "-E", "-P", "-x", "c", *defines, built("interpose/nccl/nccl.def")]).stdout
     return {name: shapes(parameters) for name, parameters in re.findall(r"@(\w+) *\(([^)]*)\)", text)}
 
 

@@ -1,9 +1,9 @@
-/* `events FOLDER` prints a trace as JSON, a line for each event and problem. Tests use it where there is no OTF2
+/* `events FOLDER` prints a trace as JSON, a line for each event and warning. Tests use it where there is no OTF2
  * reader, and for what an archive does not show. */
 #include <jansson.h>
 #include <stdio.h>
 
-#include "lib/trace/event.h"
+#include "lib/model/event.h"
 
 static void print(json_t *line)
 {
@@ -73,17 +73,17 @@ int main(int argc, char **argv)
     }
     const struct ct_trace_info *info = ct_trace_info(trace);
     for (size_t i = 0; i < info->process_count; i++) {
-        struct ct_cursor *cursor = ct_cursor_open(trace, &info->processes[i]);
-        for (const struct ct_event *event; (event = ct_cursor_next(cursor)) != NULL;) {
+        struct ct_resolver *resolver = ct_resolver_open(trace, &info->processes[i]);
+        for (const struct ct_event *event; (event = ct_resolver_next(resolver)) != NULL;) {
             if (event->kind == CT_EVENT_CALL || event->kind == CT_EVENT_GPU)
                 print_event(event);
         }
-        ct_cursor_close(cursor);
+        ct_resolver_close(resolver);
     }
     size_t count = 0;
-    const struct ct_problem *problems = ct_trace_problems(trace, &count);
+    const struct ct_warning *warnings = ct_trace_warnings(trace, &count);
     for (size_t i = 0; i < count; i++)
-        print(json_pack("{ss ss}", "kind", "problem", "message", problems[i].message));
+        print(json_pack("{ss ss}", "kind", "problem", "message", warnings[i].message));
     ct_trace_close(trace);
     return 0;
 }

@@ -34,8 +34,8 @@ ct_cuda_library(
     name = "signatures",
     srcs = [
         "signatures.cu",
-        "//lib/api:nvshmem.def",
-        "//lib/api:nvshmem_types.def",
+        "//interpose/nvshmem:nvshmem.def",
+        "//interpose/nvshmem:nvshmem_types.def",
     ],
     deps = ["@nvshmem//:headers"],
 )

@@ -17,4 +17,4 @@ auto shape(Result (*)(Parameters...)) -> passed_as<Result> (*)(passed_as<Paramet
     static_assert(std::is_same_v<decltype(shape(&symbol)), decltype(shape(static_cast<type(*) parameters>(nullptr)))>, \
                   #symbol);
 #define CT_VOID_CALL(...) CT_CALL(void, __VA_ARGS__)
-#include "lib/api/nvshmem.def"
+#include "interpose/nvshmem/nvshmem.def"

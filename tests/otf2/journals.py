@@ -1,4 +1,4 @@
-"""Makes up the journals of a job, with chosen times. The numbers are those of lib/api, which never change."""
+"""Makes up the journals of a job, with chosen times. The numbers are those of lib/format, which never change."""
 
 from tests.support import built, commtrace, run
 from tests.support.files import scratch_folder

@@ -6,7 +6,7 @@
 
 #include "lib/base/compiler.h"
 #include "lib/base/error.h"
-#include "lib/trace/trace.h"
+#include "lib/model/trace.h"
 
 enum {
     CT_EXIT_OK = 0,

@@ -15,7 +15,7 @@
 #include "tools/commtrace/command.h"
 
 #define MOST_THREADS 4096
-#define MOST_PROBLEMS_SHOWN 5
+#define MOST_WARNINGS_SHOWN 5
 
 enum {
     FLAG_DETAILS = UCHAR_MAX + 1,
@@ -96,13 +96,13 @@ static void set_limits(void)
     signal(SIGXFSZ, SIG_IGN);
 }
 
-static void print_problems(const struct ct_otf2_summary *summary, size_t first)
+static void print_warnings(const struct ct_otf2_summary *summary, size_t first)
 {
-    size_t count = arrlenu(summary->problems) - first;
-    for (size_t i = 0; i < count && i < MOST_PROBLEMS_SHOWN; i++)
-        ct_log("%s", summary->problems[first + i]);
-    if (count > MOST_PROBLEMS_SHOWN)
-        ct_log("`commtrace report` lists %zu more", count - MOST_PROBLEMS_SHOWN);
+    size_t count = arrlenu(summary->warnings) - first;
+    for (size_t i = 0; i < count && i < MOST_WARNINGS_SHOWN; i++)
+        ct_log("%s", summary->warnings[first + i]);
+    if (count > MOST_WARNINGS_SHOWN)
+        ct_log("`commtrace report` lists %zu more", count - MOST_WARNINGS_SHOWN);
 }
 
 static bool has_ended_badly(const struct ct_trace_info *info)
@@ -130,7 +130,7 @@ static void print_closing(const struct ct_trace_info *info, const struct ct_otf2
         length--;
     ct_log("wrote %.*s/" CT_OTF2_ANCHOR " (%zu rank%s, %llu events%s); open it with Vampir or ViTE", length,
            options->folder, info->process_count, info->process_count == 1 ? "" : "s",
-           (unsigned long long)summary->event_count, summary->problems ? ", with the problems above" : "");
+           (unsigned long long)summary->event_count, summary->warnings ? ", with the problems above" : "");
     ct_log("to see where the time went: commtrace report%s", words);
     if (has_ended_badly(info))
         ct_log("to see where the ranks stopped: commtrace hang%s", words);
@@ -157,7 +157,7 @@ int ct_convert_main(int argc, char **argv, const struct ct_otf2_team *team)
     if (!ct_otf2_convert(trace, &options, &summary, &error)) {
         status = ct_command_fail(&error);
     } else if (!team || team->task == 0) {
-        print_problems(&summary, manner.after_run ? summary.announced_count : 0);
+        print_warnings(&summary, manner.after_run ? summary.announced_count : 0);
         if (!manner.quiet)
             print_closing(ct_trace_info(trace), &options, &summary);
     }

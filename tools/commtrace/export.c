@@ -5,7 +5,7 @@
 
 #include "lib/base/log.h"
 #include "lib/base/parse.h"
-#include "lib/report/perfetto/export.h"
+#include "lib/export/perfetto/export.h"
 #include "tools/commtrace/output.h"
 
 struct request {
@@ -52,23 +52,23 @@ static int parse_flags(int argc, char **argv, struct request *request)
         return ct_command_misuse(command, "--ranks takes a list such as 0,4-7, not \"%s\"", request->ranks);
     if (!ct_window_parse(from, to, &request->window, &error))
         return ct_command_misuse(command, "%s", error.message);
-    return ct_output_check_name(command, "--perfetto", request->path);
+    return ct_destination_check_name(command, "--perfetto", request->path);
 }
 
 static bool write_file(struct ct_trace *trace, const struct request *request, struct ct_error *error)
 {
     if (!ct_window_check(request->window, ct_trace_info(trace)->duration, error))
         return false;
-    FILE *out = ct_output_open(request->path, trace, error);
+    FILE *out = ct_destination_open(request->path, trace, error);
     if (!out)
         return false;
     uint64_t slice_count = ct_perfetto_export(trace, request->window, request->ranks, out);
-    if (!ct_output_close(out))
+    if (!ct_destination_close(out))
         return ct_error_set(error, errno, "%s is incomplete (--from, --to and --ranks make it smaller)", request->path);
 
-    size_t problem_count;
-    ct_trace_problems(trace, &problem_count);
-    if (problem_count > 0)
+    size_t warning_count;
+    ct_trace_warnings(trace, &warning_count);
+    if (warning_count > 0)
         ct_log("the trace has problems, which the export shows on a track of their own");
     if (slice_count == 0)
         ct_log("wrote %s, but nothing happened on those ranks at that time", request->path);

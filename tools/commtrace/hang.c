@@ -3,9 +3,9 @@
 #include <getopt.h>
 #include <limits.h>
 
-#include "lib/analysis/window.h"
 #include "lib/base/clock.h"
-#include "lib/report/hang/report.h"
+#include "lib/base/window.h"
+#include "lib/export/hang/report.h"
 #include "tools/commtrace/output.h"
 
 enum {
@@ -52,7 +52,7 @@ static int run(int argc, char **argv)
     (as_json ? ct_hang_write_json : ct_hang_write_text)(trace, &hang, stdout);
     ct_hang_free(&hang);
     ct_trace_close(trace);
-    if (ct_output_close(stdout))
+    if (ct_destination_close(stdout))
         return CT_EXIT_OK;
     struct ct_error error;
     ct_error_set(&error, errno, "cannot write to standard output");

@@ -4,7 +4,7 @@
 
 #include "lib/base/log.h"
 #include "lib/base/version.h"
-#include "lib/journal/format.h"
+#include "lib/format/format.h"
 #include "tools/commtrace/command.h"
 
 static const struct ct_command *const commands[] = {

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-int ct_output_check_name(const struct ct_command *command, const char *flag, const char *path)
+int ct_destination_check_name(const struct ct_command *command, const char *flag, const char *path)
 {
     struct stat status;
     if (fnmatch("*.@(otf2|def|evt|ctj)", path, FNM_EXTMATCH) == 0)
@@ -17,7 +17,7 @@ int ct_output_check_name(const struct ct_command *command, const char *flag, con
     return CT_EXIT_OK;
 }
 
-FILE *ct_output_open(const char *path, const struct ct_trace *trace, struct ct_error *error)
+FILE *ct_destination_open(const char *path, const struct ct_trace *trace, struct ct_error *error)
 {
     if (strcmp(path, "-") == 0)
         return stdout;
@@ -33,7 +33,7 @@ FILE *ct_output_open(const char *path, const struct ct_trace *trace, struct ct_e
     return out;
 }
 
-bool ct_output_close(FILE *out)
+bool ct_destination_close(FILE *out)
 {
     bool failed = ferror(out);
     return (out == stdout ? fflush(out) : fclose(out)) == 0 && !failed;

@@ -5,7 +5,7 @@
 
 #include "lib/base/log.h"
 #include "lib/base/parse.h"
-#include "lib/report/formats.h"
+#include "lib/export/formats.h"
 #include "tools/commtrace/output.h"
 
 enum flag {
@@ -90,18 +90,18 @@ static int read_flags(int argc, char **argv, struct request *request)
         return ct_command_misuse(&ct_command_report, "%s", error.message);
     if (request->format == FLAG_HTML && request->tables)
         return ct_command_misuse(&ct_command_report, "the HTML page has every table; leave out --table");
-    return request->format == FLAG_HTML ? ct_output_check_name(&ct_command_report, "--html", request->page)
+    return request->format == FLAG_HTML ? ct_destination_check_name(&ct_command_report, "--html", request->page)
                                         : CT_EXIT_OK;
 }
 
 static bool write_page(const struct ct_report *report, const char *path, struct ct_error *error)
 {
-    FILE *out = ct_output_open(path, report->analysis->trace, error);
+    FILE *out = ct_destination_open(path, report->analysis->trace, error);
     if (!out)
         return false;
 
     ct_report_write_html(report, out);
-    if (!ct_output_close(out))
+    if (!ct_destination_close(out))
         return ct_error_set(error, errno, "cannot write %s", path);
     if (strcmp(path, "-") != 0)
         ct_log("wrote %s; open it in a browser", path);
@@ -121,7 +121,7 @@ static bool write_report(const struct ct_report *report, const struct request *r
         ct_report_write_text(report, request->tables, stdout);
     else
         ct_report_write_screen(report, stdout);
-    return ct_output_close(stdout) || ct_error_set(error, errno, "cannot write the report");
+    return ct_destination_close(stdout) || ct_error_set(error, errno, "cannot write the report");
 }
 
 /* Some of the tables alone could pass for the whole truth. */

@@ -7,10 +7,10 @@ ct_cc_library(
         "cycles.c",
         "fates.c",
         "finding.c",
-        "gatherings.c",
         "graph.c",
         "graph.h",
         "hang.c",
+        "instances.c",
         "mismatch.c",
         "needs.c",
         "opens.c",
@@ -21,7 +21,7 @@ ct_cc_library(
     hdrs = ["hang.h"],
     visibility = ["//lib:offline"],
     deps = [
-        "//lib/analysis:array",
+        "//lib/base:containers",
         "//lib/trace",
         "@stb//:ds",
     ],
@@ -34,8 +34,8 @@ ct_cc_library(
     hdrs = ["fixture.h"],
     deps = [
         ":hang",
+        "//lib/export/hang",
         "//lib/journal:builder",
-        "//lib/report/hang",
         "@cmocka",
     ],
 )

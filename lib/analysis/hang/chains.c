@@ -52,7 +52,7 @@ static uint32_t *find_ends(const struct inquiry *inquiry, enum ct_node_kind kind
 
 static uint32_t crowd_of(const struct ct_node *node)
 {
-    return node->gathering != NULL ? node->gathering->arrived : 1;
+    return node->instance != NULL ? node->instance->arrived : 1;
 }
 
 /* Shows the way to the ends from the largest collective that they hold up, or else from the furthest wait. */
@@ -65,7 +65,7 @@ static void trace_chain(const struct inquiry *inquiry, const uint32_t *ends, str
     for (size_t i = 0; i < arrlenu(order); i++) {
         const struct ct_node *node = node_at(inquiry, order[i]);
         uint32_t known = first != CT_NO_NODE ? crowd_of(node_at(inquiry, first)) : 0;
-        if ((node->flags & CT_NODE_WAITS) && (crowd_of(node) > known || (known == 1 && node->gathering == NULL)))
+        if ((node->flags & CT_NODE_WAITS) && (crowd_of(node) > known || (known == 1 && node->instance == NULL)))
             first = order[i];
     }
     uint32_t last = ends[0], subject = CT_NO_NODE;
@@ -77,7 +77,7 @@ static void trace_chain(const struct inquiry *inquiry, const uint32_t *ends, str
     }
     /* A collective that lacks a member, although nobody waits in it any more. */
     for (size_t i = 0; subject == CT_NO_NODE && i < arrlenu(order); i++) {
-        if (node_at(inquiry, order[i])->gathering != NULL) {
+        if (node_at(inquiry, order[i])->instance != NULL) {
             subject = order[i];
             last = next[subject];
         }
@@ -139,11 +139,10 @@ bool ct_hang_find_gone(const struct ct_hang_state *state, struct ct_hang_finding
 {
     struct inquiry inquiry = begin_inquiry(state, may_end);
     for (size_t i = 0; i < state->info->comm_count; i++) {
-        struct ct_hang_gathering *const *gatherings = state->comms[i].gatherings;
-        if (arrlen(gatherings) > 0 && gatherings[0]->shown.sequence < CT_FIRST_REPLAY &&
-            ct_op_class(gatherings[0]->example.operation.op) == CT_CLASS_COLLECTIVE &&
-            inquiry.stuck[gatherings[0]->all])
-            arrput(inquiry.starts, gatherings[0]->all);
+        struct ct_hang_instance *const *instances = state->comms[i].instances;
+        if (arrlen(instances) > 0 && instances[0]->shown.sequence < CT_FIRST_REPLAY &&
+            ct_op_class(instances[0]->example.operation.op) == CT_CLASS_COLLECTIVE && inquiry.stuck[instances[0]->all])
+            arrput(inquiry.starts, instances[0]->all);
     }
     bool found = find_cause(&inquiry, CT_NODE_GONE, finding);
     if (found) {

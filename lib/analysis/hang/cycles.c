@@ -14,7 +14,7 @@ static bool seems_to_end(const struct ct_node *node)
 
 static bool is_with_the_majority(const struct ct_node *node)
 {
-    return node->gathering != NULL && node->gathering->arrived > node->gathering->lacking;
+    return node->instance != NULL && node->instance->arrived > node->instance->lacking;
 }
 
 /* Ranks that wait with most of a communicator are not blamed for the few that are elsewhere. False if that clears
@@ -38,7 +38,7 @@ static bool name_culprits(const struct ct_graph *graph, const uint32_t *members,
     for (size_t i = 0; has_minority && i < arrlenu(members); i++) {
         const struct ct_node *node = &graph->nodes[members[i]];
         int32_t peer =
-            (node->flags & CT_NODE_WAITS) && node->gathering == NULL ? ct_hang_peer(&node->place->operation) : -1;
+            (node->flags & CT_NODE_WAITS) && node->instance == NULL ? ct_hang_peer(&node->place->operation) : -1;
         if (ct_hang_ranks_have(cleared, peer))
             arrput(finding->suspects, peer);
     }
@@ -53,7 +53,7 @@ static uint32_t choose_start(const struct ct_graph *graph, const uint32_t *membe
     uint32_t best = CT_NO_NODE, best_size = 0;
     for (size_t i = 0; i < arrlenu(members); i++) {
         const struct ct_node *node = &graph->nodes[members[i]];
-        uint32_t size = is_with_the_majority(node) ? node->gathering->arrived : 0;
+        uint32_t size = is_with_the_majority(node) ? node->instance->arrived : 0;
         if ((node->flags & CT_NODE_WAITS) &&
             (best == CT_NO_NODE || size > best_size || (size == best_size && node->rank < graph->nodes[best].rank))) {
             best = members[i];
@@ -119,9 +119,9 @@ static bool is_of_order(const struct ct_graph *graph, const uint32_t *members)
         const struct ct_node *node = &graph->nodes[members[i]];
         if (!(node->flags & CT_NODE_WAITS))
             continue;
-        if (node->gathering == NULL || node->gathering->shown.sequence == 0)
+        if (node->instance == NULL || node->instance->shown.sequence == 0)
             return false;
-        const struct ct_comm *comm = node->gathering->shown.comm;
+        const struct ct_comm *comm = node->instance->shown.comm;
         first = first != NULL ? first : comm;
         has_second |= comm != first;
         if (comm->library != first->library)

@@ -52,7 +52,7 @@ void ct_hang_set_subject(const struct ct_hang_state *state, uint32_t node, struc
 {
     const struct ct_node *subject = &state->graph.nodes[node];
     finding->subject = subject->place;
-    finding->collective = subject->gathering != NULL ? &subject->gathering->shown : NULL;
+    finding->collective = subject->instance != NULL ? &subject->instance->shown : NULL;
     finding->stray = find_stray(state, subject->place);
 }
 

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "lib/report/hang/report.h"
+#include "lib/export/hang/report.h"
 
 #define MS 1000000ULL
 #define STEP_NS 1000

@@ -1,7 +1,7 @@
 /* Nothing here recurses, since a chain may run through every rank. */
 #include "lib/analysis/hang/graph.h"
 
-#include "lib/analysis/array.h"
+#include "lib/base/array.h"
 
 uint32_t ct_graph_add(struct ct_graph *graph, struct ct_node node)
 {

@@ -31,8 +31,8 @@ struct ct_node {
     uint32_t flags;
     int32_t rank; /* or -1 */
     const struct ct_hang_place *place;
-    struct ct_hang_gathering *gathering; /* the collective that it is, or is a part in */
-    uint32_t *needs, *needed_by;         /* stb_ds arrays */
+    struct ct_hang_instance *instance; /* the collective that it is, or is a part in */
+    uint32_t *needs, *needed_by;       /* stb_ds arrays */
 };
 
 struct ct_graph {

@@ -175,7 +175,7 @@ void ct_hang_analyze(struct ct_trace *trace, const struct ct_hang_options *optio
     ct_trace_match(trace, "reading", &handlers);
     ct_hang_settle_threads(state);
     ct_hang_settle_opens(state);
-    ct_hang_settle_gatherings(state);
+    ct_hang_settle_instances(state);
     ct_hang_find_fates(state);
     ct_hang_build_graph(state);
     for (size_t i = 0; i < info->process_count; i++)
@@ -204,12 +204,12 @@ static void free_process(struct ct_process_end *end)
 
 static void free_comm(struct ct_comm_end *end)
 {
-    for (size_t i = 0; i < arrlenu(end->gatherings); i++)
-        ct_hang_gathering_free(end->gatherings[i]);
+    for (size_t i = 0; i < arrlenu(end->instances); i++)
+        ct_hang_instance_free(end->instances[i]);
     for (size_t i = 0; i < arrlenu(end->members); i++)
         free(end->members[i].left);
-    ct_hang_gathering_free(end->implied);
-    arrfree(end->gatherings);
+    ct_hang_instance_free(end->implied);
+    arrfree(end->instances);
     arrfree(end->members);
 }
 

@@ -2,7 +2,7 @@
  * docs/hang.md gives the rules. All lists are stb_ds arrays, and lists of ranks ascend. Times are nanoseconds. */
 #pragma once
 
-#include "lib/trace/event.h"
+#include "lib/model/event.h"
 
 enum ct_hang_verdict {
     CT_HANG_FINISHED,

@@ -1,5 +1,5 @@
-/* Compares the arguments of a collective's members, and of a message's two sides. Only what the library forbids is a
- * dispute: MPI lets four int32 meet one derived type of 16 bytes. */
+/* Compares the arguments of a collective's members, and of a message's two endpoints. Only what the library forbids is
+ * a dispute: MPI lets four int32 meet one derived type of 16 bytes. */
 #include "lib/analysis/hang/state.h"
 
 /* The value of an argument that does not apply to a member, and so agrees with any. */
@@ -56,7 +56,7 @@ static bool are_alike(const struct ct_operation *a, const struct ct_operation *b
 }
 
 /* The usual case, in one pass. */
-static bool are_all_alike(const struct ct_comm *comm, const struct ct_side *members, const bool *counts,
+static bool are_all_alike(const struct ct_comm *comm, const struct ct_endpoint *members, const bool *counts,
                           const struct ct_operation **first)
 {
     for (uint32_t i = 0; i < comm->size; i++) {
@@ -70,7 +70,7 @@ static bool are_all_alike(const struct ct_comm *comm, const struct ct_side *memb
     return true;
 }
 
-static bool is_disputed(const struct ct_comm *comm, const struct ct_side *members, const bool *counts,
+static bool is_disputed(const struct ct_comm *comm, const struct ct_endpoint *members, const bool *counts,
                         enum ct_hang_argument argument)
 {
     uint64_t first = NO_VALUE;
@@ -92,12 +92,12 @@ static int compare_variants(const void *left, const void *right)
     return order != 0 ? order : ct_array_order(a->ranks[0], b->ranks[0]);
 }
 
-static void add_to_variant(const struct ct_side *side, size_t index, struct ct_hang_finding *finding)
+static void add_to_variant(const struct ct_endpoint *endpoint, size_t index, struct ct_hang_finding *finding)
 {
     struct ct_hang_variant *variant = CT_ARRAY_AT(finding->variants, index);
     if (variant->ranks == NULL)
-        variant->example = ct_hang_place_of(side);
-    arrput(variant->ranks, side->location->process->rank);
+        variant->example = ct_hang_place_of(endpoint);
+    arrput(variant->ranks, endpoint->location->process->rank);
 }
 
 /* Without a largest group nobody can be cleared, so all who disagree are named. */
@@ -129,7 +129,7 @@ static struct ct_hang_finding *begin_mismatch(struct ct_hang_state *state, int64
     return &state->mismatch;
 }
 
-static void note_dispute(struct ct_hang_state *state, const struct ct_comm *comm, const struct ct_side *members,
+static void note_dispute(struct ct_hang_state *state, const struct ct_comm *comm, const struct ct_endpoint *members,
                          const bool *counts, struct ct_hang_finding *finding)
 {
     struct {
@@ -152,8 +152,8 @@ static void note_dispute(struct ct_hang_state *state, const struct ct_comm *comm
     name_minority(finding);
 }
 
-void ct_hang_compare_collective(struct ct_hang_state *state, const struct ct_comm *comm, const struct ct_side *members,
-                                const bool *counts)
+void ct_hang_compare_collective(struct ct_hang_state *state, const struct ct_comm *comm,
+                                const struct ct_endpoint *members, const bool *counts)
 {
     struct ct_comm_end *end = &state->comms[comm->index];
     const struct ct_operation *first = NULL;
@@ -176,7 +176,8 @@ void ct_hang_compare_collective(struct ct_hang_state *state, const struct ct_com
 }
 
 /* NCCL needs equal sizes. MPI needs only room, and a receive that has ended no longer shows the size of its buffer. */
-void ct_hang_compare_message(struct ct_hang_state *state, const struct ct_side *send, const struct ct_side *receive)
+void ct_hang_compare_message(struct ct_hang_state *state, const struct ct_endpoint *send,
+                             const struct ct_endpoint *receive)
 {
     uint64_t sent = send->operation.bytes, room = receive->operation.bytes;
     bool fits = send->operation.flags & CT_FLAG_ON_STREAM

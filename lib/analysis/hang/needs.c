@@ -91,16 +91,16 @@ static bool is_frozen(const struct ct_hang_state *state, const struct ct_member 
 }
 
 /* CT_NO_NODE if the member has done its part. */
-static uint32_t need_arrival(struct ct_hang_state *state, const struct ct_hang_gathering *gathering, uint32_t member)
+static uint32_t need_arrival(struct ct_hang_state *state, const struct ct_hang_instance *instance, uint32_t member)
 {
-    const struct ct_comm *comm = gathering->shown.comm;
-    switch (gathering->shown.stages[member]) {
+    const struct ct_comm *comm = instance->shown.comm;
+    switch (instance->shown.stages[member]) {
     case CT_STAGE_UNKNOWN:
         return add_leaf(state, CT_NODE_UNSEEN, comm->members[member].rank, NULL);
     case CT_STAGE_ABSENT:
         return ct_hang_need_member(state, comm, member);
     case CT_STAGE_QUEUED:
-        return gathering->opens[member] != NULL ? gathering->opens[member]->node : CT_NO_NODE;
+        return instance->opens[member] != NULL ? instance->opens[member]->node : CT_NO_NODE;
     case CT_STAGE_FINISHED:
         return CT_NO_NODE;
     default:
@@ -108,23 +108,23 @@ static uint32_t need_arrival(struct ct_hang_state *state, const struct ct_hang_g
     }
 }
 
-void ct_hang_link_gathering(struct ct_hang_state *state, struct ct_hang_gathering *gathering)
+void ct_hang_link_instance(struct ct_hang_state *state, struct ct_hang_instance *instance)
 {
-    if (gathering->all != CT_NO_NODE)
+    if (instance->all != CT_NO_NODE)
         return;
-    enum ct_op op = gathering->example.operation.op;
+    enum ct_op op = instance->example.operation.op;
     bool is_sparse = op == CT_OP_NEIGHBOR_ALL_GATHER || op == CT_OP_NEIGHBOR_ALL_TO_ALL;
-    struct ct_node node = {.rank = -1, .place = &gathering->example, .gathering = gathering};
-    gathering->all = ct_graph_add(&state->graph, node);
+    struct ct_node node = {.rank = -1, .place = &instance->example, .instance = instance};
+    instance->all = ct_graph_add(&state->graph, node);
     node.flags = CT_NODE_ANY | (is_sparse ? CT_NODE_VAGUE : 0);
-    gathering->some = ct_graph_add(&state->graph, node);
-    for (uint32_t i = 0; i < gathering->shown.comm->size; i++) {
-        uint32_t need = need_arrival(state, gathering, i);
-        gathering->arrived += need == CT_NO_NODE;
-        gathering->lacking += need != CT_NO_NODE;
+    instance->some = ct_graph_add(&state->graph, node);
+    for (uint32_t i = 0; i < instance->shown.comm->size; i++) {
+        uint32_t need = need_arrival(state, instance, i);
+        instance->arrived += need == CT_NO_NODE;
+        instance->lacking += need != CT_NO_NODE;
         if (need != CT_NO_NODE) {
-            ct_graph_link(&state->graph, gathering->all, need);
-            ct_graph_link(&state->graph, gathering->some, need);
+            ct_graph_link(&state->graph, instance->all, need);
+            ct_graph_link(&state->graph, instance->some, need);
         }
     }
 }
@@ -133,15 +133,15 @@ void ct_hang_link_gathering(struct ct_hang_state *state, struct ct_hang_gatherin
 static uint32_t need_of_collective(struct ct_hang_state *state, const struct ct_open *open, bool *is_firm)
 {
     const struct ct_operation *operation = &open->place.operation;
-    struct ct_hang_gathering *gathering = open->gathering;
-    ct_hang_link_gathering(state, gathering);
+    struct ct_hang_instance *instance = open->instance;
+    ct_hang_link_instance(state, instance);
     *is_firm = ct_hang_needs_everyone(operation);
     if (*is_firm)
-        return gathering->all;
+        return instance->all;
     bool needs_root = (operation->op == CT_OP_BROADCAST || operation->op == CT_OP_SCATTER) && operation->bytes > 0 &&
-                      (uint32_t)operation->peer < gathering->shown.comm->size;
-    *is_firm = needs_root && gathering->shown.stages[operation->peer] == CT_STAGE_ABSENT;
-    return *is_firm ? need_arrival(state, gathering, (uint32_t)operation->peer) : gathering->some;
+                      (uint32_t)operation->peer < instance->shown.comm->size;
+    *is_firm = needs_root && instance->shown.stages[operation->peer] == CT_STAGE_ABSENT;
+    return *is_firm ? need_arrival(state, instance, (uint32_t)operation->peer) : instance->some;
 }
 
 static uint32_t need_of_message(struct ct_hang_state *state, const struct ct_open *open, bool *is_firm)
@@ -172,7 +172,7 @@ void ct_hang_link_operation(struct ct_hang_state *state, struct ct_open *open)
         return;
     if (!ct_hang_is_whole(state, open->place.process, operation->comm->library))
         need = add_leaf(state, CT_NODE_UNSEEN, open->place.process->rank, NULL);
-    else if (open->gathering != NULL)
+    else if (open->instance != NULL)
         need = need_of_collective(state, open, &is_firm);
     else if (ct_op_class(operation->op) == CT_CLASS_POINT)
         need = need_of_message(state, open, &is_firm);

@@ -16,74 +16,74 @@ int32_t ct_hang_peer(const struct ct_operation *operation)
     return rank >= 0 ? rank : CT_PEER_NONE;
 }
 
-static enum ct_hang_stage stage_of(const struct ct_side *side)
+static enum ct_hang_stage stage_of(const struct ct_endpoint *endpoint)
 {
-    if (!(side->operation.flags & CT_FLAG_ON_STREAM))
-        return side->ended && !(side->flags & CT_EVENT_CUT_SHORT) ? CT_STAGE_FINISHED : CT_STAGE_ENTERED;
-    if (side->flags & CT_EVENT_NOT_STARTED)
+    if (!(endpoint->operation.flags & CT_FLAG_ON_STREAM))
+        return endpoint->ended && !(endpoint->flags & CT_EVENT_CUT_SHORT) ? CT_STAGE_FINISHED : CT_STAGE_ENTERED;
+    if (endpoint->flags & CT_EVENT_NOT_STARTED)
         return CT_STAGE_QUEUED;
-    if (side->flags & CT_EVENT_CUT_SHORT)
-        return side->flags & CT_EVENT_UNTIMED ? CT_STAGE_LAUNCHED : CT_STAGE_STARTED;
-    return side->flags & (CT_EVENT_UNTIMED | CT_EVENT_MAY_END_LATER) ? CT_STAGE_ENQUEUED : CT_STAGE_FINISHED;
+    if (endpoint->flags & CT_EVENT_CUT_SHORT)
+        return endpoint->flags & CT_EVENT_UNTIMED ? CT_STAGE_LAUNCHED : CT_STAGE_STARTED;
+    return endpoint->flags & (CT_EVENT_UNTIMED | CT_EVENT_MAY_END_LATER) ? CT_STAGE_ENQUEUED : CT_STAGE_FINISHED;
 }
 
-struct ct_hang_place ct_hang_place_of(const struct ct_side *side)
+struct ct_hang_place ct_hang_place_of(const struct ct_endpoint *endpoint)
 {
-    const struct ct_process *process = side->location->process;
-    bool on_stream = side->operation.flags & CT_FLAG_ON_STREAM;
+    const struct ct_process *process = endpoint->location->process;
+    bool on_stream = endpoint->operation.flags & CT_FLAG_ON_STREAM;
     return (struct ct_hang_place){.kind = on_stream ? CT_PLACE_STREAM : CT_PLACE_CALL,
                                   .process = process,
-                                  .thread = on_stream ? NULL : side->location,
-                                  .function = side->operation.function,
-                                  .site = side->operation.site,
-                                  .since = side->begin,
-                                  .duration = process->end > side->begin ? process->end - side->begin : 0,
-                                  .operation = side->operation,
-                                  .stage = stage_of(side)};
+                                  .thread = on_stream ? NULL : endpoint->location,
+                                  .function = endpoint->operation.function,
+                                  .site = endpoint->operation.site,
+                                  .since = endpoint->begin,
+                                  .duration = process->end > endpoint->begin ? process->end - endpoint->begin : 0,
+                                  .operation = endpoint->operation,
+                                  .stage = stage_of(endpoint)};
 }
 
-struct ct_open *ct_hang_new_open(const struct ct_side *side)
+struct ct_open *ct_hang_new_open(const struct ct_endpoint *endpoint)
 {
     struct ct_open *open = malloc(sizeof *open);
     if (open == NULL)
         err(1, "cannot keep the open operations");
     /* The branches of a graph may run side by side, so all replays count as one batch. */
-    *open = (struct ct_open){.place = ct_hang_place_of(side),
-                             .batch = side->flags & CT_EVENT_REPLAYED ? 0 : side->wait_id,
-                             .call = side->wait_id,
-                             .from = side->location};
+    *open = (struct ct_open){.place = ct_hang_place_of(endpoint),
+                             .batch = endpoint->flags & CT_EVENT_REPLAYED ? 0 : endpoint->wait_id,
+                             .call = endpoint->wait_id,
+                             .from = endpoint->location};
     return open;
 }
 
-struct ct_open *ct_hang_add_open(struct ct_hang_state *state, const struct ct_side *side)
+struct ct_open *ct_hang_add_open(struct ct_hang_state *state, const struct ct_endpoint *endpoint)
 {
-    struct ct_open *open = ct_hang_new_open(side);
-    if (open->place.stage == CT_STAGE_ENQUEUED && !(side->flags & CT_EVENT_UNTIMED))
+    struct ct_open *open = ct_hang_new_open(endpoint);
+    if (open->place.stage == CT_STAGE_ENQUEUED && !(endpoint->flags & CT_EVENT_UNTIMED))
         open->place.stage = CT_STAGE_STARTED;
-    arrput(ct_hang_end_of(state, side->location->process)->opens, open);
+    arrput(ct_hang_end_of(state, endpoint->location->process)->opens, open);
     return open;
 }
 
 /* Of an operation that is only known to be enqueued, a receive is surely open until its send has started. */
-static struct ct_open *keep_if_open(struct ct_hang_state *state, const struct ct_side *side,
-                                    const struct ct_side *other)
+static struct ct_open *keep_if_open(struct ct_hang_state *state, const struct ct_endpoint *endpoint,
+                                    const struct ct_endpoint *other)
 {
-    enum ct_hang_stage stage = side != NULL ? stage_of(side) : CT_STAGE_FINISHED;
-    if (stage == CT_STAGE_FINISHED || side->operation.phase == CT_PHASE_CANCEL)
+    enum ct_hang_stage stage = endpoint != NULL ? stage_of(endpoint) : CT_STAGE_FINISHED;
+    if (stage == CT_STAGE_FINISHED || endpoint->operation.phase == CT_PHASE_CANCEL)
         return NULL;
-    const struct ct_operation *operation = &side->operation;
+    const struct ct_operation *operation = &endpoint->operation;
     if (stage == CT_STAGE_ENQUEUED &&
         ((other != NULL && stage_of(other) != CT_STAGE_QUEUED) || operation->op != CT_OP_RECV ||
          operation->bytes == 0 || ct_hang_peer(operation) < 0 ||
          !ct_hang_is_whole(state, operation->comm->members[operation->peer].process, operation->comm->library) ||
-         !ct_hang_is_whole(state, side->location->process, operation->comm->library)))
+         !ct_hang_is_whole(state, endpoint->location->process, operation->comm->library)))
         return NULL;
-    struct ct_open *open = ct_hang_add_open(state, side);
+    struct ct_open *open = ct_hang_add_open(state, endpoint);
     open->is_paired = other != NULL;
     return open;
 }
 
-static void keep_stray(struct ct_hang_state *state, const struct ct_side *send)
+static void keep_stray(struct ct_hang_state *state, const struct ct_endpoint *send)
 {
     const struct ct_operation *operation = &send->operation;
     if (ct_hang_peer(operation) < 0 || (operation->flags & CT_FLAG_ON_STREAM))
@@ -94,7 +94,7 @@ static void keep_stray(struct ct_hang_state *state, const struct ct_side *send)
         arrput(ct_hang_end_of(state, receiver)->strays, ct_hang_place_of(send));
 }
 
-void ct_hang_take_message(void *context, const struct ct_side *send, const struct ct_side *receive)
+void ct_hang_take_message(void *context, const struct ct_endpoint *send, const struct ct_endpoint *receive)
 {
     struct ct_hang_state *state = context;
     bool is_paired = send != NULL && receive != NULL;
@@ -208,8 +208,8 @@ void ct_hang_settle_opens(struct ct_hang_state *state)
             struct ct_open *open = end->opens[j];
             if (open->place.kind == CT_PLACE_STREAM && open->place.stage != CT_STAGE_ABORTED)
                 settle_on_stream(end, open, &heads);
-            if (open->gathering != NULL)
-                open->gathering->shown.stages[open->place.operation.self] = open->place.stage;
+            if (open->instance != NULL)
+                open->instance->shown.stages[open->place.operation.self] = open->place.stage;
         }
         arrfree(heads);
     }

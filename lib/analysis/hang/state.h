@@ -2,9 +2,9 @@
  * waits is built from that, and findings are read off the graph. Lists are stb_ds arrays. */
 #pragma once
 
-#include "lib/analysis/array.h"
 #include "lib/analysis/hang/graph.h"
-#include "lib/trace/match.h"
+#include "lib/base/array.h"
+#include "lib/match/match.h"
 
 #define CT_HANG_SECOND 1000000000LL
 #define CT_HANG_ALL_LIBRARIES ((1U << CT_LIBRARY_COUNT) - 1)
@@ -30,7 +30,7 @@ struct ct_thread_end {
     struct ct_pause *pauses;     /* those long enough to matter */
     int64_t poll_end, poll_inside;
     uint64_t poll_count;
-    struct ct_hang_gathering *implied; /* that its call waits for, if that has no number */
+    struct ct_hang_instance *implied; /* that its call waits for, if that has no number */
     uint32_t node;
 };
 
@@ -40,9 +40,9 @@ struct ct_open {
     uint64_t batch;                 /* equal for stream operations that may run side by side */
     uint64_t call;                  /* that launched it */
     const struct ct_location *from; /* its thread, or its stream's row */
-    struct ct_hang_gathering *gathering;
+    struct ct_hang_instance *instance;
     bool is_paired;
-    struct ct_open *partner; /* the other side of a paired message, if that is open too */
+    struct ct_open *partner; /* the other endpoint of a paired message, if that is open too */
     struct ct_open *head;    /* the first open one on its stream, if this one is behind it */
     uint32_t node;
 };
@@ -59,7 +59,7 @@ struct ct_process_end {
     uint32_t nodes[CT_LIBRARY_COUNT];
 };
 
-struct ct_hang_gathering {
+struct ct_hang_instance {
     struct ct_hang_collective shown;
     struct ct_open **opens;       /* beside the members; NULL where it is not open */
     struct ct_hang_place example; /* of a member that entered */
@@ -74,12 +74,12 @@ struct ct_membership {
 };
 
 struct ct_comm_end {
-    struct ct_hang_gathering **gatherings;
-    struct ct_membership *members;     /* beside comm->members, as far as needed */
-    struct ct_hang_gathering *implied; /* its creation, or for MPI's world MPI_Finalize */
-    struct ct_operation agreed;        /* the last collective without a dispute */
-    uint64_t disputed;                 /* the number of the first with one, or 0 */
-    uint32_t anyone;                   /* a node */
+    struct ct_hang_instance **instances;
+    struct ct_membership *members;    /* beside comm->members, as far as needed */
+    struct ct_hang_instance *implied; /* its creation, or for MPI's world MPI_Finalize */
+    struct ct_operation agreed;       /* the last collective without a dispute */
+    uint64_t disputed;                /* the number of the first with one, or 0 */
+    uint32_t anyone;                  /* a node */
 };
 
 struct ct_hang_state {
@@ -107,10 +107,10 @@ static inline bool ct_hang_is_whole(const struct ct_hang_state *state, const str
     return process != NULL && !((process->incomplete | ct_hang_end_of(state, process)->doubtful) & 1U << library);
 }
 
-static inline void ct_hang_note_doubt(struct ct_hang_state *state, const struct ct_side *side)
+static inline void ct_hang_note_doubt(struct ct_hang_state *state, const struct ct_endpoint *endpoint)
 {
-    if (side != NULL && side->operation.is_doubtful && side->operation.comm != NULL)
-        ct_hang_end_of(state, side->location->process)->doubtful |= 1U << side->operation.comm->library;
+    if (endpoint != NULL && endpoint->operation.is_doubtful && endpoint->operation.comm != NULL)
+        ct_hang_end_of(state, endpoint->location->process)->doubtful |= 1U << endpoint->operation.comm->library;
 }
 
 /* threads.c */
@@ -120,26 +120,27 @@ bool ct_hang_thread_is_moving(const struct ct_hang_state *state, const struct ct
 bool ct_hang_gpu_is_moving(const struct ct_hang_state *state, const struct ct_process *process);
 
 /* opens.c */
-void ct_hang_take_message(void *context, const struct ct_side *send, const struct ct_side *receive);
-struct ct_hang_place ct_hang_place_of(const struct ct_side *side);
-struct ct_open *ct_hang_new_open(const struct ct_side *side);
-struct ct_open *ct_hang_add_open(struct ct_hang_state *state, const struct ct_side *side);
+void ct_hang_take_message(void *context, const struct ct_endpoint *send, const struct ct_endpoint *receive);
+struct ct_hang_place ct_hang_place_of(const struct ct_endpoint *endpoint);
+struct ct_open *ct_hang_new_open(const struct ct_endpoint *endpoint);
+struct ct_open *ct_hang_add_open(struct ct_hang_state *state, const struct ct_endpoint *endpoint);
 void ct_hang_settle_opens(struct ct_hang_state *state);
 struct ct_open *ct_hang_find_open(const struct ct_process_end *end, uint64_t id);
 bool ct_hang_has_counterpart(const struct ct_hang_state *state, const struct ct_operation *operation);
 
-/* gatherings.c */
-void ct_hang_take_collective(void *context, const struct ct_comm *comm, const struct ct_side *members);
-void ct_hang_settle_gatherings(struct ct_hang_state *state);
+/* instances.c */
+void ct_hang_take_collective(void *context, const struct ct_comm *comm, const struct ct_endpoint *members);
+void ct_hang_settle_instances(struct ct_hang_state *state);
 bool ct_hang_needs_everyone(const struct ct_operation *operation);
 const struct ct_hang_place *ct_hang_departure(const struct ct_hang_state *state, const struct ct_comm *comm,
                                               uint32_t member);
-void ct_hang_gathering_free(struct ct_hang_gathering *gathering);
+void ct_hang_instance_free(struct ct_hang_instance *instance);
 
 /* mismatch.c. `counts` tells which members to compare. */
-void ct_hang_compare_collective(struct ct_hang_state *state, const struct ct_comm *comm, const struct ct_side *members,
-                                const bool *counts);
-void ct_hang_compare_message(struct ct_hang_state *state, const struct ct_side *send, const struct ct_side *receive);
+void ct_hang_compare_collective(struct ct_hang_state *state, const struct ct_comm *comm,
+                                const struct ct_endpoint *members, const bool *counts);
+void ct_hang_compare_message(struct ct_hang_state *state, const struct ct_endpoint *send,
+                             const struct ct_endpoint *receive);
 
 /* fates.c */
 void ct_hang_find_fates(struct ct_hang_state *state);
@@ -148,7 +149,7 @@ bool ct_hang_find_ending(const struct ct_hang_state *state, struct ct_hang_findi
 /* needs.c: the nodes that waits lead to. */
 uint32_t ct_hang_need_member(struct ct_hang_state *state, const struct ct_comm *comm, uint32_t member);
 uint32_t ct_hang_need_anyone(struct ct_hang_state *state, const struct ct_comm *comm);
-void ct_hang_link_gathering(struct ct_hang_state *state, struct ct_hang_gathering *gathering);
+void ct_hang_link_instance(struct ct_hang_state *state, struct ct_hang_instance *instance);
 void ct_hang_link_operation(struct ct_hang_state *state, struct ct_open *open);
 
 /* waits.c */

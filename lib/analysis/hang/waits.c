@@ -50,7 +50,7 @@ static void link_on_host(struct ct_hang_state *state, const struct ct_thread_end
     open->place = thread->place;
     open->place.operation = operation;
     open->node = add_node(state, CT_NODE_OPERATION, &open->place);
-    node_at(state, open->node)->gathering = open->gathering;
+    node_at(state, open->node)->instance = open->instance;
     ct_hang_link_operation(state, open);
     /* A loop of polls may give up at any time. */
     if (thread->place.kind == CT_PLACE_POLLING)
@@ -68,7 +68,7 @@ static struct ct_open *open_for(struct ct_hang_state *state, struct ct_process_e
     if (open != NULL || awaited->comm == NULL ||
         (!is_probe && ct_hang_is_whole(state, thread->place.process, awaited->comm->library)))
         return open;
-    open = ct_hang_new_open(&(struct ct_side){.location = thread->place.thread, .operation = *awaited});
+    open = ct_hang_new_open(&(struct ct_endpoint){.location = thread->place.thread, .operation = *awaited});
     /* A run of polls shows only the arguments of its first. */
     if (is_probe && thread->place.kind == CT_PLACE_POLLING)
         open->place.operation.peer = CT_PEER_ANY;
@@ -78,7 +78,7 @@ static struct ct_open *open_for(struct ct_hang_state *state, struct ct_process_e
 
 static bool needs_others(const struct ct_hang_state *state, const struct ct_open *open)
 {
-    return open->gathering != NULL ? open->gathering->lacking > 0 : node_at(state, open->node)->needs != NULL;
+    return open->instance != NULL ? open->instance->lacking > 0 : node_at(state, open->node)->needs != NULL;
 }
 
 static void wait_for(struct ct_hang_state *state, struct ct_thread_end *thread, const struct ct_open *open)
@@ -180,9 +180,9 @@ static void link_thread(struct ct_hang_state *state, struct ct_process_end *end,
 {
     const struct ct_hang_place *place = &thread->place;
     if (thread->implied != NULL) {
-        ct_hang_link_gathering(state, thread->implied);
+        ct_hang_link_instance(state, thread->implied);
         ct_graph_link(&state->graph, thread->node, thread->implied->all);
-        node_at(state, thread->node)->gathering = thread->implied;
+        node_at(state, thread->node)->instance = thread->implied;
         node_at(state, thread->node)->flags |= CT_NODE_WAITS;
     } else if (place->kind == CT_PLACE_POLLING) {
         link_polls(state, end, thread);
@@ -219,7 +219,7 @@ static void add_nodes(struct ct_hang_state *state, struct ct_process_end *end)
         struct ct_open *open = end->opens[i];
         if (open->place.kind == CT_PLACE_STREAM) {
             open->node = add_node(state, CT_NODE_OPERATION, &open->place);
-            node_at(state, open->node)->gathering = open->gathering;
+            node_at(state, open->node)->instance = open->instance;
         }
     }
 }
@@ -259,7 +259,7 @@ void ct_hang_build_graph(struct ct_hang_state *state)
             link_threads_of(state, &state->processes[i]);
     }
     for (size_t i = 0; i < state->info->comm_count; i++) {
-        if (arrlen(state->comms[i].gatherings) > 0)
-            ct_hang_link_gathering(state, state->comms[i].gatherings[0]);
+        if (arrlen(state->comms[i].instances) > 0)
+            ct_hang_link_instance(state, state->comms[i].instances[0]);
     }
 }

@@ -9,7 +9,7 @@ ct_cc_library(
         "//tests/keep:__pkg__",
     ],
     deps = [
-        "//lib/journal:format",
+        "//lib/format",
         "@uthash",
         "@xxhash",
     ],

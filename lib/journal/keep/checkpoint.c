@@ -1,7 +1,7 @@
 /* Writes the state of a fold as the blocks of a checkpoint. */
 #include <string.h>
 
-#include "lib/journal/encoder.h"
+#include "lib/format/encoder.h"
 #include "lib/journal/keep/state.h"
 
 struct writer {

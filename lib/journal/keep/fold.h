@@ -1,7 +1,7 @@
 /* Follows a process's records as they are drained, so that at any moment a checkpoint can stand for all of them. */
 #pragma once
 
-#include "lib/journal/format.h"
+#include "lib/format/format.h"
 
 struct ct_fold;
 

@@ -10,10 +10,10 @@
 #define HASH_FUNCTION(key, length, hash) ((hash) = (unsigned)XXH3_64bits(key, length))
 #include <uthash.h>
 
-#include "lib/api/gpu_records.h"
-#include "lib/api/records.h"
-#include "lib/journal/checkpoint.h"
-#include "lib/journal/decoder.h"
+#include "lib/format/checkpoint.h"
+#include "lib/format/decoder.h"
+#include "lib/format/gpu_records.h"
+#include "lib/format/records.h"
 #include "lib/journal/keep/fold.h"
 
 #define CT_FOLD_MAX_STREAMS 65536

@@ -1,0 +1,35 @@
+/* Who sent how much to whom, by global rank. The three kinds of traffic are kept apart. */
+#pragma once
+
+#include "lib/model/event.h"
+
+enum ct_traffic {
+    CT_TRAFFIC_MESSAGES,
+    CT_TRAFFIC_ONE_SIDED,
+    CT_TRAFFIC_COLLECTIVE, /* as if each member sent its block straight to those that need it */
+    CT_TRAFFIC_COUNT,
+};
+
+/* Collectives join every pair of ranks, so in larger jobs neighbouring ranks share a row of their matrix. */
+#define CT_MATRIX_COLLECTIVE_SIDE 256
+
+struct ct_matrix_cell {
+    int32_t from, to;
+    uint64_t messages, bytes;
+};
+
+struct ct_matrix {
+    struct ct_matrix_cell *cells[CT_TRAFFIC_COUNT]; /* stb_ds arrays, once finished; by sender, then receiver */
+    int32_t block;                                  /* ranks in a row of the collective matrix, named by the first */
+
+    const struct ct_trace_info *info;
+    struct ct_matrix_process *processes;
+    double *blocks;
+    int32_t side;
+};
+
+void ct_matrix_open(const struct ct_trace_info *info, struct ct_matrix *matrix);
+void ct_matrix_read(struct ct_matrix *matrix, const struct ct_event *event);
+void ct_matrix_add_dropped(struct ct_matrix *matrix, const struct ct_process *process, const struct ct_total *total);
+void ct_matrix_finish(struct ct_matrix *matrix);
+void ct_matrix_close(struct ct_matrix *matrix);

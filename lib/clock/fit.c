@@ -1,0 +1,168 @@
+/* Aligns the clocks of the hosts, so that nothing arrives before it left. docs/clocks.md explains the method. */
+#include <math.h>
+#include <stb/stb_ds.h>
+#include <stdlib.h>
+
+#include "lib/base/memory.h"
+#include "lib/clock/graph.h"
+#include "lib/clock/order.h"
+
+#define MAX_TOTAL_DRIFT (100 * CT_MAX_DRIFT) /* along a path of links */
+#define ONE_WAY_COST 1e15                    /* more than any link with traffic both ways */
+
+static void take_bound(void *graph, uint32_t from, int64_t before, uint32_t to, int64_t after)
+{
+    struct ct_clock_bounds *bounds = &ct_clock_graph_link(graph, from, to, true)->bounds;
+    ct_hull_add(from < to ? &bounds->upper : &bounds->lower,
+                (struct ct_bound){(double)(from < to ? before : after), (double)(after - before)});
+}
+
+/* Sets how far from the truth it can be, while either host ran, to take the second clock as ahead by `line`. */
+static void find_errors(const struct ct_clock_graph *graph, struct ct_line line, struct ct_clock_link *link)
+{
+    const struct ct_clock_node *first = &graph->nodes[link->hosts[0]], *second = &graph->nodes[link->hosts[1]];
+    const double ends[] = {fmin(first->begin, (second->begin - line.offset) / (1 + line.slope)),
+                           fmax(first->end, (second->end - line.offset) / (1 + line.slope))};
+    link->error[0] = link->error[1] = 0;
+    for (size_t i = 0; i < CT_LENGTH(ends); i++) {
+        double y = line.offset + line.slope * ends[i];
+        link->error[0] = fmax(link->error[0], fabs(ct_clock_bounds_highest(&link->bounds, ends[i]) - y));
+        link->error[1] = fmax(link->error[1], fabs(ct_clock_bounds_lowest(&link->bounds, ends[i]) - y));
+    }
+}
+
+static void follow_link(struct ct_clock_graph *graph, uint32_t host)
+{
+    struct ct_clock_node *node = &graph->nodes[host];
+    const struct ct_clock_link *link = node->toward_root;
+    node->offset = node->drift = 0;
+    if (link == NULL)
+        return;
+    bool is_second = link->hosts[1] == host;
+    const struct ct_clock_node *parent = &graph->nodes[link->hosts[!is_second]];
+    struct ct_line line = link->bounds.best;
+    double drift = is_second ? (1 + parent->drift) / (1 + line.slope) - 1 : (1 + parent->drift) * (1 + line.slope) - 1;
+    node->drift = fmax(fmin(drift, MAX_TOTAL_DRIFT), -MAX_TOTAL_DRIFT);
+    node->offset = parent->offset + (is_second ? -(1 + node->drift) : 1 + parent->drift) * line.offset;
+}
+
+/* The line that the nodes' corrections make of a link. */
+static struct ct_line chosen_line(const struct ct_clock_graph *graph, const struct ct_clock_link *link)
+{
+    const struct ct_clock_node *first = &graph->nodes[link->hosts[0]], *second = &graph->nodes[link->hosts[1]];
+    return (struct ct_line){(first->offset - second->offset) / (1 + second->drift),
+                            (first->drift - second->drift) / (1 + second->drift)};
+}
+
+/* Gives each host the line of the link that ties it best to its root, and then moves the offsets to satisfy the other
+ * links too. False if that cannot be. */
+static bool fit_lines(struct ct_clock_graph *graph, double one_way_cost)
+{
+    for (ptrdiff_t i = 0; i < arrlen(graph->links); i++) {
+        struct ct_clock_link *link = graph->links[i];
+        link->cost[0] = link->cost[1] = fmin(fmax(link->error[0], link->error[1]), one_way_cost);
+    }
+    ct_clock_graph_search(graph);
+    for (uint32_t i = 0; i < graph->node_count; i++)
+        follow_link(graph, graph->order[i]);
+
+    for (ptrdiff_t i = 0; i < arrlen(graph->links); i++) {
+        struct ct_clock_link *link = graph->links[i];
+        struct ct_line line = chosen_line(graph, link);
+        double scale = 1 + graph->nodes[link->hosts[1]].drift;
+        link->slack[0] = scale * (ct_hull_support(&link->bounds.upper, line.slope) - line.offset);
+        link->slack[1] = scale * (ct_hull_support(&link->bounds.lower, -line.slope) + line.offset);
+    }
+    double *shifts = ct_memory_allocate(graph->node_count, sizeof(*shifts));
+    bool fits = ct_clock_graph_satisfy(graph, shifts);
+    for (uint32_t i = 0; fits && i < graph->node_count; i++)
+        graph->nodes[i].offset += shifts[i];
+    free(shifts);
+    return fits;
+}
+
+static void correct_clocks(struct ct_clock_graph *graph)
+{
+    struct ct_trace *trace = graph->trace;
+    for (uint32_t i = 0; i < graph->node_count; i++) {
+        const struct ct_clock_node *node = &graph->nodes[i];
+        struct ct_host_clock *clock = &trace->clocks[i];
+        __int128 correction = (__int128)round(node->offset + node->drift * (double)clock->time);
+        clock->time = ct_time_limit(clock->time + correction);
+        clock->rate += llround(node->drift * (double)clock->rate);
+        trace->hosts[i].clock_offset_ns = ct_time_limit(-correction);
+        trace->hosts[i].clock_drift_ppm = (1 / (1 + node->drift) - 1) * 1e6;
+    }
+    for (ptrdiff_t i = 0; i < arrlen(graph->links); i++)
+        find_errors(graph, chosen_line(graph, graph->links[i]), graph->links[i]);
+    ct_trace_settle_times(trace);
+}
+
+/* A chain of messages from a host to the first one limits how much later its times can be; one back, how much earlier.
+ */
+static void state_errors(struct ct_clock_graph *graph)
+{
+    struct ct_host *hosts = graph->trace->hosts;
+    for (int back = 0; back < 2; back++) {
+        for (ptrdiff_t i = 0; i < 2 * arrlen(graph->links); i++)
+            graph->links[i / 2]->cost[i % 2] = graph->links[i / 2]->error[(i + back) % 2] + CT_ROUNDING_NS;
+        ct_clock_graph_search(graph);
+        for (uint32_t i = 0; i < graph->node_count; i++) {
+            const struct ct_clock_node *node = &graph->nodes[i];
+            double error = fmax(ceil(node->distance), (double)hosts[i].clock_error_ns);
+            hosts[i].clock_is_fitted = node->root == 0 && (!back || hosts[i].clock_is_fitted);
+            hosts[i].clock_error_ns = hosts[i].clock_is_fitted ? ct_time_limit((__int128)error) : 0;
+        }
+    }
+}
+
+/* Returns whether straight lines fit. */
+static bool fit_graph(struct ct_trace *trace, bool with_doubtful, struct ct_clock_graph *graph)
+{
+    ct_clock_graph_open(trace, graph);
+    graph->with_doubtful = with_doubtful;
+    ct_trace_find_order(trace, with_doubtful, take_bound, graph);
+    for (ptrdiff_t i = 0; i < arrlen(graph->links); i++) {
+        ct_clock_bounds_solve(&graph->links[i]->bounds);
+        find_errors(graph, graph->links[i]->bounds.best, graph->links[i]);
+    }
+    /* A growing queue looks like drift to traffic in one direction, so that is believed only where it has to be. */
+    return fit_lines(graph, INFINITY) || fit_lines(graph, ONE_WAY_COST);
+}
+
+static bool has_doubt(const struct ct_trace *trace)
+{
+    for (size_t i = 0; i < trace->info.process_count; i++)
+        if (trace->info.processes[i].incomplete != 0)
+            return true;
+    return false;
+}
+
+/* What comes before a pause may be too little to align the rest. The rest is believed if straight lines fit it all. */
+static bool fit_with_doubtful(struct ct_trace *trace, struct ct_clock_graph *graph)
+{
+    if (fit_graph(trace, true, graph)) {
+        ct_trace_add_job_warning(trace,
+                                 "Some operations are missing, so the alignment of the hosts' clocks and its stated "
+                                 "error hold only if the others are paired correctly.",
+                                 NULL, 0);
+        return true;
+    }
+    ct_clock_graph_close(graph);
+    return false;
+}
+
+void ct_trace_fit_clocks(struct ct_trace *trace)
+{
+    struct ct_clock_graph graph;
+    bool is_straight = (has_doubt(trace) && fit_with_doubtful(trace, &graph)) || fit_graph(trace, false, &graph);
+    correct_clocks(&graph);
+    if (!is_straight && !ct_clock_graph_bend(&graph))
+        ct_trace_add_job_warning(
+            trace,
+            "No alignment of the hosts' clocks puts every receive after its send, so some messages "
+            "go backwards. A clock may have jumped, or operations may be paired wrongly.",
+            NULL, 0);
+    state_errors(&graph);
+    ct_clock_graph_close(&graph);
+}

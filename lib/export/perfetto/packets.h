@@ -1,0 +1,46 @@
+/* Writes Perfetto's packets one at a time. They need not come in order of time. */
+#pragma once
+
+#include <stdint.h>
+#include <stdio.h>
+
+#include "lib/export/perfetto/schema.pb-c.h"
+
+#define CT_PERFETTO_MOST_ARGUMENTS 32
+
+enum ct_perfetto_table {
+    CT_PERFETTO_CATEGORIES,
+    CT_PERFETTO_EVENT_NAMES,
+    CT_PERFETTO_ARGUMENT_NAMES,
+    CT_PERFETTO_TABLE_COUNT,
+};
+
+struct ct_perfetto_packets {
+    FILE *out;
+    uint8_t *bytes; /* an stb_ds array */
+    struct {
+        char *key;
+        char value;
+    } * tables[CT_PERFETTO_TABLE_COUNT]; /* stb_ds maps of the texts written so far */
+    Ct__Pb__Argument arguments[CT_PERFETTO_MOST_ARGUMENTS];
+    size_t argument_count;
+};
+
+struct ct_perfetto_event {
+    Ct__Pb__Event__Type type;
+    uint64_t track;
+    int64_t time;
+    const char *category, *name; /* NULL at an end */
+    uint64_t flow, ending_flow;  /* or 0 */
+};
+
+void ct_perfetto_start(FILE *out, struct ct_perfetto_packets *packets);
+void ct_perfetto_finish(struct ct_perfetto_packets *packets);
+
+void ct_perfetto_process(struct ct_perfetto_packets *packets, uint64_t track, int32_t pid, const char *name);
+void ct_perfetto_track(struct ct_perfetto_packets *packets, uint64_t track, uint64_t parent, const char *name);
+
+/* Arguments go with the next event. A text must last until then, and is left out if it is NULL or empty. */
+void ct_perfetto_number(struct ct_perfetto_packets *packets, const char *name, int64_t number);
+void ct_perfetto_text(struct ct_perfetto_packets *packets, const char *name, const char *text);
+void ct_perfetto_event(struct ct_perfetto_packets *packets, struct ct_perfetto_event event);

@@ -1,0 +1,150 @@
+#include "lib/format/decoder.h"
+
+#include <string.h>
+
+#define NOTE_READABLE_WORDS 16
+
+void ct_decoder_begin(struct ct_decoder *decoder, const uint8_t *bytes, size_t size)
+{
+    if (decoder->next != NULL) /* leaves untouched the pages of a short stream */
+        memset(decoder->slots, 0, sizeof decoder->slots);
+    decoder->next = bytes;
+    decoder->end = bytes + size;
+    decoder->time = 0;
+    decoder->malformed = false;
+}
+
+/* Ends the chunk. Reading on is harmless, and gives zeros. */
+static uint32_t reject(struct ct_decoder *decoder)
+{
+    decoder->malformed = true;
+    decoder->next = decoder->end;
+    return 0;
+}
+
+CT_INLINE uint32_t take_bits(struct ct_decoder *decoder, size_t size)
+{
+    const uint8_t *next = decoder->next;
+    if (CT_UNLIKELY((size_t)(decoder->end - next) < size))
+        return reject(decoder);
+    decoder->next = next + size;
+    return next[0] | (size > 1 ? (uint32_t)next[1] << 8 : 0) | (size > 2 ? (uint32_t)next[2] << 16 : 0);
+}
+
+static uint64_t take_varint(struct ct_decoder *decoder)
+{
+    uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64; shift += 7) {
+        uint32_t byte = take_bits(decoder, 1);
+        value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return value;
+    }
+    return reject(decoder);
+}
+
+CT_INLINE uint64_t advance(struct ct_decoder *decoder, uint64_t delta)
+{
+    decoder->time += delta;
+    if (decoder->time > decoder->floor)
+        decoder->floor = decoder->time;
+    return decoder->floor;
+}
+
+static void take_fill(struct ct_decoder *decoder)
+{
+    uint32_t bits = take_bits(decoder, 3);
+    struct ct_slot *slot = &decoder->slots[bits >> 4 & (CT_SLOT_COUNT - 1)];
+    uint32_t changed = bits >> 16;
+    if (bits >> 4 & CT_FILL_COPIES)
+        *slot = decoder->slots[take_bits(decoder, 2) & (CT_SLOT_COUNT - 1)];
+    if (changed & 1)
+        slot->head ^= take_varint(decoder);
+    for (unsigned i = 0; i < CT_WORD_COUNT; i++) {
+        if (changed >> (i + 1) & 1)
+            slot->words.at[i] ^= take_varint(decoder);
+    }
+}
+
+static bool take_note(struct ct_decoder *decoder, struct ct_record *record)
+{
+    take_bits(decoder, 1);
+    uint64_t kind = take_varint(decoder);
+    uint64_t delta = take_varint(decoder);
+    uint64_t word_count = take_varint(decoder);
+    uint64_t text_length = take_varint(decoder);
+    if (kind > UINT32_MAX || word_count > CT_NOTE_MAX_WORDS || text_length > CT_NOTE_MAX_TEXT)
+        return reject(decoder);
+    memset(decoder->note_words, 0, NOTE_READABLE_WORDS * sizeof(uint64_t));
+    for (uint64_t i = 0; i < word_count; i++)
+        decoder->note_words[i] = take_varint(decoder);
+    if (decoder->malformed || text_length > (size_t)(decoder->end - decoder->next))
+        return reject(decoder);
+
+    *record = (struct ct_record){.type = CT_RECORD_NOTE,
+                                 .kind = (uint32_t)kind,
+                                 .time = advance(decoder, delta),
+                                 .words = decoder->note_words,
+                                 .word_count = (uint32_t)word_count,
+                                 .text_length = (uint32_t)text_length,
+                                 .text = (const char *)decoder->next};
+    decoder->next += text_length;
+    return true;
+}
+
+CT_INLINE bool take_slot(struct ct_decoder *decoder, bool timed, struct ct_record *record)
+{
+    uint32_t bits = take_bits(decoder, timed ? 3 : 2);
+    const struct ct_slot *slot = &decoder->slots[bits >> 2 & (CT_SLOT_COUNT - 1)];
+    uint32_t key = slot->head & (CT_KEY_LIMIT - 1);
+    bool is_function = key >= CT_KEY_FIRST_FUNCTION;
+    if (CT_UNLIKELY(decoder->malformed || key == 0 || (is_function && !timed)))
+        return reject(decoder);
+
+    enum ct_record_type timed_type = is_function ? CT_RECORD_ENTER : CT_RECORD_LEAVE;
+    *record = (struct ct_record){.type = timed ? timed_type : CT_RECORD_DETAIL,
+                                 .kind = key,
+                                 .time = timed ? advance(decoder, bits >> (2 + CT_SLOT_BITS)) : decoder->floor,
+                                 .site = slot->head >> 16,
+                                 .words = slot->words.at,
+                                 .word_count = ct_slot_word_count(slot),
+                                 .text = ""};
+    return true;
+}
+
+CT_INLINE bool take_leave(struct ct_decoder *decoder, struct ct_record *record)
+{
+    static const struct ct_words none;
+    uint64_t time = advance(decoder, take_bits(decoder, 2) >> 2);
+    *record = (struct ct_record){.type = CT_RECORD_LEAVE, .time = time, .words = none.at, .text = ""};
+    return !decoder->malformed;
+}
+
+bool ct_decoder_next(struct ct_decoder *decoder, struct ct_record *record)
+{
+    while (decoder->next != decoder->end) {
+        unsigned first = *decoder->next;
+        if ((first & 3) == CT_TAG_TIMED)
+            return take_slot(decoder, true, record);
+        if ((first & 3) == CT_TAG_LEAVE)
+            return take_leave(decoder, record);
+        if ((first & 3) == CT_TAG_DETAIL)
+            return take_slot(decoder, false, record);
+
+        switch ((enum ct_escape)(first >> 2 & 3)) {
+        case CT_ESCAPE_SKIP:
+            decoder->time += (uint64_t)(take_bits(decoder, 2) >> 4) << CT_TIMED_TIME_BITS;
+            break;
+        case CT_ESCAPE_TIME:
+            take_bits(decoder, 1);
+            decoder->time += take_varint(decoder);
+            break;
+        case CT_ESCAPE_FILL:
+            take_fill(decoder);
+            break;
+        case CT_ESCAPE_NOTE:
+            return take_note(decoder, record);
+        }
+    }
+    return false;
+}

@@ -1,0 +1,125 @@
+/* The bytes of a journal. docs/journal-format.md describes them in prose. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "lib/format/args.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "journals are little-endian");
+
+#define CT_JOURNAL_VERSION 1
+#define CT_JOURNAL_SUFFIX ".ctj"
+#define CT_BLOCK_MAGIC 0x4a5443c7U
+
+/* A stream is a sequence of chunks. Each chunk can be decoded without the others. */
+#define CT_CHUNK_CAPACITY (65536 - 64)
+#define CT_STREAM_DEFINITIONS 0
+
+enum ct_block_type {
+    CT_BLOCK_RECORDS,      /* bytes of a chunk, from `offset` on */
+    CT_BLOCK_LAST_RECORDS, /* the same, and they end the chunk */
+    CT_BLOCK_POLLS,        /* struct ct_polls: a run of polls that was open at `offset` */
+    CT_BLOCK_CLOCK,        /* struct ct_clock_sample, which also shows that the process was alive */
+    CT_BLOCK_LOSS,         /* struct ct_loss. It comes first and is rewritten in place, which a full disk allows */
+    CT_BLOCK_CARRIED,      /* these three make a checkpoint: see checkpoint.h */
+    CT_BLOCK_RESUME,
+    CT_BLOCK_CHECKPOINT,
+};
+
+/* A file is a sequence of blocks. Every version keeps this header, so that any reader can name a newer journal. */
+struct ct_block {
+    uint32_t magic;
+    uint16_t version;
+    uint16_t type;
+    uint32_t stream;
+    uint32_t chunk;
+    uint32_t offset;
+    uint32_t length; /* of the payload that follows */
+    uint32_t payload_check;
+    uint32_t header_check; /* of the fields above */
+};
+_Static_assert(sizeof(struct ct_block) == 32, "part of the format");
+
+struct ct_polls {
+    uint64_t count;
+    uint64_t ticks; /* spent inside them */
+    uint64_t end;   /* of the last one */
+};
+
+struct ct_loss {
+    uint64_t records; /* calls and notes that could not be written */
+    uint64_t code;    /* the errno value that stopped the writing, or 0 */
+};
+
+/* The two lowest bits of a record. Times are ticks since the record before, and start from 0 in each chunk. */
+enum ct_tag {
+    CT_TAG_LEAVE,  /* 2 bytes: tag, 14 bits of time */
+    CT_TAG_TIMED,  /* 3 bytes: tag, slot, 13 bits of time. The slot holds an entry, or a last detail and so a leave */
+    CT_TAG_DETAIL, /* 2 bytes: tag, slot */
+    CT_TAG_ESCAPE, /* the next two bits are an enum ct_escape */
+};
+
+enum ct_escape {
+    CT_ESCAPE_SKIP, /* 2 bytes: 12 bits that advance the time in units of 2^13 ticks */
+    CT_ESCAPE_TIME, /* 1 byte, then a varint that advances the time */
+    CT_ESCAPE_FILL, /* 2 bytes with a slot, a byte with a bit per word that changes, then each one XOR its old value */
+    CT_ESCAPE_NOTE, /* 1 byte, then varints: kind, time, number of words, length of text, the words; then the text */
+};
+
+#define CT_SLOT_BITS 9
+#define CT_SLOT_COUNT (1 << CT_SLOT_BITS)
+#define CT_FILL_COPIES CT_SLOT_COUNT /* beside a fill's slot: it starts from the slot that two more bytes name */
+#define CT_LEAVE_TIME_BITS 14
+#define CT_TIMED_TIME_BITS 13
+#define CT_SKIP_BITS 12
+#define CT_NOTE_MAX_WORDS 1024
+#define CT_NOTE_MAX_TEXT 16384
+
+/* What repeats from call to call is stored once per chunk in a slot, and then named by the slot's number. */
+struct ct_slot {
+    uint64_t head; /* key (13 bits), number of words in use (3 bits), call site (48 bits) */
+    struct ct_words words;
+};
+_Static_assert(sizeof(struct ct_slot) == 64, "one cache line");
+
+/* Smaller keys are an enum ct_detail. The others are functions, which each journal defines for itself. */
+#define CT_KEY_FIRST_FUNCTION 128
+#define CT_KEY_LIMIT 8192
+
+CT_INLINE uint64_t ct_slot_head(uint32_t key, unsigned word_count, uint64_t site)
+{
+    return site << 16 | word_count << 13 | key;
+}
+
+CT_INLINE unsigned ct_slot_word_count(const struct ct_slot *slot)
+{
+    return (unsigned)(slot->head >> 13) & 7;
+}
+
+enum ct_record_type {
+    CT_RECORD_ENTER,  /* `kind` is the function's key */
+    CT_RECORD_DETAIL, /* `kind` is an enum ct_detail; `time` is that of the record before */
+    CT_RECORD_LEAVE,  /* `kind` is 0, or the enum ct_detail of a last detail */
+    CT_RECORD_NOTE,   /* `kind` is an enum ct_note, or in the definitions an enum ct_definition */
+    CT_RECORD_GAP,    /* records are missing here or damaged */
+};
+
+/* A decoded record. Its pointers hold until the next one is read. */
+struct ct_record {
+    enum ct_record_type type;
+    uint32_t kind;
+    uint64_t time; /* ticks; never falls within a stream */
+    uint64_t site; /* ENTER: the return address */
+    /* At least CT_WORD_COUNT can be read, and 16 for a note. Those past `word_count` are zero. */
+    const uint64_t *words;
+    uint32_t word_count;
+    uint32_t text_length;
+    const char *text; /* any bytes; not ended by NUL */
+};
+
+/* Fills in magic, version and both checksums. */
+void ct_block_seal(const void *payload, struct ct_block *block);
+bool ct_block_header_is_intact(const struct ct_block *block);
+bool ct_block_payload_is_intact(const struct ct_block *block, const void *payload);

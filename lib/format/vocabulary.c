@@ -1,0 +1,48 @@
+#include "lib/format/vocabulary.h"
+
+#include <stddef.h>
+
+#include "lib/base/compiler.h"
+
+static const struct {
+    enum ct_op_class class;
+    const char *label;
+} operations[] = {
+#define CT_OPERATION(name, number, class, label) [number] = {CT_CLASS_##class, label},
+#include "lib/format/operation.def"
+#undef CT_OPERATION
+};
+
+const char *ct_library_name(unsigned library)
+{
+    static const char *const names[] = {"MPI", "NCCL", "cuBLAS", "NVSHMEM", "CUDA", "NVTX", "commtrace"};
+    _Static_assert(CT_LENGTH(names) == CT_LIBRARY_COUNT, "a name per library");
+    return library < CT_LENGTH(names) ? names[library] : "unknown";
+}
+
+const char *ct_op_label(unsigned op)
+{
+    return op < CT_LENGTH(operations) && operations[op].label != NULL ? operations[op].label : "unknown";
+}
+
+enum ct_op_class ct_op_class(unsigned op)
+{
+    return op < CT_LENGTH(operations) ? operations[op].class : CT_CLASS_CONTROL;
+}
+
+const char *ct_datatype_label(unsigned type)
+{
+    static const char *const labels[] = {
+#define CT_DATATYPE(name, number, label) [number] = (label),
+#include "lib/format/datatype.def"
+#undef CT_DATATYPE
+    };
+    return type < CT_LENGTH(labels) && labels[type] != NULL ? labels[type] : "unknown";
+}
+
+const char *ct_reduction_label(unsigned reduction)
+{
+    static const char *const labels[] = {"",    "custom", "sum", "prod", "max",    "min",
+                                         "avg", "and",    "or",  "xor",  "replace"};
+    return reduction < CT_LENGTH(labels) ? labels[reduction] : "unknown";
+}

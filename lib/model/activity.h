@@ -1,0 +1,43 @@
+/* What the analyses take an event or an operation to be. They must all agree on it. */
+#pragma once
+
+#include "lib/model/event.h"
+
+/* Point-to-point, collective, one-sided and file operations, and the calls that complete them. Not set-up. */
+bool ct_activity_is_communication(enum ct_op op);
+
+/* Those, and cuBLAS and copies: what a program is run for, as against set-up and synchronization. */
+bool ct_activity_moves_data(enum ct_op op);
+
+/* Whether the time of a call or of GPU work is communication. A call that only queues work on a stream is not,
+ * and nor is one that never ended: there is no telling its waiting from its transfer. */
+bool ct_activity_communicates(const struct ct_event *event);
+
+/* Each operation is counted in one of its phases: 1 there, -1 where that is taken back, and 0 in the others. Whatever
+ * receives is counted when it ends, since only then is its size known; stream operations each time they run. */
+int ct_activity_weight(const struct ct_event *event, const struct ct_operation *operation);
+
+/* One operation's part of the time of the GPU work that carried it. */
+struct ct_share {
+    const struct ct_event *event;
+    bool by_own_times;
+    double total, given;
+    int64_t given_ns;
+};
+
+/* Call ct_share_next for each operation in turn; the parts add up to the event's time. They follow the operations' own
+ * times where NCCL told them all, and else their sizes. */
+struct ct_share ct_share_begin(const struct ct_event *event);
+int64_t ct_share_next(struct ct_share *share, const struct ct_operation *operation);
+
+/* 0 for no bytes, and n for sizes from 2^(n-1) to just under 2^n. */
+static inline unsigned ct_activity_size_class(uint64_t bytes)
+{
+    return bytes ? 64 - (unsigned)__builtin_clzll(bytes) : 0;
+}
+
+/* The member that `peer` means, or NULL. */
+static inline const struct ct_member *ct_activity_member(const struct ct_comm *comm, int32_t peer)
+{
+    return comm && peer >= 0 && (uint32_t)peer < comm->size ? &comm->members[peer] : NULL;
+}

@@ -1,0 +1,119 @@
+/* A recorded job: its processes, communicators and clocks. Everything offline reads journals through this package.
+ *
+ * Times are nanoseconds on one clock for all hosts, from the start of the trace. All text is valid UTF-8 without
+ * control characters (see ct_text_clean). All pointers hold until ct_trace_close. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "lib/base/error.h"
+#include "lib/format/records.h"
+#include "lib/format/vocabulary.h"
+
+struct ct_host {
+    uint32_t index;
+    const char *name;
+    bool clock_is_fitted;    /* false if nothing ties it to the first host but the wall clocks */
+    int64_t clock_error_ns;  /* the most that its times can be off against the first host's, if fitted */
+    int64_t clock_offset_ns; /* how far its wall clock was ahead of the first host's at its start */
+    double clock_drift_ppm;  /* how much faster its clock ran */
+};
+
+enum ct_process_state {
+    CT_PROCESS_EXITED,  /* reached exit() */
+    CT_PROCESS_RUNNING, /* seen alive on this host, or its journal is still growing */
+    CT_PROCESS_DEAD,    /* ended without exit(), and its spool proves it */
+    CT_PROCESS_SILENT,  /* its journal just stops: dead or frozen, and its last second may be missing */
+};
+
+struct ct_process {
+    uint32_t index;
+    /* The global rank: MPI's, else the launcher's, else that in its largest NCCL or NVSHMEM communicator, else the next
+     * free number. Unique in the trace. */
+    int32_t rank;
+    const struct ct_host *host;
+    uint32_t pid;
+    const char *program;
+    const char *command;
+    enum ct_process_state state;
+    int64_t begin, end; /* `end` is when it was last known to be alive */
+    /* 0, or the time up to which COMMTRACE_KEEP dropped its events, but for those that later ones depend on. That alone
+     * does not make it `incomplete`. */
+    int64_t kept_from;
+    /* A bit per enum ct_library whose communication is not all here (filter, pause, damage, loss), so that sequence
+     * numbers and the pairing of messages cannot be trusted. */
+    uint32_t incomplete;
+    bool has_gpu_times;
+    uint64_t journal_bytes;
+};
+
+struct ct_member {
+    int32_t rank;                     /* global; -1 if unknown */
+    const struct ct_process *process; /* NULL if it left no journal */
+};
+
+struct ct_dimension {
+    uint32_t size;
+    bool periodic;
+};
+
+/* A communicator, team, window or file. */
+struct ct_comm {
+    uint32_t index;
+    enum ct_library library;
+    enum ct_object_kind kind;
+    uint32_t flags;   /* CT_OBJECT_WORLD, CT_OBJECT_SELF, CT_OBJECT_INTER */
+    const char *name; /* the user's, else made up; never empty */
+    const struct ct_comm *parent;
+    /* By rank within it. An inter-communicator lists its first group and then its second. */
+    const struct ct_member *members;
+    uint32_t size, first_group_size; /* equal, but for an inter-communicator */
+    const struct ct_dimension *dimensions;
+    uint32_t dimension_count;
+};
+
+/* Something that makes figures doubtful: lost or damaged records, absent ranks, a filter. */
+struct ct_warning {
+    const char *message; /* a whole sentence; equal ones from several ranks are merged */
+    const int32_t *ranks;
+    size_t rank_count;
+    uint64_t lost_records;
+    bool is_announced; /* the processes printed it themselves as they ran */
+};
+
+struct ct_trace_info {
+    const char *folder;   /* the first one given */
+    uint64_t realtime_ns; /* the date of time 0 */
+    int64_t duration;
+    int32_t rank_count; /* absent ranks included; every global rank is below it */
+    const struct ct_host *hosts;
+    size_t host_count;
+    const struct ct_process *processes; /* by rank */
+    size_t process_count;
+    const struct ct_comm *comms; /* parents first; the same order in every run of the reader */
+    size_t comm_count;
+};
+
+/* Called from time to time, by any thread but one at once, with the journal bytes read so far in a named phase. */
+typedef void ct_progress_fn(const char *phase, uint64_t done, uint64_t total);
+
+struct ct_trace_options {
+    ct_progress_fn *progress; /* or NULL */
+    bool skip_clock_fit;      /* align hosts by their wall clocks only, and save a pass over the events */
+};
+
+struct ct_trace;
+
+/* Each path is an output folder or its traces.otf2. Several are taken as parts of one job. */
+bool ct_trace_open(const char *const *paths, size_t path_count, const struct ct_trace_options *options,
+                   struct ct_trace **trace, struct ct_error *error);
+void ct_trace_close(struct ct_trace *trace);
+const struct ct_trace_info *ct_trace_info(const struct ct_trace *trace);
+
+/* Ask after reading the events: resolvers add what they find and correct, once however often a process is read. */
+const struct ct_warning *ct_trace_warnings(struct ct_trace *trace, size_t *count);
+
+/* "halo.c:88" where there is debug information, else "exchange+0x4c" or "app+0x11d4". Cached; any thread may ask. */
+const char *ct_trace_site(struct ct_trace *trace, const struct ct_process *process, uint64_t site);

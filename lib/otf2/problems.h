@@ -1,8 +1,0 @@
-/* The problems of a trace, as sentences that name their ranks. */
-#pragma once
-
-#include "lib/otf2/names.h"
-#include "lib/trace/trace.h"
-
-/* Adds those that the processes have printed themselves, or the others. */
-void ct_otf2_problems_collect(struct ct_trace *trace, bool announced, struct ct_otf2_names *sentences);

@@ -1,0 +1,278 @@
+/* Reads the totals of what COMMTRACE_KEEP dropped. lib/format/checkpoint.h describes them. */
+#include "lib/model/dropped.h"
+
+#include "lib/format/checkpoint.h"
+#include "lib/resolve/gpu/stage.h"
+#include "lib/resolve/resolver_state.h"
+
+struct loader {
+    struct ct_trace *trace;
+    struct ct_recording *recording;
+    struct ct_resolver *resolver; /* read past the carried records, for GPU totals */
+    const uint64_t *key, *sum;
+};
+
+static void add_warning(const struct loader *loader, const char *message)
+{
+    ct_trace_add_warning(loader->trace, loader->recording, (struct ct_warning_count){.message = message});
+}
+
+static void doubt(const struct loader *loader, const char *message)
+{
+    add_warning(loader, message);
+    loader->recording->doubted_from_start = CT_ALL_LIBRARIES;
+    ct_trace_mark_incomplete(loader->trace, loader->recording, CT_ALL_LIBRARIES);
+}
+
+static const struct ct_region *function_of(const struct ct_recording *recording, uint64_t key)
+{
+    uint64_t index = key - CT_KEY_FIRST_FUNCTION;
+    return index < arrlenu(recording->functions) ? recording->functions[index].region : NULL;
+}
+
+static int64_t duration_of(const struct loader *loader, uint64_t ticks)
+{
+    return ct_host_clock_duration(&loader->trace->clocks[loader->recording->host], ticks);
+}
+
+static void add_total(const struct loader *loader, struct ct_total total)
+{
+    total.peer = total.comm != NULL ? total.peer : CT_PEER_NONE;
+    if (total.region != NULL)
+        arrput(loader->recording->totals, total);
+}
+
+static struct ct_operation operation_on(const struct loader *loader, uint64_t object_number, uint64_t op,
+                                        uint64_t flags, struct ct_args args)
+{
+    const struct ct_binding *objects = loader->recording->objects;
+    struct ct_operation operation = {.op = (uint8_t)op, .flags = (uint32_t)flags, .self = -1};
+    if (object_number - 1 < arrlenu(objects)) {
+        operation.comm = objects[object_number - 1].comm;
+        operation.self = objects[object_number - 1].self;
+    }
+    ct_operation_describe(&args, &operation);
+    return operation;
+}
+
+/* `operation` has the sizes of all of them together, divided by `times`. */
+static void add_operations(const struct loader *loader, const struct ct_operation *operation, uint64_t count,
+                           uint64_t times)
+{
+    enum ct_op_class op_class = ct_op_class(operation->op);
+    if (operation->op == CT_OP_PROBE || operation->function == NULL ||
+        (op_class == CT_CLASS_RMA && operation->peer == CT_PEER_NONE && operation->function->library == CT_LIBRARY_MPI))
+        return;
+    uint64_t transfers = operation->flags & CT_FLAG_IN_KERNEL ? operation->extra * times : count;
+    add_total(loader,
+              (struct ct_total){.region = operation->function,
+                                .op = operation->op,
+                                .operations = transfers,
+                                .bytes = operation->bytes * times,
+                                .flops_are_timed = loader->recording->has_cupti,
+                                .flops = operation->blas != NULL ? operation->blas->flops * times : 0,
+                                .site = operation->site,
+                                .comm = operation->comm,
+                                .peer = operation->peer,
+                                .messages = operation->op == CT_OP_SEND || op_class == CT_CLASS_RMA ? transfers : 0});
+}
+
+static void add_to_series(const struct loader *loader, const struct ct_operation *operation, uint64_t count,
+                          uint64_t last_ticks)
+{
+    bool is_message = operation->op == CT_OP_SEND || operation->op == CT_OP_RECV;
+    if (operation->comm == NULL || (!is_message && !(operation->flags & CT_FLAG_COLLECTIVE)))
+        return;
+    struct ct_dropped *dropped = ct_map_obtain(&loader->recording->dropped, ct_series_of(operation), sizeof(*dropped));
+    dropped->count = (dropped->count + count % CT_FIRST_REPLAY) % (CT_FIRST_REPLAY / 2);
+    dropped->last_ticks = last_ticks > dropped->last_ticks ? last_ticks : dropped->last_ticks;
+    uint64_t *most =
+        &loader->trace->comm_states[operation->comm->index].most_dropped[!!(operation->flags & CT_FLAG_CAPTURED)];
+    if (!is_message && dropped->count > *most)
+        *most = dropped->count;
+}
+
+static void load_calls(struct loader *loader)
+{
+    add_total(loader, (struct ct_total){.region = function_of(loader->recording, loader->key[0]),
+                                        .site = loader->key[1],
+                                        .calls = loader->sum[0],
+                                        .host_ns = duration_of(loader, loader->sum[1])});
+}
+
+/* All sizes of an operation are in proportion to those of its arguments, so their sums serve as one large operation. */
+static void load_operations(struct loader *loader)
+{
+    const uint64_t *key = loader->key, *sum = loader->sum;
+    struct ct_args args = {.count = sum[1], .peer = (int32_t)key[4], .element_size = 1, .extra = sum[2]};
+    struct ct_operation operation = operation_on(loader, key[3], (uint32_t)key[2], key[2] >> 32, args);
+    const struct ct_blas_args blas = {.flops = sum[2]};
+    operation.blas = operation.op == CT_OP_BLAS ? &blas : NULL;
+    operation.function = function_of(loader->recording, key[0]);
+    operation.site = key[1];
+    add_operations(loader, &operation, sum[0], 1);
+}
+
+static void load_collectives(struct loader *loader)
+{
+    struct ct_operation operation =
+        operation_on(loader, loader->key[0], CT_OP_BARRIER, loader->key[1], (struct ct_args){0});
+    add_to_series(loader, &operation, loader->sum[0], loader->sum[1]);
+}
+
+static void load_messages(struct loader *loader)
+{
+    const uint64_t *key = loader->key;
+    struct ct_args args = {.peer = (int32_t)key[2], .tag = (int32_t)key[3]};
+    struct ct_operation operation = operation_on(loader, key[0], key[1], key[4], args);
+    if (!(operation.flags & CT_FLAG_PARTITIONED))
+        add_to_series(loader, &operation, loader->sum[0], loader->sum[1]);
+}
+
+/* The GPU stage knows the kernels by their definitions, and the graphs once it has seen the carried calls. */
+static struct ct_gpu_stage *stage_of(struct loader *loader)
+{
+    if (loader->resolver == NULL) {
+        loader->resolver = ct_resolver_open(loader->trace, loader->recording->process);
+        const struct ct_event *event;
+        while ((event = ct_resolver_next(loader->resolver)) != NULL)
+            if (event->kind == CT_EVENT_CALL && event->end > loader->recording->process->kept_from)
+                break;
+    }
+    return loader->resolver->gpu;
+}
+
+/* As on the timeline, a kernel's time is divided among its operations by their sizes. False if it has none. */
+static bool add_replays(const struct loader *loader, const struct ct_gpu_stage *stage, uint64_t node, uint64_t runs,
+                        int64_t gpu_ns)
+{
+    const struct ct_operation *captured;
+    double left = 0;
+    for (size_t i = 0; (captured = ct_gpu_stage_captured(stage, node, i)) != NULL; i++)
+        left += (double)captured->bytes + 1;
+    for (size_t i = 0; (captured = ct_gpu_stage_captured(stage, node, i)) != NULL; i++) {
+        double weight = (double)captured->bytes + 1;
+        int64_t share = weight < left ? (int64_t)((double)gpu_ns * weight / left) : gpu_ns;
+        add_total(loader, (struct ct_total){.region = captured->function,
+                                            .site = captured->site,
+                                            .comm = captured->comm,
+                                            .gpu_runs = runs,
+                                            .gpu_ns = share});
+        add_operations(loader, captured, runs, runs);
+        add_to_series(loader, captured, runs, loader->recording->kept_ticks);
+        gpu_ns -= share;
+        left -= weight;
+    }
+    return ct_gpu_stage_captured(stage, node, 0) != NULL;
+}
+
+static void load_gpu_work(struct loader *loader)
+{
+    const uint64_t *key = loader->key, *sum = loader->sum;
+    struct ct_gpu_stage *stage = stage_of(loader);
+    if (stage == NULL)
+        return;
+    int64_t gpu_ns = key[2] == CT_NOTE_NCCL_FINISHED ? ct_time_limit(sum[1]) : duration_of(loader, sum[1]);
+    add_total(loader, (struct ct_total){.region = ct_gpu_stage_region(stage, key[2], key[3]),
+                                        .gpu_runs = sum[0],
+                                        .gpu_ns = gpu_ns,
+                                        .bytes = sum[2]});
+    if (!add_replays(loader, stage, key[4], sum[0], gpu_ns))
+        add_total(loader, (struct ct_total){.region = function_of(loader->recording, key[0]),
+                                            .site = key[1],
+                                            .gpu_runs = key[2] == CT_NOTE_KERNEL ? sum[0] : 0,
+                                            .gpu_ns = gpu_ns});
+}
+
+static void load_runs(struct loader *loader)
+{
+    const uint64_t *key = loader->key, *sum = loader->sum;
+    add_total(loader, (struct ct_total){.region = function_of(loader->recording, key[0]),
+                                        .site = key[1],
+                                        .comm = operation_on(loader, key[2], CT_OP_OTHER, 0, (struct ct_args){0}).comm,
+                                        .gpu_runs = sum[0],
+                                        .gpu_ns = key[3] == CT_TOTAL_NANOSECONDS ? ct_time_limit(sum[1])
+                                                                                 : duration_of(loader, sum[1])});
+}
+
+static void load_doubt(struct loader *loader)
+{
+    switch (loader->key[0]) {
+    case CT_DOUBT_MESSAGES:
+        doubt(loader, "COMMTRACE_KEEP met more than 4096 combinations of communicator, peer and tag, and lost count of "
+                      "the dropped messages. The totals hold, but kept messages may be paired wrongly.");
+        break;
+    case CT_DOUBT_REPLAYS:
+        add_warning(loader, "Operations were captured into CUDA graphs whose replays COMMTRACE_KEEP could not follow, "
+                            "so those are missing from the totals.");
+        break;
+    default:
+        doubt(loader, "COMMTRACE_KEEP ran out of room while it summed up what it dropped, so the totals may be too "
+                      "low, and kept operations may be paired wrongly.");
+    }
+}
+
+static void load(struct loader *loader)
+{
+    static void (*const loaders[])(struct loader *) = {
+        [CT_TOTAL_CALLS] = load_calls,
+        [CT_TOTAL_OPERATIONS] = load_operations,
+        [CT_TOTAL_COLLECTIVES] = load_collectives,
+        [CT_TOTAL_MESSAGES] = load_messages,
+        [CT_TOTAL_GPU] = load_gpu_work,
+        [CT_TOTAL_DOUBT] = load_doubt,
+        [CT_TOTAL_RUNS] = load_runs,
+    };
+    struct ct_journal_cursor *totals = ct_journal_cursor_open(loader->recording->journal, CT_STREAM_TOTALS);
+    struct ct_record record;
+    for (size_t count = 0; ct_journal_cursor_next(totals, &record); count++) {
+        if (record.type != CT_RECORD_NOTE || count == CT_MAX_DEFINITIONS) {
+            doubt(loader, "The totals of what COMMTRACE_KEEP dropped are damaged, so figures are too low.");
+            break;
+        }
+        loader->key = record.words;
+        loader->sum = record.words + CT_TOTAL_KEYS;
+        if (record.kind < CT_LENGTH(loaders) && loaders[record.kind] != NULL)
+            loaders[record.kind](loader);
+    }
+    ct_journal_cursor_close(totals);
+}
+
+void ct_recording_read_dropped(struct ct_trace *trace, struct ct_recording *recording)
+{
+    if (recording->kept_ticks == 0)
+        return;
+    struct loader loader = {.trace = trace, .recording = recording};
+    trace->has_dropped = true;
+    add_warning(&loader, "COMMTRACE_KEEP dropped the older events. Counts, times and bytes cover the whole run; the "
+                         "timeline, waits and percentiles cover only its end.");
+    load(&loader);
+    ct_resolver_close(loader.resolver);
+}
+
+uint64_t ct_dropped_count_of_peer(const struct ct_trace *trace, const struct ct_operation *operation)
+{
+    const struct ct_process *peer = operation->comm->members[operation->peer].process;
+    struct ct_operation other = *operation;
+    other.op = operation->op == CT_OP_SEND ? CT_OP_RECV : CT_OP_SEND;
+    other.self = operation->peer;
+    other.peer = operation->self;
+    return peer != NULL ? ct_dropped_count(&trace->recordings[peer->index], &other) : 0;
+}
+
+bool ct_dropped_hides_place(const struct ct_trace *trace, const struct ct_location *location,
+                            const struct ct_operation *operation)
+{
+    if (operation->posted > location->process->kept_from)
+        return false;
+    const struct ct_recording *recording = &trace->recordings[location->process->index];
+    const struct ct_dropped *dropped = ct_map_get(&recording->dropped, ct_series_of(operation));
+    return dropped != NULL &&
+           operation->posted <= ct_host_clock_time(&trace->clocks[recording->host], dropped->last_ticks);
+}
+
+const struct ct_total *ct_trace_dropped_totals(struct ct_trace *trace, const struct ct_process *process, size_t *count)
+{
+    *count = arrlenu(trace->recordings[process->index].totals);
+    return trace->recordings[process->index].totals;
+}

@@ -1,0 +1,128 @@
+/* Hands each record to the part of the stage that knows it. state.h says how the parts fit together. */
+#include <stdlib.h>
+
+#include "lib/resolve/gpu/state.h"
+
+struct ct_gpu_stage *ct_gpu_stage_open(struct ct_reading *reading)
+{
+    struct ct_gpu_stage *stage = ct_memory_allocate(1, sizeof *stage);
+    stage->reading = reading;
+    TAILQ_INIT(&stage->fresh);
+    TAILQ_INIT(&stage->lingering);
+    TAILQ_INIT(&stage->unlaunched);
+    return stage;
+}
+
+void ct_gpu_stage_define(struct ct_gpu_stage *stage, const struct ct_record *definition)
+{
+    if (definition->kind == CT_DEFINE_NCCL_TIMING) {
+        stage->has_task_times = true;
+    } else if (definition->kind == CT_DEFINE_GPU_TIMING) {
+        bool was_on = arrlenu(stage->cupti_switches) % 2 == 1;
+        if (was_on != (definition->words[0] != 0))
+            arrput(stage->cupti_switches, ct_reading_time(stage->reading, definition->time));
+    } else {
+        ct_gpu_define_name(stage, definition);
+    }
+}
+
+static void advance(struct ct_gpu_stage *stage, int64_t time)
+{
+    if (time > stage->now)
+        stage->now = time;
+    while (stage->switches_done < arrlenu(stage->cupti_switches) &&
+           stage->cupti_switches[stage->switches_done] <= time) {
+        stage->has_cupti = ++stage->switches_done % 2 == 1;
+        if (!stage->has_cupti)
+            ct_gpu_retire_all(stage);
+    }
+    ct_gpu_expire(stage);
+}
+
+void ct_gpu_stage_note(struct ct_gpu_stage *stage, const struct ct_record *note, const struct ct_cause *origin)
+{
+    advance(stage, origin->launched);
+    switch (note->kind) {
+    case CT_NOTE_LAUNCH:
+        ct_gpu_note_launch(stage, note->words, origin);
+        break;
+    case CT_NOTE_GRAPH_NODE:
+        ct_gpu_note_node(stage, note->words, origin);
+        break;
+    case CT_NOTE_GRAPH_CLONE:
+        ct_gpu_note_clone(stage, note->words);
+        break;
+    case CT_NOTE_KERNEL:
+    case CT_NOTE_COPY:
+    case CT_NOTE_MEMSET:
+    case CT_NOTE_MIGRATION:
+        ct_gpu_note_work(stage, note);
+        break;
+    default:
+        ct_gpu_note_plugin(stage, note, origin);
+        break;
+    }
+}
+
+void ct_gpu_stage_call(struct ct_gpu_stage *stage, const struct ct_event *call, struct ct_operation *operations)
+{
+    advance(stage, call->end);
+    ct_gpu_take_call(stage, call, operations);
+}
+
+void ct_gpu_stage_gap(struct ct_gpu_stage *stage, const struct ct_location *thread)
+{
+    ct_gpu_reset_thread(stage, ct_gpu_thread(stage, thread), 0);
+}
+
+void ct_gpu_stage_finish(struct ct_gpu_stage *stage)
+{
+    advance(stage, ct_reading_process(stage->reading)->end);
+    stage->is_finished = true;
+    bool groups_are_whole = !(ct_reading_process(stage->reading)->incomplete & 1U << CT_LIBRARY_NCCL);
+    for (size_t i = 0; i < arrlenu(stage->threads); i++) {
+        if (stage->threads[i] != NULL)
+            ct_gpu_reset_thread(stage, stage->threads[i], groups_are_whole ? CT_EVENT_NOT_STARTED : 0);
+    }
+    ct_gpu_find_stuck(stage);
+    ct_gpu_retire_all(stage);
+}
+
+const struct ct_event *ct_gpu_stage_next(struct ct_gpu_stage *stage)
+{
+    return ct_gpu_next_event(stage);
+}
+
+/* A resolver that is closed early must not note warnings in what it never read, so nothing is retired here. */
+static void discard_pending(struct ct_gpu_stage *stage)
+{
+    for (size_t i = 0; i < arrlenu(stage->threads); i++) {
+        if (stage->threads[i] != NULL) {
+            ct_runs_drop(stage, &stage->threads[i]->group);
+            ct_gpu_reset_thread(stage, stage->threads[i], 0);
+        }
+        free(stage->threads[i]);
+    }
+    struct ct_launch_list *lists[] = {&stage->fresh, &stage->lingering, &stage->unlaunched};
+    for (size_t i = 0; i < CT_LENGTH(lists); i++) {
+        while (!TAILQ_EMPTY(lists[i]))
+            ct_launch_forget(stage, TAILQ_FIRST(lists[i]));
+    }
+    ct_gpu_discard_work(stage);
+}
+
+void ct_gpu_stage_close(struct ct_gpu_stage *stage)
+{
+    discard_pending(stage);
+    ct_gpu_free_graphs(stage);
+    ct_gpu_free_plugin(stage);
+    ct_gpu_free_names(stage);
+    ct_map_free(&stage->index);
+    ct_slabs_free(&stage->work_pool);
+    ct_slabs_free(&stage->launch_pool);
+    arrfree(stage->threads);
+    arrfree(stage->heap);
+    arrfree(stage->operations);
+    arrfree(stage->cupti_switches);
+    free(stage);
+}

@@ -1,0 +1,39 @@
+/* The part of a resolver that turns launches, GPU records and queued operations into CT_EVENT_GPU.
+ *
+ * A resolver has a stage if its process used any library but MPI, or has a definition of a kind from 64 up. It gives
+ * the stage all those definitions first, then calls and notes of all threads in order of time, and after each of them
+ * it takes events until there are none. */
+#pragma once
+
+#include "lib/format/format.h"
+#include "lib/resolve/reading.h"
+
+struct ct_gpu_stage;
+
+struct ct_gpu_stage *ct_gpu_stage_open(struct ct_reading *reading);
+void ct_gpu_stage_close(struct ct_gpu_stage *stage);
+
+void ct_gpu_stage_define(struct ct_gpu_stage *stage, const struct ct_record *definition);
+
+/* A note of a kind from 64 up. `origin` has its thread, its time (as `launched`), the innermost range and, if a call is
+ * open there, that call's id, function and site. So the notes inside a call come before the call. */
+void ct_gpu_stage_note(struct ct_gpu_stage *stage, const struct ct_record *note, const struct ct_cause *origin);
+
+/* A call that has ended or was cut short, before the resolver's user sees it. `operations` is `call->operations`, made
+ * writable. Those with CT_FLAG_ON_STREAM are CT_PHASE_ENQUEUE and have no `sequence` yet: the stage gives each run of
+ * them one with ct_reading_number, in the order in which they were launched, and the matcher pairs by that alone. */
+void ct_gpu_stage_call(struct ct_gpu_stage *stage, const struct ct_event *call, struct ct_operation *operations);
+
+/* Records of this thread are missing here. */
+void ct_gpu_stage_gap(struct ct_gpu_stage *stage, const struct ct_location *thread);
+
+/* There is no more input. */
+void ct_gpu_stage_finish(struct ct_gpu_stage *stage);
+
+/* An event that is ready, or NULL. It holds until the next call to the stage. */
+const struct ct_event *ct_gpu_stage_next(struct ct_gpu_stage *stage);
+
+/* For the totals of dropped work: the region of a kind of note with this kernel number or direction, and the operations
+ * that a graph node carries, which end with NULL. */
+const struct ct_region *ct_gpu_stage_region(struct ct_gpu_stage *stage, uint64_t note_kind, uint64_t detail);
+const struct ct_operation *ct_gpu_stage_captured(const struct ct_gpu_stage *stage, uint64_t id, size_t index);

@@ -1,0 +1,287 @@
+/* Reads the threads of one process in order of time, and hands each record to the part that understands it. */
+#include <stdio.h>
+#include <string.h>
+
+#include "lib/resolve/gpu/stage.h"
+#include "lib/resolve/resolver_state.h"
+
+void ct_resolver_emit(struct ct_resolver *resolver, enum ct_event_kind kind, const struct ct_location *location,
+                      const struct ct_region *region, int64_t begin, int64_t end, uint32_t flags)
+{
+    struct ct_event event = {kind, flags, location, region, begin, end, .operation_count = 0};
+    if (location != NULL)
+        arrput(resolver->queue, event);
+}
+
+static void emit_tracer(struct ct_resolver *resolver, const struct ct_location *location, const char *name,
+                        int64_t begin, int64_t end)
+{
+    const struct ct_region *region =
+        ct_reading_region(&resolver->reading, CT_REGION_TRACER, CT_LIBRARY_TRACER, name, strlen(name));
+    ct_resolver_emit(resolver, CT_EVENT_TRACER, location, region, begin < end ? begin : end, end, 0);
+}
+
+CT_INLINE bool next_is(const struct ct_resolver_thread *thread, enum ct_record_type type)
+{
+    return thread->journal != NULL && thread->record.type == type;
+}
+
+CT_INLINE int64_t pass_time(const struct ct_resolver *resolver, struct ct_resolver_thread *thread)
+{
+    int64_t time = ct_resolver_time(resolver, thread->record.time);
+    return thread->now = time > thread->now ? time : thread->now;
+}
+
+CT_INLINE void end_call(struct ct_resolver *resolver, struct ct_resolver_thread *thread, int64_t end, uint32_t flags)
+{
+    ct_resolver_leave_call(resolver, thread, end, flags);
+    thread->busy_until = end;
+    resolver->has_call = true;
+    if (resolver->gpu != NULL)
+        ct_gpu_stage_call(resolver->gpu, &resolver->call, resolver->operations);
+    if (CT_UNLIKELY(arrlen(thread->popped) > 0))
+        ct_ranges_end_popped(resolver, thread, end);
+}
+
+/* Details have no time, so those that follow are read at once. If the return comes next, its detail is too: then it is
+ * known at the entry which requests the call finishes, and a long run of polls keeps none from other threads. */
+CT_INLINE void read_details(struct ct_resolver *resolver, struct ct_resolver_thread *thread)
+{
+    for (; next_is(thread, CT_RECORD_DETAIL); ct_resolver_advance(thread))
+        ct_resolver_add_detail(resolver, thread, &thread->record);
+    bool returns = next_is(thread, CT_RECORD_LEAVE);
+    if (returns && thread->record.kind != 0) {
+        ct_resolver_add_detail(resolver, thread, &thread->record);
+        thread->record.kind = 0;
+    }
+    if (thread->call.function->op_class == CT_CLASS_REQUEST)
+        ct_requests_bind(resolver, thread, returns);
+}
+
+CT_INLINE void read_leave(struct ct_resolver *resolver, struct ct_resolver_thread *thread)
+{
+    int64_t end = pass_time(resolver, thread);
+    if (thread->record.kind != 0)
+        read_details(resolver, thread);
+    ct_resolver_advance(thread);
+    bool still_polling = thread->journal == NULL && ct_call_has(&thread->call, CT_DETAIL_POLLS);
+    end_call(resolver, thread, end, still_polling ? CT_EVENT_STILL_POLLING : 0);
+}
+
+CT_INLINE void read_enter(struct ct_resolver *resolver, struct ct_resolver_thread *thread)
+{
+    if (CT_UNLIKELY(thread->call.function != NULL)) {
+        /* Its thread ended inside the call, and another took over the stream. */
+        end_call(resolver, thread, pass_time(resolver, thread), CT_EVENT_CUT_SHORT);
+        return;
+    }
+    pass_time(resolver, thread);
+    thread->follows_gap = false;
+    ct_resolver_enter_call(resolver, thread, &thread->record);
+    ct_resolver_advance(thread);
+    read_details(resolver, thread);
+}
+
+static void skip_stray(struct ct_resolver *resolver, struct ct_resolver_thread *thread)
+{
+    if (thread->record.type == CT_RECORD_LEAVE) {
+        /* After a gap, the entry of the first call is expected to be missing. */
+        if (!thread->follows_gap)
+            ct_reading_warning(&resolver->reading,
+                               "Returns from calls with no recorded entry were left out ({} in all).", 1, 1);
+        thread->follows_gap = false;
+    }
+    ct_resolver_advance(thread);
+}
+
+static void note_stall(struct ct_resolver *resolver, struct ct_resolver_thread *thread)
+{
+    const struct ct_location *location = thread->location;
+    int64_t *busy_until = &thread->busy_until;
+    if (thread->call.function != NULL) {
+        if (thread->tracer_lane == NULL) {
+            char name[128];
+            snprintf(name, sizeof(name), "%.64s: commtrace", location->name);
+            thread->tracer_lane = ct_reading_location(
+                &resolver->reading,
+                &(struct ct_location){.kind = CT_LOCATION_LANE, .name = name, .stream = location->index});
+        }
+        location = thread->tracer_lane;
+        busy_until = &thread->lane_busy_until;
+    }
+    int64_t begin = thread->now - ct_reading_duration(&resolver->reading, thread->record.words[0]);
+    emit_tracer(resolver, location, "waiting for the journal", begin > *busy_until ? begin : *busy_until, thread->now);
+    *busy_until = thread->now;
+}
+
+static void read_note(struct ct_resolver *resolver, struct ct_resolver_thread *thread)
+{
+    const struct ct_record *note = &thread->record;
+    const struct ct_open_call *call = &thread->call;
+    struct ct_cause origin = {
+        .location = thread->location, .launched = pass_time(resolver, thread), .range = thread->range};
+    if (call->function != NULL)
+        origin =
+            (struct ct_cause){thread->location, thread->now, call->id, call->function->region, call->site, call->range};
+
+    if (note->kind == CT_NOTE_STALL)
+        note_stall(resolver, thread);
+    else if (note->kind < CT_FIRST_GPU_KIND)
+        ct_ranges_note(resolver, thread, note);
+    else if (resolver->gpu != NULL)
+        ct_gpu_stage_note(resolver->gpu, note, &origin);
+    ct_resolver_advance(thread);
+}
+
+static void read_gap(struct ct_resolver *resolver, struct ct_resolver_thread *thread)
+{
+    if (thread->call.function != NULL) {
+        end_call(resolver, thread, thread->now, CT_EVENT_CUT_SHORT);
+        return;
+    }
+    thread->is_in_gap = thread->follows_gap = true;
+    ct_reading_warning(&resolver->reading, "Records are damaged or missing in the journal (gaps: {}).", 1, 0);
+    ct_reading_doubt(&resolver->reading, CT_ALL_LIBRARIES);
+    resolver->requests.era++;
+    ct_ranges_cut(resolver, thread, thread->now, false);
+    if (resolver->gpu != NULL)
+        ct_gpu_stage_gap(resolver->gpu, thread->location);
+    do
+        ct_resolver_advance(thread);
+    while (next_is(thread, CT_RECORD_GAP));
+}
+
+static void end_gap(struct ct_resolver *resolver, struct ct_resolver_thread *thread, int64_t end)
+{
+    emit_tracer(resolver, thread->location, "missing records", thread->now, end);
+    arrlast(resolver->queue).flags = CT_EVENT_GAP;
+    thread->is_in_gap = false;
+    thread->now = thread->busy_until = end;
+}
+
+CT_INLINE void read_record(struct ct_resolver *resolver, struct ct_resolver_thread *thread)
+{
+    enum ct_record_type type = thread->record.type;
+    if (CT_UNLIKELY(thread->is_in_gap)) {
+        int64_t time = ct_resolver_time(resolver, thread->record.time);
+        end_gap(resolver, thread, time > thread->now ? time : thread->now);
+    } else if (type == CT_RECORD_ENTER) {
+        read_enter(resolver, thread);
+    } else if (type == CT_RECORD_NOTE) {
+        read_note(resolver, thread);
+    } else if (type == CT_RECORD_GAP) {
+        read_gap(resolver, thread);
+    } else if (thread->call.function == NULL) {
+        skip_stray(resolver, thread);
+    } else if (type == CT_RECORD_LEAVE) {
+        read_leave(resolver, thread);
+    } else {
+        read_details(resolver, thread);
+    }
+}
+
+static void end_pause(struct ct_resolver *resolver, int64_t time)
+{
+    if (resolver->paused_at < 0)
+        return;
+    const struct ct_location lane = {.kind = CT_LOCATION_LANE, .name = "commtrace"};
+    emit_tracer(resolver, ct_reading_location(&resolver->reading, &lane), "paused", resolver->paused_at, time);
+    resolver->paused_at = -1;
+    resolver->requests.era++;
+}
+
+static void apply_change(struct ct_resolver *resolver, const struct ct_change *change)
+{
+    int64_t time = ct_resolver_time(resolver, (uint64_t)change->ticks);
+    switch (change->kind) {
+    case CT_CHANGE_OBJECT:
+        ct_resolver_bind_object(resolver, &resolver->reading.recording->objects[change->value]);
+        break;
+    case CT_CHANGE_THREAD: {
+        struct ct_resolver_thread *thread = &resolver->threads[change->value];
+        if (thread->call.function == NULL)
+            ct_ranges_cut(resolver, thread, thread->now, false);
+        break;
+    }
+    case CT_CHANGE_PAUSE:
+        resolver->paused_at = resolver->paused_at < 0 ? time : resolver->paused_at;
+        break;
+    case CT_CHANGE_RESUME:
+        end_pause(resolver, time);
+        break;
+    case CT_CHANGE_DOUBT:
+        ct_reading_doubt(&resolver->reading, change->value);
+        break;
+    case CT_CHANGE_HIDDEN_WAITS:
+        resolver->requests.waits_are_hidden = true;
+        break;
+    }
+}
+
+/* Closes one thing that is still open where the journal ends. False when nothing is left. */
+static bool finish(struct ct_resolver *resolver)
+{
+    if (resolver->is_finished)
+        return false;
+    if (resolver->change != resolver->changes_end) {
+        apply_change(resolver, resolver->change++);
+        return true;
+    }
+    for (size_t i = 0; resolver->finished_count == 0 && i < resolver->thread_count; i++)
+        resolver->end = resolver->threads[i].now > resolver->end ? resolver->threads[i].now : resolver->end;
+    if (resolver->finished_count < resolver->thread_count) {
+        struct ct_resolver_thread *thread = &resolver->threads[resolver->finished_count++];
+        if (thread->call.function != NULL)
+            end_call(resolver, thread, resolver->end, CT_EVENT_CUT_SHORT);
+        if (thread->is_in_gap)
+            end_gap(resolver, thread, resolver->end);
+        ct_ranges_cut(resolver, thread, resolver->end, true);
+        return true;
+    }
+    end_pause(resolver, resolver->end);
+    if (resolver->gpu != NULL)
+        ct_gpu_stage_finish(resolver->gpu);
+    resolver->is_finished = true;
+    return true;
+}
+
+CT_INLINE bool step(struct ct_resolver *resolver)
+{
+    if (CT_UNLIKELY(resolver->heap.count == 0))
+        return finish(resolver);
+    struct ct_heap_entry *first = resolver->heap.entries;
+    if (CT_UNLIKELY(resolver->change != resolver->changes_end && resolver->change->ticks <= first->time)) {
+        apply_change(resolver, resolver->change++);
+        return true;
+    }
+    struct ct_resolver_thread *thread = &resolver->threads[first->index];
+    read_record(resolver, thread);
+    if (CT_UNLIKELY(thread->journal == NULL)) {
+        ct_heap_pop(&resolver->heap);
+    } else if (CT_LIKELY(thread->record.type != CT_RECORD_GAP)) {
+        first->time = ct_ticks_limit(thread->record.time);
+        ct_heap_sink(&resolver->heap, 0);
+    }
+    return true;
+}
+
+const struct ct_event *ct_resolver_next(struct ct_resolver *resolver)
+{
+    do {
+        if (resolver->has_call) {
+            resolver->has_call = false;
+            return &resolver->call;
+        }
+        if (CT_UNLIKELY(arrlen(resolver->queue) > 0)) {
+            if (resolver->queue_taken < arrlenu(resolver->queue))
+                return &resolver->queue[resolver->queue_taken++];
+            arrdeln(resolver->queue, 0, resolver->queue_taken);
+            resolver->queue_taken = 0;
+        }
+        const struct ct_event *event = resolver->gpu != NULL ? ct_gpu_stage_next(resolver->gpu) : NULL;
+        if (event != NULL)
+            return event;
+    } while (step(resolver));
+    ct_reading_publish(&resolver->reading);
+    return NULL;
+}

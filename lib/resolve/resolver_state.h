@@ -1,0 +1,172 @@
+/* What the parts of a resolver share. Arrays are of stb_ds. */
+#pragma once
+
+#include <stb/stb_ds.h>
+
+#include "lib/base/heap.h"
+#include "lib/base/memory.h"
+#include "lib/resolve/reading_state.h"
+
+#define CT_MAX_CALL_PARTS (1 << 16)   /* operations of one call */
+#define CT_MAX_CALL_HANDLES (1 << 22) /* requests that one call names */
+#define CT_MAX_REQUESTS (1 << 20)     /* open at once, per process */
+#define CT_MAX_OPEN_RANGES (1 << 16)  /* likewise */
+#define CT_MAX_FREE_LANES 256         /* for ranges that start and end anywhere */
+
+struct ct_request;
+struct ct_range;
+
+struct ct_call_handle {
+    uint64_t handle;
+    struct ct_request *request; /* taken out of the table while this call holds it */
+};
+
+struct ct_completion {
+    uint64_t bytes, source_and_tag;
+    uint32_t position;
+    bool is_cancelled;
+};
+
+/* An operation as it was recorded, with its handle looked up at the call's entry. */
+struct ct_call_part {
+    uint64_t words[CT_WORD_COUNT - 1];
+    const struct ct_binding *object;
+    uint8_t op;
+};
+
+struct ct_open_call {
+    const struct ct_function_info *function; /* NULL between calls */
+    uint64_t id, site;
+    int64_t begin;
+    const struct ct_region *range;
+    uint32_t details; /* a bit per enum ct_detail that was seen */
+    uint64_t request, created, status[2], polls[2];
+    struct ct_request *message; /* of a matched receive */
+    struct ct_call_part *parts;
+    struct ct_call_handle *handles;
+    size_t handles_taken;
+    struct ct_completion *completions;
+};
+
+struct ct_resolver_thread {
+    struct ct_journal_cursor *journal; /* NULL at its end */
+    struct ct_record record;           /* the next one */
+    const struct ct_location *location, *tracer_lane;
+    int64_t busy_until, lane_busy_until; /* end of the last event on each */
+    int64_t now;                         /* of its last record */
+    bool is_in_gap, follows_gap;
+    struct ct_open_call call;
+
+    struct ct_range *innermost; /* of those that it opened */
+    const struct ct_region *range;
+    uint64_t nested_domain; /* only one domain at a time nests on the thread itself */
+    uint32_t nested_count;
+    struct ct_range **popped; /* inside the open call, which they must outlast */
+};
+
+struct ct_requests {
+    struct ct_map by_handle; /* to the newest of a ring */
+    struct ct_slabs pool;
+    size_t count;
+    uint32_t era; /* rises whenever requests may have ended unseen */
+    bool waits_are_hidden;
+};
+
+struct ct_ranges {
+    struct ct_map stacks, started;
+    struct ct_slabs pool;
+    size_t count;
+    struct ct_free_lane {
+        const struct ct_location *location;
+        bool is_used;
+    } * lanes;
+};
+
+struct ct_resolver {
+    struct ct_reading reading;
+    struct ct_resolver_thread *threads;
+    size_t thread_count, finished_count;
+    struct ct_heap heap; /* of the threads, by the ticks of their next record */
+    const struct ct_change *change, *changes_end;
+    struct ct_map objects; /* by library and handle */
+    struct ct_function_info unknown_function;
+    struct ct_requests requests;
+    struct ct_ranges ranges;
+    struct ct_gpu_stage *gpu; /* or NULL */
+    int64_t paused_at;        /* or -1 */
+    int64_t end;
+    bool is_finished;
+
+    /* What one step made: at most one call, and then other events. */
+    bool has_call;
+    struct ct_event call;
+    struct ct_operation *operations;
+    size_t operation_count, operation_capacity;
+    struct ct_blas_args *blas;
+    struct ct_event *queue;
+    size_t queue_taken;
+};
+
+CT_INLINE int64_t ct_resolver_time(const struct ct_resolver *resolver, uint64_t ticks)
+{
+    int64_t time = ct_host_clock_time(&resolver->reading.clock, ticks);
+    return time > 0 ? time : 0;
+}
+
+CT_INLINE void ct_resolver_advance(struct ct_resolver_thread *thread)
+{
+    if (CT_UNLIKELY(!ct_journal_cursor_next(thread->journal, &thread->record))) {
+        ct_journal_cursor_close(thread->journal);
+        thread->journal = NULL;
+    }
+}
+
+CT_INLINE void ct_resolver_bind_object(struct ct_resolver *resolver, struct ct_binding *object)
+{
+    *ct_map_place(&resolver->objects, (struct ct_key){object->library, object->handle}) = object;
+}
+
+CT_INLINE bool ct_call_has(const struct ct_open_call *call, enum ct_detail detail)
+{
+    return (call->details >> detail) & 1;
+}
+
+/* Room for one more operation of the call that is ending. Earlier ones may move. */
+CT_INLINE struct ct_operation *ct_resolver_add_operation(struct ct_resolver *resolver)
+{
+    if (CT_UNLIKELY(resolver->operation_count == resolver->operation_capacity)) {
+        resolver->operation_capacity = 2 * resolver->operation_capacity + 2;
+        arrsetlen(resolver->operations, resolver->operation_capacity);
+    }
+    return &resolver->operations[resolver->operation_count++];
+}
+
+/* Queues an event that is no call. */
+void ct_resolver_emit(struct ct_resolver *resolver, enum ct_event_kind kind, const struct ct_location *location,
+                      const struct ct_region *region, int64_t begin, int64_t end, uint32_t flags);
+
+/* calls.c */
+void ct_resolver_enter_call(struct ct_resolver *resolver, struct ct_resolver_thread *thread,
+                            const struct ct_record *record);
+void ct_resolver_add_detail(struct ct_resolver *resolver, struct ct_resolver_thread *thread,
+                            const struct ct_record *record);
+void ct_resolver_leave_call(struct ct_resolver *resolver, struct ct_resolver_thread *thread, int64_t end,
+                            uint32_t flags);
+
+/* requests.c. Takes the requests that the open call names; if it is known to have returned, only those it finished. */
+void ct_requests_bind(struct ct_resolver *resolver, struct ct_resolver_thread *thread, bool has_returned);
+
+/* Adds the operations of a CT_CLASS_REQUEST call that is ending. */
+void ct_requests_serve(struct ct_resolver *resolver, struct ct_resolver_thread *thread, uint32_t flags);
+
+/* Files the operations of the call that is ending under its request or message handle. */
+void ct_requests_post(struct ct_resolver *resolver, struct ct_resolver_thread *thread);
+void ct_requests_bind_message(struct ct_resolver *resolver, struct ct_resolver_thread *thread, uint64_t handle);
+void ct_requests_receive_message(struct ct_resolver *resolver, struct ct_resolver_thread *thread, uint32_t flags);
+
+/* ranges.c */
+void ct_ranges_note(struct ct_resolver *resolver, struct ct_resolver_thread *thread, const struct ct_record *note);
+void ct_ranges_end_popped(struct ct_resolver *resolver, struct ct_resolver_thread *thread, int64_t time);
+
+/* Ends the ranges that the thread pushed, and with `all` those that it started too. */
+void ct_ranges_cut(struct ct_resolver *resolver, struct ct_resolver_thread *thread, int64_t time, bool all);

@@ -1,0 +1,220 @@
+/* Says which field of which struct each column shows. */
+#include "lib/table/columns.h"
+
+/* clang-format off */
+#define COLUMN(row, key, heading, type, field) {key, heading, CT_COLUMN_##type, offsetof(struct row, field)}
+#define SUMMARY(...) COLUMN(ct_summary, __VA_ARGS__)
+#define FINDING(...) COLUMN(ct_finding_row, __VA_ARGS__)
+#define DOUBT(...) COLUMN(ct_doubt_row, __VA_ARGS__)
+#define PROFILE(...) COLUMN(ct_profile_row, __VA_ARGS__)
+#define BANDWIDTH(...) COLUMN(ct_bandwidth_row, __VA_ARGS__)
+#define RANK(...) COLUMN(ct_rank_row, __VA_ARGS__)
+#define WAIT(...) COLUMN(ct_wait_row, __VA_ARGS__)
+#define CELL(...) COLUMN(ct_matrix_cell, __VA_ARGS__)
+#define SUSPICIOUS(...) COLUMN(ct_suspicious_row, __VA_ARGS__)
+
+#define PROFILE_FIGURES \
+    PROFILE("calls", "calls", COUNT, calls), \
+    PROFILE("seconds", "host time", TIME, host_ns), \
+    PROFILE("median_seconds", "median", TIME, host_median_ns), \
+    PROFILE("p99_seconds", "p99", TIME, host_p99_ns), \
+    PROFILE("gpu_runs", "GPU runs", COUNT, gpu_runs), \
+    PROFILE("gpu_seconds", "GPU time", TIME, gpu_ns), \
+    PROFILE("gpu_median_seconds", "GPU median", TIME, gpu_median_ns), \
+    PROFILE("gpu_p99_seconds", "GPU p99", TIME, gpu_p99_ns), \
+    PROFILE("wait_seconds", "waiting", TIME, wait_ns), \
+    PROFILE("transfer_seconds", "transfer", TIME, transfer_ns), \
+    PROFILE("operations", NULL, COUNT, operations), \
+    PROFILE("bytes", "bytes", BYTES, bytes)
+
+#define PROFILE_FLOPS \
+    PROFILE("flops", NULL, COUNT, flops), \
+    PROFILE("flops_per_second", "speed", FLOP_RATE, flop_rate)
+
+const struct ct_column ct_columns_summary[] = {
+    SUMMARY("program", "program", TEXT, program),
+    SUMMARY("command", "command", TEXT, command),
+    SUMMARY("ranks", "ranks", NUMBER, ranks),
+    SUMMARY("traced_ranks", "traced ranks", NUMBER, traced_ranks),
+    SUMMARY("selected_ranks", "selected ranks", NUMBER, selected_ranks),
+    SUMMARY("hosts", "hosts", NUMBER, hosts),
+    SUMMARY("seconds", "length of the trace", TIME, duration_ns),
+    SUMMARY("from_seconds", "--from", TIME, from_ns),
+    SUMMARY("to_seconds", "--to", TIME, to_ns),
+    SUMMARY("rank_list", "--ranks", TEXT, rank_list),
+    SUMMARY("range", "--range", TEXT, range),
+    SUMMARY("events", "events", COUNT, events),
+    SUMMARY("calls", "calls", COUNT, total.calls),
+    SUMMARY("rank_seconds", "time of all ranks", TIME, total.ns),
+    SUMMARY("call_seconds", "in traced calls", TIME, total.call_ns),
+    SUMMARY("communication_seconds", "in host communication", TIME, total.communication_ns),
+    SUMMARY("wait_seconds", "waiting", TIME, total.wait_ns),
+    SUMMARY("late_sender_seconds", "for late senders", TIME, total.wait_ns_by_kind[CT_WAIT_LATE_SENDER]),
+    SUMMARY("late_receiver_seconds", "for late receivers", TIME, total.wait_ns_by_kind[CT_WAIT_LATE_RECEIVER]),
+    SUMMARY("collective_wait_seconds", "at collectives", TIME, total.wait_ns_by_kind[CT_WAIT_COLLECTIVE]),
+    SUMMARY("transfer_seconds", "transfer", TIME, transfer_ns),
+    SUMMARY("unfinished_seconds", "in calls that never ended", TIME, unfinished_ns),
+    SUMMARY("critical_path_seconds", "critical path", TIME, total.critical_ns),
+    SUMMARY("gpu_compute_seconds", "GPU compute", TIME, total.gpu_compute_ns),
+    SUMMARY("gpu_communication_seconds", "GPU communication", TIME, total.gpu_communication_ns),
+    SUMMARY("gpu_hidden_seconds", "hidden by compute", TIME, total.gpu_hidden_ns),
+    SUMMARY("gpu_exposed_seconds", "not hidden", TIME, total.gpu_exposed_ns),
+    SUMMARY("messages", "messages", COUNT, messages),
+    SUMMARY("unpaired_sends", "unpaired sends", COUNT, unpaired_sends),
+    SUMMARY("unpaired_receives", "unpaired receives", COUNT, unpaired_receives),
+    SUMMARY("collectives", "collectives", COUNT, collectives),
+    SUMMARY("incomplete_collectives", "incomplete collectives", COUNT, incomplete_collectives),
+    SUMMARY("untimed_operations", "operations without GPU time", COUNT, untimed_operations),
+    SUMMARY("dropped_calls", "calls kept only as sums", COUNT, dropped_calls),
+    SUMMARY("lost_records", "lost records", COUNT, lost_records),
+    SUMMARY("clock_error_seconds", "clock error", TIME, clock_error_ns),
+    SUMMARY("percentile_precision", NULL, REAL, percentile_precision),
+    SUMMARY("collective_block_ranks", NULL, NUMBER, collective_block_ranks),
+    {0},
+};
+
+const struct ct_column ct_columns_findings[] = {
+    FINDING("kind", "kind", TEXT, kind),
+    FINDING("seconds", "cost", TIME, ns),
+    FINDING("rank", "rank", NUMBER, rank),
+    FINDING("function", NULL, TEXT, function),
+    FINDING("site", NULL, TEXT, site),
+    FINDING("range", NULL, TEXT, range),
+    FINDING("message", "finding", TEXT, message),
+    FINDING("advice", "what to change", TEXT, advice),
+    {0},
+};
+
+const struct ct_column ct_columns_doubts[] = {
+    DOUBT("lost_records", "lost records", COUNT, lost_records),
+    DOUBT("message", "doubt", TEXT, message),
+    {0},
+};
+
+const struct ct_column ct_columns_functions[] = {
+    PROFILE("name", "function", TEXT, name),
+    PROFILE("library", NULL, TEXT, library),
+    PROFILE_FIGURES,
+    PROFILE_FLOPS,
+    {0},
+};
+
+const struct ct_column ct_columns_communicators[] = {
+    PROFILE("name", "communicator", TEXT, name),
+    PROFILE("library", "library", TEXT, library),
+    PROFILE("ranks", "ranks", NUMBER, comm_size),
+    PROFILE_FIGURES,
+    {0},
+};
+
+const struct ct_column ct_columns_sizes[] = {
+    PROFILE("function", "function", TEXT, name),
+    PROFILE("min_bytes", "from", BYTES, min_bytes),
+    PROFILE("max_bytes", "to", BYTES, max_bytes),
+    PROFILE_FIGURES,
+    {0},
+};
+
+const struct ct_column ct_columns_ranges[] = {
+    PROFILE("name", "range", TEXT, name),
+    PROFILE_FIGURES,
+    {0},
+};
+
+const struct ct_column ct_columns_sites[] = {
+    PROFILE("site", "call site", TEXT, site),
+    PROFILE("function", "function", TEXT, name),
+    PROFILE_FIGURES,
+    PROFILE_FLOPS,
+    {0},
+};
+
+const struct ct_column ct_columns_kernels[] = {
+    PROFILE("name", "kernel or copy", TEXT, name),
+    PROFILE("gpu_runs", "runs", COUNT, gpu_runs),
+    PROFILE("gpu_seconds", "GPU time", TIME, gpu_ns),
+    PROFILE("gpu_median_seconds", "median", TIME, gpu_median_ns),
+    PROFILE("gpu_p99_seconds", "p99", TIME, gpu_p99_ns),
+    PROFILE("bytes", "bytes", BYTES, bytes),
+    PROFILE("bandwidth", "bandwidth", BYTE_RATE, byte_rate),
+    {0},
+};
+
+const struct ct_column ct_columns_bandwidth[] = {
+    BANDWIDTH("function", "function", TEXT, function),
+    BANDWIDTH("pattern", "pattern", TEXT, pattern),
+    BANDWIDTH("ranks", "ranks", NUMBER, ranks),
+    BANDWIDTH("min_bytes", "from", BYTES, min_bytes),
+    BANDWIDTH("max_bytes", "to", BYTES, max_bytes),
+    BANDWIDTH("algorithm", "algorithm", TEXT, algorithm),
+    BANDWIDTH("protocol", "protocol", TEXT, protocol),
+    BANDWIDTH("operations", "operations", COUNT, operations),
+    BANDWIDTH("bytes", NULL, BYTES, bytes),
+    BANDWIDTH("seconds", "time", TIME, ns),
+    BANDWIDTH("algorithm_bandwidth", "algbw", BYTE_RATE, algorithm_rate),
+    BANDWIDTH("bus_bandwidth", "busbw", BYTE_RATE, bus_rate),
+    BANDWIDTH("median_algorithm_bandwidth", NULL, BYTE_RATE, median_algorithm_rate),
+    BANDWIDTH("median_bus_bandwidth", "median busbw", BYTE_RATE, median_bus_rate),
+    {0},
+};
+
+const struct ct_column ct_columns_ranks[] = {
+    RANK("rank", "rank", NUMBER, rank),
+    RANK("host", "host", TEXT, host),
+    RANK("seconds", NULL, TIME, ns),
+    RANK("calls", "calls", COUNT, calls),
+    RANK("call_seconds", NULL, TIME, call_ns),
+    RANK("communication_seconds", "host comm.", TIME, communication_ns),
+    RANK("wait_seconds", "waiting", TIME, wait_ns),
+    RANK("late_sender_seconds", NULL, TIME, wait_ns_by_kind[CT_WAIT_LATE_SENDER]),
+    RANK("late_receiver_seconds", NULL, TIME, wait_ns_by_kind[CT_WAIT_LATE_RECEIVER]),
+    RANK("collective_wait_seconds", NULL, TIME, wait_ns_by_kind[CT_WAIT_COLLECTIVE]),
+    RANK("caused_wait_seconds", "caused", TIME, caused_ns),
+    RANK("passed_on_wait_seconds", "passed on", TIME, passed_on_ns),
+    RANK("late_seconds", "late by", TIME, delay_ns),
+    RANK("critical_path_seconds", "critical path", TIME, critical_ns),
+    RANK("gpu_compute_seconds", "GPU compute", TIME, gpu_compute_ns),
+    RANK("gpu_communication_seconds", NULL, TIME, gpu_communication_ns),
+    RANK("gpu_hidden_seconds", "GPU comm. hidden", TIME, gpu_hidden_ns),
+    RANK("gpu_exposed_seconds", "GPU comm. exposed", TIME, gpu_exposed_ns),
+    {0},
+};
+
+const struct ct_column ct_columns_waits[] = {
+    WAIT("site", "waiting at", TEXT, site),
+    WAIT("function", "function", TEXT, function),
+    WAIT("kind", "kind", TEXT, kind),
+    WAIT("caused_by", "caused by rank", NUMBER, cause),
+    WAIT("waits", "waits", COUNT, waits),
+    WAIT("seconds", "time", TIME, ns),
+    WAIT("indirect_seconds", "through others", TIME, inherited_ns),
+    {0},
+};
+
+const struct ct_column ct_columns_matrix[] = {
+    CELL("from", "from", NUMBER, from),
+    CELL("to", "to", NUMBER, to),
+    CELL("messages", "messages", COUNT, messages),
+    CELL("bytes", "bytes", BYTES, bytes),
+    {0},
+};
+
+const struct ct_column ct_columns_collective_matrix[] = {
+    CELL("from", "from", NUMBER, from),
+    CELL("to", "to", NUMBER, to),
+    CELL("bytes", "bytes", BYTES, bytes),
+    {0},
+};
+
+const struct ct_column ct_columns_suspicious[] = {
+    SUSPICIOUS("kind", "kind", TEXT, kind),
+    SUSPICIOUS("site", "call site", TEXT, site),
+    SUSPICIOUS("function", "function", TEXT, function),
+    SUSPICIOUS("communicator", NULL, TEXT, comm),
+    SUSPICIOUS("rank", NULL, NUMBER, rank),
+    SUSPICIOUS("count", "cases", COUNT, count),
+    SUSPICIOUS("seconds", "time", TIME, ns),
+    SUSPICIOUS("detail", "first case", CHARS, detail),
+    {0},
+};
+/* clang-format on */

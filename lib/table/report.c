@@ -1,0 +1,104 @@
+/* Sums an analysis up. */
+#include "lib/table/report.h"
+
+#include <sys/param.h>
+
+#include "lib/base/array.h"
+#include "lib/table/wording.h"
+
+static void add_rank(struct ct_rank_row *total, const struct ct_rank_row *row)
+{
+    total->ns += row->ns;
+    total->calls += row->calls;
+    total->call_ns += row->call_ns;
+    total->communication_ns += row->communication_ns;
+    total->wait_ns += row->wait_ns;
+    for (unsigned kind = 0; kind < CT_WAIT_KIND_COUNT; kind++)
+        total->wait_ns_by_kind[kind] += row->wait_ns_by_kind[kind];
+    total->gpu_compute_ns += row->gpu_compute_ns;
+    total->gpu_communication_ns += row->gpu_communication_ns;
+    total->gpu_hidden_ns += row->gpu_hidden_ns;
+    total->gpu_exposed_ns += row->gpu_exposed_ns;
+}
+
+static void sum_ranks(struct ct_report *report, const struct ct_trace_info *info)
+{
+    const struct ct_analysis *analysis = report->analysis;
+    for (size_t i = 0; i < info->process_count; i++) {
+        const struct ct_rank_row *row = &analysis->ranks.rows[i];
+        bool is_selected = ct_selector_has_process(&analysis->selector, &info->processes[i]);
+        report->summary.total.critical_ns += row->critical_ns;
+        report->summary.selected_ranks += is_selected;
+        if (is_selected)
+            add_rank(&report->summary.total, row);
+        if (is_selected || row->caused_ns > 0)
+            arrput(report->ranks, *row);
+    }
+    for (size_t i = 0; i < arrlenu(analysis->profile.rows[CT_PROFILE_FUNCTIONS]); i++)
+        report->summary.transfer_ns += analysis->profile.rows[CT_PROFILE_FUNCTIONS][i].transfer_ns;
+}
+
+static int64_t clock_error(const struct ct_trace_info *info)
+{
+    int64_t most = 0;
+    for (size_t i = 1; i < info->host_count; i++) {
+        if (!info->hosts[i].clock_is_fitted)
+            return -1;
+        most = MAX(most, info->hosts[i].clock_error_ns);
+    }
+    return most;
+}
+
+static struct ct_summary summarise(const struct ct_analysis *analysis, const struct ct_trace_info *info)
+{
+    const struct ct_selection *selection = &analysis->selector.selection;
+    return (struct ct_summary){
+        .program = info->process_count > 0 ? info->processes[0].program : NULL,
+        .command = info->process_count > 0 ? info->processes[0].command : NULL,
+        .ranks = info->rank_count,
+        .traced_ranks = (int32_t)info->process_count,
+        .hosts = (int32_t)info->host_count,
+        .duration_ns = info->duration,
+        .events = analysis->profile.events,
+        .unfinished_ns = analysis->profile.unfinished_ns,
+        .dropped_calls = analysis->profile.dropped_calls,
+        .untimed_operations = analysis->profile.untimed_operations,
+        .messages = analysis->suspicious.messages,
+        .unpaired_sends = analysis->suspicious.unpaired_sends,
+        .unpaired_receives = analysis->suspicious.unpaired_receives,
+        .collectives = analysis->suspicious.collectives,
+        .incomplete_collectives = analysis->suspicious.incomplete_collectives,
+        .clock_error_ns = clock_error(info),
+        .collective_block_ranks = analysis->matrix.block,
+        .percentile_precision = CT_HISTOGRAM_PRECISION,
+        .from_ns = MAX(selection->window.begin, -1),
+        .to_ns = selection->window.end == INT64_MAX ? -1 : selection->window.end,
+        .rank_list = selection->ranks,
+        .range = selection->range,
+    };
+}
+
+void ct_report_open(const struct ct_analysis *analysis, struct ct_report *report)
+{
+    const struct ct_trace_info *info = ct_trace_info(analysis->trace);
+    *report = (struct ct_report){.analysis = analysis, .summary = summarise(analysis, info)};
+    sum_ranks(report, info);
+    for (size_t i = 0; i < arrlenu(analysis->findings); i++)
+        arrput(report->findings, ct_wording_finding(report, &analysis->findings[i]));
+    report->doubts = ct_wording_doubts(report);
+    for (size_t i = 0; i < arrlenu(report->doubts); i++)
+        report->summary.lost_records += report->doubts[i].lost_records;
+}
+
+void ct_report_close(struct ct_report *report)
+{
+    for (size_t i = 0; i < arrlenu(report->findings); i++) {
+        arrfree(report->findings[i].message);
+        arrfree(report->findings[i].advice);
+    }
+    for (size_t i = 0; i < arrlenu(report->doubts); i++)
+        arrfree(report->doubts[i].message);
+    arrfree(report->findings);
+    arrfree(report->doubts);
+    arrfree(report->ranks);
+}

@@ -1,0 +1,11 @@
+load("//tools/rules:cc.bzl", "ct_cc_library")
+
+ct_cc_library(
+    name = "team",
+    srcs = glob(["*.c"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//lib:offline"],
+    deps = [
+        "//lib/model",
+    ],
+)
