@@ -28,7 +28,7 @@ void ct_encoder_begin(struct ct_encoder *encoder, uint8_t *chunk, _Atomic uint32
 
 CT_INLINE void ct_encoder_open(struct ct_encoder *encoder)
 {
-    encoder->limit = encoder->start + CT_CHUNK_CAPACITY - CT_RECORD_MAX_BYTES;
+    encoder->limit = encoder->start + CT_CHUNK_ROOM - CT_RECORD_MAX_BYTES;
 }
 
 /* The most that a note takes. */
@@ -36,7 +36,7 @@ size_t ct_encoder_note_bytes(size_t word_count, size_t text_length);
 
 CT_INLINE bool ct_encoder_has_room(const struct ct_encoder *encoder, size_t bytes)
 {
-    return encoder->start != NULL && (size_t)(encoder->next - encoder->start) + bytes < CT_CHUNK_CAPACITY;
+    return encoder->start != NULL && (size_t)(encoder->next - encoder->start) + bytes < CT_CHUNK_ROOM;
 }
 
 /* The general forms. A time before that of the last record is raised to it. */

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "lib/format/args.h"
+#include "lib/format/records.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "journals are little-endian");
 
@@ -20,7 +21,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "journals are little-e
 enum ct_block_type {
     CT_BLOCK_RECORDS,      /* bytes of a chunk, from `offset` on */
     CT_BLOCK_LAST_RECORDS, /* the same, and they end the chunk */
-    CT_BLOCK_POLLS,        /* struct ct_polls: a run of polls that was open at `offset` */
+    CT_BLOCK_POLLS,        /* struct ct_poll_run: a run of polls that was open at `offset` */
     CT_BLOCK_CLOCK,        /* struct ct_clock_sample, which also shows that the process was alive */
     CT_BLOCK_LOSS,         /* struct ct_loss. It comes first and is rewritten in place, which a full disk allows */
     CT_BLOCK_CARRIED,      /* these three make a checkpoint: see checkpoint.h */
@@ -43,10 +44,27 @@ struct ct_block {
 _Static_assert(sizeof(struct ct_block) == 32, "part of the format");
 
 struct ct_polls {
-    uint64_t count;
-    uint64_t ticks; /* spent inside them */
-    uint64_t end;   /* of the last one */
+    uint64_t count; /* of the run's poll 0 */
+    uint64_t ticks; /* spent inside those calls */
+    uint64_t end;   /* of the run's last call */
 };
+
+/* A block holds only the tallies that are in use. */
+struct ct_poll_run {
+    struct ct_polls first;
+    struct ct_poll_tally further[CT_MAX_POLLS - 1];
+};
+
+CT_INLINE uint32_t ct_poll_run_length(const struct ct_poll_run *run)
+{
+    size_t count = 0;
+    while (count < CT_MAX_POLLS - 1 && run->further[count].count != 0)
+        count++;
+    return (uint32_t)(sizeof run->first + count * sizeof run->further[0]);
+}
+
+/* Records are written only this far into a chunk. In a spool, the rest holds the further tallies of an open run. */
+#define CT_CHUNK_ROOM (CT_CHUNK_CAPACITY - (CT_MAX_POLLS - 1) * sizeof(struct ct_poll_tally))
 
 struct ct_loss {
     uint64_t records; /* calls and notes that could not be written */

@@ -3,6 +3,8 @@
  * The kinds from 64 up are in gpu_records.h. */
 #pragma once
 
+#include <stdint.h>
+
 /* Details belong to the call that is open on their thread. They have no time, and cost two bytes when they repeat. */
 enum ct_detail {
     /* One more operation, such as the receive of MPI_Sendrecv: ct_args_pack, then enum ct_op in the last word. */
@@ -14,17 +16,55 @@ enum ct_detail {
     CT_DETAIL_HANDLES = 3,
     /* What a blocking receive or probe found, or what blocking I/O moved: bytes, ct_word_pair(source, tag). */
     CT_DETAIL_STATUS = 4,
-    /* A request finished: bytes, ct_word_pair(source, tag), ct_word_pair(position among the handles, cancelled).
-     * Only receives and I/O give meaning to the first two. */
+    /* A request finished: struct ct_complete_detail. */
     CT_DETAIL_COMPLETE = 5,
     /* The call failed, so its operations did not happen: the library's error code. */
     CT_DETAIL_FAILED = 6,
-    /* The call stands for a run of polls that found nothing: how many, ticks spent inside them. */
+    /* The call stands for a run of polls that found nothing: struct ct_poll_tally, of the run's poll 0. */
     CT_DETAIL_POLLS = 7,
     /* The communicator, window, file or team that the call made: handle, enum ct_object_kind. */
     CT_DETAIL_CREATED = 8,
     /* The call never returned: an exception or longjmp passed over it, and the thread went on. */
     CT_DETAIL_ABANDONED = 9,
+    /* The open call is a run of polls, and what follows belongs to one of them: its number. A poll is a function at a
+     * call site. An entry that follows opens no call: it says what else that poll asks for. */
+    CT_DETAIL_JOIN = 10,
+    /* Comes before the end of a run of polls, for each but poll 0: struct ct_tally_detail. */
+    CT_DETAIL_TALLY = 11,
+    /* The call also names the requests in one of its thread's lists: struct ct_list_detail. A list lasts from call to
+     * call, has no order, and may hold a handle several times. */
+    CT_DETAIL_LIST = 12,
+    CT_DETAIL_LIST_ADD = 13,    /* up to seven handles that the list just named gains */
+    CT_DETAIL_LIST_REMOVE = 14, /* likewise those that it loses */
+    /* The entry that follows comes from a callback of the program. The open call goes on when that call returns. */
+    CT_DETAIL_INTERRUPT = 15,
+};
+
+#define CT_MAX_POLLS 16        /* in one run */
+#define CT_MAX_LISTS 8         /* of one thread */
+#define CT_MAX_INTERRUPTIONS 8 /* calls of one thread that wait for a callback at once */
+
+/* Only receives and I/O give meaning to the first two words. */
+struct ct_complete_detail {
+    uint64_t bytes, source_and_tag;
+    uint32_t position; /* among the call's handles */
+    uint32_t is_cancelled;
+    uint64_t handle; /* of a request from a list, which has no position; else 0 */
+};
+
+struct ct_poll_tally {
+    uint64_t count;
+    uint64_t ticks; /* spent inside them */
+};
+
+struct ct_tally_detail {
+    uint64_t number;
+    struct ct_poll_tally tally;
+};
+
+struct ct_list_detail {
+    uint64_t number;
+    uint64_t starts_empty;
 };
 
 /* Notes have a time, any number of words and a text. They lie among the calls of the thread that wrote them. */

@@ -62,6 +62,11 @@ void ct_poll_end_run(void)
     write_leave(polls->end, &(struct ct_slot){ct_slot_head(CT_DETAIL_POLLS, 2, 0), {{polls->count, polls->ticks}}});
 }
 
+void ct_call_end_thread(void)
+{
+    ct_poll_end_run();
+}
+
 /* A frame of 0 sends the next call to ct_call_begin_slowly. */
 static void end_call(void)
 {

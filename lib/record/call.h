@@ -42,6 +42,9 @@ struct ct_call_observer {
 /* Takes effect for calls that begin afterwards. With an observer, no call takes the hot path. */
 void ct_call_observe(const struct ct_call_observer *observer);
 
+/* Closes what the calling thread has left open, before its stream is given up. */
+void ct_call_end_thread(void);
+
 #define CT_FRAME_NONE 1
 #define CT_FRAME_UNKNOWN 2
 
