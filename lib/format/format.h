@@ -27,6 +27,7 @@ enum ct_block_type {
     CT_BLOCK_CARRIED,      /* these three make a checkpoint: see checkpoint.h */
     CT_BLOCK_RESUME,
     CT_BLOCK_CHECKPOINT,
+    CT_BLOCK_STATUS, /* struct ct_status. It comes second, and is rewritten in place too */
 };
 
 /* A file is a sequence of blocks. Every version keeps this header, so that any reader can name a newer journal. */
@@ -69,6 +70,20 @@ CT_INLINE uint32_t ct_poll_run_length(const struct ct_poll_run *run)
 struct ct_loss {
     uint64_t records; /* calls and notes that could not be written */
     uint64_t code;    /* the errno value that stopped the writing, or 0 */
+};
+
+/* How the writing has gone so far. The numbers only grow. */
+struct ct_status {
+    uint64_t blocked_ns;  /* the longest time for which the file system did not answer; 0 if that never mattered */
+    uint64_t dropped;     /* calls and notes for which there was no memory meanwhile */
+    uint64_t newest_file; /* the number of the newest numbered file, or 0 */
+    uint64_t flags;       /* enum ct_status_flag */
+};
+
+enum ct_status_flag {
+    /* The process may be further than the file or spool with this block shows, or be waiting for the file system. */
+    CT_STATUS_BEHIND = 1 << 0,
+    CT_STATUS_LEFT_ROOM = 1 << 1, /* the writing stopped to leave room on the disk */
 };
 
 /* The two lowest bits of a record. Times are ticks since the record before, and start from 0 in each chunk. */
