@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/command_line.h"
 #include "lib/base/memory.h"
+#include "lib/base/options.h"
 #include "lib/model/state.h"
 
 struct reader {
@@ -61,23 +63,34 @@ static void doubt(struct reader *reader, uint32_t libraries)
     add_change(reader, CT_CHANGE_DOUBT, libraries);
 }
 
+static const char *keep_command(struct reader *reader, struct text words, bool shows_values)
+{
+    char command[CT_MAX_NAME];
+    size_t length = ct_command_line_join(words.bytes, words.length, ' ', shows_values, sizeof(command), command);
+    return keep(reader, (struct text){command, length});
+}
+
 static void define_process(struct reader *reader)
 {
     struct ct_recording *recording = reader->recording;
-    const uint64_t *word = reader->record->words;
-    recording->pid = (uint32_t)word[0];
-    recording->counts_cycles = word[1] != 0;
-    recording->boot = word[5];
-    if (word[2] > 0 && word[2] <= CT_MAX_RANKS) {
-        uint64_t size = word[3] >= word[2] && word[3] <= CT_MAX_RANKS ? word[3] : word[2];
-        recording->launcher = (struct ct_world){(int32_t)word[2] - 1, (int32_t)size};
+    struct ct_process_definition process;
+    memcpy(&process, reader->record->words, sizeof(process));
+    recording->pid = (uint32_t)process.pid;
+    recording->counts_cycles = process.counts_cycles != 0;
+    recording->job = process.job;
+    recording->boot = process.boot;
+    recording->slurm = process.slurm;
+    if (process.launcher_rank > 0 && process.launcher_rank <= CT_MAX_RANKS) {
+        bool has_size = process.launcher_size >= process.launcher_rank && process.launcher_size <= CT_MAX_RANKS;
+        recording->launcher = (struct ct_world){(int32_t)process.launcher_rank - 1,
+                                                (int32_t)(has_size ? process.launcher_size : process.launcher_rank)};
     }
     struct text text = text_of(reader->record);
     struct text host = take_field(&text);
     if (host.length > 0)
         recording->host_name = keep(reader, host);
     recording->program = keep(reader, take_field(&text));
-    recording->command = keep(reader, text);
+    recording->command = keep_command(reader, text, process.shows_values != 0 || ct_options()->arguments);
 }
 
 static int compare_streams(const void *a, const void *b)

@@ -53,12 +53,51 @@ static struct ct_world by_largest_comm(const struct ct_recording *recording)
     return (struct ct_world){(int32_t)(largest->rank / share), (int32_t)((largest->size + share - 1) / share)};
 }
 
-static void assign(struct ct_trace *trace, struct ct_map *taken, struct ct_world (*rule)(const struct ct_recording *))
+/* A launcher may start one task on each host, which then spawns a worker for each GPU. All workers of a host inherit
+ * its number. That shows when two members of one communicator have the same number, or when every process that
+ * communicates does so among more processes than the launcher has started. */
+static bool launcher_numbers_hosts(const struct ct_trace *trace)
+{
+    struct ct_map members = {0};
+    bool share_a_number = false;
+    size_t communicating = 0, outgrowing = 0;
+    for (ptrdiff_t i = 0; i < arrlen(trace->recordings); i++) {
+        struct ct_recording *recording = &trace->recordings[i];
+        if (by_launcher_if_communicating(recording).size == 0 || by_mpi(recording).size > 1)
+            continue;
+        communicating++;
+        outgrowing += by_largest_comm(recording).size > recording->launcher.size;
+        for (ptrdiff_t j = 0; j < arrlen(recording->objects); j++) {
+            const struct ct_binding *object = &recording->objects[j];
+            if (object->size < 2)
+                continue;
+            void **member = ct_map_place(&members, (struct ct_key){object->key, (uint64_t)recording->launcher.rank});
+            share_a_number |= *member != NULL && *member != recording;
+            *member = recording;
+        }
+    }
+    ct_map_free(&members);
+    return share_a_number || (communicating > 0 && outgrowing == communicating);
+}
+
+static void forget_launcher(struct ct_trace *trace)
+{
+    for (ptrdiff_t i = 0; i < arrlen(trace->recordings); i++) {
+        struct ct_recording *recording = &trace->recordings[i];
+        if (recording->worlds[CT_LIBRARY_MPI].size == 1) /* Each worker is an MPI job of its own. */
+            recording->worlds[CT_LIBRARY_MPI] = (struct ct_world){0};
+        recording->launcher = (struct ct_world){0};
+    }
+}
+
+typedef struct ct_world rule_fn(const struct ct_recording *recording);
+
+static void assign_in_worlds_from(struct ct_trace *trace, struct ct_map *taken, rule_fn *rule, int32_t least_size)
 {
     for (ptrdiff_t i = 0; i < arrlen(trace->recordings); i++) {
         struct ct_recording *recording = &trace->recordings[i];
         struct ct_world world = recording->rank < 0 ? rule(recording) : (struct ct_world){0};
-        if (world.size == 0)
+        if (world.size < least_size)
             continue;
         void **holder = ct_map_place(taken, (struct ct_key){.low = (uint64_t)world.rank});
         if (*holder != NULL)
@@ -68,6 +107,18 @@ static void assign(struct ct_trace *trace, struct ct_map *taken, struct ct_world
         if (world.size > trace->info.rank_count)
             trace->info.rank_count = world.size;
     }
+}
+
+/* The members of the largest world go first, so that those of a small group on the side cannot take their numbers. */
+static void assign(struct ct_trace *trace, struct ct_map *taken, rule_fn *rule)
+{
+    int32_t largest = 1;
+    for (ptrdiff_t i = 0; i < arrlen(trace->recordings); i++) {
+        int32_t size = trace->recordings[i].rank < 0 ? rule(&trace->recordings[i]).size : 0;
+        largest = size > largest ? size : largest;
+    }
+    assign_in_worlds_from(trace, taken, rule, largest);
+    assign_in_worlds_from(trace, taken, rule, 1);
 }
 
 static void report_renumbered(struct ct_trace *trace, struct ct_recording *recording)
@@ -102,6 +153,8 @@ static int compare_ranks(const void *a, const void *b)
 void ct_trace_assign_ranks(struct ct_trace *trace)
 {
     struct ct_map taken = {0};
+    if (launcher_numbers_hosts(trace))
+        forget_launcher(trace);
     assign(trace, &taken, by_mpi);
     assign(trace, &taken, by_launcher_if_communicating);
     assign(trace, &taken, by_largest_comm);

@@ -94,8 +94,10 @@ struct ct_world {
 struct ct_recording {
     struct ct_process *process;
     struct ct_journal *journal;
+    const char *folder; /* the output folder that holds it; interned */
     const char *host_name, *program, *command;
-    uint64_t boot;
+    uint64_t job, boot;
+    struct ct_slurm_ids slurm;
     uint32_t pid, host;
     int32_t rank;
     bool counts_cycles, exited, has_gpu_times, has_cupti, has_gpu_definitions, needs_gpu_stage;
@@ -168,6 +170,7 @@ void ct_warning_count_add(struct ct_warning_count **list, struct ct_warning_coun
 
 /* The steps of ct_trace_open, in order. */
 void ct_recording_read_definitions(struct ct_trace *trace, struct ct_recording *recording);
+bool ct_trace_check_one_job(struct ct_trace *trace, struct ct_error *error);
 void ct_trace_assign_ranks(struct ct_trace *trace);
 void ct_trace_find_hosts(struct ct_trace *trace);
 void ct_trace_build_comms(struct ct_trace *trace);

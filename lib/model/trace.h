@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #include "lib/base/error.h"
+#include "lib/format/process.h"
 #include "lib/format/records.h"
 #include "lib/format/vocabulary.h"
 
@@ -36,7 +37,8 @@ struct ct_process {
     const struct ct_host *host;
     uint32_t pid;
     const char *program;
-    const char *command;
+    const char *command; /* without the values of its arguments, unless COMMTRACE_ARGUMENTS asked for them */
+    struct ct_slurm_ids slurm;
     enum ct_process_state state;
     int64_t begin, end; /* `end` is when it was last known to be alive */
     /* 0, or the time up to which COMMTRACE_KEEP dropped its events, but for those that later ones depend on. That alone
@@ -106,7 +108,7 @@ struct ct_trace_options {
 
 struct ct_trace;
 
-/* Each path is an output folder or its traces.otf2. Several are taken as parts of one job. */
+/* Each path is an output folder or its traces.otf2. Several must be parts of one job. */
 bool ct_trace_open(const char *const *paths, size_t path_count, const struct ct_trace_options *options,
                    struct ct_trace **trace, struct ct_error *error);
 void ct_trace_close(struct ct_trace *trace);

@@ -89,6 +89,9 @@ static void define_process(struct ct_otf2_definer *definer, const struct ct_proc
     define_rank(definer, rank, ct_otf2_define_format(definer, "%s %u", title, rank), host_node(process->host),
                 state_names[process->state]);
     define_rank_text(definer, rank, "commtrace::command", process->command);
+    char job[CT_SLURM_NAME_SIZE];
+    if (ct_slurm_name(&process->slurm, job))
+        define_rank_text(definer, rank, "commtrace::slurm_job", job);
     OTF2_GlobalDefWriter_WriteLocationGroupProperty(definer->out, rank,
                                                     ct_otf2_define_string(definer, "commtrace::pid"), OTF2_TYPE_UINT32,
                                                     (OTF2_AttributeValue){.uint32 = process->pid});

@@ -16,15 +16,18 @@
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/run/folder.h"
+#include "lib/run/runs.h"
 
 #define LARGE_RUN_BYTES (2ULL << 30)
 
 void ct_converter_suggest(const char *program, const char *folder, const char *reason)
 {
+    char name[PATH_MAX];
     char quoted_program[PATH_MAX];
     char quoted_folder[PATH_MAX];
     ct_text_quote(program, sizeof quoted_program, quoted_program);
-    ct_text_quote(folder, sizeof quoted_folder, quoted_folder);
+    ct_runs_name(folder, name);
+    ct_text_quote(name, sizeof quoted_folder, quoted_folder);
     ct_log("%s: %s convert %s", reason, quoted_program, quoted_folder);
 }
 
@@ -79,8 +82,11 @@ static int spawn(const char *program, const char *folder, pid_t *pid)
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
 
+    /* The folder alone would mean its newest run, and another may have begun in it. */
+    char archive[PATH_MAX + 16];
+    snprintf(archive, sizeof archive, "%s/traces.otf2", folder);
     char **environment = environment_without_preload();
-    char *arguments[] = {(char *)program, "convert", "--after-run", (char *)folder, NULL};
+    char *arguments[] = {(char *)program, "convert", "--after-run", archive, NULL};
     int code = environment != NULL ? posix_spawnp(pid, program, &actions, &attributes, arguments, environment) : ENOMEM;
     free(environment);
     posix_spawnattr_destroy(&attributes);

@@ -13,6 +13,7 @@
 struct ct_folder {
     char path[PATH_MAX]; /* absolute */
     bool holds_rank;     /* this process has claimed its rank, and is not a child of the one that has */
+    bool has_owner;
 };
 
 mode_t ct_folder_file_mode(void);

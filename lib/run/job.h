@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "lib/base/options.h"
+#include "lib/format/process.h"
 
 /* Set by the outermost program of a job, for processes that no launcher has numbered. */
 #define CT_JOB_VARIABLE CT_INTERNAL_PREFIX "JOB"
@@ -14,6 +15,7 @@ struct ct_job {
     int rank;       /* -1 without a launcher */
     int size;       /* 0 if unknown */
     int local_rank; /* among the ranks on this host; -1 if unknown */
+    struct ct_slurm_ids slurm;
 };
 
 /* Whether a launcher has given this process a rank. */

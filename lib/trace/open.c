@@ -47,6 +47,14 @@ static const char *host_of_stem(struct ct_trace *trace, const char *stem)
     return slash != NULL ? ct_trace_intern(trace, slash + 1, (size_t)(end - slash - 1)) : "unknown";
 }
 
+/* A stem is <folder>/journal/<host>/<name>. */
+static const char *folder_of_stem(struct ct_trace *trace, const char *stem)
+{
+    char *copy = strdupa(stem);
+    const char *folder = dirname(dirname(dirname(copy)));
+    return ct_trace_intern(trace, folder, strlen(folder));
+}
+
 static void free_recording(struct ct_recording *recording)
 {
     ct_journal_close(recording->journal);
@@ -82,8 +90,11 @@ static bool is_new(struct ct_trace *trace, struct ct_map *seen, const char *stem
 static bool add_recording(struct ct_trace *trace, const struct ct_journal_files *files, struct ct_map *seen,
                           struct ct_error *error)
 {
-    struct ct_recording recording = {
-        .rank = -1, .host_name = host_of_stem(trace, files->stem), .program = "", .command = ""};
+    struct ct_recording recording = {.rank = -1,
+                                     .folder = folder_of_stem(trace, files->stem),
+                                     .host_name = host_of_stem(trace, files->stem),
+                                     .program = "",
+                                     .command = ""};
     if (!ct_journal_open(files, &recording.journal, error))
         return false;
     ct_recording_read_definitions(trace, &recording);
@@ -145,6 +156,7 @@ static void describe_processes(struct ct_trace *trace)
                                            .pid = recording->pid,
                                            .program = recording->program,
                                            .command = recording->command,
+                                           .slurm = recording->slurm,
                                            .state = state_of(recording),
                                            .incomplete = recording->incomplete,
                                            .has_gpu_times = recording->has_gpu_times,
@@ -163,7 +175,7 @@ bool ct_trace_open(const char *const *paths, size_t path_count, const struct ct_
     pthread_mutex_init(&trace->site_lock, NULL);
     if (options != NULL)
         trace->options = *options;
-    if (!add_recordings(trace, paths, path_count, error)) {
+    if (!add_recordings(trace, paths, path_count, error) || !ct_trace_check_one_job(trace, error)) {
         ct_trace_close(trace);
         return false;
     }

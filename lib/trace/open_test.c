@@ -11,6 +11,7 @@
 #include <stb/stb_ds.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 
@@ -58,6 +59,73 @@ static void a_process_with_several_gpus_is_one_rank(void **state)
     assert_string_equal(info->processes[1].host->name, "a");
     assert_true(info->comms[0].members[3].rank == 0 && info->comms[0].members[4].rank == 1);
     assert_string_equal(ct_fixture_warnings(trace), "");
+}
+
+/* Two hosts have a task each, and each task has spawned four workers. Only those in `present` left a journal. */
+static struct ct_trace *open_spawned_workers(unsigned present)
+{
+    for (uint64_t rank = 0; rank < 8; rank++) {
+        char host[16];
+        snprintf(host, sizeof(host), "h%u", 7 - (unsigned)rank);
+        if (!(present >> rank & 1))
+            continue;
+        struct ct_builder *builder = ct_builder_open(ct_fixture_folder(), host, (int)rank / 4, 2);
+        const uint64_t object[] = {CT_LIBRARY_NCCL, CT_OBJECT_COMMUNICATOR, 5, 9, 8, rank};
+        ct_builder_define(builder, 1, CT_DEFINE_OBJECT, object, CT_LENGTH(object), NULL);
+        ct_builder_close(builder, 10, true);
+    }
+    return ct_fixture_open();
+}
+
+static void spawned_workers_get_the_ranks_of_their_communicator(void **state)
+{
+    (void)state;
+    const struct ct_trace_info *info = ct_trace_info(open_spawned_workers(1 << 2 | 1 << 5));
+    assert_true(info->rank_count == 8 && info->processes[0].rank == 2 && info->processes[1].rank == 5);
+
+    struct ct_trace *trace = open_spawned_workers(0xff);
+    info = ct_trace_info(trace);
+    assert_int_equal(info->rank_count, 8);
+    for (int rank = 0; rank < 8; rank++)
+        assert_int_equal(info->comms[0].members[rank].rank, rank);
+    assert_string_equal(ct_fixture_warnings(trace), "");
+}
+
+/* Writes one rank of two into a folder of its own, with a job id and, unless `key` is 0, an NCCL communicator. */
+static char *write_part(const char *name, int rank, uint64_t job, uint64_t key)
+{
+    char *folder = NULL;
+    assert_true(asprintf(&folder, "%s/%s", ct_fixture_folder(), name) > 0);
+    struct ct_builder *builder = ct_builder_open(folder, name, rank, 2);
+    const uint64_t process[] = {1, 0, (uint64_t)rank + 1, 2, job};
+    const uint64_t object[] = {CT_LIBRARY_NCCL, CT_OBJECT_COMMUNICATOR, 5, key, 2, (uint64_t)rank};
+    ct_builder_define(builder, 1, CT_DEFINE_PROCESS, process, CT_LENGTH(process), name);
+    if (key != 0)
+        ct_builder_define(builder, 1, CT_DEFINE_OBJECT, object, CT_LENGTH(object), NULL);
+    ct_builder_close(builder, 10, true);
+    return folder;
+}
+
+static bool are_joined(char *one, char *other)
+{
+    struct ct_trace *trace = NULL;
+    struct ct_error error;
+    bool opened = ct_trace_open((const char *[]){one, other}, 2, NULL, &trace, &error);
+    assert_true(opened || strstr(error.message, "two different jobs") != NULL);
+    ct_trace_close(trace);
+    free(one);
+    free(other);
+    return opened;
+}
+
+static void only_the_folders_of_one_job_are_joined(void **state)
+{
+    (void)state;
+    assert_true(are_joined(write_part("a", 0, 7, 0), write_part("b", 1, 7, 0)));
+    assert_true(are_joined(write_part("c", 0, 7, 9), write_part("d", 1, 8, 9)));
+    assert_false(are_joined(write_part("e", 0, 7, 0), write_part("f", 1, 8, 0)));
+    assert_false(are_joined(write_part("g", 0, 7, 0), write_part("h", 0, 7, 0)));
+    assert_false(are_joined(write_part("i", 0, 7, 9), write_part("j", 1, 7, 11)));
 }
 
 static void a_rank_that_comes_twice_is_renumbered(void **state)
@@ -203,6 +271,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CT_FIXTURE_TEST(members_without_a_journal_keep_their_ranks),
         CT_FIXTURE_TEST(a_process_with_several_gpus_is_one_rank),
+        CT_FIXTURE_TEST(spawned_workers_get_the_ranks_of_their_communicator),
+        CT_FIXTURE_TEST(only_the_folders_of_one_job_are_joined),
         CT_FIXTURE_TEST(a_rank_that_comes_twice_is_renumbered),
         CT_FIXTURE_TEST(a_folder_may_be_named_twice_or_by_its_archive),
         CT_FIXTURE_TEST(damage_leaves_a_gap_and_casts_doubt),

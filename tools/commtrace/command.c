@@ -9,7 +9,9 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
+#include "lib/base/text.h"
 #include "lib/run/owner.h"
+#include "lib/run/runs.h"
 
 #define PROGRESS_DELAY_NS 1000000000U
 #define PROGRESS_PERIOD_NS 100000000U
@@ -96,10 +98,32 @@ int ct_command_bad_flag(const struct ct_command *command, int result, char **arg
     return ct_command_misuse(command, "%s has no option %.*s", command->name, length, flag);
 }
 
-int ct_command_open_trace(const struct ct_command *command, int argc, char **argv, struct ct_trace **trace)
+static void announce(const char *notice, FILE *out)
+{
+    char line[sizeof((struct ct_run_choice *)NULL)->notice];
+    ct_text_clean(notice, strlen(notice), sizeof line, line);
+    if (out == stderr)
+        ct_log("%s", notice);
+    else
+        fprintf(out, "%s\n", line);
+}
+
+char *ct_command_choose_run(const char *given, FILE *notices)
+{
+    struct ct_run_choice choice;
+    ct_runs_choose(given, &choice);
+    if (choice.notice[0] != '\0' && notices != NULL)
+        announce(choice.notice, notices);
+    return strdup(choice.folder);
+}
+
+int ct_command_open_trace(const struct ct_command *command, int argc, char **argv, FILE *notices,
+                          struct ct_trace **trace)
 {
     if (optind >= argc)
         return ct_command_misuse(command, "%s needs the output folder of a traced run", command->name);
+    for (int i = optind; i < argc; i++)
+        argv[i] = ct_command_choose_run(argv[i], notices);
     struct ct_trace_options options = {.progress = ct_command_progress};
     struct ct_error error;
     if (!ct_trace_open((const char *const *)argv + optind, (size_t)(argc - optind), &options, trace, &error))

@@ -43,5 +43,11 @@ int ct_command_bad_flag(const struct ct_command *command, int result, char **arg
 /* A ct_progress_fn: a line on standard error if that is a terminal, once a phase has taken a second. */
 void ct_command_progress(const char *phase, uint64_t done, uint64_t total);
 
-/* Opens the trace that the arguments after the flags name, with progress. Returns an exit status. */
-int ct_command_open_trace(const struct ct_command *command, int argc, char **argv, struct ct_trace **trace);
+/* Returns the folder of the run that an argument means, on the heap. Where there are several runs, a line on `notices`
+ * says which this is. That is stdout for a text that people read, else stderr, or NULL for no line. */
+char *ct_command_choose_run(const char *given, FILE *notices);
+
+/* Replaces each argument after the flags with the folder of its run, and opens these as one trace, with progress.
+ * Returns an exit status. */
+int ct_command_open_trace(const struct ct_command *command, int argc, char **argv, FILE *notices,
+                          struct ct_trace **trace);

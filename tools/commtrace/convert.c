@@ -12,6 +12,7 @@
 #include "lib/base/options.h"
 #include "lib/base/parse.h"
 #include "lib/base/text.h"
+#include "lib/run/runs.h"
 #include "tools/commtrace/command.h"
 
 #define MOST_THREADS 4096
@@ -119,7 +120,9 @@ static void print_closing(const struct ct_trace_info *info, const struct ct_otf2
     char *words = NULL;
     for (size_t i = 0; i < options->path_count; i++) {
         char word[4 * PATH_MAX];
-        ct_text_quote(options->paths[i], sizeof word, word);
+        char name[PATH_MAX];
+        ct_runs_name(options->paths[i], name);
+        ct_text_quote(name, sizeof word, word);
         arrput(words, ' ');
         memcpy(arraddnptr(words, strlen(word)), word, strlen(word));
     }
@@ -143,8 +146,9 @@ int ct_convert_main(int argc, char **argv, const struct ct_otf2_team *team)
     struct manner manner = {.quiet = ct_options()->quiet};
     struct ct_trace *trace = NULL;
     int status = parse_flags(argc, argv, &options, &manner);
+    FILE *notices = manner.after_run || (team && team->task != 0) ? NULL : stderr;
     if (status == CT_EXIT_OK)
-        status = ct_command_open_trace(&ct_command_convert, argc, argv, &trace);
+        status = ct_command_open_trace(&ct_command_convert, argc, argv, notices, &trace);
     if (status != CT_EXIT_OK)
         return status;
     options.paths = (const char *const *)argv + optind;

@@ -84,7 +84,7 @@ static int run(int argc, char **argv)
     struct ct_trace *trace = NULL;
     int status = parse_flags(argc, argv, &request);
     if (status == CT_EXIT_OK)
-        status = ct_command_open_trace(&ct_command_export, argc, argv, &trace);
+        status = ct_command_open_trace(&ct_command_export, argc, argv, stderr, &trace);
     if (status != CT_EXIT_OK)
         return status;
     struct ct_error error;

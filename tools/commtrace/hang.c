@@ -43,7 +43,7 @@ static int run(int argc, char **argv)
     struct ct_trace *trace = NULL;
     int status = parse_flags(argc, argv, &as_json, &options);
     if (status == CT_EXIT_OK)
-        status = ct_command_open_trace(&ct_command_hang, argc, argv, &trace);
+        status = ct_command_open_trace(&ct_command_hang, argc, argv, as_json ? stderr : stdout, &trace);
     if (status != CT_EXIT_OK)
         return status;
 

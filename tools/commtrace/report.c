@@ -138,7 +138,8 @@ static int run(int argc, char **argv)
     struct ct_trace *trace;
     int status = read_flags(argc, argv, &request);
     if (status == CT_EXIT_OK)
-        status = ct_command_open_trace(&ct_command_report, argc, argv, &trace);
+        status = ct_command_open_trace(&ct_command_report, argc, argv, request.format == FLAG_TEXT ? stdout : stderr,
+                                       &trace);
     if (status != CT_EXIT_OK)
         return status;
 
