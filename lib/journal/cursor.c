@@ -20,6 +20,8 @@ struct ct_journal_cursor {
     bool chunk_is_whole;
     bool chunk_is_damaged;
     bool finished;
+    const struct ct_poll_run *open_run; /* whose end is being made up */
+    uint32_t tallies_made;
     struct ct_words words; /* of a record that is made up here */
     struct ct_decoder decoder;
 };
@@ -159,18 +161,31 @@ static bool make_record(struct ct_journal_cursor *cursor, enum ct_record_type ty
     return true;
 }
 
-/* Ends a run of polls that was still open, as its thread would have at its next call. */
-static bool close_polls(struct ct_journal_cursor *cursor, struct ct_record *record)
+static const struct ct_poll_run *find_open_run(const struct ct_journal_cursor *cursor)
 {
     for (ptrdiff_t i = 0; i < hmlen(cursor->journal->polls); i++) {
         const struct ct_polls_place *run = &cursor->journal->polls[i].value;
         if (cursor->journal->polls[i].key == cursor->stream && (uint64_t)run->chunk + 1 == cursor->next_chunk &&
-            run->offset == arrlenu(cursor->bytes)) {
-            cursor->words = (struct ct_words){{run->polls.count, run->polls.ticks}};
-            return make_record(cursor, CT_RECORD_LEAVE, CT_DETAIL_POLLS, run->polls.end, record);
-        }
+            run->offset == arrlenu(cursor->bytes))
+            return &run->polls;
     }
-    return false;
+    return NULL;
+}
+
+/* Ends a run of polls that was still open, as its thread would have at its next call, one record at a time. */
+static bool close_polls(struct ct_journal_cursor *cursor, struct ct_record *record)
+{
+    const struct ct_poll_run *run = cursor->open_run;
+    if (run == NULL)
+        return false;
+    if (cursor->tallies_made < CT_MAX_POLLS - 1 && run->further[cursor->tallies_made].count != 0) {
+        struct ct_poll_tally tally = run->further[cursor->tallies_made++];
+        cursor->words = (struct ct_words){{cursor->tallies_made, tally.count, tally.ticks}};
+        return make_record(cursor, CT_RECORD_DETAIL, CT_DETAIL_TALLY, 0, record);
+    }
+    cursor->open_run = NULL;
+    cursor->words = (struct ct_words){{run->first.count, run->first.ticks}};
+    return make_record(cursor, CT_RECORD_LEAVE, CT_DETAIL_POLLS, run->first.end, record);
 }
 
 static bool next_after_chunk(struct ct_journal_cursor *cursor, struct ct_record *record)
@@ -192,11 +207,11 @@ static bool next_after_chunk(struct ct_journal_cursor *cursor, struct ct_record 
         if (damaged || hole)
             return make_record(cursor, CT_RECORD_GAP, 0, 0, record);
         if (!more)
-            return close_polls(cursor, record);
-        if (ct_decoder_next(&cursor->decoder, record))
+            cursor->open_run = find_open_run(cursor);
+        else if (ct_decoder_next(&cursor->decoder, record))
             return true;
     }
-    return false;
+    return close_polls(cursor, record);
 }
 
 bool ct_journal_cursor_next(struct ct_journal_cursor *cursor, struct ct_record *record)

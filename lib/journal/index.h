@@ -19,7 +19,7 @@ struct ct_block_place {
 
 struct ct_polls_place {
     uint32_t chunk, offset;
-    struct ct_polls polls;
+    struct ct_poll_run polls;
 };
 
 /* Arrays and maps are stb_ds's. */

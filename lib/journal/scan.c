@@ -60,10 +60,10 @@ static void add_sample(struct ct_journal *journal, struct ct_clock_sample sample
         arrput(journal->samples, sample);
 }
 
-static void add_polls(struct ct_journal *journal, const struct ct_block *block, struct ct_polls polls)
+static void add_polls(struct ct_journal *journal, const struct ct_block *block, struct ct_poll_run polls)
 {
     const struct ct_stream_polls *known = hmgetp_null(journal->polls, block->stream);
-    if (known == NULL || known->value.polls.end <= polls.end)
+    if (known == NULL || known->value.polls.first.end <= polls.first.end)
         hmput(journal->polls, block->stream, ((struct ct_polls_place){block->chunk, block->offset, polls}));
 }
 
@@ -114,7 +114,7 @@ static bool end_checkpoint(struct ct_journal *journal, const struct source *sour
 static bool add_block(struct ct_journal *journal, struct source *source, const struct ct_block_place *place)
 {
     struct ct_clock_sample sample;
-    struct ct_polls polls;
+    struct ct_poll_run polls = {0};
     struct ct_loss loss;
     switch (place->block.type) {
     case CT_BLOCK_RECORDS:
@@ -126,7 +126,8 @@ static bool add_block(struct ct_journal *journal, struct source *source, const s
     case CT_BLOCK_CHECKPOINT:
         return end_checkpoint(journal, source, place);
     case CT_BLOCK_POLLS:
-        if (!read_payload(source, place, sizeof polls, &polls))
+        if (place->block.length < sizeof polls.first || place->block.length > sizeof polls ||
+            !read_payload(source, place, place->block.length, &polls))
             return false;
         add_polls(journal, &place->block, polls);
         return true;
