@@ -8,6 +8,9 @@
 /* Starts a detached thread that takes none of the program's signals. */
 bool ct_thread_start(const char *name, void *(*run)(void *), void *argument, struct ct_error *error);
 
+/* How many threads the process has, or 0 if the system does not tell. */
+long ct_thread_count(void);
+
 /* Whether only threads from ct_thread_start are left in the process. */
 bool ct_thread_is_last(void);
 
