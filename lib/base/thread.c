@@ -57,8 +57,8 @@ long ct_thread_count(void)
 }
 
 /* A main thread that has ended stays as a zombie, which is still counted but has no program any more. Neither question
- * takes a descriptor, which the program might close and reuse meanwhile. The order of the reads makes sure that a thread
- * of ours which comes or goes just now is never counted as ours without being counted in all. */
+ * takes a descriptor, which the program might close and reuse meanwhile. The order of the reads makes sure that a
+ * thread of ours which comes or goes just now is never counted as ours without being counted in all. */
 bool ct_thread_is_last(void)
 {
     char program[1];

@@ -56,10 +56,10 @@ bool ct_drain_open(struct ct_drain *drain, struct ct_pool *pool, const struct ct
 static void look_at(struct ct_chunk *chunk, bool full, struct ct_drain_item *item)
 {
     struct ct_chunk_header *header = &chunk->header;
-    *item = (struct ct_drain_item){chunk, atomic_load_explicit(&header->used, memory_order_acquire), full, {0}};
-    struct ct_polls polls = {header->poll_count, header->poll_ticks, header->poll_end};
+    *item = (struct ct_drain_item){chunk, atomic_load_explicit(&header->used, memory_order_acquire), full, {{0}, {{0}}}};
+    struct ct_poll_run polls = ct_chunk_polls(chunk);
     /* The run of polls belongs to this `used` only if no record has been added meanwhile. */
-    if (polls.count != 0 && polls.end != header->written_poll_end && header->used == item->used)
+    if (polls.first.count != 0 && polls.first.end != header->written_poll_end && header->used == item->used)
         item->polls = polls;
 }
 
@@ -98,10 +98,10 @@ static void add_item(struct ct_drain *drain, const struct ct_drain_item *item)
     struct ct_output *output = header->stream == CT_STREAM_DEFINITIONS ? &drain->output : drain->events;
     for (int i = 0; i < copies && (item->full || block.length != 0); i++)
         ct_output_add(output, block, item->chunk->bytes + block.offset);
-    if (item->polls.count != 0) {
+    if (item->polls.first.count != 0) {
         block.type = CT_BLOCK_POLLS;
         block.offset = item->used;
-        block.length = sizeof item->polls;
+        block.length = ct_poll_run_length(&item->polls);
         ct_output_add(output, block, &item->polls);
     }
 }
@@ -127,8 +127,8 @@ static void write_batch(struct ct_drain *drain, const struct ct_drain_item *item
         if (drain->loss.code != 0 && header->stream != CT_STREAM_DEFINITIONS)
             count_lost(drain, item);
         header->written = item->used;
-        if (item->polls.count != 0)
-            header->written_poll_end = item->polls.end;
+        if (item->polls.first.count != 0)
+            header->written_poll_end = item->polls.first.end;
         if (item->full)
             atomic_store_explicit(&header->state, CT_CHUNK_FREE, memory_order_release);
     }

@@ -12,7 +12,7 @@ struct ct_drain_item {
     struct ct_chunk *chunk;
     uint32_t used;
     bool full;
-    struct ct_polls polls; /* if it has changed since it was last written; else zeros */
+    struct ct_poll_run polls; /* if it has changed since it was last written; else zeros */
 };
 
 struct ct_drain {

@@ -81,6 +81,8 @@ static bool copy_chunk(int fd, off_t position, bool definitions, struct ct_chunk
     return ct_file_read_at(fd, position, sizeof *before, &copy->header) && is_in_use(before) &&
            (before->stream == CT_STREAM_DEFINITIONS) == definitions &&
            ct_file_read_at(fd, position + (off_t)sizeof *before, before->used, copy->bytes) &&
+           (before->further_polls == 0 || ct_file_read_at(fd, position + (off_t)offsetof(struct ct_chunk, tallies),
+                                                          sizeof copy->tallies, copy->tallies)) &&
            ct_file_read_at(fd, position, sizeof after, &after) && is_in_use(&after) && after.stream == before->stream &&
            after.sequence == before->sequence;
 }
@@ -94,11 +96,11 @@ static bool add_chunk(const struct ct_chunk *chunk, struct ct_spool_contents *co
                              .length = header->used};
     if (!add_block(block, chunk->bytes, contents))
         return false;
-    struct ct_polls polls = {header->poll_count, header->poll_ticks, header->poll_end};
+    struct ct_poll_run polls = ct_chunk_polls(chunk);
     block.type = CT_BLOCK_POLLS;
     block.offset = header->used;
-    block.length = sizeof polls;
-    return polls.count == 0 || add_block(block, &polls, contents);
+    block.length = ct_poll_run_length(&polls);
+    return polls.first.count == 0 || add_block(block, &polls, contents);
 }
 
 static bool add_pulse(const struct ct_spool_header *header, struct ct_spool_contents *contents)
@@ -153,7 +155,7 @@ bool ct_spool_salvage(const char *stem, struct ct_spool_contents *contents)
         return false;
 
     struct ct_spool_header header;
-    bool readable = read_header(fd, &header) && header.version == CT_JOURNAL_VERSION;
+    bool readable = read_header(fd, &header) && header.version <= CT_JOURNAL_VERSION;
     if (readable) {
         contents->live = is_held(fd);
         /* The process may have closed its journal and gone since the spool was opened. */

@@ -32,14 +32,35 @@ struct ct_chunk_header {
     /* The drain's own. */
     uint64_t written_poll_end;
     uint32_t written;
-    uint32_t unused[3];
+    _Atomic uint32_t further_polls; /* the thread's again: how many of the chunk's `tallies` the open run uses */
+    uint32_t unused[2];
 };
 
 struct ct_chunk {
     struct ct_chunk_header header;
-    uint8_t bytes[CT_CHUNK_CAPACITY];
+    union {
+        uint8_t bytes[CT_CHUNK_CAPACITY];
+        struct {
+            uint8_t room[CT_CHUNK_ROOM];
+            struct ct_chunk_tally {
+                _Atomic uint64_t count, ticks;
+            } tallies[CT_MAX_POLLS - 1];
+        };
+    };
 };
 _Static_assert(sizeof(struct ct_chunk) == 65536, "a whole number of pages on every system");
+
+/* The run of polls that is open in a chunk, if `first.count` is not 0. */
+CT_INLINE struct ct_poll_run ct_chunk_polls(const struct ct_chunk *chunk)
+{
+    struct ct_poll_run run = {0};
+    run.first.count = chunk->header.poll_count;
+    run.first.end = chunk->header.poll_end;
+    run.first.ticks = chunk->header.poll_ticks;
+    for (uint32_t i = 0, count = chunk->header.further_polls; i < count && i < CT_MAX_POLLS - 1; i++)
+        run.further[i] = (struct ct_poll_tally){chunk->tallies[i].count, chunk->tallies[i].ticks};
+    return run;
+}
 
 /* It takes the place of one chunk, but only its own pages are reserved. */
 struct ct_spool_header {

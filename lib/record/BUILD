@@ -2,19 +2,13 @@ load("//tools/rules:cc.bzl", "ct_cc_library")
 
 ct_cc_library(
     name = "record",
-    srcs = [
-        "call.c",
-        "function.c",
-        "function.h",
-        "lifetime.c",
-        "module.c",
-        "session.c",
-        "session.h",
-        "source.c",
-        "thread.c",
-        "thread.h",
-        "warning.c",
-    ],
+    srcs = glob(
+        [
+            "*.c",
+            "*.h",
+        ],
+        exclude = ["*_test.c"],
+    ),
     hdrs = [
         "call.h",
         "record.h",

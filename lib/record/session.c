@@ -9,14 +9,14 @@
 #include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/base/parse.h"
-#include "lib/base/process.h"
 #include "lib/base/signal_guard.h"
 #include "lib/base/thread.h"
 #include "lib/record/function.h"
 #include "lib/record/record.h"
-#include "lib/run/converter.h"
+#include "lib/run/description.h"
 #include "lib/run/folder.h"
 #include "lib/run/owner.h"
+#include "lib/run/part.h"
 
 enum state {
     UNSTARTED,
@@ -30,7 +30,6 @@ static struct session {
     pid_t pid;
     struct ct_job job;
     struct ct_folder folder;
-    bool has_owner;
     struct ct_writer *writer;
     struct ct_stream stream;
     struct ct_encoder encoder;
@@ -101,32 +100,6 @@ static void define_locked(unsigned kind, const uint64_t *words, size_t count, co
                                          session.trouble, strlen(session.trouble)));
 }
 
-/* An interpreter's script says more than its own name does. */
-static const char *program_name(const char *arguments, size_t length)
-{
-    const char *program = length != 0 ? basename(arguments) : program_invocation_short_name;
-    for (const char *word = arguments; strncmp(program, "python", 6) == 0 && word < arguments + length;
-         word += strlen(word) + 1) {
-        const char *ending = strrchr(word, '.');
-        if (ending != NULL && strcmp(ending, ".py") == 0)
-            return basename(word);
-    }
-    return program;
-}
-
-static void define_process(const char *host, const char *program, const char *arguments, size_t length)
-{
-    char text[2048];
-    size_t used = (size_t)snprintf(text, sizeof text, "%s%c%.255s%c", host, 0, program, 0);
-    for (size_t i = 0; i + 1 < length && used < sizeof text; i++)
-        text[used++] = (char)(arguments[i] != '\0' ? arguments[i] : ' ');
-    const struct ct_job *job = &session.job;
-    uint64_t words[] = {
-        (uint64_t)session.pid, ct_clock_counts_cycles, (uint64_t)job->rank + 1, (uint64_t)job->size, job->id,
-        ct_process_boot_id()};
-    define_locked(CT_DEFINE_PROCESS, words, CT_LENGTH(words), text, used);
-}
-
 /* No other thread is left, and the writer closes next. */
 static void define_exit_on_drain(void)
 {
@@ -136,11 +109,8 @@ static void define_exit_on_drain(void)
 
 static bool open_journal(struct ct_error *error)
 {
-    char arguments[1024];
-    char host[HOST_NAME_MAX + 1] = "";
-    size_t length = ct_process_arguments(session.pid, sizeof arguments, arguments);
-    const char *program = program_name(arguments, length);
-    gethostname(host, sizeof host);
+    struct ct_description description;
+    ct_description_make(&session.job, &description);
 
     struct ct_writer_config config = {.stem = session.stem,
                                       .file_mode = ct_folder_file_mode(),
@@ -148,33 +118,18 @@ static bool open_journal(struct ct_error *error)
                                       .keep_bytes = ct_options()->keep,
                                       .complain = complain,
                                       .before_last_thread_ends = define_exit_on_drain};
-    if (!ct_folder_claim(&session.job, program, ct_owner_base(), &session.folder, error) ||
-        !ct_folder_name_journal(&session.folder, host, session.stem, error) ||
+    if (!ct_folder_claim(&session.job, description.program, ct_owner_base(), &session.folder, error) ||
+        !ct_folder_name_journal(&session.folder, description.host, session.stem, error) ||
         !ct_writer_open(&config, &session.writer, error))
         return false;
     if (!ct_writer_reserve(session.writer, 1))
         return ct_error_set(error, ENOMEM, "cannot start the journal");
     session.encoder.slots = definition_slots;
-    define_process(host, program, arguments, length);
+    define_locked(CT_DEFINE_PROCESS, description.words, CT_LENGTH(description.words), description.text,
+                  description.text_length);
     if (ct_function_is_paused())
         define_locked(CT_DEFINE_PAUSE, &(uint64_t){1}, 1, NULL, 0);
     return true;
-}
-
-static void find_converter(void)
-{
-    session.has_owner = ct_owner_register(session.stem);
-    if (session.has_owner)
-        ct_folder_mark_owned(&session.folder);
-    /* If a rank crashes, there will be nobody left to say this. */
-    else if (session.job.rank == 0 && !ct_options()->quiet)
-        ct_converter_suggest(ct_lifetime_converter(), session.folder.path, "recording; if the job dies, run");
-}
-
-static void complain_of_setting(const char *message)
-{
-    if (session.job.local_rank <= 0)
-        ct_log("%s (ignored)", message);
 }
 
 static bool start(enum ct_library library)
@@ -182,7 +137,7 @@ static bool start(enum ct_library library)
     ct_lifetime_begin();
     session.pid = getpid();
     session.job = ct_job_identify(library == CT_LIBRARY_MPI);
-    ct_options_check_environment(complain_of_setting);
+    ct_part_check_settings(&session.job);
     if (!is_listed(session.job.rank))
         return false;
 
@@ -194,7 +149,7 @@ static bool start(enum ct_library library)
         say_once_per_host(message);
         return false;
     }
-    find_converter();
+    ct_part_begin(&session.folder, &session.job, session.stem, ct_lifetime_converter());
     return true;
 }
 
@@ -261,29 +216,16 @@ static void define_exit(void)
     pthread_mutex_unlock(&session.lock);
 }
 
-static bool conversion_falls_to_us(void)
-{
-    const struct ct_job *job = &session.job;
-    if (session.has_owner ? ct_owner_is_alive() : ct_folder_is_owned(&session.folder))
-        return false;
-    if (job->size > CT_LARGE_JOB) {
-        if (job->rank == 0)
-            ct_converter_suggest(ct_lifetime_converter(), session.folder.path, "once all ranks have ended, run");
-        return false;
-    }
-    return job->rank < 0 || ct_folder_finish_rank(&session.folder, job);
-}
-
 void ct_session_end(void)
 {
     if (session.state != RECORDING || session.pid != getpid())
         return;
+    ct_part_flush_program();
     /* The mark of an orderly end goes last, so that a journal which is cut anywhere lacks it. */
     ct_writer_sync(session.writer);
     define_exit();
     ct_writer_close(session.writer);
-    if (conversion_falls_to_us())
-        ct_converter_run(ct_lifetime_converter(), session.folder.path);
+    ct_part_end(&session.folder, &session.job, ct_lifetime_converter());
 }
 
 void ct_session_forget(void)

@@ -38,7 +38,7 @@ static void detach(void *unused)
     (void)unused;
     if (ct_thread.writer == NULL)
         return;
-    ct_poll_end_run();
+    ct_call_end_thread();
     ct_writer_release(ct_thread.writer, &ct_thread.stream);
     munmap(ct_caller.encoder.slots, SLOTS_BYTES);
 

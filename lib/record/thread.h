@@ -18,6 +18,10 @@ struct ct_thread {
     bool repeats;                     /* the open call may extend that run, and has no entry yet */
     uint64_t poll_begin;              /* of the open call */
     struct ct_polls polls;
+    struct ct_polling *polling;           /* see poll.c; NULL until it is needed */
+    struct ct_lists *lists;               /* see list.c; likewise */
+    struct ct_interruption *interruption; /* the innermost call that waits for a callback's call, or NULL */
+    uintptr_t callback_frame;             /* the frame of the call whose library is running a callback, or 0 */
 };
 extern CT_THREAD_LOCAL struct ct_thread ct_thread __attribute__((visibility("hidden")));
 
