@@ -90,7 +90,7 @@ void ct_timeline_read(struct ct_timeline *timeline, const struct ct_event *event
                            .region = event->region,
                            .rank = -1,
                            .communicates = ct_activity_communicates(event),
-                           .flags = (uint8_t)event->flags};
+                           .flags = (uint16_t)event->flags};
     for (uint32_t i = 0; i < event->operation_count; i++)
         span.bytes += event->operations[i].bytes;
     if (event->operation_count == 1) {

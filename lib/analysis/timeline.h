@@ -11,7 +11,7 @@ struct ct_span {
     const struct ct_region *region; /* NULL for waiting */
     int32_t rank;                   /* the peer or root, or who caused the wait; or -1 */
     bool communicates;
-    uint8_t flags; /* enum ct_event_flag */
+    uint16_t flags; /* enum ct_event_flag */
 };
 
 /* The levels of a location: its calls or GPU work, the waiting within them, then its NVTX ranges by depth. */

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "lib/match/matcher.h"
-#include "lib/model/operation.h"
+#include "lib/model/rules.h"
 
 /* In a collective over more hosts than this, each is compared with the first only. */
 #define MAX_MESH 16
@@ -57,7 +57,7 @@ static size_t gather_parts(struct finder *finder, const struct ct_comm *comm, co
             continue;
         first = first != NULL ? first : endpoint;
         is_proof &= counts(finder, endpoint) && endpoint->operation.op == first->operation.op &&
-                    ct_operation_synchronizes(&endpoint->operation);
+                    ct_rule_need(&endpoint->operation) == CT_NEED_EVERYONE;
         uint32_t host = endpoint->location->process->host->index;
         struct host_part *part = &finder->parts[host];
         if (!part->is_in) {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "lib/match/matcher.h"
-#include "lib/model/operation.h"
+#include "lib/model/rules.h"
 
 struct ct_instance {
     struct ct_instance *older, *newer; /* on its communicator */
@@ -26,7 +26,7 @@ static bool is_plausible(const struct ct_instance *instance)
             return false;
         if (last_in == NULL || endpoint->begin > last_in->begin)
             last_in = endpoint;
-        if (endpoint->ended && ct_operation_synchronizes(&endpoint->operation) &&
+        if (endpoint->ended && ct_rule_need(&endpoint->operation) == CT_NEED_EVERYONE &&
             (first_out == NULL || endpoint->end < first_out->end))
             first_out = endpoint;
     }

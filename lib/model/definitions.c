@@ -7,6 +7,7 @@
 #include "lib/base/command_line.h"
 #include "lib/base/memory.h"
 #include "lib/base/options.h"
+#include "lib/model/rules.h"
 #include "lib/model/state.h"
 
 struct reader {
@@ -130,7 +131,8 @@ static void define_function(struct reader *reader)
                                .name = name.bytes,
                                .library = (enum ct_library)word[1],
                                .op = word[2] <= UINT8_MAX ? (enum ct_op)word[2] : CT_OP_OTHER,
-                               .flags = (uint32_t)word[3]};
+                               .flags = (uint32_t)word[3],
+                               .traits = ct_rule_traits(name.bytes, name.length)};
     struct ct_recording *recording = reader->recording;
     size_t index = word[0] - CT_KEY_FIRST_FUNCTION;
     while (arrlenu(recording->functions) <= index)

@@ -15,14 +15,22 @@ enum ct_region_kind {
     CT_REGION_TRACER, /* a stall, a pause, or missing records */
 };
 
+/* What a function does beyond its operation. */
+enum ct_trait {
+    CT_TRAIT_AWAITS_DEVICE = 1 << 0, /* waits for the work of every stream */
+    CT_TRAIT_AWAITS_STREAM = 1 << 1, /* waits for the work of the stream that it is given */
+    CT_TRAIT_ABANDONS_WORK = 1 << 2, /* ends a communicator without finishing what was queued on it */
+};
+
 /* A name in the timeline. One per kind and name in the whole trace, valid until ct_trace_close. */
 struct ct_region {
     uint32_t index; /* dense, in order of first sight */
     enum ct_region_kind kind;
     const char *name; /* kernels are demangled */
     enum ct_library library;
-    enum ct_op op;  /* of a function */
-    uint32_t flags; /* of a function: enum ct_flag */
+    enum ct_op op;   /* of a function */
+    uint32_t flags;  /* of a function: enum ct_flag */
+    uint32_t traits; /* of a function: enum ct_trait */
 };
 
 enum ct_location_kind {
@@ -117,7 +125,8 @@ enum ct_event_flag {
     CT_EVENT_GAP = 1 << 6,           /* a CT_EVENT_TRACER in whose time records were dropped or damaged */
     /* Timed by NCCL's plugin alone, which takes the end from one thread of the kernel. Others, such as those that
      * receive, may have gone on for any length of time. */
-    CT_EVENT_MAY_END_LATER = 1 << 6,
+    CT_EVENT_MAY_END_LATER = 1 << 9,
+    CT_EVENT_STALL = 1 << 10, /* a CT_EVENT_TRACER in which the thread waited for its journal to be written */
 };
 
 /* How far the operations of a CT_EVENT_GPU got, by its flags. Evidence from CUPTI is up to 2 s older than the end.

@@ -29,13 +29,16 @@ CT_INLINE bool ct_op_has_root(enum ct_op op)
     return op == CT_OP_BROADCAST || op == CT_OP_GATHER || op == CT_OP_SCATTER || op == CT_OP_REDUCE;
 }
 
-/* Whether no member can end the collective before all have begun it. */
-CT_INLINE bool ct_operation_synchronizes(const struct ct_operation *operation)
+/* The member that the operation's `peer` means, or NULL. */
+CT_INLINE const struct ct_member *ct_operation_peer(const struct ct_operation *operation)
 {
-    enum ct_op op = operation->op;
-    bool needs_all =
-        op == CT_OP_ALL_REDUCE || op == CT_OP_ALL_GATHER || op == CT_OP_ALL_TO_ALL || op == CT_OP_REDUCE_SCATTER;
-    if (operation->comm == NULL || (operation->comm->flags & CT_OBJECT_INTER))
-        return false;
-    return op == CT_OP_BARRIER || (needs_all && operation->bytes > 0 && !(operation->flags & CT_FLAG_VARYING));
+    const struct ct_comm *comm = operation->comm;
+    return comm != NULL && (uint32_t)operation->peer < comm->size ? &comm->members[operation->peer] : NULL;
+}
+
+/* The global rank of its peer or root; or CT_PEER_ANY, or CT_PEER_NONE if it has none or it is unknown. */
+CT_INLINE int32_t ct_operation_peer_rank(const struct ct_operation *operation)
+{
+    const struct ct_member *peer = ct_operation_peer(operation);
+    return peer != NULL ? peer->rank : operation->peer == CT_PEER_ANY ? CT_PEER_ANY : CT_PEER_NONE;
 }

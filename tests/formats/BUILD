@@ -4,7 +4,10 @@ load("//tools/rules:pytest.bzl", "ct_pytest")
 ct_pytest(
     name = "formats_test",
     srcs = ["formats_test.py"],
-    data = glob(["v*/**"]) + ["//tools/commtrace"],
+    data = [
+        ":recorded",
+        "//tools/commtrace",
+    ],
 )
 
 # record.sh builds its own. This keeps the source in working order.
@@ -12,4 +15,10 @@ ct_mpi_program(
     name = "job",
     srcs = ["job.c"],
     mpis = ["openmpi"],
+)
+
+filegroup(
+    name = "recorded",
+    srcs = glob(["v*/**"]),
+    visibility = ["//tests:__subpackages__"],
 )

@@ -89,7 +89,8 @@ def test_the_archive_of_the_end_is_valid_and_says_what_it_is():
 
 def test_what_was_dropped_is_no_finding():
     kinds = [{finding["kind"] for finding in report(kept(size))["findings"]} for size in ("300K", "all")]
-    assert not {kind for kind in kinds[0] - kinds[1] if "unpaired" in kind or "never" in kind or "incomplete" in kind}
+    assert kinds[0] - kinds[1] <= {"straggler"}
+    assert report(kept("300K"))["suspicious"] == report(kept("all"))["suspicious"] == []
 
 
 @pytest.mark.parametrize("size", ["300K", "0"])

@@ -37,8 +37,9 @@ static bool name_culprits(const struct ct_graph *graph, const uint32_t *members,
     }
     for (size_t i = 0; has_minority && i < arrlenu(members); i++) {
         const struct ct_node *node = &graph->nodes[members[i]];
-        int32_t peer =
-            (node->flags & CT_NODE_WAITS) && node->instance == NULL ? ct_hang_peer(&node->place->operation) : -1;
+        int32_t peer = (node->flags & CT_NODE_WAITS) && node->instance == NULL
+                           ? ct_operation_peer_rank(&node->place->operation)
+                           : -1;
         if (ct_hang_ranks_have(cleared, peer))
             arrput(finding->suspects, peer);
     }

@@ -37,7 +37,7 @@ bool ct_hang_is_step(const struct ct_node *node)
 static const struct ct_hang_place *find_stray(const struct ct_hang_state *state, const struct ct_hang_place *wait)
 {
     const struct ct_hang_place *strays = ct_hang_end_of(state, wait->process)->strays;
-    int32_t sender = ct_hang_peer(&wait->operation);
+    int32_t sender = ct_operation_peer_rank(&wait->operation);
     if ((wait->operation.op != CT_OP_RECV && wait->operation.op != CT_OP_PROBE) || wait->kind == CT_PLACE_STREAM ||
         wait->operation.comm == NULL || ct_hang_has_counterpart(state, &wait->operation))
         return NULL;

@@ -2,7 +2,8 @@
  * docs/hang.md gives the rules. All lists are stb_ds arrays, and lists of ranks ascend. Times are nanoseconds. */
 #pragma once
 
-#include "lib/model/event.h"
+#include "lib/model/operation.h"
+#include "lib/model/rules.h"
 
 enum ct_hang_verdict {
     CT_HANG_FINISHED,
@@ -76,17 +77,6 @@ struct ct_hang_collective {
     enum ct_hang_stage *stages; /* beside comm->members */
 };
 
-enum ct_hang_argument {
-    CT_ARGUMENT_NONE,
-    CT_ARGUMENT_OPERATION,
-    CT_ARGUMENT_ROOT,
-    CT_ARGUMENT_TYPE,
-    CT_ARGUMENT_COUNT,
-    CT_ARGUMENT_RECEIVE_SIZE,
-    CT_ARGUMENT_REDUCTION,
-    CT_ARGUMENT_ORDER,
-};
-
 /* The ranks that agree on a disputed argument. */
 struct ct_hang_variant {
     int32_t *ranks;
@@ -125,7 +115,7 @@ struct ct_hang_finding {
     const struct ct_hang_place **chain;          /* each waits for the next; in a cycle, the last for the first */
     const struct ct_hang_place *stray;           /* a message from `rank` that the subject does not match */
 
-    enum ct_hang_argument argument;
+    enum ct_argument argument;
     struct ct_hang_variant *variants; /* the largest first */
     size_t cycle_count;
     int64_t outlived; /* how much longer than a dead culprit others lived; 0 if they did not */
@@ -152,9 +142,6 @@ struct ct_hang_options {
 /* The result points into the trace. */
 void ct_hang_analyze(struct ct_trace *trace, const struct ct_hang_options *options, struct ct_hang *hang);
 void ct_hang_free(struct ct_hang *hang);
-
-/* The global rank of an operation's peer or root; or CT_PEER_ANY, or CT_PEER_NONE if it has none or it is unknown. */
-int32_t ct_hang_peer(const struct ct_operation *operation);
 
 /* Sorts a list of ranks, and drops repeats and negative ones. */
 void ct_hang_ranks_settle(int32_t *ranks);

@@ -6,26 +6,6 @@
 /* A host may enqueue thousands behind one that is stuck. Only the first few can be a cause. */
 #define MAX_QUEUED 8
 
-bool ct_hang_needs_everyone(const struct ct_operation *operation)
-{
-    if (operation->comm == NULL || (operation->comm->flags & CT_OBJECT_INTER) || (operation->flags & CT_FLAG_VARYING))
-        return false;
-    switch (operation->op) {
-    case CT_OP_BARRIER:
-        return true;
-    case CT_OP_ALL_REDUCE:
-    case CT_OP_ALL_GATHER:
-    case CT_OP_ALL_TO_ALL:
-    case CT_OP_REDUCE_SCATTER:
-        return operation->bytes > 0;
-    case CT_OP_REDUCE:
-    case CT_OP_GATHER:
-        return operation->bytes > 0 && operation->peer == operation->self;
-    default:
-        return false;
-    }
-}
-
 const struct ct_hang_place *ct_hang_departure(const struct ct_hang_state *state, const struct ct_comm *comm,
                                               uint32_t member)
 {
@@ -73,8 +53,8 @@ static void add_member(struct ct_hang_state *state, struct ct_hang_instance *ins
                        const struct ct_endpoint *endpoint, uint32_t member, bool is_lacking)
 {
     const struct ct_hang_place *left = ct_hang_departure(state, instance->shown.comm, member);
-    bool cannot_end = is_lacking && ct_hang_needs_everyone(&endpoint->operation);
-    bool was_aborted = cannot_end && left != NULL && strstr(left->function->name, "Abort") != NULL;
+    bool cannot_end = is_lacking && ct_rule_need(&endpoint->operation) == CT_NEED_EVERYONE;
+    bool was_aborted = cannot_end && left != NULL && (left->function->traits & CT_TRAIT_ABANDONS_WORK);
     enum ct_hang_stage stage = instance->shown.stages[member] = ct_hang_place_of(endpoint).stage;
     if (!is_surely_open(endpoint) && !was_aborted && !(cannot_end && stage == CT_STAGE_ENQUEUED))
         return;
@@ -100,12 +80,6 @@ static bool has_room(const struct ct_comm_end *end, const struct ct_endpoint *ex
     return earlier < MAX_QUEUED;
 }
 
-static bool leaves(const struct ct_endpoint *endpoint)
-{
-    enum ct_op op = endpoint->operation.op;
-    return op == CT_OP_DESTROY || op == CT_OP_FINALIZE || op == CT_OP_ABORT;
-}
-
 /* Sets state->counts for the members that took part, and returns one of them. A member that frees the communicator
  * while others use it is absent from their collective, and not in another. */
 static const struct ct_endpoint *count_members(struct ct_hang_state *state, const struct ct_comm *comm,
@@ -118,12 +92,12 @@ static const struct ct_endpoint *count_members(struct ct_hang_state *state, cons
         ct_hang_note_doubt(state, &members[i]);
         state->counts[i] =
             members[i].location != NULL && ct_hang_is_whole(state, comm->members[i].process, comm->library);
-        if (state->counts[i] && (example == NULL || leaves(example)))
+        if (state->counts[i] && (example == NULL || ct_rule_leaves(&example->operation)))
             example = &members[i];
-        some_leave |= state->counts[i] && leaves(&members[i]);
+        some_leave |= state->counts[i] && ct_rule_leaves(&members[i].operation);
     }
-    for (uint32_t i = 0; some_leave && !leaves(example) && i < comm->size; i++)
-        state->counts[i] &= !leaves(&members[i]);
+    for (uint32_t i = 0; some_leave && !ct_rule_leaves(&example->operation) && i < comm->size; i++)
+        state->counts[i] &= !ct_rule_leaves(&members[i].operation);
     return example;
 }
 
@@ -133,7 +107,7 @@ static void note_stale_journals(struct ct_hang_state *state, const struct ct_com
                                 const struct ct_endpoint *members, const struct ct_endpoint *example)
 {
     if (!example->ended || (example->operation.flags & CT_FLAG_ON_STREAM) ||
-        !ct_hang_needs_everyone(&example->operation))
+        ct_rule_need(&example->operation) != CT_NEED_EVERYONE)
         return;
     for (uint32_t i = 0; i < comm->size; i++) {
         const struct ct_process *process = comm->members[i].process;

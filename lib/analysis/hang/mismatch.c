@@ -1,59 +1,5 @@
-/* Compares the arguments of a collective's members, and of a message's two endpoints. Only what the library forbids is
- * a dispute: MPI lets four int32 meet one derived type of 16 bytes. */
+/* Names the ranks that dispute an argument of a collective, or the size of a message. */
 #include "lib/analysis/hang/state.h"
-
-/* The value of an argument that does not apply to a member, and so agrees with any. */
-#define NO_VALUE UINT64_MAX
-
-static bool has_one_size(const struct ct_operation *operation)
-{
-    return ct_op_class(operation->op) == CT_CLASS_COLLECTIVE && !(operation->flags & CT_FLAG_VARYING) &&
-           !(operation->comm->flags & CT_OBJECT_INTER) && operation->op != CT_OP_BARRIER &&
-           operation->op != CT_OP_NEIGHBOR_ALL_GATHER && operation->op != CT_OP_NEIGHBOR_ALL_TO_ALL;
-}
-
-/* NCCL and NVSHMEM care for the type only where they compute with it. */
-static bool has_binding_type(const struct ct_operation *operation)
-{
-    return operation->type > CT_TYPE_BYTE && operation->bytes > 0 && !(operation->flags & CT_FLAG_TYPED) &&
-           !(operation->comm->flags & CT_OBJECT_INTER) && (has_one_size(operation) || operation->reduction != 0) &&
-           (operation->comm->library == CT_LIBRARY_MPI || operation->reduction != CT_REDUCTION_NONE);
-}
-
-static uint64_t value_of(const struct ct_operation *operation, enum ct_hang_argument argument)
-{
-    bool exchanges = operation->op == CT_OP_ALL_GATHER || operation->op == CT_OP_ALL_TO_ALL;
-    uint32_t form = operation->comm->library == CT_LIBRARY_MPI
-                        ? operation->flags & (CT_FLAG_NONBLOCKING | CT_FLAG_VARYING | CT_FLAG_TYPED)
-                        : 0;
-    if (operation->flags & CT_FLAG_NO_ARGS)
-        return NO_VALUE;
-    switch (argument) {
-    case CT_ARGUMENT_OPERATION:
-        return ct_word_pair(operation->op, form);
-    case CT_ARGUMENT_ROOT:
-        return operation->peer >= 0 && !(operation->comm->flags & CT_OBJECT_INTER) &&
-                       ct_op_class(operation->op) == CT_CLASS_COLLECTIVE
-                   ? (uint64_t)operation->peer
-                   : NO_VALUE;
-    case CT_ARGUMENT_TYPE:
-        return has_binding_type(operation) ? operation->type : NO_VALUE;
-    case CT_ARGUMENT_COUNT:
-        return has_one_size(operation) ? operation->bytes : NO_VALUE;
-    case CT_ARGUMENT_RECEIVE_SIZE:
-        return has_one_size(operation) && exchanges && operation->recv_block != 0 ? operation->recv_block : NO_VALUE;
-    case CT_ARGUMENT_REDUCTION:
-        return operation->reduction != CT_REDUCTION_NONE && operation->bytes > 0 ? operation->reduction : NO_VALUE;
-    default:
-        return NO_VALUE;
-    }
-}
-
-static bool are_alike(const struct ct_operation *a, const struct ct_operation *b)
-{
-    return a->function == b->function && a->bytes == b->bytes && a->peer == b->peer && a->type == b->type &&
-           a->reduction == b->reduction && a->recv_block == b->recv_block;
-}
 
 /* The usual case, in one pass. */
 static bool are_all_alike(const struct ct_comm *comm, const struct ct_endpoint *members, const bool *counts,
@@ -64,21 +10,21 @@ static bool are_all_alike(const struct ct_comm *comm, const struct ct_endpoint *
             continue;
         if (*first == NULL)
             *first = &members[i].operation;
-        else if (!are_alike(*first, &members[i].operation))
+        else if (!ct_rule_are_alike(*first, &members[i].operation))
             return false;
     }
     return true;
 }
 
 static bool is_disputed(const struct ct_comm *comm, const struct ct_endpoint *members, const bool *counts,
-                        enum ct_hang_argument argument)
+                        enum ct_argument argument)
 {
-    uint64_t first = NO_VALUE;
+    uint64_t first = CT_ANY_VALUE;
     for (uint32_t i = 0; i < comm->size; i++) {
-        uint64_t value = counts[i] ? value_of(&members[i].operation, argument) : NO_VALUE;
-        if (first == NO_VALUE)
+        uint64_t value = counts[i] ? ct_rule_argument(&members[i].operation, argument) : CT_ANY_VALUE;
+        if (first == CT_ANY_VALUE)
             first = value;
-        else if (value != NO_VALUE && value != first)
+        else if (value != CT_ANY_VALUE && value != first)
             return true;
     }
     return false;
@@ -118,7 +64,7 @@ static void name_minority(struct ct_hang_finding *finding)
 }
 
 /* Later disputes may follow from an earlier one, so only the earliest is kept. NULL if this is not it. */
-static struct ct_hang_finding *begin_mismatch(struct ct_hang_state *state, int64_t time, enum ct_hang_argument argument)
+static struct ct_hang_finding *begin_mismatch(struct ct_hang_state *state, int64_t time, enum ct_argument argument)
 {
     if (state->mismatch.variants != NULL && state->mismatch_time <= time)
         return NULL;
@@ -138,15 +84,15 @@ static void note_dispute(struct ct_hang_state *state, const struct ct_comm *comm
     } *known = NULL;
     const struct ct_operation *agreed = &state->comms[comm->index].agreed;
     for (uint32_t i = 0; i < comm->size; i++) {
-        uint64_t value = counts[i] ? value_of(&members[i].operation, finding->argument) : NO_VALUE;
-        if (value == NO_VALUE)
+        uint64_t value = counts[i] ? ct_rule_argument(&members[i].operation, finding->argument) : CT_ANY_VALUE;
+        if (value == CT_ANY_VALUE)
             continue;
         if (hmgeti(known, value) < 0)
             hmput(known, value, arrlenu(finding->variants));
         size_t index = hmget(known, value);
         add_to_variant(&members[i], index, finding);
         finding->variants[index].as_before =
-            agreed->function == members[i].operation.function && value == value_of(agreed, finding->argument);
+            agreed->function == members[i].operation.function && value == ct_rule_argument(agreed, finding->argument);
     }
     hmfree(known);
     name_minority(finding);
@@ -157,7 +103,7 @@ void ct_hang_compare_collective(struct ct_hang_state *state, const struct ct_com
 {
     struct ct_comm_end *end = &state->comms[comm->index];
     const struct ct_operation *first = NULL;
-    enum ct_hang_argument argument = are_all_alike(comm, members, counts, &first) ? CT_ARGUMENT_ORDER : 1;
+    enum ct_argument argument = are_all_alike(comm, members, counts, &first) ? CT_ARGUMENT_ORDER : 1;
     while (argument < CT_ARGUMENT_ORDER && !is_disputed(comm, members, counts, argument))
         argument++;
     if (first == NULL || (end->disputed != 0 && end->disputed < first->sequence))
@@ -175,15 +121,11 @@ void ct_hang_compare_collective(struct ct_hang_state *state, const struct ct_com
         note_dispute(state, comm, members, counts, finding);
 }
 
-/* NCCL needs equal sizes. MPI needs only room, and a receive that has ended no longer shows the size of its buffer. */
 void ct_hang_compare_message(struct ct_hang_state *state, const struct ct_endpoint *send,
                              const struct ct_endpoint *receive)
 {
-    uint64_t sent = send->operation.bytes, room = receive->operation.bytes;
-    bool fits = send->operation.flags & CT_FLAG_ON_STREAM
-                    ? sent == room
-                    : sent <= room || ct_hang_place_of(receive).stage == CT_STAGE_FINISHED;
-    if (fits || ((send->operation.flags | receive->operation.flags) & (CT_FLAG_PARTITIONED | CT_FLAG_NO_ARGS)))
+    if (ct_rule_message_fits(&send->operation, &receive->operation,
+                             ct_hang_place_of(receive).stage == CT_STAGE_FINISHED))
         return;
     enum ct_library library = send->operation.comm->library;
     if (!ct_hang_is_whole(state, send->location->process, library) ||

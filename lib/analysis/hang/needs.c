@@ -135,12 +135,11 @@ static uint32_t need_of_collective(struct ct_hang_state *state, const struct ct_
     const struct ct_operation *operation = &open->place.operation;
     struct ct_hang_instance *instance = open->instance;
     ct_hang_link_instance(state, instance);
-    *is_firm = ct_hang_needs_everyone(operation);
+    enum ct_need need = ct_rule_need(operation);
+    *is_firm = need == CT_NEED_EVERYONE;
     if (*is_firm)
         return instance->all;
-    bool needs_root = (operation->op == CT_OP_BROADCAST || operation->op == CT_OP_SCATTER) && operation->bytes > 0 &&
-                      (uint32_t)operation->peer < instance->shown.comm->size;
-    *is_firm = needs_root && instance->shown.stages[operation->peer] == CT_STAGE_ABSENT;
+    *is_firm = need == CT_NEED_ROOT && instance->shown.stages[operation->peer] == CT_STAGE_ABSENT;
     return *is_firm ? need_arrival(state, instance, (uint32_t)operation->peer) : instance->some;
 }
 

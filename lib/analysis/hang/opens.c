@@ -6,16 +6,6 @@
 /* CUDA's handles up to this one name a default stream, which differs by device. This one also differs by thread. */
 #define PER_THREAD_STREAM 2
 
-int32_t ct_hang_peer(const struct ct_operation *operation)
-{
-    if (operation->peer == CT_PEER_ANY)
-        return CT_PEER_ANY;
-    if (operation->comm == NULL || (uint32_t)operation->peer >= operation->comm->size)
-        return CT_PEER_NONE;
-    int32_t rank = operation->comm->members[operation->peer].rank;
-    return rank >= 0 ? rank : CT_PEER_NONE;
-}
-
 static enum ct_hang_stage stage_of(const struct ct_endpoint *endpoint)
 {
     if (!(endpoint->operation.flags & CT_FLAG_ON_STREAM))
@@ -74,7 +64,7 @@ static struct ct_open *keep_if_open(struct ct_hang_state *state, const struct ct
     const struct ct_operation *operation = &endpoint->operation;
     if (stage == CT_STAGE_ENQUEUED &&
         ((other != NULL && stage_of(other) != CT_STAGE_QUEUED) || operation->op != CT_OP_RECV ||
-         operation->bytes == 0 || ct_hang_peer(operation) < 0 ||
+         operation->bytes == 0 || ct_operation_peer_rank(operation) < 0 ||
          !ct_hang_is_whole(state, operation->comm->members[operation->peer].process, operation->comm->library) ||
          !ct_hang_is_whole(state, endpoint->location->process, operation->comm->library)))
         return NULL;
@@ -86,7 +76,7 @@ static struct ct_open *keep_if_open(struct ct_hang_state *state, const struct ct
 static void keep_stray(struct ct_hang_state *state, const struct ct_endpoint *send)
 {
     const struct ct_operation *operation = &send->operation;
-    if (ct_hang_peer(operation) < 0 || (operation->flags & CT_FLAG_ON_STREAM))
+    if (ct_operation_peer_rank(operation) < 0 || (operation->flags & CT_FLAG_ON_STREAM))
         return;
     const struct ct_process *receiver = operation->comm->members[operation->peer].process;
     if (ct_hang_is_whole(state, receiver, operation->comm->library) &&

@@ -104,7 +104,7 @@ static inline struct ct_process_end *ct_hang_end_of(const struct ct_hang_state *
 static inline bool ct_hang_is_whole(const struct ct_hang_state *state, const struct ct_process *process,
                                     enum ct_library library)
 {
-    return process != NULL && !((process->incomplete | ct_hang_end_of(state, process)->doubtful) & 1U << library);
+    return ct_rule_is_whole(process, library) && !(ct_hang_end_of(state, process)->doubtful & 1U << library);
 }
 
 static inline void ct_hang_note_doubt(struct ct_hang_state *state, const struct ct_endpoint *endpoint)
@@ -131,7 +131,6 @@ bool ct_hang_has_counterpart(const struct ct_hang_state *state, const struct ct_
 /* instances.c */
 void ct_hang_take_collective(void *context, const struct ct_comm *comm, const struct ct_endpoint *members);
 void ct_hang_settle_instances(struct ct_hang_state *state);
-bool ct_hang_needs_everyone(const struct ct_operation *operation);
 const struct ct_hang_place *ct_hang_departure(const struct ct_hang_state *state, const struct ct_comm *comm,
                                               uint32_t member);
 void ct_hang_instance_free(struct ct_hang_instance *instance);

@@ -136,14 +136,13 @@ static void link_polls(struct ct_hang_state *state, struct ct_process_end *end, 
 static bool surely_waits_for(const struct ct_thread_end *thread, const struct ct_open *open)
 {
     const struct ct_hang_place *place = &thread->place;
-    const char *name = place->function != NULL ? place->function->name : "";
     if (place->kind != CT_PLACE_CALL)
         return false;
     if (place->function->library != CT_LIBRARY_CUDA)
         return open->call == thread->call;
-    if (strcmp(name, "cudaDeviceSynchronize") == 0 || strcmp(name, "cuCtxSynchronize") == 0)
+    if (place->function->traits & CT_TRAIT_AWAITS_DEVICE)
         return true;
-    return strstr(name, "StreamSynchronize") != NULL && place->operation.function != NULL &&
+    return (place->function->traits & CT_TRAIT_AWAITS_STREAM) && place->operation.function != NULL &&
            place->operation.stream == open->place.operation.stream;
 }
 

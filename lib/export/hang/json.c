@@ -50,7 +50,7 @@ static json_t *make_operation(const struct ct_phrasing *phrasing, const struct c
     const struct ct_operation *operation = &place->operation;
     if (operation->function == NULL)
         return NULL;
-    int32_t peer = ct_hang_peer(operation);
+    int32_t peer = ct_operation_peer_rank(operation);
     bool is_message = ct_op_class(operation->op) == CT_CLASS_POINT;
     bool has_tag = is_message && operation->tag != CT_TAG_ANY && !(operation->flags & CT_FLAG_ON_STREAM);
     bool is_collective = ct_op_class(operation->op) == CT_CLASS_COLLECTIVE;

@@ -27,7 +27,7 @@ const char *ct_phrase_stage(enum ct_hang_stage stage)
     return words[stage];
 }
 
-const char *ct_phrase_argument(enum ct_hang_argument argument)
+const char *ct_phrase_argument(enum ct_argument argument)
 {
     static const char *const words[] = {NULL,    "operation",    "root",      "type",
                                         "count", "receive size", "reduction", "order"};
@@ -67,7 +67,7 @@ static void write_number(const struct ct_phrasing *phrasing, uint64_t sequence)
 static void write_message(const struct ct_phrasing *phrasing, const struct ct_operation *operation)
 {
     const char *direction = operation->op == CT_OP_SEND ? "to" : "from";
-    int32_t peer = ct_hang_peer(operation);
+    int32_t peer = ct_operation_peer_rank(operation);
     if (peer == CT_PEER_ANY)
         fprintf(phrasing->out, " %s any rank", direction);
     else if (peer >= 0 && !phrasing->is_general)

@@ -13,7 +13,7 @@ struct ct_phrasing {
 const char *ct_phrase_verdict(enum ct_hang_verdict verdict);
 const char *ct_phrase_fate(enum ct_hang_fate fate);
 const char *ct_phrase_stage(enum ct_hang_stage stage);
-const char *ct_phrase_argument(enum ct_hang_argument argument);
+const char *ct_phrase_argument(enum ct_argument argument);
 
 /* NULL if it is unknown. */
 const char *ct_phrase_site(const struct ct_phrasing *phrasing, const struct ct_process *process, uint64_t site);
@@ -34,8 +34,7 @@ int32_t *ct_phrase_members(const struct ct_hang_collective *collective, enum ct_
 /* In sentences.c. Neither ends with a full stop. */
 void ct_phrase_finding(const struct ct_phrasing *phrasing, const struct ct_hang_finding *finding);
 void ct_phrase_summary(const struct ct_phrasing *phrasing);
-void ct_phrase_value(const struct ct_phrasing *phrasing, const struct ct_hang_place *place,
-                     enum ct_hang_argument argument);
+void ct_phrase_value(const struct ct_phrasing *phrasing, const struct ct_hang_place *place, enum ct_argument argument);
 
 /* What to do next, or NULL. */
 const char *ct_phrase_advice(const struct ct_hang *hang);

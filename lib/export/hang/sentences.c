@@ -110,15 +110,14 @@ static void say_stray(const struct ct_phrasing *phrasing, const struct ct_hang_f
     ct_phrase_operation(phrasing, &finding->stray->operation);
 }
 
-void ct_phrase_value(const struct ct_phrasing *phrasing, const struct ct_hang_place *place,
-                     enum ct_hang_argument argument)
+void ct_phrase_value(const struct ct_phrasing *phrasing, const struct ct_hang_place *place, enum ct_argument argument)
 {
     const struct ct_operation *operation = &place->operation;
     const char *type = ct_datatype_label(operation->type);
     if (argument == CT_ARGUMENT_OPERATION)
         say(phrasing, operation->function->name);
     else if (argument == CT_ARGUMENT_ROOT)
-        fprintf(phrasing->out, "rank %d", ct_hang_peer(operation));
+        fprintf(phrasing->out, "rank %d", ct_operation_peer_rank(operation));
     else if (argument == CT_ARGUMENT_TYPE)
         say(phrasing, type);
     else if (argument == CT_ARGUMENT_REDUCTION)

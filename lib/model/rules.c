@@ -1,0 +1,121 @@
+/* The rules, as tables where they can be. */
+#include "lib/model/rules.h"
+
+#include <string.h>
+
+enum flow {
+    NO_FIXED_FLOW,
+    FROM_ROOT,
+    TO_ROOT,
+    AMONG_ALL,
+};
+
+static const struct collective {
+    enum flow flow;
+    bool has_one_size;       /* all members pass the same */
+    bool receives_from_each; /* a block of a size that the receiver states */
+} collectives[] = {
+    [CT_OP_BROADCAST] = {FROM_ROOT, true, false},  [CT_OP_SCATTER] = {FROM_ROOT, true, false},
+    [CT_OP_GATHER] = {TO_ROOT, true, false},       [CT_OP_REDUCE] = {TO_ROOT, true, false},
+    [CT_OP_ALL_GATHER] = {AMONG_ALL, true, true},  [CT_OP_ALL_TO_ALL] = {AMONG_ALL, true, true},
+    [CT_OP_ALL_REDUCE] = {AMONG_ALL, true, false}, [CT_OP_REDUCE_SCATTER] = {AMONG_ALL, true, false},
+    [CT_OP_SCAN] = {NO_FIXED_FLOW, true, false},   [CT_OP_EXSCAN] = {NO_FIXED_FLOW, true, false},
+};
+
+/* A journal gives these functions the same operation as others that behave differently. */
+static const struct {
+    const char *name;
+    uint32_t traits;
+} functions[] = {
+    {"cudaDeviceSynchronize", CT_TRAIT_AWAITS_DEVICE}, {"cuCtxSynchronize", CT_TRAIT_AWAITS_DEVICE},
+    {"cudaStreamSynchronize", CT_TRAIT_AWAITS_STREAM}, {"cuStreamSynchronize", CT_TRAIT_AWAITS_STREAM},
+    {"ncclCommAbort", CT_TRAIT_ABANDONS_WORK},
+};
+
+/* The table says nothing of v and w forms, nor of inter-communicators, where sizes differ from member to member. */
+static struct collective rule_of(const struct ct_operation *operation)
+{
+    bool is_regular = (size_t)operation->op < CT_LENGTH(collectives) && operation->comm != NULL &&
+                      !(operation->comm->flags & CT_OBJECT_INTER) && !(operation->flags & CT_FLAG_VARYING);
+    return is_regular ? collectives[operation->op] : (struct collective){0};
+}
+
+enum ct_need ct_rule_need(const struct ct_operation *operation)
+{
+    if (operation->comm == NULL)
+        return CT_NEED_UNKNOWN;
+    if (operation->op == CT_OP_BARRIER)
+        return operation->comm->flags & CT_OBJECT_INTER ? CT_NEED_UNKNOWN : CT_NEED_EVERYONE;
+    if (operation->bytes == 0 || (size_t)operation->op >= CT_LENGTH(collectives))
+        return CT_NEED_UNKNOWN;
+    if (collectives[operation->op].flow == FROM_ROOT)
+        return (uint32_t)operation->peer < operation->comm->size ? CT_NEED_ROOT : CT_NEED_UNKNOWN;
+    enum flow flow = rule_of(operation).flow;
+    return flow == AMONG_ALL || (flow == TO_ROOT && operation->peer == operation->self) ? CT_NEED_EVERYONE
+                                                                                        : CT_NEED_UNKNOWN;
+}
+
+/* NCCL and NVSHMEM care for the type only where they compute with it. */
+static bool has_binding_type(const struct ct_operation *operation)
+{
+    bool reduces = operation->reduction != CT_REDUCTION_NONE;
+    return operation->type > CT_TYPE_BYTE && operation->bytes > 0 && !(operation->flags & CT_FLAG_TYPED) &&
+           !(operation->comm->flags & CT_OBJECT_INTER) &&
+           (reduces || (rule_of(operation).has_one_size && operation->comm->library == CT_LIBRARY_MPI));
+}
+
+/* In MPI the blocking and the non-blocking form of a collective do not match, nor do the plain and the v form. */
+static uint32_t form_of(const struct ct_operation *operation)
+{
+    return operation->comm->library == CT_LIBRARY_MPI
+               ? operation->flags & (CT_FLAG_NONBLOCKING | CT_FLAG_VARYING | CT_FLAG_TYPED)
+               : 0;
+}
+
+uint64_t ct_rule_argument(const struct ct_operation *operation, enum ct_argument argument)
+{
+    if (operation->flags & CT_FLAG_NO_ARGS)
+        return CT_ANY_VALUE;
+    switch (argument) {
+    case CT_ARGUMENT_OPERATION:
+        return ct_word_pair(operation->op, form_of(operation));
+    case CT_ARGUMENT_ROOT:
+        return operation->peer >= 0 && !(operation->comm->flags & CT_OBJECT_INTER) &&
+                       ct_op_class(operation->op) == CT_CLASS_COLLECTIVE
+                   ? (uint64_t)operation->peer
+                   : CT_ANY_VALUE;
+    case CT_ARGUMENT_TYPE:
+        return has_binding_type(operation) ? operation->type : CT_ANY_VALUE;
+    case CT_ARGUMENT_COUNT:
+        return rule_of(operation).has_one_size ? operation->bytes : CT_ANY_VALUE;
+    case CT_ARGUMENT_RECEIVE_SIZE:
+        return rule_of(operation).receives_from_each && operation->recv_block != 0 ? operation->recv_block
+                                                                                   : CT_ANY_VALUE;
+    case CT_ARGUMENT_REDUCTION:
+        return operation->reduction != CT_REDUCTION_NONE && operation->bytes > 0 ? operation->reduction : CT_ANY_VALUE;
+    default:
+        return CT_ANY_VALUE;
+    }
+}
+
+bool ct_rule_contradicts_itself(const struct ct_operation *operation)
+{
+    return operation->send_block != operation->recv_block && rule_of(operation).has_one_size &&
+           !(operation->flags & (CT_FLAG_NO_SEND | CT_FLAG_NO_RECV | CT_FLAG_NO_ARGS));
+}
+
+bool ct_rule_message_fits(const struct ct_operation *send, const struct ct_operation *receive, bool was_received)
+{
+    if ((send->flags | receive->flags) & (CT_FLAG_PARTITIONED | CT_FLAG_NO_ARGS))
+        return true;
+    return send->flags & CT_FLAG_ON_STREAM ? send->bytes == receive->bytes
+                                           : send->bytes <= receive->bytes || was_received;
+}
+
+uint32_t ct_rule_traits(const char *name, size_t length)
+{
+    for (size_t i = 0; i < CT_LENGTH(functions); i++)
+        if (strlen(functions[i].name) == length && memcmp(functions[i].name, name, length) == 0)
+            return functions[i].traits;
+    return 0;
+}

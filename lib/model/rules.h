@@ -1,0 +1,68 @@
+/* What an operation needs of other ranks, and on which of its arguments they must agree. Waits, clocks, the checks of
+ * `report` and the verdicts of `hang` all ask here, so that they cannot contradict each other. */
+#pragma once
+
+#include "lib/model/event.h"
+
+/* Who must have begun a collective before this member can end it, whatever algorithm the library chooses. */
+enum ct_need {
+    CT_NEED_UNKNOWN, /* the library may let it leave at once, or keep it until all have come */
+    CT_NEED_ROOT,
+    CT_NEED_EVERYONE,
+};
+
+enum ct_need ct_rule_need(const struct ct_operation *operation);
+
+/* The arguments of a collective on which its members must agree, in the order in which they are compared. */
+enum ct_argument {
+    CT_ARGUMENT_NONE,
+    CT_ARGUMENT_OPERATION,
+    CT_ARGUMENT_ROOT,
+    CT_ARGUMENT_TYPE,
+    CT_ARGUMENT_COUNT,
+    CT_ARGUMENT_RECEIVE_SIZE,
+    CT_ARGUMENT_REDUCTION,
+    CT_ARGUMENT_ORDER, /* of several collectives, and so no argument of any one */
+};
+
+/* A number that must be equal in all members, or CT_ANY_VALUE if the argument does not bind this one. Only what the
+ * library forbids is a dispute: MPI lets four int32 meet one derived type of 16 bytes. */
+#define CT_ANY_VALUE UINT64_MAX
+uint64_t ct_rule_argument(const struct ct_operation *operation, enum ct_argument argument);
+
+/* A quick proof that two members agree on every argument. They may also agree if it is false. */
+CT_INLINE bool ct_rule_are_alike(const struct ct_operation *a, const struct ct_operation *b)
+{
+    return a->function == b->function && a->bytes == b->bytes && a->peer == b->peer && a->type == b->type &&
+           a->reduction == b->reduction && a->recv_block == b->recv_block;
+}
+
+/* Whether a member gives the others blocks of another size than it expects from them. */
+bool ct_rule_contradicts_itself(const struct ct_operation *operation);
+
+/* NCCL needs a message's two sizes to be equal. MPI needs only room, and once a receive has ended it shows the size of
+ * the message and no longer that of its buffer. */
+bool ct_rule_message_fits(const struct ct_operation *send, const struct ct_operation *receive, bool was_received);
+
+/* Whether the member is giving the communicator up. If others are using it just then, it is absent from their
+ * collective, and not in a different one. */
+CT_INLINE bool ct_rule_leaves(const struct ct_operation *operation)
+{
+    return operation->op == CT_OP_DESTROY || operation->op == CT_OP_FINALIZE || operation->op == CT_OP_ABORT;
+}
+
+/* Whether the journal holds all that the process has done in this library. `process` may be NULL. */
+CT_INLINE bool ct_rule_is_whole(const struct ct_process *process, enum ct_library library)
+{
+    return process != NULL && !(process->incomplete & 1U << library);
+}
+
+/* Whether it also will do no more, so that what is not in its journal never happened. */
+CT_INLINE bool ct_rule_is_final(const struct ct_process *process, enum ct_library library)
+{
+    return ct_rule_is_whole(process, library) &&
+           (process->state == CT_PROCESS_EXITED || process->state == CT_PROCESS_DEAD);
+}
+
+/* The enum ct_trait bits of the function with this name. */
+uint32_t ct_rule_traits(const char *name, size_t length);
