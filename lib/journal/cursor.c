@@ -198,7 +198,8 @@ static bool next_after_chunk(struct ct_journal_cursor *cursor, struct ct_record 
         bool hole = more && (!cursor->chunk_is_whole || cursor->place->block.chunk != cursor->next_chunk);
         /* A running process fills such a hole soon. Up to it, the stream is a true picture of one moment. */
         const struct ct_journal_info *info = &cursor->journal->info;
-        if (hole && !damaged && info->spool == CT_SPOOL_LIVE && info->damaged_bytes == 0 && cursor->next_chunk != 0)
+        if (hole && !damaged && info->spool == CT_SPOOL_LIVE && info->damaged_bytes == 0 && info->status.dropped == 0 &&
+            cursor->next_chunk != 0)
             more = hole = false;
 
         cursor->finished = !more;

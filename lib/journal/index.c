@@ -20,7 +20,8 @@
 struct opening {
     struct ct_journal *journal;
     uint64_t unfinished;
-    bool found; /* the last file that was asked for */
+    uint64_t newest_file; /* of the numbered ones that were found */
+    bool found;           /* the last file that was asked for */
     struct ct_error *error;
 };
 
@@ -78,6 +79,8 @@ static bool scan_numbered_file(struct opening *opening, const char *stem, uint64
         return ct_error_set(opening->error, errno, "cannot read %s", stem);
     bool scanned = scan_file(opening, path, journal->info.spool == CT_SPOOL_LIVE);
     *is_first &= !opening->found;
+    if (opening->found)
+        opening->newest_file = number;
     return scanned;
 }
 
@@ -119,6 +122,8 @@ static bool scan_all(struct ct_journal *journal, const struct ct_journal_files *
     ct_file_path(path, "%s" CT_JOURNAL_SUFFIX, files->stem);
     if (!scan_file(&opening, path, false) || !scan_numbered_files(&opening, files))
         return false;
+    /* A running process may have made its first numbered file since the folder was listed. */
+    info->lacks_files = opening.newest_file < info->status.newest_file && info->spool != CT_SPOOL_LIVE;
     /* A write that the process did not finish is harmless while the spool has those bytes too. */
     if (info->spool == CT_SPOOL_ABSENT && info->loss.code == 0)
         info->damaged_bytes += opening.unfinished;

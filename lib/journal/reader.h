@@ -31,6 +31,10 @@ struct ct_journal_info {
     enum ct_journal_spool spool;
     uint64_t damaged_bytes; /* found while opening; cursors report what they find later as CT_RECORD_GAP */
     struct ct_loss loss;    /* if its code is not 0, the journal ends where its file could no longer be written */
+    /* The larger numbers of those in its file and its spool. CT_STATUS_BEHIND is the spool's, if there is one. */
+    struct ct_status status;
+    bool has_status;                       /* journals of format 1 have none */
+    bool lacks_files;                      /* its newest numbered files are gone */
     const struct ct_clock_sample *samples; /* in order of time; about one a second, thinned out for long runs */
     size_t sample_count;
     uint64_t first_ticks, last_ticks; /* no sample or record lies outside them */

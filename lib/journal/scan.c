@@ -110,12 +110,29 @@ static bool end_checkpoint(struct ct_journal *journal, const struct source *sour
     return true;
 }
 
+static uint64_t larger(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* The spool is scanned before the file, and knows better whether the process is further. */
+static void add_status(struct ct_journal_info *info, struct ct_status status)
+{
+    uint64_t ignored = info->has_status ? CT_STATUS_BEHIND : 0;
+    info->status = (struct ct_status){.blocked_ns = larger(info->status.blocked_ns, status.blocked_ns),
+                                      .dropped = larger(info->status.dropped, status.dropped),
+                                      .newest_file = larger(info->status.newest_file, status.newest_file),
+                                      .flags = info->status.flags | (status.flags & ~ignored)};
+    info->has_status = true;
+}
+
 /* False if the block is damaged. */
 static bool add_block(struct ct_journal *journal, struct source *source, const struct ct_block_place *place)
 {
     struct ct_clock_sample sample;
     struct ct_poll_run polls = {0};
     struct ct_loss loss;
+    struct ct_status status;
     switch (place->block.type) {
     case CT_BLOCK_RECORDS:
     case CT_BLOCK_LAST_RECORDS:
@@ -140,6 +157,11 @@ static bool add_block(struct ct_journal *journal, struct source *source, const s
         if (!read_payload(source, place, sizeof loss, &loss))
             return false;
         journal->info.loss = loss;
+        return true;
+    case CT_BLOCK_STATUS:
+        if (!read_payload(source, place, sizeof status, &status))
+            return false;
+        add_status(&journal->info, status);
         return true;
     default:
         return true;
