@@ -2,7 +2,12 @@ load("//tools/rules:cc.bzl", "ct_cc_library", "ct_cc_test")
 
 ct_cc_library(
     name = "spool",
-    srcs = ["salvage.c"],
+    srcs = [
+        "salvage.c",
+        "spool.c",
+        "spool_file.h",
+        "sweep.c",
+    ],
     hdrs = ["spool.h"],
     visibility = [
         "//lib/doctor:__pkg__",
@@ -14,14 +19,22 @@ ct_cc_library(
 ct_cc_library(
     name = "writer",
     srcs = [
+        "disk.c",
+        "disk.h",
         "drain.c",
         "drain.h",
         "output.c",
         "output.h",
         "pool.c",
         "pool.h",
+        "progress.c",
+        "progress.h",
+        "pump.c",
+        "pump.h",
         "segments.c",
         "segments.h",
+        "troubles.c",
+        "troubles.h",
         "writer.c",
     ],
     hdrs = ["writer.h"],

@@ -1,17 +1,19 @@
 #include "lib/journal/drain.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/options.h"
+#include "lib/format/records.h"
+#include "lib/journal/progress.h"
 
 /* An item is at most two blocks. */
 #define ITEMS_PER_BATCH (CT_OUTPUT_BATCH / 2)
-
-static const struct ct_block loss_block = {.type = CT_BLOCK_LOSS, .length = sizeof(struct ct_loss)};
 
 static bool keeps_all(const struct ct_drain *drain)
 {
@@ -24,39 +26,87 @@ static void check(struct ct_drain *drain, bool succeeded)
         drain->loss.code = (uint64_t)errno;
 }
 
-static void write_sample(struct ct_drain *drain, struct ct_output *output)
+static void write_sample(struct ct_drain *drain, struct ct_output *output, struct ct_clock_sample sample)
 {
-    struct ct_clock_sample sample = ct_clock_sample();
     ct_output_add(output, (struct ct_block){.type = CT_BLOCK_CLOCK, .length = sizeof sample}, &sample);
     check(drain, ct_output_flush(output));
 }
 
+static void add_first_blocks(struct ct_drain *drain)
+{
+    ct_output_add(&drain->output, (struct ct_block){.type = CT_BLOCK_LOSS, .length = sizeof drain->loss}, &drain->loss);
+    ct_output_add(&drain->output, (struct ct_block){.type = CT_BLOCK_STATUS, .length = sizeof drain->status},
+                  &drain->status);
+}
+
+static bool left_room(const struct ct_drain *drain)
+{
+    return drain->output.was_refused || drain->events->was_refused;
+}
+
+static struct ct_status status_now(const struct ct_drain *drain, bool is_closing)
+{
+    const struct ct_spool_header *header = drain->pool->header;
+    return (struct ct_status){.blocked_ns = header->blocked_ns,
+                              .dropped = header->dropped,
+                              .newest_file = drain->segments.newest,
+                              .flags = (header->is_watched || is_closing ? 0 : CT_STATUS_BEHIND) |
+                                       (left_room(drain) ? CT_STATUS_LEFT_ROOM : 0)};
+}
+
+static void update_first_blocks(struct ct_drain *drain, bool is_closing)
+{
+    struct ct_status status = status_now(drain, is_closing);
+    if (drain->loss.code == 0 && memcmp(&status, &drain->status, sizeof status) == 0)
+        return;
+    drain->status = status;
+    add_first_blocks(drain);
+    ct_output_rewrite_first(&drain->output);
+}
+
+bool ct_drain_has_failed(const struct ct_drain *drain, struct ct_error *error)
+{
+    if (drain->loss.code == 0)
+        return false;
+    if (left_room(drain))
+        ct_error_set(error, 0, "No space left for %s: the last %.1f MiB of its disk are left to the program",
+                     drain->output.path, (double)drain->disk.free / (1 << 20));
+    else
+        ct_error_set(error, (int)drain->loss.code, "cannot write %s", drain->output.path);
+    return true;
+}
+
 bool ct_drain_open(struct ct_drain *drain, struct ct_pool *pool, const struct ct_writer_config *config,
-                   struct ct_error *error)
+                   const char *stem, struct ct_error *error)
 {
     char path[PATH_MAX];
     drain->pool = pool;
     drain->events = config->keep_bytes == CT_SIZE_ALL ? &drain->output : &drain->segments.output;
-    if (!ct_file_path(path, "%s" CT_JOURNAL_SUFFIX, config->stem))
-        return ct_error_set(error, errno, "cannot create %s", config->stem);
+    drain->output.disk = &drain->disk;
+    if (!ct_file_path(path, "%s" CT_JOURNAL_SUFFIX, stem))
+        return ct_error_set(error, errno, "cannot create %s", stem);
     if (!ct_output_create(&drain->output, path, config->file_mode, error))
         return false;
-    ct_output_add(&drain->output, loss_block, &drain->loss);
-    write_sample(drain, &drain->output);
+    ct_pool_set_stem(pool, stem);
+    ct_disk_open(&drain->disk, drain->output.fd, config->job_size, config->keep_bytes);
+    drain->status = status_now(drain, false);
+    add_first_blocks(drain);
+    write_sample(drain, &drain->output, pool->header->first_sample);
     if (drain->loss.code == 0 && !keeps_all(drain))
-        check(drain, ct_segments_open(&drain->segments, config->stem, config->file_mode, config->keep_bytes));
-    if (drain->loss.code == 0)
+        check(drain, ct_segments_open(&drain->segments, stem, config->file_mode, config->keep_bytes, &drain->disk));
+    if (!ct_drain_has_failed(drain, error))
         return true;
     ct_output_close(&drain->output);
     unlink(path);
-    return ct_error_set(error, (int)drain->loss.code, "cannot write %s", path);
+    return false;
 }
 
 /* Acquiring `used` makes the bytes below it visible. */
 static void look_at(struct ct_chunk *chunk, bool full, struct ct_drain_item *item)
 {
     struct ct_chunk_header *header = &chunk->header;
-    *item = (struct ct_drain_item){chunk, atomic_load_explicit(&header->used, memory_order_acquire), full, {{0}, {{0}}}};
+    *item =
+        (struct ct_drain_item){chunk, atomic_load_explicit(&header->used, memory_order_acquire), full, {{0}, {{0}}}};
     struct ct_poll_run polls = ct_chunk_polls(chunk);
     /* The run of polls belongs to this `used` only if no record has been added meanwhile. */
     if (polls.first.count != 0 && polls.first.end != header->written_poll_end && header->used == item->used)
@@ -69,7 +119,9 @@ static size_t collect(struct ct_drain *drain, size_t count, bool definitions, bo
     for (uint32_t i = 0; i < chunk_count; i++) {
         struct ct_chunk *chunk = drain->pool->chunks[i];
         uint32_t state = atomic_load_explicit(&chunk->header.state, memory_order_acquire);
-        bool wanted = state == CT_CHUNK_FULL || (state == CT_CHUNK_OPEN && open_too);
+        if (state == CT_CHUNK_OPEN && atomic_compare_exchange_strong(&chunk->header.state, &state, CT_CHUNK_SEEN))
+            state = CT_CHUNK_SEEN;
+        bool wanted = state == CT_CHUNK_FULL || (state == CT_CHUNK_SEEN && open_too);
         if (wanted && (chunk->header.stream == CT_STREAM_DEFINITIONS) == definitions)
             look_at(chunk, state == CT_CHUNK_FULL, &drain->items[count++]);
     }
@@ -106,14 +158,15 @@ static void add_item(struct ct_drain *drain, const struct ct_drain_item *item)
     }
 }
 
-static void count_lost(struct ct_drain *drain, const struct ct_drain_item *item)
+uint64_t ct_drain_count_unwritten(struct ct_decoder *decoder, const struct ct_chunk *chunk, uint32_t used)
 {
-    struct ct_decoder *decoder = &drain->decoder;
-    const uint8_t *first_lost = item->chunk->bytes + item->chunk->header.written;
-    ct_decoder_begin(decoder, item->chunk->bytes, item->used);
+    uint64_t count = 0;
+    const uint8_t *first = chunk->bytes + chunk->header.written;
+    ct_decoder_begin(decoder, chunk->bytes, used);
     for (struct ct_record record; ct_decoder_next(decoder, &record);)
-        drain->loss.records +=
-            decoder->next > first_lost && (record.type == CT_RECORD_ENTER || record.type == CT_RECORD_NOTE);
+        count += decoder->next > first &&
+                 (record.type == CT_RECORD_ENTER || (record.type == CT_RECORD_NOTE && record.kind != CT_NOTE_STALL));
+    return count;
 }
 
 static void write_batch(struct ct_drain *drain, const struct ct_drain_item *items, size_t count)
@@ -125,7 +178,7 @@ static void write_batch(struct ct_drain *drain, const struct ct_drain_item *item
     for (const struct ct_drain_item *item = items; item != items + count; item++) {
         struct ct_chunk_header *header = &item->chunk->header;
         if (drain->loss.code != 0 && header->stream != CT_STREAM_DEFINITIONS)
-            count_lost(drain, item);
+            drain->loss.records += ct_drain_count_unwritten(&drain->decoder, item->chunk, item->used);
         header->written = item->used;
         if (item->polls.first.count != 0)
             header->written_poll_end = item->polls.first.end;
@@ -161,13 +214,26 @@ static void begin_segment(struct ct_drain *drain, size_t count)
     }
 }
 
+static void push(struct ct_drain *drain)
+{
+    uint64_t began = ct_clock_monotonic_ns();
+    ct_output_push(&drain->output);
+    if (!keeps_all(drain))
+        ct_output_push(drain->events);
+    ct_disk_note_push(&drain->disk, began);
+}
+
 void ct_drain_pass(struct ct_drain *drain, bool everything)
 {
+    ct_progress_step();
+    /* The totals of COMMTRACE_KEEP cannot be carried over a gap. */
+    if (!keeps_all(drain) && drain->pool->header->dropped != 0 && drain->loss.code == 0)
+        drain->loss.code = ETIMEDOUT;
     uint64_t horizon = ct_clock_now();
     /* Definitions are looked at last and written first, so no record reaches the file before its meaning. */
     size_t count = collect(drain, collect(drain, 0, false, everything || !keeps_all(drain)), true, true);
     qsort(drain->items, count, sizeof drain->items[0], compare_items);
-    if (!keeps_all(drain))
+    if (!keeps_all(drain) && drain->loss.code == 0)
         fold(drain, count, horizon);
     for (size_t i = 0; i < count; i += ITEMS_PER_BATCH)
         write_batch(drain, &drain->items[i], count - i < ITEMS_PER_BATCH ? count - i : ITEMS_PER_BATCH);
@@ -176,9 +242,10 @@ void ct_drain_pass(struct ct_drain *drain, bool everything)
     if (is_due)
         begin_segment(drain, count);
     if ((everything || is_due) && drain->loss.code == 0)
-        write_sample(drain, drain->events);
-    if (drain->loss.code != 0)
-        ct_output_rewrite_first(&drain->output, loss_block, &drain->loss);
+        write_sample(drain, drain->events, ct_clock_sample());
+    update_first_blocks(drain, false);
+    if (everything && ct_disk_push_is_due(&drain->disk))
+        push(drain);
 }
 
 void ct_drain_close(struct ct_drain *drain)
@@ -187,14 +254,15 @@ void ct_drain_close(struct ct_drain *drain)
         if (drain->segments.keep == 0 && drain->loss.code == 0)
             check(drain, ct_segments_advance(&drain->segments));
         if (drain->loss.code == 0)
-            write_sample(drain, drain->events);
+            write_sample(drain, drain->events, ct_clock_sample());
         check(drain, ct_output_close(drain->events));
     }
+    update_first_blocks(drain, true);
     check(drain, ct_output_close(&drain->output));
 }
 
-void ct_drain_abandon(struct ct_drain *drain)
+void ct_drain_release_descriptors(struct ct_drain *drain)
 {
-    ct_output_close(drain->events);
-    ct_output_close(&drain->output);
+    check(drain, ct_output_close(drain->events));
+    check(drain, ct_output_close(&drain->output));
 }

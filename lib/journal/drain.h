@@ -20,7 +20,9 @@ struct ct_drain {
     struct ct_output output;
     struct ct_output *events; /* the same, or under COMMTRACE_KEEP that of `segments` */
     struct ct_segments segments;
-    struct ct_loss loss; /* after the first failure nothing more is appended, so the journal has no holes */
+    struct ct_loss loss;     /* after the first failure nothing more is appended, so the journal has no holes */
+    struct ct_status status; /* as the file has it */
+    struct ct_disk disk;
     struct ct_decoder decoder;
     struct ct_drain_item items[CT_SPOOL_MAX_CHUNKS];
     struct ct_fold_chunk fold_chunks[CT_SPOOL_MAX_CHUNKS];
@@ -28,12 +30,18 @@ struct ct_drain {
 
 /* `drain` must be all zeros. */
 bool ct_drain_open(struct ct_drain *drain, struct ct_pool *pool, const struct ct_writer_config *config,
-                   struct ct_error *error);
+                   const char *stem, struct ct_error *error);
 
 /* Writes and frees the full chunks. With `everything`, also what the open ones hold so far, and a clock sample. */
 void ct_drain_pass(struct ct_drain *drain, bool everything);
 
 void ct_drain_close(struct ct_drain *drain);
 
-/* For a forked child: closes the files and writes nothing. */
-void ct_drain_abandon(struct ct_drain *drain);
+/* Whether the journal has ended early, and why. */
+bool ct_drain_has_failed(const struct ct_drain *drain, struct ct_error *error);
+
+/* Closes the files for now. The next pass opens them again. */
+void ct_drain_release_descriptors(struct ct_drain *drain);
+
+/* The calls and notes below `used` that have not been written. `decoder` is only room to work in. */
+uint64_t ct_drain_count_unwritten(struct ct_decoder *decoder, const struct ct_chunk *chunk, uint32_t used);

@@ -5,23 +5,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/base/descriptors.h"
 #include "lib/base/file.h"
+#include "lib/journal/progress.h"
 
-/* A program that has closed a standard stream expects its next file to take that number. */
-static int open_above_streams(const char *path, int flags, mode_t mode)
+static int open_high(const char *path, int flags, mode_t mode)
 {
-    int fd = open(path, flags | O_WRONLY | O_CLOEXEC | O_NOFOLLOW, mode);
-    if (fd < 0 || fd > STDERR_FILENO)
-        return fd;
-    int higher = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    close(fd);
-    return higher;
+    return ct_descriptors_move_high(open(path, flags | O_WRONLY | O_CLOEXEC | O_NOFOLLOW, mode));
 }
 
 bool ct_output_create(struct ct_output *output, const char *path, mode_t mode, struct ct_error *error)
 {
     struct stat status;
-    *output = (struct ct_output){.fd = open_above_streams(path, O_CREAT | O_EXCL, mode)};
+    *output = (struct ct_output){.fd = open_high(path, O_CREAT | O_EXCL, mode), .disk = output->disk};
     if (output->fd < 0 || fstat(output->fd, &status) != 0 || !ct_file_path(output->path, "%s", path))
         return ct_error_set(error, errno, "cannot create %s", path);
     output->device = status.st_dev;
@@ -29,7 +25,8 @@ bool ct_output_create(struct ct_output *output, const char *path, mode_t mode, s
     return true;
 }
 
-/* The program may have closed every descriptor, and this number may now be a file of its own. */
+/* Where the drain shares the program's descriptors, the program may have closed this one, and the number may now be a
+ * file of its own. */
 static bool holds_file(const struct ct_output *output)
 {
     struct stat status;
@@ -39,7 +36,7 @@ static bool holds_file(const struct ct_output *output)
 static bool regain_file(struct ct_output *output)
 {
     if (!holds_file(output))
-        output->fd = open_above_streams(output->path, 0, 0);
+        output->fd = open_high(output->path, 0, 0);
     return output->fd >= 0;
 }
 
@@ -52,11 +49,16 @@ void ct_output_add(struct ct_output *output, struct ct_block block, const void *
     output->pieces[2 * index + 1] = (struct iovec){(void *)payload, block.length};
 }
 
-/* Returns the new end of the file, or -1. */
-static off_t write_pieces(int fd, off_t position, struct iovec *piece, int count)
+/* Returns the position after the last byte, or -1. */
+static off_t write_pieces(struct ct_output *output, off_t position, int count)
 {
-    while (count > 0) {
-        ssize_t written = TEMP_FAILURE_RETRY(pwritev(fd, piece, count, position));
+    for (struct iovec *piece = output->pieces; count > 0;) {
+        if (!regain_file(output))
+            return -1;
+        ssize_t written = TEMP_FAILURE_RETRY(pwritev(output->fd, piece, count, position));
+        ct_progress_step();
+        if (written < 0 && errno == EBADF && !holds_file(output))
+            continue;
         if (written < 0)
             return -1;
         position += written;
@@ -68,30 +70,55 @@ static off_t write_pieces(int fd, off_t position, struct iovec *piece, int count
     return position;
 }
 
-bool ct_output_flush(struct ct_output *output)
+/* Returns the number of its pieces. */
+static int take_batch(struct ct_output *output)
 {
     int count = 2 * (int)output->count;
     output->count = 0;
+    return count;
+}
+
+static bool leaves_room(struct ct_output *output, int count)
+{
+    uint64_t bytes = 0;
+    for (int i = 0; i < count; i++)
+        bytes += output->pieces[i].iov_len;
+    if (output->disk == NULL || ct_disk_admit(output->disk, output->fd, bytes))
+        return true;
+    output->was_refused = true;
+    errno = ENOSPC;
+    return false;
+}
+
+bool ct_output_flush(struct ct_output *output)
+{
+    int count = take_batch(output);
     if (count == 0)
         return true;
-    if (!regain_file(output))
+    if (!regain_file(output) || !leaves_room(output, count))
         return false;
-    off_t end = write_pieces(output->fd, output->size, output->pieces, count);
+    off_t end = write_pieces(output, output->size, count);
     if (end >= 0) {
         output->size = end;
         return true;
     }
     int code = errno;
-    if (ftruncate(output->fd, output->size) == 0)
-        errno = code;
+    if (holds_file(output))
+        (void)!ftruncate(output->fd, output->size);
+    errno = code;
     return false;
 }
 
-bool ct_output_rewrite_first(struct ct_output *output, struct ct_block block, const void *payload)
+bool ct_output_rewrite_first(struct ct_output *output)
 {
-    ct_block_seal(payload, &block);
-    struct iovec pieces[] = {{&block, sizeof block}, {(void *)payload, block.length}};
-    return regain_file(output) && write_pieces(output->fd, 0, pieces, 2) >= 0;
+    return write_pieces(output, 0, take_batch(output)) >= 0;
+}
+
+void ct_output_push(struct ct_output *output)
+{
+    if (regain_file(output))
+        fdatasync(output->fd);
+    ct_progress_step();
 }
 
 bool ct_output_close(struct ct_output *output)

@@ -22,11 +22,13 @@ static void *map_shared(int fd, off_t position, size_t size)
     return base;
 }
 
-bool ct_pool_create(struct ct_pool *pool, const char *stem, mode_t mode, struct ct_error *error)
+bool ct_pool_create(struct ct_pool *pool, const char *name, mode_t mode, uint64_t job_id, struct ct_error *error)
 {
+    pool->header = &pool->private_header;
+    pool->header->first_sample = ct_clock_sample();
     pthread_mutex_init(&pool->growth, NULL);
     /* The name is random, and O_EXCL refuses whatever someone else has put there, links included. */
-    int fd = ct_spool_path(stem, pool->path) ? open(pool->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode) : -1;
+    int fd = ct_spool_path(name, pool->path) ? open(pool->path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode) : -1;
     if (fd < 0) {
         pool->path[0] = '\0';
         return ct_error_set(error, errno, "cannot create a file in " CT_SPOOL_FOLDER);
@@ -39,7 +41,8 @@ bool ct_pool_create(struct ct_pool *pool, const char *stem, mode_t mode, struct 
         ct_pool_unlink(pool);
         return ct_error_set(error, code, "cannot reserve memory in " CT_SPOOL_FOLDER);
     }
-    snprintf(header->stem, sizeof header->stem, "%s", stem);
+    header->job_id = job_id;
+    header->first_sample = pool->header->first_sample;
     header->version = CT_JOURNAL_VERSION;
     header->file_mode = mode;
     __atomic_store_n(&header->magic, CT_BLOCK_MAGIC, __ATOMIC_RELEASE);
@@ -47,11 +50,15 @@ bool ct_pool_create(struct ct_pool *pool, const char *stem, mode_t mode, struct 
     return true;
 }
 
+void ct_pool_set_stem(struct ct_pool *pool, const char *stem)
+{
+    snprintf(pool->header->stem, sizeof pool->header->stem, "%s", stem);
+    pool->has_stem = true;
+}
+
 void ct_pool_pulse(struct ct_pool *pool)
 {
     struct ct_spool_header *header = pool->header;
-    if (header == NULL)
-        return;
     header->pulses[(header->pulse_count + 1) % 2] = ct_clock_sample();
     header->pulse_count++;
 }
@@ -68,21 +75,43 @@ static struct ct_chunk *extend_spool(const struct ct_pool *pool, uint32_t first,
     return chunks;
 }
 
-static bool add_chunks(struct ct_pool *pool, uint32_t first, uint32_t count, struct ct_error *error)
+static void publish(struct ct_pool *pool, struct ct_chunk *chunks, uint32_t count)
 {
-    size_t size = count * sizeof(struct ct_chunk);
-    bool has_spool = pool->path[0] != '\0';
-    struct ct_chunk *chunks = has_spool ? extend_spool(pool, first, size) : MAP_FAILED;
-    bool as_promised = chunks != MAP_FAILED || !has_spool ||
-                       ct_error_set(error, errno, "cannot reserve %zu KiB in " CT_SPOOL_FOLDER, size >> 10);
-    if (chunks == MAP_FAILED)
-        chunks = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-    if (chunks == MAP_FAILED)
-        return ct_error_set(error, errno, "cannot reserve %zu KiB of memory", size >> 10);
+    uint32_t first = pool->count;
     for (uint32_t i = 0; i < count; i++)
         pool->chunks[first + i] = &chunks[i];
     atomic_store_explicit(&pool->count, first + count, memory_order_release);
-    return as_promised;
+}
+
+static bool add_shared_chunks(struct ct_pool *pool, uint32_t count)
+{
+    struct ct_chunk *chunks = extend_spool(pool, pool->count, count * sizeof *chunks);
+    if (chunks != MAP_FAILED)
+        publish(pool, chunks, count);
+    return chunks != MAP_FAILED;
+}
+
+static bool add_private_chunks(struct ct_pool *pool, uint32_t count)
+{
+    struct ct_chunk *chunks =
+        mmap(NULL, count * sizeof *chunks, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    if (chunks == MAP_FAILED)
+        return false;
+    pool->has_private_chunks = true;
+    publish(pool, chunks, count);
+    return true;
+}
+
+static bool add_chunks(struct ct_pool *pool, uint32_t count, struct ct_error *error)
+{
+    size_t kibibytes = count * sizeof(struct ct_chunk) >> 10;
+    bool has_spool = pool->path[0] != '\0';
+    if (has_spool && add_shared_chunks(pool, count))
+        return true;
+    ct_error_set(error, errno, "cannot reserve %zu KiB in " CT_SPOOL_FOLDER, kibibytes);
+    if (!add_private_chunks(pool, count))
+        return ct_error_set(error, errno, "cannot reserve %zu KiB of memory", kibibytes);
+    return !has_spool;
 }
 
 bool ct_pool_grow(struct ct_pool *pool, uint32_t count, struct ct_error *error)
@@ -91,11 +120,22 @@ bool ct_pool_grow(struct ct_pool *pool, uint32_t count, struct ct_error *error)
         count = CT_SPOOL_MAX_CHUNKS;
     struct ct_signal_guard guard = ct_signal_guard_enter();
     pthread_mutex_lock(&pool->growth);
-    uint32_t first = pool->count;
-    bool as_promised = count <= first || add_chunks(pool, first, count - first, error);
+    bool as_promised = count <= pool->count || add_chunks(pool, count - pool->count, error);
     pthread_mutex_unlock(&pool->growth);
     ct_signal_guard_leave(&guard);
     return as_promised;
+}
+
+bool ct_pool_grow_sparingly(struct ct_pool *pool, uint32_t count)
+{
+    struct ct_signal_guard guard = ct_signal_guard_enter();
+    pthread_mutex_lock(&pool->growth);
+    bool has_grown =
+        pool->count + count <= CT_SPOOL_MAX_CHUNKS &&
+        ((ct_spool_folder_is_half_free() && add_shared_chunks(pool, count)) || add_private_chunks(pool, count));
+    pthread_mutex_unlock(&pool->growth);
+    ct_signal_guard_leave(&guard);
+    return has_grown;
 }
 
 /* Prefers the first chunks, which are likeliest to be in the cache. */

@@ -1,60 +1,12 @@
-/* Reads spools from outside their process. It copies them with pread, so a spool that shrinks raises no signal. */
-#include "lib/journal/spool.h"
-
-#include <dirent.h>
-#include <errno.h>
+/* Saves what a spool holds beyond its journal. It copies with pread, so a spool that shrinks raises no signal. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "lib/base/file.h"
-
-/* A spool without a header is left alone this long, since its process may still be setting it up. */
-#define SETUP_SECONDS 60
-
-bool ct_spool_path(const char *stem, char *out)
-{
-    return ct_file_path(out, CT_SPOOL_FOLDER "/" CT_SPOOL_PREFIX "%s", basename(stem));
-}
-
-/* Anyone can put a file in the spool folder, so only a regular file of the expected user is taken. */
-static int open_spool(const char *path, uid_t owner, struct stat *status)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    if (fd >= 0 && (fstat(fd, status) != 0 || !S_ISREG(status->st_mode) || status->st_uid != owner)) {
-        close(fd);
-        return -1;
-    }
-    return fd;
-}
-
-static bool is_held(int fd)
-{
-    return flock(fd, LOCK_SH | LOCK_NB) != 0;
-}
-
-bool ct_spool_is_live(const char *stem)
-{
-    char path[PATH_MAX];
-    struct stat status;
-    int fd = ct_spool_path(stem, path) ? open_spool(path, geteuid(), &status) : -1;
-    if (fd < 0)
-        return false;
-    bool held = is_held(fd);
-    close(fd);
-    return held;
-}
-
-static bool read_header(int fd, struct ct_spool_header *header)
-{
-    return ct_file_read_at(fd, 0, sizeof *header, header) && header->magic == CT_BLOCK_MAGIC &&
-           memchr(header->stem, '\0', sizeof header->stem) != NULL;
-}
+#include "lib/journal/spool_file.h"
 
 static bool add_block(struct ct_block block, const void *payload, struct ct_spool_contents *contents)
 {
@@ -68,23 +20,18 @@ static bool add_block(struct ct_block block, const void *payload, struct ct_spoo
     return true;
 }
 
-static bool is_in_use(const struct ct_chunk_header *header)
-{
-    return (header->state == CT_CHUNK_OPEN || header->state == CT_CHUNK_FULL) && header->used <= CT_CHUNK_CAPACITY;
-}
-
 /* A running process may hand the chunk on during the copy. It has then written it out, so the copy is not needed. */
 static bool copy_chunk(int fd, off_t position, bool definitions, struct ct_chunk *copy)
 {
     const struct ct_chunk_header *before = &copy->header;
     struct ct_chunk_header after;
-    return ct_file_read_at(fd, position, sizeof *before, &copy->header) && is_in_use(before) &&
+    return ct_file_read_at(fd, position, sizeof *before, &copy->header) && ct_chunk_is_in_use(before) &&
            (before->stream == CT_STREAM_DEFINITIONS) == definitions &&
            ct_file_read_at(fd, position + (off_t)sizeof *before, before->used, copy->bytes) &&
            (before->further_polls == 0 || ct_file_read_at(fd, position + (off_t)offsetof(struct ct_chunk, tallies),
                                                           sizeof copy->tallies, copy->tallies)) &&
-           ct_file_read_at(fd, position, sizeof after, &after) && is_in_use(&after) && after.stream == before->stream &&
-           after.sequence == before->sequence;
+           ct_file_read_at(fd, position, sizeof after, &after) && ct_chunk_is_in_use(&after) &&
+           after.stream == before->stream && after.sequence == before->sequence;
 }
 
 static bool add_chunk(const struct ct_chunk *chunk, struct ct_spool_contents *contents)
@@ -103,10 +50,29 @@ static bool add_chunk(const struct ct_chunk *chunk, struct ct_spool_contents *co
     return polls.first.count == 0 || add_block(block, &polls, contents);
 }
 
-static bool add_pulse(const struct ct_spool_header *header, struct ct_spool_contents *contents)
+/* A process that no thread watches gives no signs of life, so its lock has to stand for one. */
+static bool add_samples(const struct ct_spool_header *header, struct ct_spool_contents *contents)
 {
     struct ct_block block = {.type = CT_BLOCK_CLOCK, .length = sizeof header->pulses[0]};
-    return header->pulse_count == 0 || add_block(block, &header->pulses[header->pulse_count % 2], contents);
+    /* A file that was blocked from the start lacks it, and one sample alone gives no rate. */
+    if (header->first_sample.ticks != 0 && !add_block(block, &header->first_sample, contents))
+        return false;
+    if (header->pulse_count != 0)
+        return add_block(block, &header->pulses[header->pulse_count % 2], contents);
+    ct_clock_init();
+    struct ct_clock_sample now = ct_clock_sample();
+    return !contents->live || add_block(block, &now, contents);
+}
+
+/* The header is read again, so that it counts whatever was dropped before the chunks were copied. */
+static bool add_status(int fd, struct ct_spool_contents *contents)
+{
+    struct ct_spool_header header;
+    if (!ct_spool_read_header(fd, &header))
+        return false;
+    struct ct_status status = {
+        .blocked_ns = header.blocked_ns, .dropped = header.dropped, .flags = header.is_behind ? CT_STATUS_BEHIND : 0};
+    return add_block((struct ct_block){.type = CT_BLOCK_STATUS, .length = sizeof status}, &status, contents);
 }
 
 static bool read_chunks(int fd, off_t size, struct ct_spool_contents *contents)
@@ -140,6 +106,18 @@ static bool save_tail(const char *stem, mode_t mode, const struct ct_spool_conte
     return false;
 }
 
+/* The folder that is being read may be a copy, and the original needs the tail too. Only the spool's owner may be led
+ * to write at a path that the spool names. */
+static void save_for_original(const struct stat *copy, const struct ct_spool_header *header,
+                              const struct ct_spool_contents *contents)
+{
+    char path[PATH_MAX];
+    struct stat original;
+    if (copy->st_uid == geteuid() && ct_file_path(path, "%s" CT_JOURNAL_SUFFIX, header->stem) &&
+        stat(path, &original) == 0 && (original.st_dev != copy->st_dev || original.st_ino != copy->st_ino))
+        save_tail(header->stem, header->file_mode, contents);
+}
+
 bool ct_spool_salvage(const char *stem, struct ct_spool_contents *contents)
 {
     *contents = (struct ct_spool_contents){0};
@@ -148,60 +126,24 @@ bool ct_spool_salvage(const char *stem, struct ct_spool_contents *contents)
     struct stat status;
     if (!ct_file_path(path, "%s" CT_JOURNAL_SUFFIX, stem) || stat(path, &journal) != 0 || !ct_spool_path(stem, path))
         return false;
-    int fd = open_spool(path, geteuid(), &status);
+    int fd = ct_spool_open(path, geteuid(), &status);
     if (fd < 0)
-        fd = open_spool(path, journal.st_uid, &status);
+        fd = ct_spool_open(path, journal.st_uid, &status);
     if (fd < 0)
         return false;
 
     struct ct_spool_header header;
-    bool readable = read_header(fd, &header) && header.version <= CT_JOURNAL_VERSION;
+    bool readable = ct_spool_read_header(fd, &header) && header.version <= CT_JOURNAL_VERSION;
     if (readable) {
-        contents->live = is_held(fd);
+        contents->live = ct_spool_is_held(fd);
         /* The process may have closed its journal and gone since the spool was opened. */
         readable = contents->live || (fstat(fd, &status) == 0 && status.st_nlink != 0);
     }
-    if (readable && add_pulse(&header, contents) && read_chunks(fd, status.st_size, contents) && !contents->live &&
-        save_tail(stem, header.file_mode, contents))
+    if (readable && add_samples(&header, contents) && read_chunks(fd, status.st_size, contents) &&
+        add_status(fd, contents) && !contents->live && save_tail(stem, header.file_mode, contents)) {
+        save_for_original(&journal, &header, contents);
         unlink(path);
+    }
     close(fd);
     return readable;
-}
-
-static void sweep_one(const char *path)
-{
-    struct stat status;
-    int fd = open_spool(path, geteuid(), &status);
-    if (fd < 0)
-        return;
-    struct ct_spool_header header;
-    bool complete = read_header(fd, &header);
-    bool old = time(NULL) - status.st_mtime > SETUP_SECONDS;
-    bool dead = (complete || old) && !is_held(fd);
-    close(fd);
-    if (!dead)
-        return;
-
-    char journal[PATH_MAX];
-    struct ct_spool_contents contents;
-    if (complete && ct_spool_salvage(header.stem, &contents))
-        free(contents.blocks);
-    /* Its folder was deleted. Or it was moved, and whoever converts it there will be quick. */
-    else if (old && (!complete || !ct_file_path(journal, "%s" CT_JOURNAL_SUFFIX, header.stem) ||
-                     (access(journal, F_OK) != 0 && errno == ENOENT)))
-        unlink(path);
-}
-
-void ct_spool_sweep(void)
-{
-    DIR *folder = opendir(CT_SPOOL_FOLDER);
-    if (folder == NULL)
-        return;
-    for (struct dirent *entry = readdir(folder); entry != NULL; entry = readdir(folder)) {
-        char path[PATH_MAX];
-        if (strncmp(entry->d_name, CT_SPOOL_PREFIX, strlen(CT_SPOOL_PREFIX)) == 0 &&
-            ct_file_path(path, CT_SPOOL_FOLDER "/%s", entry->d_name))
-            sweep_one(path);
-    }
-    closedir(folder);
 }

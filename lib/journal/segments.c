@@ -26,9 +26,10 @@ static bool create(struct ct_segments *segments, uint64_t number)
     return false;
 }
 
-bool ct_segments_open(struct ct_segments *segments, const char *stem, mode_t mode, uint64_t keep)
+bool ct_segments_open(struct ct_segments *segments, const char *stem, mode_t mode, uint64_t keep, struct ct_disk *disk)
 {
     *segments = (struct ct_segments){.stem = stem, .mode = mode, .keep = keep, .oldest = 1, .newest = 1};
+    segments->output.disk = disk;
     segments->fold = ct_fold_create();
     return segments->fold != NULL && create(segments, 1);
 }

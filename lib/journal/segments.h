@@ -19,7 +19,7 @@ struct ct_segments {
 };
 
 /* These set errno when they fail. */
-bool ct_segments_open(struct ct_segments *segments, const char *stem, mode_t mode, uint64_t keep);
+bool ct_segments_open(struct ct_segments *segments, const char *stem, mode_t mode, uint64_t keep, struct ct_disk *disk);
 bool ct_segments_is_due(const struct ct_segments *segments);
 
 /* Begins the next file with a checkpoint, and then deletes those that are no longer needed. */

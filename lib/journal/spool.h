@@ -19,6 +19,7 @@ enum ct_chunk_state {
     CT_CHUNK_CLAIMED, /* a thread is setting it up */
     CT_CHUNK_OPEN,
     CT_CHUNK_FULL, /* its thread has moved on */
+    CT_CHUNK_SEEN, /* open, and the drain may be reading it, so its thread cannot take it back */
 };
 
 /* Storing `state` with release order hands the chunk from its thread to the drain and back. */
@@ -70,11 +71,19 @@ struct ct_spool_header {
     /* The last sign of life is pulses[pulse_count % 2], which a death while the other is written leaves whole. */
     _Atomic uint32_t pulse_count;
     struct ct_clock_sample pulses[2];
-    char stem[PATH_MAX]; /* of the journal's files */
+    char stem[PATH_MAX]; /* of the journal's files; empty until the first one has been made */
+    uint64_t job_id;
+    struct ct_clock_sample first_sample;  /* from before the first record; all zeros in format 1 */
+    _Atomic uint64_t blocked_ns, dropped; /* as in struct ct_status */
+    _Atomic uint64_t first_blocked_at_ns; /* by CLOCK_MONOTONIC, or 0 */
+    _Atomic bool is_behind;               /* see CT_STATUS_BEHIND */
+    _Atomic bool is_watched;              /* a thread gives signs of life */
 };
 
 /* `out` has PATH_MAX bytes. */
 bool ct_spool_path(const char *stem, char *out);
+
+bool ct_spool_folder_is_half_free(void);
 
 /* Whether a running process on this host is writing this journal. */
 bool ct_spool_is_live(const char *stem);
@@ -90,6 +99,9 @@ struct ct_spool_contents {
  * and removes the spool. */
 #define CT_TAIL_SUFFIX ".tail" CT_JOURNAL_SUFFIX
 bool ct_spool_salvage(const char *stem, struct ct_spool_contents *contents);
+
+/* Whether this is the first process of its job on this host, of those still there, that found the disk blocked. */
+bool ct_spool_was_blocked_first(const char *name);
 
 /* Salvages the spools of all this user's dead processes. */
 void ct_spool_sweep(void);

@@ -1,199 +1,169 @@
 #include "lib/journal/writer.h"
 
 #include <errno.h>
-#include <linux/futex.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
 
-#include "lib/base/clock.h"
-#include "lib/base/thread.h"
-#include "lib/journal/drain.h"
-
-/* Twice a second, so that a record is in the file within a second even if a pass is slow. */
-#define PASS_PERIOD_NS 500000000U
-
-/* Fine enough to tell the rank that died from those that its launcher killed a moment later. */
-#define PULSE_PERIOD_NS 100000000U
+#include "lib/base/futex.h"
+#include "lib/base/large_stack.h"
+#include "lib/journal/progress.h"
+#include "lib/journal/pump.h"
 
 /* Waking the drain costs more than writing a chunk does, so it is woken for a quarter of the spool at a time. */
 #define WAKES_PER_SPOOL 4
 
-enum phase {
-    STARTING,
-    RUNNING,
-    CLOSING,
-    CLOSED
-};
+#define RESERVE_CHUNKS (((size_t)CT_WRITER_RESERVE_MIB << 20) / sizeof(struct ct_chunk))
+#define CHUNKS_PER_GROWTH 16
 
-/* Threads wait on futexes and hold no lock, so exit() from a signal handler cannot deadlock here. */
 struct ct_writer {
     struct ct_writer_config config;
     uint32_t spool_chunks;
-    struct ct_error *start_error;
-    _Atomic uint32_t phase;
+    _Atomic uint32_t most_streams;
     _Atomic uint32_t released; /* chunks, ever */
-    _Atomic uint32_t requests; /* the drain waits on it */
-    _Atomic uint32_t passes;   /* everyone else waits on it */
-    _Atomic uint32_t syncs_asked, syncs_done;
-    _Atomic uint32_t troubles; /* a bit per kind that has been reported */
     struct ct_pool pool;
-    struct ct_drain drain;
+    struct ct_pump pump;
+    struct ct_chunk sink; /* any number of threads may write to it, since nobody reads it */
 };
 
-static void wait_while(_Atomic uint32_t *word, uint32_t value, uint64_t timeout_ns)
+/* The writer is never freed: threads may record until the process is gone. */
+struct ct_writer *ct_writer_open(const struct ct_writer_config *config)
 {
-    struct timespec timeout = {(time_t)(timeout_ns / 1000000000U), (long)(timeout_ns % 1000000000U)};
-    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, value, &timeout);
-}
-
-static void advance(_Atomic uint32_t *word)
-{
-    ++*word;
-    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX);
-}
-
-static void complain(struct ct_writer *writer, enum ct_writer_trouble trouble, const struct ct_error *error)
-{
-    if ((atomic_fetch_or(&writer->troubles, 1U << trouble) & 1U << trouble) == 0)
-        writer->config.complain(trouble, error);
-}
-
-static void check_output(struct ct_writer *writer)
-{
-    if (writer->drain.loss.code == 0)
-        return;
     struct ct_error error;
-    ct_error_set(&error, (int)writer->drain.loss.code, "cannot write %s", writer->drain.output.path);
-    complain(writer, CT_TROUBLE_OUTPUT, &error);
-}
-
-static void pass(struct ct_writer *writer, bool everything)
-{
-    uint32_t syncs = writer->syncs_asked;
-    ct_drain_pass(&writer->drain, everything || syncs != writer->syncs_done);
-    check_output(writer);
-    writer->syncs_done = syncs;
-    advance(&writer->passes);
-}
-
-static void drain_until_closing(struct ct_writer *writer)
-{
-    uint64_t due = ct_clock_monotonic_ns() + PASS_PERIOD_NS;
-    for (uint32_t requests = writer->requests; writer->phase == RUNNING; requests = writer->requests) {
-        uint64_t now = ct_clock_monotonic_ns();
-        bool is_due = now >= due;
-        ct_pool_pulse(&writer->pool);
-        pass(writer, is_due);
-        if (is_due)
-            due = now + PASS_PERIOD_NS;
-        /* A program may end by ending all its threads, and this one must not keep it alive. */
-        if (is_due && ct_thread_is_last()) {
-            if (writer->config.before_last_thread_ends != NULL)
-                writer->config.before_last_thread_ends();
-            return;
-        }
-        wait_while(&writer->requests, requests, due - now < PULSE_PERIOD_NS ? due - now : PULSE_PERIOD_NS);
+    struct ct_writer *writer = mmap(NULL, sizeof *writer, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (writer == MAP_FAILED) {
+        ct_error_set(&error, errno, "cannot start the journal");
+        config->complain(CT_TROUBLE_NO_JOURNAL, &error);
+        return NULL;
     }
+    writer->config = *config;
+    writer->spool_chunks = (uint32_t)(config->spool_bytes / sizeof(struct ct_chunk));
+    bool has_spool = ct_pool_create(&writer->pool, config->name, config->file_mode, config->job_id, &error);
+    ct_pump_start(&writer->pump, &writer->config, &writer->pool);
+    if (ct_pump_has_ended(&writer->pump))
+        return NULL;
+    if (!has_spool)
+        ct_troubles_tell(&writer->pump.troubles, CT_TROUBLE_NO_SPOOL, &error);
+    return writer;
 }
 
-/* All file output happens here, where a signal for a file size limit cannot reach the program. */
-static void *drain_main(void *argument)
+void ct_writer_stay(struct ct_writer *writer)
+{
+    ct_pump_stay(&writer->pump);
+}
+
+void ct_writer_stay_among_threads(struct ct_writer *writer)
+{
+    ct_pump_stay_among_threads(&writer->pump);
+}
+
+static void grow_for_streams(void *argument)
 {
     struct ct_writer *writer = argument;
-    const struct ct_writer_config *config = &writer->config;
-    if (ct_drain_open(&writer->drain, &writer->pool, config, writer->start_error)) {
-        struct ct_error error;
-        if (!ct_pool_create(&writer->pool, config->stem, config->file_mode, &error))
-            complain(writer, CT_TROUBLE_NO_SPOOL, &error);
-        ct_writer_reserve(writer, 0);
-        pass(writer, true); /* a second clock sample, so that even a run killed at once has a rate */
-        writer->phase = RUNNING;
-        advance(&writer->passes);
-
-        ct_spool_sweep();
-        drain_until_closing(writer);
-        pass(writer, true);
-        ct_drain_close(&writer->drain);
-        check_output(writer);
-        ct_pool_unlink(&writer->pool);
-    }
-    writer->phase = CLOSED;
-    advance(&writer->passes);
-    return NULL;
-}
-
-static void wait_for_next_phase(struct ct_writer *writer, enum phase phase)
-{
-    for (uint32_t passes = writer->passes; writer->phase == phase; passes = writer->passes)
-        wait_while(&writer->passes, passes, PASS_PERIOD_NS);
-}
-
-/* The writer is never freed: threads may record until the process is gone. */
-bool ct_writer_open(const struct ct_writer_config *config, struct ct_writer **writer, struct ct_error *error)
-{
-    struct ct_writer *opened = mmap(NULL, sizeof *opened, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (opened == MAP_FAILED)
-        return ct_error_set(error, errno, "cannot start the journal");
-    opened->config = *config;
-    opened->spool_chunks = (uint32_t)(config->spool_bytes / sizeof(struct ct_chunk));
-    opened->start_error = error;
-    if (!ct_thread_start("commtrace-drain", drain_main, opened, error))
-        return false;
-    wait_for_next_phase(opened, STARTING);
-    *writer = opened;
-    return opened->phase == RUNNING;
+    struct ct_error error;
+    if (!ct_pool_grow(&writer->pool, writer->spool_chunks + writer->most_streams, &error))
+        ct_troubles_tell(&writer->pump.troubles, CT_TROUBLE_NO_SPOOL, &error);
 }
 
 bool ct_writer_reserve(struct ct_writer *writer, uint32_t stream_count)
 {
-    struct ct_error error;
-    if (!ct_pool_grow(&writer->pool, writer->spool_chunks + stream_count, &error))
-        complain(writer, CT_TROUBLE_NO_SPOOL, &error);
+    if (stream_count > writer->most_streams) {
+        writer->most_streams = stream_count;
+        ct_large_stack_call(grow_for_streams, writer);
+    }
     return writer->pool.count > stream_count;
 }
 
-void ct_writer_release(struct ct_writer *writer, struct ct_stream *stream)
+static bool reserve_is_used_up(const struct ct_writer *writer)
+{
+    return writer->pool.count >= writer->spool_chunks + writer->most_streams + RESERVE_CHUNKS;
+}
+
+static void count_dropped(struct ct_writer *writer, const struct ct_chunk *chunk)
+{
+    /* It is too large for the program's stack. */
+    struct ct_decoder *decoder =
+        mmap(NULL, sizeof *decoder, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    writer->pool.header->dropped +=
+        decoder != MAP_FAILED ? ct_drain_count_unwritten(decoder, chunk, chunk->header.used) : 1;
+    if (decoder != MAP_FAILED)
+        munmap(decoder, sizeof *decoder);
+}
+
+/* Gives up the records in the stream's chunk, which the caller then holds as claimed. That is possible only while the
+ * drain has not seen the chunk, as holds for all that were begun since it got stuck. Definitions are never given up. */
+static bool drop_chunk(struct ct_writer *writer, struct ct_stream *stream)
+{
+    struct ct_chunk *chunk = stream->chunk;
+    if (chunk == NULL || chunk == &writer->sink || stream->id == CT_STREAM_DEFINITIONS ||
+        !atomic_compare_exchange_strong(&chunk->header.state, &(uint32_t){CT_CHUNK_OPEN}, CT_CHUNK_CLAIMED))
+        return false;
+    count_dropped(writer, chunk);
+    stream->chunk = NULL;
+    return true;
+}
+
+static void hand_over(struct ct_writer *writer, struct ct_stream *stream)
 {
     if (stream->chunk == NULL)
         return;
     atomic_store_explicit(&stream->chunk->header.state, CT_CHUNK_FULL, memory_order_release);
     stream->chunk = NULL;
     if (++writer->released % (writer->spool_chunks / WAKES_PER_SPOOL) == 0)
-        advance(&writer->requests);
+        ct_pump_wake(&writer->pump);
 }
 
-static void discard_full_chunks(struct ct_writer *writer)
+/* Threads may come and go without end while the drain is stuck, and each would leave a chunk behind. */
+void ct_writer_release(struct ct_writer *writer, struct ct_stream *stream)
 {
-    for (uint32_t i = 0; i < writer->pool.count; i++) {
-        uint32_t full = CT_CHUNK_FULL;
-        atomic_compare_exchange_strong(&writer->pool.chunks[i]->header.state, &full, CT_CHUNK_FREE);
-    }
+    struct ct_chunk *chunk = stream->chunk;
+    if (reserve_is_used_up(writer) && ct_progress_blocked_ns() >= CT_PUMP_STUCK_NS && drop_chunk(writer, stream))
+        atomic_store_explicit(&chunk->header.state, CT_CHUNK_FREE, memory_order_release);
+    hand_over(writer, stream);
 }
 
-static struct ct_chunk *wait_for_chunk(struct ct_writer *writer)
+static struct ct_chunk *grow_and_claim(struct ct_writer *writer, uint32_t count)
 {
-    for (;;) {
-        uint32_t passes = writer->passes;
-        if (writer->phase == CLOSED)
-            discard_full_chunks(writer);
+    struct ct_chunk *chunk = NULL;
+    while (chunk == NULL && ct_pool_grow_sparingly(&writer->pool, count))
+        chunk = ct_pool_claim(&writer->pool);
+    return chunk;
+}
+
+/* The stream takes its own chunk again, so the newest records are always in the spool. If it cannot, it gets one more.
+ */
+static struct ct_chunk *claim_by_dropping(struct ct_writer *writer, struct ct_stream *stream)
+{
+    struct ct_chunk *own = stream->chunk;
+    if (drop_chunk(writer, stream))
+        return own;
+    struct ct_chunk *chunk = grow_and_claim(writer, 1);
+    if (chunk != NULL)
+        return chunk;
+    writer->pool.header->dropped++; /* at least */
+    return &writer->sink;
+}
+
+static struct ct_chunk *claim_slowly(struct ct_writer *writer, struct ct_stream *stream)
+{
+    struct ct_pump *pump = &writer->pump;
+    for (uint32_t passes = pump->passes; !ct_pump_has_ended(pump); passes = pump->passes) {
         struct ct_chunk *chunk = ct_pool_claim(&writer->pool);
+        uint64_t blocked_ns = chunk == NULL ? ct_pump_await(pump, passes) : 0;
+        if (blocked_ns >= CT_PUMP_SLOW_NS) {
+            ct_pump_note_blocked(pump, blocked_ns);
+            chunk = reserve_is_used_up(writer) ? NULL : grow_and_claim(writer, CHUNKS_PER_GROWTH);
+            if (chunk == NULL && blocked_ns >= CT_PUMP_STUCK_NS)
+                chunk = claim_by_dropping(writer, stream);
+            if (chunk == NULL)
+                ct_futex_wait(&pump->passes, passes, CT_PUMP_GLANCE_NS);
+        }
         if (chunk != NULL)
             return chunk;
-        advance(&writer->requests);
-        wait_while(&writer->passes, passes, PASS_PERIOD_NS);
     }
+    return &writer->sink;
 }
 
-bool ct_writer_renew(struct ct_writer *writer, struct ct_stream *stream, struct ct_encoder *encoder)
+static void begin_chunk(struct ct_chunk *chunk, struct ct_stream *stream, struct ct_encoder *encoder)
 {
-    ct_writer_release(writer, stream);
-    struct ct_chunk *chunk = ct_pool_claim(&writer->pool);
-    bool waited = chunk == NULL;
-    if (waited)
-        chunk = wait_for_chunk(writer);
-
     struct ct_chunk_header *header = &chunk->header;
     header->stream = stream->id;
     header->sequence = stream->sequence++;
@@ -203,27 +173,33 @@ bool ct_writer_renew(struct ct_writer *writer, struct ct_stream *stream, struct 
     atomic_store_explicit(&header->state, CT_CHUNK_OPEN, memory_order_release);
     stream->chunk = chunk;
     ct_encoder_begin(encoder, chunk->bytes, &header->used);
+}
+
+bool ct_writer_renew(struct ct_writer *writer, struct ct_stream *stream, struct ct_encoder *encoder)
+{
+    struct ct_chunk *chunk = ct_pool_claim(&writer->pool);
+    bool waited = chunk == NULL;
+    if (waited) {
+        writer->pump.waiting++;
+        chunk = claim_slowly(writer, stream);
+        writer->pump.waiting--;
+    }
+    hand_over(writer, stream);
+    begin_chunk(chunk, stream, encoder);
     return waited;
+}
+
+void ct_writer_divert(struct ct_writer *writer, struct ct_stream *stream, struct ct_encoder *encoder)
+{
+    begin_chunk(&writer->sink, stream, encoder);
 }
 
 void ct_writer_sync(struct ct_writer *writer)
 {
-    uint32_t ticket = ++writer->syncs_asked;
-    advance(&writer->requests);
-    for (uint32_t passes = writer->passes; writer->syncs_done < ticket && writer->phase != CLOSED;
-         passes = writer->passes)
-        wait_while(&writer->passes, passes, PASS_PERIOD_NS);
+    ct_pump_sync(&writer->pump);
 }
 
-void ct_writer_close(struct ct_writer *writer)
+bool ct_writer_close(struct ct_writer *writer)
 {
-    uint32_t running = RUNNING;
-    atomic_compare_exchange_strong(&writer->phase, &running, CLOSING);
-    advance(&writer->requests);
-    wait_for_next_phase(writer, CLOSING);
-}
-
-void ct_writer_abandon(struct ct_writer *writer)
-{
-    ct_drain_abandon(&writer->drain);
+    return ct_pump_close(&writer->pump);
 }

@@ -8,6 +8,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
+#include "lib/base/large_stack.h"
 #include "lib/base/process.h"
 #include "lib/base/thread.h"
 #include "lib/record/record.h"
@@ -38,12 +39,17 @@ static void convert(const char *folder)
     ct_converter_run(ct_lifetime_converter(), folder);
 }
 
+static void end_on_large_stack(void *unused)
+{
+    (void)unused;
+    if (ct_session_end())
+        ct_owner_end(convert);
+}
+
 static void end(int status, void *argument)
 {
     (void)status;
-    (void)argument;
-    ct_session_end();
-    ct_owner_end(convert);
+    ct_large_stack_call(end_on_large_stack, argument);
 }
 
 static void forget_parent(void)
@@ -70,12 +76,22 @@ static enum ct_role find_role(void)
     return ct_owner_role(count, arguments);
 }
 
+/* NVTX opens this library from the thread that first uses it, below a frame of 16 KiB. The first dlopen of a preloaded
+ * library takes several KiB more than any later one, which a small stack may not have. So the first one is made here.
+ */
+static void open_self(void)
+{
+    if (dlopen(library_path, RTLD_LAZY | RTLD_NOLOAD) == NULL)
+        dlerror();
+}
+
 static void begin(void)
 {
     int saved = errno;
     Dl_info self;
     if (dladdr(library_path, &self) != 0 && realpath(self.dli_fname, library_path) == NULL)
         ct_file_path(library_path, "%s", self.dli_fname);
+    open_self();
     ct_clock_init();
     role = find_role();
     ct_owner_begin(role);

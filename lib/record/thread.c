@@ -36,7 +36,7 @@ static pthread_key_t exit_key;
 static void detach(void *unused)
 {
     (void)unused;
-    if (ct_thread.writer == NULL)
+    if (ct_thread.writer == NULL || ct_session_is_inherited())
         return;
     ct_call_end_thread();
     ct_writer_release(ct_thread.writer, &ct_thread.stream);
@@ -97,6 +97,8 @@ static bool attach(struct ct_writer *writer)
         ct_record_warning("some threads are not traced: memory ran out, or more than %d ran at once", MAX_LIVE_THREADS);
         return false;
     }
+    /* A child of _Fork or clone then finds no slot that matches, and so leaves the hot path before it writes. */
+    madvise(slots, SLOTS_BYTES, MADV_WIPEONFORK);
     ct_caller.encoder.slots = slots;
     ct_thread.writer = writer;
     pthread_setspecific(exit_key, &ct_thread);
@@ -107,7 +109,7 @@ static bool attach(struct ct_writer *writer)
 
 bool ct_thread_attach(void)
 {
-    if (CT_LIKELY(ct_thread.writer != NULL))
+    if (CT_LIKELY(ct_thread.writer != NULL && !ct_session_is_inherited()))
         return true;
     int saved = errno;
     struct ct_writer *writer = ct_session_writer(CT_LIBRARY_TRACER);
@@ -121,8 +123,12 @@ void ct_thread_renew(void)
     int saved = errno;
     uint64_t before = ct_clock_now();
     ct_caller.encoder.limit = NULL; /* it points into the old chunk */
-    if (ct_writer_renew(ct_thread.writer, &ct_thread.stream, &ct_caller.encoder))
-        ct_thread.stalled += ct_clock_now() - before;
+    if (ct_session_is_inherited()) {
+        ct_writer_divert(ct_thread.writer, &ct_thread.stream, &ct_caller.encoder);
+        ct_session_writer(CT_LIBRARY_TRACER); /* which tells the user */
+    } else if (ct_writer_renew(ct_thread.writer, &ct_thread.stream, &ct_caller.encoder)) {
+        ct_thread_add_stall(before);
+    }
     errno = saved;
 }
 

@@ -3,6 +3,7 @@
 
 #include "lib/journal/writer.h"
 #include "lib/record/call.h"
+#include "lib/record/session.h"
 
 /* What the hot path does not need. All zeros until the thread records. */
 struct ct_thread {
@@ -28,12 +29,20 @@ extern CT_THREAD_LOCAL struct ct_thread ct_thread __attribute__((visibility("hid
 /* Gives the thread a stream if it has none. False if it cannot have one. */
 bool ct_thread_attach(void);
 
+/* Notes that the tracer has held the thread up from then until now. Shutting the hot path has the next record say so.
+ */
+CT_INLINE void ct_thread_add_stall(uint64_t since)
+{
+    ct_thread.stalled += ct_clock_now() - since;
+    ct_caller.encoder.limit = NULL;
+}
+
 /* Moves on to a new chunk. */
 void ct_thread_renew(void);
 
 CT_INLINE void ct_thread_make_room(size_t bytes)
 {
-    if (CT_UNLIKELY(!ct_encoder_has_room(&ct_caller.encoder, bytes)))
+    if (CT_UNLIKELY(!ct_encoder_has_room(&ct_caller.encoder, bytes) || ct_session_is_inherited()))
         ct_thread_renew();
 }
 
