@@ -45,6 +45,7 @@ static void pass(struct ct_pump *pump, bool everything)
     uint32_t syncs = pump->syncs_asked;
     ct_drain_pass(&pump->drain, everything || syncs != pump->syncs_done);
     note_failure(pump);
+    pump->pool->header->is_behind = false;
     pump->syncs_done = syncs;
     ct_futex_advance(&pump->passes);
 }
