@@ -50,6 +50,7 @@ ct_cc_library(
     srcs = [
         "call.c",
         "call.h",
+        "callback.c",
         "collective.c",
         "io.c",
         "object.c",
@@ -58,6 +59,7 @@ ct_cc_library(
         "rma.c",
     ],
     textual_hdrs = [
+        "callback.def",
         "collective.def",
         "io.def",
         "object.def",

@@ -47,20 +47,27 @@ void ct_mpi_leave_request(int result, const void *request)
     ct_mpi_leave_request_inline(result, request);
 }
 
+static uint64_t subject_of(struct ct_args args)
+{
+    return ct_poll_mix(ct_poll_mix(0, args.object), ct_word_pair((uint32_t)args.peer, (uint32_t)args.tag));
+}
+
 void ct_mpi_poll_begin(struct ct_mpi_call *call, struct ct_args args)
 {
-    call->repeats = ct_poll_repeats(call->function);
-    if (!call->repeats)
+    call->is_deferred = ct_poll_defer();
+    if (!call->is_deferred)
         ct_mpi_enter(call, args);
 }
 
 bool ct_mpi_poll_found(const struct ct_mpi_call *call, struct ct_args args, int result, const int *found)
 {
     if (result == 0 && !*found) {
-        ct_poll_missed(call->function);
+        if (ct_poll_count(call->function, call->site, subject_of(args)))
+            ct_mpi_enter(call, args);
+        ct_call_leave_counted();
         return false;
     }
-    if (call->repeats)
+    if (call->is_deferred)
         ct_mpi_enter(call, args);
     return true;
 }
@@ -69,4 +76,23 @@ void ct_mpi_poll_leave(const struct ct_mpi_call *call, struct ct_args args, int 
 {
     if (ct_mpi_poll_found(call, args, result, found))
         ct_mpi_leave(result);
+}
+
+void ct_mpi_sync_begin(struct ct_mpi_call *call, struct ct_args args)
+{
+    call->is_futile = ct_poll_is_futile(call->function, subject_of(args));
+    if (call->is_futile)
+        ct_mpi_poll_begin(call, args);
+    else
+        ct_mpi_enter(call, args);
+}
+
+void ct_mpi_sync_leave(const struct ct_mpi_call *call, struct ct_args args, int result)
+{
+    if (call->is_futile) {
+        ct_mpi_poll_leave(call, args, result, &(int){false});
+    } else {
+        ct_mpi_leave(result);
+        ct_poll_pass();
+    }
 }

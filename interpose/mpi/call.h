@@ -3,6 +3,7 @@
 
 #include "interpose/core/wrapper.h"
 #include "interpose/mpi/datatype.h"
+#include "lib/record/poll.h"
 
 /* MPI_ERR_OTHER in two of the three ABIs, and an error in the third. */
 #define CT_MPI_ABSENT 16
@@ -11,7 +12,8 @@ struct ct_mpi_call {
     const struct ct_function *function;
     uint64_t site;
     bool recorded;               /* false only in a watched call that another wrapped call made */
-    bool repeats;                /* a poll that may extend a run of them, so that its entry is put off */
+    bool is_deferred;            /* a poll that may extend a run of them, so that its entry is put off */
+    bool is_futile;              /* see ct_poll_is_futile */
     struct ct_mpi_status status; /* for a caller that ignores its own */
 };
 
@@ -77,3 +79,7 @@ CT_INLINE struct ct_words ct_mpi_status_words(const void *status)
 void ct_mpi_poll_begin(struct ct_mpi_call *call, struct ct_args args);
 bool ct_mpi_poll_found(const struct ct_mpi_call *call, struct ct_args args, int result, const int *found);
 void ct_mpi_poll_leave(const struct ct_mpi_call *call, struct ct_args args, int result, const int *found);
+
+/* For a call that is a poll only when it repeats in vain. */
+void ct_mpi_sync_begin(struct ct_mpi_call *call, struct ct_args args);
+void ct_mpi_sync_leave(const struct ct_mpi_call *call, struct ct_args args, int result);

@@ -23,10 +23,11 @@ static void leave_init(const struct ct_mpi_call *call, int result)
     leave(call, result);
 }
 
-static void enter_finalize(const struct ct_mpi_call *call)
+/* The world is closed only afterwards, since the callbacks that MPI_Finalize runs may still make communicators. */
+static void leave_finalize(const struct ct_mpi_call *call, int result)
 {
-    enter_on(call, ct_mpi.constants[CT_MPI_COMM_WORLD]);
     ct_mpi_world_closing();
+    leave(call, result);
 }
 
 static void leave_session_init(int result, const void *session)

@@ -3,8 +3,10 @@
 #include <stdlib.h>
 
 #include "interpose/mpi/call.h"
+#include "lib/record/list.h"
 #include "lib/record/record.h"
 
+/* A longer array needs memory from the heap. In a call that may leave some of its requests open, it is a list. */
 #define FEW 64
 
 /* The handles of a call as they were before it cleared them, and room for statuses that the caller ignores. */
@@ -91,22 +93,50 @@ CT_INLINE void enter_saved(const struct ct_mpi_call *call, const struct requests
         enter_many(call->function, call->site, saved);
 }
 
-CT_INLINE void enter_wait(struct ct_mpi_call *call, struct requests *saved, int count, const void *requests)
+CT_INLINE void enter_wait(const struct ct_mpi_call *call, struct requests *saved, int count, const void *requests)
 {
     save(saved, count, requests);
-    call->repeats = false;
     enter_saved(call, saved);
+}
+
+/* The place of the first handle that is not null, or `count`. */
+static size_t first_open(const struct requests *saved)
+{
+    size_t first = 0;
+    while (first < saved->count && saved->handles[first] == 0)
+        first++;
+    return first;
+}
+
+/* For a call that may get the same array many times. The entry of a list has its first request, so that the reader can
+ * tell of something that the call waits for without going through them all. */
+static void enter_repeatable(const struct ct_mpi_call *call, const struct requests *saved)
+{
+    if (saved->count <= FEW) {
+        enter_many(call->function, call->site, saved);
+        return;
+    }
+    size_t first = first_open(saved);
+    ct_call_enter(call->function, call->site, (struct ct_words){{first < saved->count ? saved->handles[first] : 0}});
+    if (first < saved->count)
+        ct_list_name(saved->handles, saved->count);
+}
+
+static void enter_any(const struct ct_mpi_call *call, struct requests *saved, int count, const void *requests)
+{
+    save(saved, count, requests);
+    enter_repeatable(call, saved);
 }
 
 CT_INLINE void enter_test(struct ct_mpi_call *call, struct requests *saved, int count, const void *requests)
 {
     save(saved, count, requests);
-    call->repeats = ct_poll_repeats(call->function);
-    if (!call->repeats)
-        enter_many(call->function, call->site, saved);
+    call->is_deferred = ct_poll_defer();
+    if (!call->is_deferred)
+        enter_repeatable(call, saved);
 }
 
-static void enter_cancel(struct ct_mpi_call *call, struct requests *saved, const void *request)
+static void enter_cancel(const struct ct_mpi_call *call, struct requests *saved, const void *request)
 {
     atomic_store_explicit(&may_be_cancelled, true, memory_order_relaxed);
     enter_wait(call, saved, 1, request);
@@ -202,22 +232,76 @@ CT_INLINE void leave_wait(struct requests *saved, struct finished finished, int 
     release(saved);
 }
 
+/* Ends a call that began with enter_repeatable. */
+static void leave_repeatable(const struct requests *saved, struct finished finished, int last, int result)
+{
+    if (saved->count <= FEW || last < 0) {
+        leave_through(saved, finished, last, result);
+        return;
+    }
+    size_t first = first_open(saved);
+    for (int i = 0; i <= last; i++) {
+        if (!is_real(saved, finished, i, result))
+            continue;
+        size_t position = position_at(finished, i);
+        struct ct_words words = completion(finished, i);
+        struct ct_complete_detail complete;
+        memcpy(&complete, &words, sizeof complete);
+        complete.position = 0;
+        complete.handle = position != first ? saved->handles[position] : 0;
+        memcpy(&words, &complete, sizeof complete);
+        if (i < last)
+            ct_call_detail(CT_DETAIL_COMPLETE, words);
+        else
+            ct_call_leave_with(CT_DETAIL_COMPLETE, words);
+    }
+}
+
+static void leave_any(struct requests *saved, struct finished finished, int result)
+{
+    leave_repeatable(saved, finished, last_real(saved, finished, result), result);
+    release(saved);
+}
+
+/* A run of polls on a list does not tell of all its requests. It does tell of those that it turns out to have waited
+ * for, so that the waiting can be charged to their senders. */
+static void name_awaited(const struct ct_mpi_call *call, const struct requests *saved, struct finished finished,
+                         int last)
+{
+    if (saved->count <= FEW || !ct_poll_rejoin(call->function, call->site))
+        return;
+    for (int i = 0; i <= last;) {
+        struct ct_words words = {{0}};
+        for (size_t used = 0; used < CT_WORD_COUNT && i <= last; i++)
+            words.at[used++] = position_at(finished, i) < saved->count ? saved->handles[position_at(finished, i)] : 0;
+        ct_call_detail(CT_DETAIL_HANDLES, words);
+    }
+}
+
 static __attribute__((noinline)) void leave_successful_test(const struct ct_mpi_call *call,
                                                             const struct requests *saved, struct finished finished,
                                                             int last, int result)
 {
-    if (call->repeats)
-        enter_many(call->function, call->site, saved);
-    leave_through(saved, finished, last, result);
+    if (call->is_deferred) {
+        name_awaited(call, saved, finished, last);
+        enter_repeatable(call, saved);
+    }
+    leave_repeatable(saved, finished, last, result);
 }
 
 CT_INLINE void leave_test(const struct ct_mpi_call *call, struct requests *saved, struct finished finished, int result)
 {
     int last = last_real(saved, finished, result);
-    if (last < 0 && result == 0)
-        ct_poll_missed(call->function);
-    else
+    if (last < 0 && result == 0) {
+        uint64_t subject = 0;
+        for (size_t i = 0; i < saved->count; i++)
+            subject = ct_poll_mix(subject, saved->handles[i]);
+        if (ct_poll_count(call->function, call->site, subject))
+            enter_repeatable(call, saved);
+        ct_call_leave_counted();
+    } else {
         leave_successful_test(call, saved, finished, last, result);
+    }
     release(saved);
 }
 

@@ -4,6 +4,7 @@
 #include "interpose/nccl/comms.h"
 #include "interpose/nccl/tickets.h"
 #include "lib/gpu/gpu.h"
+#include "lib/record/poll.h"
 
 #define SPIN_MAX_GAP_NS 20000000
 #define SPIN_MIN_CALLS 8
@@ -53,7 +54,7 @@ void ct_nccl_enter_destroy(const struct ct_wrapped *call, void *comm, bool may_a
 
 void ct_nccl_enter_poll(struct ct_wrapped *call, void *comm)
 {
-    call->kept[0] = ct_poll_repeats(call->function);
+    call->kept[0] = ct_poll_defer();
     if (!call->kept[0])
         ct_wrapped_enter(call, words_on(comm, 0));
 }
@@ -74,8 +75,10 @@ void ct_nccl_leave_poll(const struct ct_wrapped *call, void *comm, const int *st
     bool is_healthy = result == CT_NCCL_SUCCESS && !ct_nccl_has_failed(*state);
     if (is_healthy && *state == CT_NCCL_SUCCESS)
         ct_nccl_comms_collect();
-    if (is_healthy && (is_spinning() || *state == CT_NCCL_IN_PROGRESS)) {
-        ct_poll_missed(call->function);
+    if (is_healthy && (is_spinning() || *state == CT_NCCL_IN_PROGRESS || ct_poll_has_others(call->function))) {
+        if (ct_poll_count(call->function, call->site, (uintptr_t)comm))
+            ct_wrapped_enter(call, words_on(comm, 0));
+        ct_call_leave_counted();
         return;
     }
     if (call->kept[0])

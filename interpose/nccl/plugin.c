@@ -78,7 +78,7 @@ static uint64_t start_call(uint64_t context, void *stream, bool is_captured)
 {
     if (!(context & CONTEXT_UNWRAPPED))
         return ct_nccl_ticket_of_open_call(context >> CONTEXT_BITS);
-    return (uintptr_t)stream | (is_captured ? CALL_CAPTURED : 0) | (ct_call_is_open() ? CALL_NESTED : 0);
+    return (uintptr_t)stream | (is_captured ? CALL_CAPTURED : 0) | (ct_call_is_in_program() ? 0 : CALL_NESTED);
 }
 
 static struct ct_function *function_named(const char *name)

@@ -10,7 +10,7 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "journals are little-endian");
 
-#define CT_JOURNAL_VERSION 1
+#define CT_JOURNAL_VERSION 2
 #define CT_JOURNAL_SUFFIX ".ctj"
 #define CT_BLOCK_MAGIC 0x4a5443c7U
 

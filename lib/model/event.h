@@ -121,12 +121,17 @@ enum ct_event_flag {
     CT_EVENT_UNTIMED = 1 << 2,
     CT_EVENT_REPLAYED = 1 << 3,      /* part of a CUDA graph; `cause` is the captured call */
     CT_EVENT_NOT_STARTED = 1 << 4,   /* with UNTIMED: there is evidence that it was still queued at the end */
-    CT_EVENT_STILL_POLLING = 1 << 5, /* a run of failed polls that is the last thing its thread did */
+    CT_EVENT_STILL_POLLING = 1 << 5, /* part of a run of failed polls that is the last thing its thread did */
     CT_EVENT_GAP = 1 << 6,           /* a CT_EVENT_TRACER in whose time records were dropped or damaged */
     /* Timed by NCCL's plugin alone, which takes the end from one thread of the kernel. Others, such as those that
      * receive, may have gone on for any length of time. */
     CT_EVENT_MAY_END_LATER = 1 << 9,
     CT_EVENT_STALL = 1 << 10, /* a CT_EVENT_TRACER in which the thread waited for its journal to be written */
+    /* A call in which a callback of the program makes calls comes in pieces, between those. All but the last piece are
+     * INTERRUPTED, and all but the first are RESUMED. The first counts the call, and the last has its operations. If
+     * the thread stops inside one of the callback's calls, there is no last piece. */
+    CT_EVENT_INTERRUPTED = 1 << 7,
+    CT_EVENT_RESUMED = 1 << 8,
 };
 
 /* How far the operations of a CT_EVENT_GPU got, by its flags. Evidence from CUPTI is up to 2 s older than the end.
@@ -160,8 +165,9 @@ struct ct_event {
     /* CALL */
     uint64_t id;                   /* rises within the process; never 0 */
     uint64_t site;                 /* for ct_trace_site */
-    uint64_t calls;                /* 1, or the length of a run of polls */
+    uint64_t calls;                /* 1, or the length of a run of polls; one less if it is RESUMED */
     int64_t inside;                /* time in the library: end - begin, less the time between folded polls */
+    int64_t earlier;               /* RESUMED: the `inside` of its earlier pieces; else 0 */
     const struct ct_region *range; /* innermost open NVTX range, or NULL */
 
     /* GPU */
@@ -171,7 +177,17 @@ struct ct_event {
     enum ct_copy_direction direction;
 };
 
-/* On each location events come in order of time and do not overlap, but for the nesting of ranges. Events of different
+/* Whether a call stands for polls, and the time between them. */
+static inline bool ct_event_is_folded(const struct ct_event *call)
+{
+    return call->calls > 1 || call->inside != call->end - call->begin;
+}
+
+/* A run of polls becomes a CT_EVENT_CALL for each function and call site in it. These come one right after another and
+ * share out the run's time, so only the end of the last is in order with other threads. A short run does not await
+ * every request that it was given, but one that is STILL_POLLING does, and so does a wait that was cut short.
+ *
+ * On each location events come in order of time and do not overlap, but for the nesting of ranges. Events of different
  * threads come in order of their `end`. GPU events come later than their cause, in order of their `begin` wherever
  * the journal allows. Memory does not grow with the length of the run. Each thread may use resolvers of its own. */
 struct ct_resolver;

@@ -58,6 +58,7 @@ static void add_flags(struct ct_otf2_writer *writer, uint32_t flags)
     add_nonzero(writer, CT_ATTRIBUTE_REPLAYED, !!(flags & CT_EVENT_REPLAYED));
     add_nonzero(writer, CT_ATTRIBUTE_NOT_STARTED, !!(flags & CT_EVENT_NOT_STARTED));
     add_nonzero(writer, CT_ATTRIBUTE_STILL_POLLING, !!(flags & CT_EVENT_STILL_POLLING));
+    add_nonzero(writer, CT_ATTRIBUTE_RESUMED, !!(flags & CT_EVENT_RESUMED));
 }
 
 static void describe_blas(struct ct_otf2_writer *writer, const struct ct_blas_args *blas)
@@ -148,7 +149,7 @@ void ct_otf2_describe_call(struct ct_otf2_writer *writer, const struct ct_event 
         describe_arguments(writer, event);
     if (event->region->library != CT_LIBRARY_MPI || writer->process->has_gpu_times)
         add(writer, CT_ATTRIBUTE_CALL, event->id);
-    if (event->calls > 1) {
+    if (ct_event_is_folded(event)) {
         add(writer, CT_ATTRIBUTE_POLLS, event->calls);
         add(writer, CT_ATTRIBUTE_TIME_INSIDE, (uint64_t)event->inside);
     }

@@ -116,7 +116,7 @@ CT_INLINE bool needs_attributes(const struct ct_otf2_writer *writer, const struc
     enum ct_op op = event->region->op;
     bool plain = event->region->library == CT_LIBRARY_MPI &&
                  (op == CT_OP_SEND || op == CT_OP_RECV || op == CT_OP_WAIT || op == CT_OP_TEST || op == CT_OP_START);
-    return !plain || event->flags || event->calls > 1 || writer->process->has_gpu_times ||
+    return !plain || event->flags || ct_event_is_folded(event) || writer->process->has_gpu_times ||
            writer->conversion->pairing || writer->conversion->options->details;
 }
 

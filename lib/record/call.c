@@ -1,9 +1,13 @@
-/* The slow halves of call.h, runs of polls, and notes: everything that a thread writes off the hot path. */
+/* The slow halves of call.h, calls from callbacks, and notes: everything that a thread writes off the hot path. */
 #include "lib/record/call.h"
 
+#include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "lib/record/function.h"
+#include "lib/record/list.h"
+#include "lib/record/poll.h"
 #include "lib/record/record.h"
 #include "lib/record/session.h"
 #include "lib/record/thread.h"
@@ -13,11 +17,23 @@
 
 #define SAME_STACK_BYTES (32 << 10)
 
+/* A call that is put aside while one from a callback is open. */
+struct ct_interruption {
+    struct ct_interruption *outer;
+    unsigned depth;
+    bool is_in_journal; /* the entry of this call, or of one further out, has been written */
+    uintptr_t frame, callback_frame;
+    uint64_t return_address, poll_begin;
+    const struct ct_call_observer *observer;
+    bool muted, observed, repeats;
+};
+
 /* The hot path is open only for a plain call of a thread that has a chunk. */
 static void update_hot_path(void)
 {
     struct ct_encoder *encoder = &ct_caller.encoder;
-    bool plain = !ct_thread.muted && ct_thread.observer == NULL && ct_thread.polled == NULL && ct_thread.stalled == 0;
+    bool plain = !ct_thread.muted && ct_thread.observer == NULL && ct_thread.polled == NULL && ct_thread.stalled == 0 &&
+                 ct_thread.interruption == NULL;
     if (plain && encoder->start != NULL)
         ct_encoder_open(encoder);
     else
@@ -51,20 +67,74 @@ static void write_leave(uint64_t time, const struct ct_slot *slot)
         ct_encoder_leave(&ct_caller.encoder, time);
 }
 
-void ct_poll_end_run(void)
+static bool interrupt(void)
 {
-    if (CT_LIKELY(ct_thread.polled == NULL))
-        return;
-    ct_thread.polled = NULL;
-    const struct ct_polls *polls = &ct_thread.polls;
-    /* Cleared first, so that no reader ends the run twice. A crash just here leaves it cut short, which is true. */
-    atomic_store_explicit(&ct_thread.stream.chunk->header.poll_count, 0, memory_order_release);
-    write_leave(polls->end, &(struct ct_slot){ct_slot_head(CT_DETAIL_POLLS, 2, 0), {{polls->count, polls->ticks}}});
+    struct ct_interruption *outer = ct_thread.interruption;
+    unsigned depth = outer != NULL ? outer->depth + 1 : 1;
+    int saved = errno;
+    struct ct_interruption *call = depth <= CT_MAX_INTERRUPTIONS ? malloc(sizeof *call) : NULL;
+    errno = saved;
+    if (call == NULL) {
+        ct_record_warning("calls from callbacks are missing where these nest more than %d deep", CT_MAX_INTERRUPTIONS);
+        return false;
+    }
+    *call = (struct ct_interruption){.outer = outer,
+                                     .depth = depth,
+                                     .is_in_journal = (!ct_thread.muted && !ct_thread.repeats) ||
+                                                      (outer != NULL && outer->is_in_journal),
+                                     .frame = ct_caller.frame,
+                                     .callback_frame = ct_thread.callback_frame,
+                                     .return_address = ct_caller.return_address,
+                                     .poll_begin = ct_thread.poll_begin,
+                                     .observer = ct_thread.observer,
+                                     .muted = ct_thread.muted,
+                                     .observed = ct_thread.observed,
+                                     .repeats = ct_thread.repeats};
+    ct_thread.interruption = call;
+    ct_thread.callback_frame = 0;
+    ct_thread.observed = ct_thread.repeats = false;
+    return true;
+}
+
+static void resume(void)
+{
+    struct ct_interruption *call = ct_thread.interruption;
+    ct_thread.interruption = call->outer;
+    ct_caller.frame = call->frame;
+    ct_thread.callback_frame = call->callback_frame;
+    ct_caller.return_address = call->return_address;
+    ct_thread.poll_begin = call->poll_begin;
+    ct_thread.observer = call->observer;
+    ct_thread.muted = call->muted;
+    ct_thread.observed = call->observed;
+    ct_thread.repeats = call->repeats;
+    free(call);
+}
+
+uintptr_t ct_call_lend(void)
+{
+    uintptr_t lent = ct_thread.callback_frame;
+    ct_thread.callback_frame = ct_call_is_open() ? ct_caller.frame : 0;
+    return lent;
+}
+
+void ct_call_take_back(uintptr_t lent)
+{
+    ct_thread.callback_frame = lent;
+}
+
+bool ct_call_is_in_program(void)
+{
+    return !ct_call_is_open() || ct_thread.callback_frame == ct_caller.frame;
 }
 
 void ct_call_end_thread(void)
 {
     ct_poll_end_run();
+    ct_poll_forget();
+    ct_list_forget();
+    while (ct_thread.interruption != NULL)
+        resume();
 }
 
 /* A frame of 0 sends the next call to ct_call_begin_slowly. */
@@ -74,8 +144,18 @@ static void end_call(void)
         ct_thread.observer->leave();
     ct_thread.muted = ct_thread.observed = ct_thread.repeats = false;
     ct_thread.observer = NULL;
-    update_hot_path();
+    ct_thread.callback_frame = 0;
     ct_caller.frame = ct_thread.writer != NULL && ct_thread.polled == NULL ? CT_FRAME_NONE : 0;
+    if (CT_UNLIKELY(ct_thread.interruption != NULL))
+        resume();
+    update_hot_path();
+}
+
+/* What a call writes after its entry must not land in a run of polls that one of its callbacks has left open. */
+static void end_inner_run(void)
+{
+    if (!ct_thread.repeats)
+        ct_poll_end_run();
 }
 
 /* Whether an exception or longjmp has passed over the open call. Stacks grow downwards, so a call from its own depth or
@@ -94,11 +174,10 @@ static bool was_abandoned(uintptr_t open, uintptr_t frame)
 
 bool ct_call_begin_slowly(struct ct_function *function, uintptr_t frame, uint64_t return_address)
 {
-    if (ct_call_is_open()) {
-        if (!was_abandoned(ct_caller.frame, frame))
-            return false;
+    while (ct_call_is_open() && was_abandoned(ct_caller.frame, frame))
         ct_call_leave_slowly(0, &(struct ct_slot){.head = ct_slot_head(CT_DETAIL_ABANDONED, 0, 0)});
-    }
+    if (ct_call_is_open() && !(ct_call_is_in_program() && interrupt()))
+        return false;
     ct_caller.frame = frame;
     ct_caller.return_address = return_address;
     ct_thread.muted = !ct_function_admit(function) || !ct_thread_attach();
@@ -131,6 +210,8 @@ void ct_call_enter_slowly(const struct ct_function *function, uint64_t time, con
     else if (note_stall() || time == 0)
         time = ct_clock_now();
     ct_thread.repeats = false;
+    if (ct_thread.interruption != NULL && ct_thread.interruption->is_in_journal && ct_thread.polled == NULL)
+        ct_encoder_detail(&ct_caller.encoder, &(struct ct_slot){.head = ct_slot_head(CT_DETAIL_INTERRUPT, 0, 0)});
     ct_encoder_timed(&ct_caller.encoder, time, slot);
     update_hot_path();
 }
@@ -139,6 +220,7 @@ void ct_call_detail_slowly(const struct ct_slot *slot)
 {
     if (ct_thread.muted || ct_thread.writer == NULL)
         return;
+    end_inner_run();
     ct_thread_make_room(CT_RECORD_MAX_BYTES);
     ct_encoder_detail(&ct_caller.encoder, slot);
     update_hot_path();
@@ -147,46 +229,26 @@ void ct_call_detail_slowly(const struct ct_slot *slot)
 void ct_call_leave_slowly(uint64_t time, const struct ct_slot *slot)
 {
     if (!ct_thread.muted && !ct_thread.repeats && ct_thread.writer != NULL) {
+        ct_poll_end_run();
         write_leave(time != 0 ? time : ct_clock_now(), slot);
         note_stall();
     }
     end_call();
 }
 
-bool ct_poll_repeats(const struct ct_function *function)
+void ct_call_leave_counted(void)
 {
-    if (ct_thread.polled != function || ct_thread.muted)
-        return false;
-    ct_thread.repeats = true;
-    ct_thread.poll_begin = ct_clock_now();
-    return true;
-}
-
-void ct_poll_missed(const struct ct_function *function)
-{
-    if (!ct_thread.muted && ct_thread.writer != NULL) {
-        struct ct_polls *polls = &ct_thread.polls;
-        uint64_t begin = ct_thread.repeats ? ct_thread.poll_begin : ct_caller.encoder.time;
-        uint64_t end = ct_clock_now();
-        if (!ct_thread.repeats)
-            *polls = (struct ct_polls){0};
-        *polls = (struct ct_polls){polls->count + 1, polls->ticks + (begin != 0 && end > begin ? end - begin : 0), end};
-        ct_thread.polled = function;
-
-        struct ct_chunk_header *header = &ct_thread.stream.chunk->header;
-        atomic_store_explicit(&header->poll_ticks, polls->ticks, memory_order_relaxed);
-        atomic_store_explicit(&header->poll_end, polls->end, memory_order_relaxed);
-        atomic_store_explicit(&header->poll_count, polls->count, memory_order_release);
-    }
-    end_call();
+    if (ct_poll_publish())
+        end_call();
+    else
+        ct_call_leave_slowly(0, NULL);
 }
 
 void ct_record_note(unsigned kind, const uint64_t *words, size_t count, const char *text)
 {
     if (!ct_thread_attach())
         return;
-    if (!ct_thread.repeats)
-        ct_poll_end_run();
+    end_inner_run();
     struct ct_record note =
         ct_session_note(kind, words, count, text, text != NULL ? strnlen(text, CT_NOTE_MAX_TEXT) : 0);
     write_note(&note);

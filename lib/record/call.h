@@ -7,9 +7,10 @@
  *     int result = real(...);
  *     ct_call_leave();
  *
- * Between begin and leave, the thread's further wrapped calls are the library's own, and pass unrecorded. A call that
- * is filtered out or paused takes the same steps, and they write nothing. Everything here keeps errno, and is inlined
- * into the wrapper: see encoder.h for the rules of the hot path. */
+ * Between begin and leave, the thread's further wrapped calls are the library's own, and pass unrecorded, unless
+ * they come from a callback of the program. Polls have a form of their own, in poll.h. A call that is filtered out or
+ * paused takes the same steps, and they write nothing. Everything here keeps errno, and is inlined into the wrapper:
+ * see encoder.h for the rules of the hot path. */
 #pragma once
 
 #include <stdatomic.h>
@@ -87,14 +88,17 @@ CT_INLINE bool ct_call_begin(struct ct_function *function)
 /* For a call that a library announces through callbacks, so that no frame of ours lasts until its end. */
 CT_INLINE bool ct_call_begin_in_callback(struct ct_function *function)
 {
-    return ct_caller.frame <= CT_FRAME_NONE && ct_call_begin_slowly(function, CT_FRAME_UNKNOWN, 0);
+    return ct_call_begin_slowly(function, CT_FRAME_UNKNOWN, 0);
 }
 
-/* Whether the thread is between a begin and its leave. */
+/* Whether the thread is between a begin and its leave, and so in a library. */
 CT_INLINE bool ct_call_is_open(void)
 {
     return ct_caller.frame > CT_FRAME_NONE;
 }
+
+/* Whether the thread runs the program's own code: it is in no call, or in a callback from one. */
+bool ct_call_is_in_program(void);
 
 /* Whether the open call is left out, by a filter or a pause. */
 bool ct_call_is_muted(void);
@@ -153,15 +157,10 @@ CT_INLINE void ct_call_leave_with(unsigned kind, struct ct_words words)
     ct_call_leave_slowly(time, ct_slot_spill(&slot, &(struct ct_slot){0}));
 }
 
-/* Polls. A run of calls to one function that all find nothing becomes one record, with the first call's arguments:
- *
- *     if (!ct_call_begin(&function)) ...
- *     bool repeat = ct_poll_repeats(&function);
- *     if (!repeat) { ct_call_enter(...); ct_call_detail(...); }
- *     int result = real(...);
- *     if (nothing found) { ct_poll_missed(&function); return result; }
- *     if (repeat) { ct_call_enter(...); ct_call_detail(...); }     gets the time of ct_poll_repeats
- *     ct_call_leave();
- */
-bool ct_poll_repeats(const struct ct_function *function);
-void ct_poll_missed(const struct ct_function *function);
+/* Ends a poll that was given to ct_poll_count. */
+void ct_call_leave_counted(void);
+
+/* Put these around a callback of the program. A call that it makes interrupts the open call, which goes on afterwards.
+ * The second takes what the first returned. If an exception or longjmp passes over it, no harm is done. */
+uintptr_t ct_call_lend(void);
+void ct_call_take_back(uintptr_t lent);

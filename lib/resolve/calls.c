@@ -49,40 +49,103 @@ CT_INLINE void add_handles(struct ct_open_call *call, const uint64_t *words)
         handles[i] = (struct ct_call_handle){words[i], NULL};
 }
 
-void ct_resolver_enter_call(struct ct_resolver *resolver, struct ct_resolver_thread *thread,
-                            const struct ct_record *record)
+CT_INLINE const struct ct_function_info *function_of(struct ct_resolver *resolver, const struct ct_record *entry)
 {
     const struct ct_function_info *functions = resolver->reading.recording->functions;
-    uint32_t index = record->kind - CT_KEY_FIRST_FUNCTION;
+    uint32_t index = entry->kind - CT_KEY_FIRST_FUNCTION;
     bool is_known = index < arrlenu(functions) && functions[index].region != NULL;
-    const struct ct_function_info *function = CT_LIKELY(is_known) ? &functions[index] : unknown_function(resolver);
+    return CT_LIKELY(is_known) ? &functions[index] : unknown_function(resolver);
+}
 
-    struct ct_open_call *call = &thread->call;
-    call->function = function;
+CT_INLINE void open_call(struct ct_resolver *resolver, const struct ct_resolver_thread *thread,
+                         const struct ct_record *entry, struct ct_open_call *call)
+{
+    call->function = function_of(resolver, entry);
     call->id = ++resolver->reading.last_id;
-    call->site = record->site;
+    call->site = entry->site;
     call->begin = thread->now;
     call->range = thread->range;
     call->details = 0;
+    call->lists = 0;
+    call->is_resumed = false;
+    call->earlier = 0;
     CLEAR(call->parts);
-    if (function->op_class == CT_CLASS_REQUEST) {
+    if (call->function->op_class == CT_CLASS_REQUEST) {
         CLEAR(call->handles);
         CLEAR(call->completions);
         call->handles_taken = 0;
-        add_handles(call, record->words);
-    } else if (function->flags & CT_FLAG_NO_ARGS) {
-        return;
-    } else if (function->op == CT_OP_RECV_MATCHED) {
-        ct_requests_bind_message(resolver, thread, record->words[0]);
-    } else if (function->op_class != CT_CLASS_CONTROL || (function->flags & CT_FLAG_COLLECTIVE)) {
-        add_part(resolver, call, function->op, record->words);
     }
+}
+
+CT_INLINE void add_arguments(struct ct_resolver *resolver, struct ct_open_call *call, const struct ct_record *entry)
+{
+    const struct ct_function_info *function = call->function;
+    if (function->op_class == CT_CLASS_REQUEST)
+        add_handles(call, entry->words);
+    else if (!(function->flags & CT_FLAG_NO_ARGS) && function->op != CT_OP_RECV_MATCHED &&
+             (function->op_class != CT_CLASS_CONTROL || (function->flags & CT_FLAG_COLLECTIVE)))
+        add_part(resolver, call, function->op, entry->words);
+}
+
+void ct_resolver_enter_call(struct ct_resolver *resolver, struct ct_resolver_thread *thread,
+                            const struct ct_record *record)
+{
+    struct ct_open_call *call = &thread->call;
+    open_call(resolver, thread, record, call);
+    add_arguments(resolver, call, record);
+    if (CT_UNLIKELY(call->function->op == CT_OP_RECV_MATCHED) && !(call->function->flags & CT_FLAG_NO_ARGS))
+        ct_requests_bind_message(resolver, thread, record->words[0]);
+}
+
+void ct_resolver_join_call(struct ct_resolver *resolver, struct ct_resolver_thread *thread,
+                           const struct ct_record *record)
+{
+    struct ct_open_call *poll = ct_runs_add_poll(thread);
+    if (poll->function == NULL)
+        open_call(resolver, thread, record, poll);
+    if (arrlen(poll->parts) >= CT_MAX_CALL_PARTS || arrlen(poll->handles) >= CT_MAX_CALL_HANDLES)
+        note_excess(resolver);
+    else
+        add_arguments(resolver, poll, record);
+}
+
+CT_INLINE void add_completion(struct ct_open_call *call, const struct ct_record *record)
+{
+    struct ct_complete_detail complete;
+    memcpy(&complete, record->words, sizeof(complete));
+    if (CT_UNLIKELY(complete.handle != 0) && arrlen(call->handles) < CT_MAX_CALL_HANDLES) {
+        complete.position = (uint32_t)arrlenu(call->handles);
+        arrput(call->handles, ((struct ct_call_handle){complete.handle, NULL}));
+    }
+    if (complete.position < arrlenu(call->handles) && arrlen(call->completions) < arrlen(call->handles))
+        *arraddnptr(call->completions, 1) = (struct ct_completion){complete.bytes, complete.source_and_tag,
+                                                                   complete.position, complete.is_cancelled != 0};
+}
+
+static void add_tally(struct ct_resolver_thread *thread, const struct ct_record *record)
+{
+    struct ct_tally_detail detail;
+    memcpy(&detail, record->words, sizeof(detail));
+    if (detail.number - 1 < arrlenu(thread->joined)) {
+        thread->joined[detail.number - 1].polls = detail.tally;
+        thread->joined[detail.number - 1].details |= 1U << CT_DETAIL_POLLS;
+    }
+}
+
+static void name_list(struct ct_resolver_thread *thread, struct ct_open_call *call, const struct ct_record *record)
+{
+    struct ct_list_detail list;
+    memcpy(&list, record->words, sizeof(list));
+    ct_lists_name(thread, call, list);
 }
 
 void ct_resolver_add_detail(struct ct_resolver *resolver, struct ct_resolver_thread *thread,
                             const struct ct_record *record)
 {
     struct ct_open_call *call = &thread->call;
+    if (CT_UNLIKELY(thread->target != 0) && thread->target <= arrlenu(thread->joined) &&
+        record->type != CT_RECORD_LEAVE)
+        call = &thread->joined[thread->target - 1];
     const uint64_t *word = record->words;
     bool names_requests = call->function->op_class == CT_CLASS_REQUEST;
     call->details |= record->kind < 32 ? 1U << record->kind : 0;
@@ -100,10 +163,8 @@ void ct_resolver_add_detail(struct ct_resolver *resolver, struct ct_resolver_thr
             add_handles(call, word);
         break;
     case CT_DETAIL_COMPLETE:
-        if (names_requests && (uint32_t)word[2] < arrlenu(call->handles) &&
-            arrlen(call->completions) < arrlen(call->handles))
-            *arraddnptr(call->completions, 1) =
-                (struct ct_completion){word[0], word[1], (uint32_t)word[2], word[2] >> 32 != 0};
+        if (names_requests)
+            add_completion(call, record);
         break;
     case CT_DETAIL_REQUEST:
         call->request = word[0];
@@ -115,7 +176,27 @@ void ct_resolver_add_detail(struct ct_resolver *resolver, struct ct_resolver_thr
         memcpy(call->status, word, sizeof(call->status));
         break;
     case CT_DETAIL_POLLS:
-        memcpy(call->polls, word, sizeof(call->polls));
+        memcpy(&call->polls, word, sizeof(call->polls));
+        break;
+    case CT_DETAIL_JOIN:
+        thread->target = *word < CT_MAX_POLLS ? (uint8_t)*word : 0;
+        thread->next_entry = CT_ENTRY_JOINS;
+        break;
+    case CT_DETAIL_TALLY:
+        add_tally(thread, record);
+        break;
+    case CT_DETAIL_LIST:
+        name_list(thread, call, record);
+        break;
+    case CT_DETAIL_LIST_ADD:
+        ct_lists_add(thread, word);
+        break;
+    case CT_DETAIL_LIST_REMOVE:
+        ct_lists_remove(thread, word);
+        break;
+    case CT_DETAIL_INTERRUPT:
+        if (arrlen(thread->joined) == 0 && arrlen(thread->interrupted) < CT_MAX_INTERRUPTIONS)
+            thread->next_entry = CT_ENTRY_INTERRUPTS;
         break;
     default:
         break;
@@ -248,6 +329,9 @@ CT_INLINE void add_operations(struct ct_resolver *resolver, struct ct_resolver_t
 {
     const struct ct_open_call *call = &thread->call;
     if (call->function->op_class == CT_CLASS_REQUEST) {
+        /* Going through a whole list for every call would take quadratic time. */
+        if (CT_UNLIKELY(flags & (CT_EVENT_CUT_SHORT | CT_EVENT_STILL_POLLING)))
+            ct_lists_expand(thread, &thread->call);
         ct_requests_serve(resolver, thread, flags);
     } else if (call->function->op == CT_OP_RECV_MATCHED) {
         ct_requests_receive_message(resolver, thread, flags);
@@ -256,6 +340,36 @@ CT_INLINE void add_operations(struct ct_resolver *resolver, struct ct_resolver_t
             add_operation(resolver, call, &call->parts[i]);
         if (ct_call_has(call, CT_DETAIL_REQUEST) && !ct_call_has(call, CT_DETAIL_POLLS))
             ct_requests_post(resolver, thread);
+    }
+}
+
+/* The call has the operations that the resolver holds. */
+CT_INLINE void make_event(struct ct_resolver *resolver, const struct ct_resolver_thread *thread, int64_t end,
+                          uint32_t flags)
+{
+    const struct ct_open_call *call = &thread->call;
+    struct ct_event *event = &resolver->call;
+    event->flags = flags;
+    event->location = thread->location;
+    event->region = call->function->region;
+    event->begin = call->begin;
+    event->end = end;
+    event->operations = resolver->operations;
+    event->operation_count = (uint32_t)resolver->operation_count;
+    event->id = call->id;
+    event->site = call->site;
+    event->calls = 1;
+    event->inside = end - call->begin;
+    event->earlier = call->earlier;
+    event->range = call->range;
+    if (CT_UNLIKELY(ct_call_has(call, CT_DETAIL_POLLS))) {
+        int64_t inside = ct_reading_duration(&resolver->reading, call->polls.ticks);
+        event->calls = call->polls.count > 0 ? call->polls.count : 1;
+        event->inside = inside < event->inside ? inside : event->inside;
+    }
+    if (CT_UNLIKELY(call->is_resumed)) {
+        event->flags |= CT_EVENT_RESUMED;
+        event->calls--;
     }
 }
 
@@ -269,24 +383,24 @@ void ct_resolver_leave_call(struct ct_resolver *resolver, struct ct_resolver_thr
     add_operations(resolver, thread, flags);
     if (CT_UNLIKELY(flags & CT_EVENT_FAILED))
         note_failure(resolver, call);
-
-    struct ct_event *event = &resolver->call;
-    event->flags = flags;
-    event->location = thread->location;
-    event->region = call->function->region;
-    event->begin = call->begin;
-    event->end = end;
-    event->operations = resolver->operations;
-    event->operation_count = (uint32_t)resolver->operation_count;
-    event->id = call->id;
-    event->site = call->site;
-    event->calls = 1;
-    event->inside = end - call->begin;
-    event->range = call->range;
-    if (CT_UNLIKELY(ct_call_has(call, CT_DETAIL_POLLS))) {
-        int64_t inside = ct_reading_duration(&resolver->reading, call->polls[1]);
-        event->calls = call->polls[0] > 0 ? call->polls[0] : 1;
-        event->inside = inside < event->inside ? inside : event->inside;
-    }
+    make_event(resolver, thread, end, flags);
     call->function = NULL;
+}
+
+void ct_resolver_interrupt_call(struct ct_resolver *resolver, struct ct_resolver_thread *thread, int64_t time)
+{
+    resolver->operation_count = 0;
+    make_event(resolver, thread, time, CT_EVENT_INTERRUPTED);
+    thread->call.earlier += resolver->call.inside;
+    arrput(thread->interrupted, thread->call);
+    thread->call = (struct ct_open_call){0};
+}
+
+void ct_resolver_resume_call(struct ct_resolver *resolver, struct ct_resolver_thread *thread, int64_t time)
+{
+    ct_open_call_free(&thread->call);
+    thread->call = arrpop(thread->interrupted);
+    thread->call.id = ++resolver->reading.last_id;
+    thread->call.begin = time;
+    thread->call.is_resumed = true;
 }

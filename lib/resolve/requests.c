@@ -2,6 +2,8 @@
  *
  * A call takes its requests out of the table at its entry, because the library may hand the same handle to another
  * thread before the call returns. What the call does not finish goes back. */
+#include <stdlib.h>
+
 #include "lib/model/operation.h"
 #include "lib/resolve/resolver_state.h"
 
@@ -198,6 +200,12 @@ static void start(struct ct_resolver *resolver, const struct ct_open_call *call,
     repeat(resolver, request, CT_PHASE_POST, NULL);
 }
 
+static int compare_ids(const void *left, const void *right)
+{
+    uint64_t a = ((const struct ct_operation *)left)->id, b = ((const struct ct_operation *)right)->id;
+    return (a > b) - (a < b);
+}
+
 static void serve_each(struct ct_resolver *resolver, struct ct_resolver_thread *thread, uint32_t flags)
 {
     struct ct_open_call *call = &thread->call;
@@ -217,6 +225,9 @@ static void serve_each(struct ct_resolver *resolver, struct ct_resolver_thread *
             repeat(resolver, request, CT_PHASE_AWAIT, NULL);
         }
     }
+    /* A list has no order of its own. */
+    if (call->lists != 0 && resolver->operation_count > 1)
+        qsort(resolver->operations, resolver->operation_count, sizeof(*resolver->operations), compare_ids);
 }
 
 void ct_requests_serve(struct ct_resolver *resolver, struct ct_resolver_thread *thread, uint32_t flags)

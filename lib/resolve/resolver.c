@@ -32,15 +32,55 @@ CT_INLINE int64_t pass_time(const struct ct_resolver *resolver, struct ct_resolv
     return thread->now = time > thread->now ? time : thread->now;
 }
 
-CT_INLINE void end_call(struct ct_resolver *resolver, struct ct_resolver_thread *thread, int64_t end, uint32_t flags)
+CT_INLINE void give_call(struct ct_resolver *resolver, struct ct_resolver_thread *thread)
 {
-    ct_resolver_leave_call(resolver, thread, end, flags);
-    thread->busy_until = end;
+    thread->busy_until = resolver->call.end;
+    thread->next_entry = CT_ENTRY_REPLACES;
+    thread->target = 0;
     resolver->has_call = true;
     if (resolver->gpu != NULL)
         ct_gpu_stage_call(resolver->gpu, &resolver->call, resolver->operations);
+}
+
+/* A thread that has stopped inside a callback is shown where it stopped, and the calls further out do not go on. */
+static void leave_callback(struct ct_resolver *resolver, struct ct_resolver_thread *thread, int64_t end, uint32_t flags)
+{
+    if (flags & (CT_EVENT_CUT_SHORT | CT_EVENT_STILL_POLLING))
+        ct_open_calls_free(&thread->interrupted);
+    else
+        ct_resolver_resume_call(resolver, thread, end);
+}
+
+/* Of a run of several polls this ends only the first, and leaves the others to the next steps. */
+CT_INLINE void end_poll_or_call(struct ct_resolver *resolver, struct ct_resolver_thread *thread, int64_t end,
+                                uint32_t flags)
+{
+    bool has_more = arrlen(thread->joined) > 0;
+    ct_resolver_leave_call(resolver, thread, has_more ? thread->joined[0].begin : end, flags);
+    give_call(resolver, thread);
+    if (CT_UNLIKELY(has_more)) {
+        ct_runs_take_next(thread);
+        resolver->run = (struct ct_ending_run){thread, end, flags};
+        return;
+    }
     if (CT_UNLIKELY(arrlen(thread->popped) > 0))
         ct_ranges_end_popped(resolver, thread, end);
+    if (CT_UNLIKELY(arrlen(thread->interrupted) > 0))
+        leave_callback(resolver, thread, end, flags);
+}
+
+CT_INLINE void end_call(struct ct_resolver *resolver, struct ct_resolver_thread *thread, int64_t end, uint32_t flags)
+{
+    if (CT_UNLIKELY(arrlen(thread->joined) > 0))
+        ct_runs_divide(resolver, thread, end);
+    end_poll_or_call(resolver, thread, end, flags);
+}
+
+static void end_next_poll(struct ct_resolver *resolver)
+{
+    struct ct_ending_run run = resolver->run;
+    resolver->run.thread = NULL;
+    end_poll_or_call(resolver, run.thread, run.end, run.flags);
 }
 
 /* Details have no time, so those that follow are read at once. If the return comes next, its detail is too: then it is
@@ -55,7 +95,9 @@ CT_INLINE void read_details(struct ct_resolver *resolver, struct ct_resolver_thr
         thread->record.kind = 0;
     }
     if (thread->call.function->op_class == CT_CLASS_REQUEST)
-        ct_requests_bind(resolver, thread, returns);
+        ct_requests_bind(resolver, thread,
+                         returns || thread->next_entry == CT_ENTRY_JOINS ||
+                             ct_call_has(&thread->call, CT_DETAIL_POLLS));
 }
 
 CT_INLINE void read_leave(struct ct_resolver *resolver, struct ct_resolver_thread *thread)
@@ -68,11 +110,26 @@ CT_INLINE void read_leave(struct ct_resolver *resolver, struct ct_resolver_threa
     end_call(resolver, thread, end, still_polling ? CT_EVENT_STILL_POLLING : 0);
 }
 
+/* An entry that opens a call is left for the next step. */
+static void read_inner_entry(struct ct_resolver *resolver, struct ct_resolver_thread *thread)
+{
+    int64_t time = pass_time(resolver, thread);
+    if (thread->next_entry == CT_ENTRY_JOINS) {
+        thread->next_entry = CT_ENTRY_REPLACES;
+        ct_resolver_join_call(resolver, thread, &thread->record);
+        ct_resolver_advance(thread);
+    } else if (thread->next_entry == CT_ENTRY_INTERRUPTS) {
+        ct_resolver_interrupt_call(resolver, thread, time);
+        give_call(resolver, thread);
+    } else {
+        end_call(resolver, thread, time, CT_EVENT_CUT_SHORT);
+    }
+}
+
 CT_INLINE void read_enter(struct ct_resolver *resolver, struct ct_resolver_thread *thread)
 {
     if (CT_UNLIKELY(thread->call.function != NULL)) {
-        /* Its thread ended inside the call, and another took over the stream. */
-        end_call(resolver, thread, pass_time(resolver, thread), CT_EVENT_CUT_SHORT);
+        read_inner_entry(resolver, thread);
         return;
     }
     pass_time(resolver, thread);
@@ -143,6 +200,7 @@ static void read_gap(struct ct_resolver *resolver, struct ct_resolver_thread *th
     ct_reading_warning(&resolver->reading, "Records are damaged or missing in the journal (gaps: {}).", 1, 0);
     ct_reading_doubt(&resolver->reading, CT_ALL_LIBRARIES);
     resolver->requests.era++;
+    ct_lists_free(thread);
     ct_ranges_cut(resolver, thread, thread->now, false);
     if (resolver->gpu != NULL)
         ct_gpu_stage_gap(resolver->gpu, thread->location);
@@ -230,9 +288,12 @@ static bool finish(struct ct_resolver *resolver)
     for (size_t i = 0; resolver->finished_count == 0 && i < resolver->thread_count; i++)
         resolver->end = resolver->threads[i].now > resolver->end ? resolver->threads[i].now : resolver->end;
     if (resolver->finished_count < resolver->thread_count) {
-        struct ct_resolver_thread *thread = &resolver->threads[resolver->finished_count++];
-        if (thread->call.function != NULL)
+        struct ct_resolver_thread *thread = &resolver->threads[resolver->finished_count];
+        if (thread->call.function != NULL) {
             end_call(resolver, thread, resolver->end, CT_EVENT_CUT_SHORT);
+            return true;
+        }
+        resolver->finished_count++;
         if (thread->is_in_gap)
             end_gap(resolver, thread, resolver->end);
         ct_ranges_cut(resolver, thread, resolver->end, true);
@@ -247,6 +308,10 @@ static bool finish(struct ct_resolver *resolver)
 
 CT_INLINE bool step(struct ct_resolver *resolver)
 {
+    if (CT_UNLIKELY(resolver->run.thread != NULL)) {
+        end_next_poll(resolver);
+        return true;
+    }
     if (CT_UNLIKELY(resolver->heap.count == 0))
         return finish(resolver);
     struct ct_heap_entry *first = resolver->heap.entries;

@@ -87,9 +87,10 @@ void ct_resolver_close(struct ct_resolver *resolver)
         struct ct_resolver_thread *thread = &resolver->threads[i];
         if (thread->journal != NULL)
             ct_journal_cursor_close(thread->journal);
-        arrfree(thread->call.parts);
-        arrfree(thread->call.handles);
-        arrfree(thread->call.completions);
+        ct_open_call_free(&thread->call);
+        ct_open_calls_free(&thread->joined);
+        ct_open_calls_free(&thread->interrupted);
+        ct_lists_free(thread);
         arrfree(thread->popped);
     }
     free(resolver->threads);

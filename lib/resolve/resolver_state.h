@@ -40,12 +40,23 @@ struct ct_open_call {
     int64_t begin;
     const struct ct_region *range;
     uint32_t details; /* a bit per enum ct_detail that was seen */
-    uint64_t request, created, status[2], polls[2];
+    uint8_t lists;    /* a bit per list of its thread that it names */
+    bool is_resumed;  /* `begin` is when a callback's call returned */
+    int64_t earlier;  /* with that, the time of its earlier pieces */
+    uint64_t request, created, status[2];
+    struct ct_poll_tally polls;
     struct ct_request *message; /* of a matched receive */
     struct ct_call_part *parts;
     struct ct_call_handle *handles;
     size_t handles_taken;
     struct ct_completion *completions;
+};
+
+/* What an entry means when it comes while a call is open. */
+enum ct_next_entry {
+    CT_ENTRY_REPLACES, /* the thread has ended inside the call, and another has taken over the stream */
+    CT_ENTRY_JOINS,
+    CT_ENTRY_INTERRUPTS,
 };
 
 struct ct_resolver_thread {
@@ -55,7 +66,13 @@ struct ct_resolver_thread {
     int64_t busy_until, lane_busy_until; /* end of the last event on each */
     int64_t now;                         /* of its last record */
     bool is_in_gap, follows_gap;
+    uint8_t next_entry; /* enum ct_next_entry */
+    uint8_t target;     /* the poll of the open run to which details belong; 0 is `call` */
+    uint8_t named_list; /* the one that changes apply to */
     struct ct_open_call call;
+    struct ct_open_call *joined;      /* the further polls of the open run */
+    struct ct_open_call *interrupted; /* the calls that go on after the open one, the outermost first */
+    struct ct_map *lists;             /* CT_MAX_LISTS of them, or NULL */
 
     struct ct_range *innermost; /* of those that it opened */
     const struct ct_region *range;
@@ -97,6 +114,13 @@ struct ct_resolver {
     int64_t end;
     bool is_finished;
 
+    /* A run of polls whose events are being given out, one at a step. */
+    struct ct_ending_run {
+        struct ct_resolver_thread *thread; /* or NULL */
+        int64_t end;
+        uint32_t flags;
+    } run;
+
     /* What one step made: at most one call, and then other events. */
     bool has_call;
     struct ct_event call;
@@ -131,6 +155,21 @@ CT_INLINE bool ct_call_has(const struct ct_open_call *call, enum ct_detail detai
     return (call->details >> detail) & 1;
 }
 
+CT_INLINE void ct_open_call_free(struct ct_open_call *call)
+{
+    arrfree(call->parts);
+    arrfree(call->handles);
+    arrfree(call->completions);
+}
+
+/* Frees an array of calls. */
+CT_INLINE void ct_open_calls_free(struct ct_open_call **calls)
+{
+    for (size_t i = 0; i < arrlenu(*calls); i++)
+        ct_open_call_free(&(*calls)[i]);
+    arrfree(*calls);
+}
+
 /* Room for one more operation of the call that is ending. Earlier ones may move. */
 CT_INLINE struct ct_operation *ct_resolver_add_operation(struct ct_resolver *resolver)
 {
@@ -152,6 +191,32 @@ void ct_resolver_add_detail(struct ct_resolver *resolver, struct ct_resolver_thr
                             const struct ct_record *record);
 void ct_resolver_leave_call(struct ct_resolver *resolver, struct ct_resolver_thread *thread, int64_t end,
                             uint32_t flags);
+
+/* For an entry that a CT_DETAIL_JOIN has announced. */
+void ct_resolver_join_call(struct ct_resolver *resolver, struct ct_resolver_thread *thread,
+                           const struct ct_record *record);
+
+/* Makes an event of the open call so far, and puts the call aside. The second takes it up again. */
+void ct_resolver_interrupt_call(struct ct_resolver *resolver, struct ct_resolver_thread *thread, int64_t time);
+void ct_resolver_resume_call(struct ct_resolver *resolver, struct ct_resolver_thread *thread, int64_t time);
+
+/* runs.c. The poll of the open run that `target` names. If it is new, its `function` is NULL. */
+struct ct_open_call *ct_runs_add_poll(struct ct_resolver_thread *thread);
+
+/* Gives each poll of a run that ends its `begin`. */
+void ct_runs_divide(const struct ct_resolver *resolver, struct ct_resolver_thread *thread, int64_t end);
+
+/* Makes the first of the joined polls the open call. */
+void ct_runs_take_next(struct ct_resolver_thread *thread);
+
+/* lists.c. The handles are the words of a detail. */
+void ct_lists_name(struct ct_resolver_thread *thread, struct ct_open_call *call, struct ct_list_detail list);
+void ct_lists_add(struct ct_resolver_thread *thread, const uint64_t *handles);
+void ct_lists_remove(struct ct_resolver_thread *thread, const uint64_t *handles);
+void ct_lists_free(struct ct_resolver_thread *thread);
+
+/* Adds what is in the call's lists to its handles. */
+void ct_lists_expand(const struct ct_resolver_thread *thread, struct ct_open_call *call);
 
 /* requests.c. Takes the requests that the open call names; if it is known to have returned, only those it finished. */
 void ct_requests_bind(struct ct_resolver *resolver, struct ct_resolver_thread *thread, bool has_returned);

@@ -1,7 +1,7 @@
 """Runs that were recorded in each released journal format keep their meaning.
 
 Never record these again to make a test pass: users hold journals like them. A new format gets a new folder, from
-record.sh. Counts and sizes follow from job.c. Times are those that the first release read.
+record.sh. Counts and sizes follow from job.c and loops.c. Times are those that the first release read.
 
 v1/gpu is the `groups` scenario of tests/nccl/scenarios.c, with two ranks on one H200.
 """
@@ -17,7 +17,7 @@ from tests.support import built, commtrace
 from tests.support.archive import load
 from tests.support.files import scratch_folder
 
-ROUNDS = {"v1/finished": 6, "v1/killed": 6, "v1/kept": 30000}
+ROUNDS = {"v1/finished": 6, "v1/killed": 6, "v1/kept": 30000, "v2/finished": 6, "v2/killed": 6}
 
 
 def copy(name):
@@ -102,6 +102,8 @@ def test_the_archive_has_the_jobs_messages_and_times(name, messages, broadcast):
         ("v1/killed", "dead", [1]),
         ("v1/kept", "finished", []),
         ("v1/gpu", "finished", []),
+        ("v2/finished", "finished", []),
+        ("v2/killed", "dead", [1]),
     ],
 )
 def test_hang_tells_how_the_job_ended(name, verdict, culprits):
@@ -115,6 +117,27 @@ def test_the_killed_runs_last_calls_come_from_its_salvaged_tails():
     for tail in folder.rglob("*.tail.ctj"):
         tail.unlink()
     assert totals(answer("report", folder)).get("MPI_Bcast") != (2, 48)
+
+
+def test_mixed_polls_lists_and_callbacks_keep_their_meaning():
+    folder = copy("v2/loops")
+    assert {name: calls for name, (calls, _) in totals(answer("report", folder)).items()} == {
+        "MPI_Init": 1,
+        "MPI_Irecv": 100,
+        "MPI_Send": 30,
+        "MPI_Waitany": 30,
+        "MPI_Comm_dup": 1,
+        "MPI_Comm_free": 1,
+        "MPI_Barrier": 1,
+        "MPI_Testany": 2000,
+        "MPI_Iprobe": 1000,
+    }
+    archive = converted("v2/loops")
+    assert [message.tag for message in archive.messages] == list(range(30))
+    assert [call.name for call in archive.calls()][-5:-2] == ["MPI_Comm_free", "MPI_Barrier", "MPI_Comm_free"]
+    assert (
+        "polling in MPI_Testany for MPI_Irecv from rank 0 with tag 30 and 70 more" in commtrace("hang", folder).stdout
+    )
 
 
 def test_the_gpu_run_has_its_operations_and_kernels():

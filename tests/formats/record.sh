@@ -4,7 +4,7 @@
 # usage: tests/formats/record.sh PREFIX FOLDER    (the installed commtrace, and a folder such as tests/formats/v2)
 set -euo pipefail
 commtrace=$(realpath "$1/bin/commtrace")
-source=$(realpath "$(dirname "$0")/job.c")
+sources=$(realpath "$(dirname "$0")")
 mkdir -p "$2"
 folder=$(realpath "$2")
 
@@ -12,11 +12,12 @@ folder=$(realpath "$2")
 work=$(mktemp -d /tmp/formats.XXXX)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
-mpicc -O1 -o job "$source"
+mpicc -O1 -o job "$sources/job.c"
+mpicc -O1 -o looper "$sources/loops.c"
 
 # record NAME [SETTING...] -- COMMAND...
 record() {
-    "$commtrace" run -o "$1" "${@:2}" || [[ $1 == killed ]]
+    "$commtrace" run -o "$1" "${@:2}" || [[ $1 == killed || $1 == loops ]]
     rm -rf "$1/journal/.claims"
     mkdir "$folder/$1"
     cp -r "$1/journal" "$folder/$1"
@@ -24,4 +25,5 @@ record() {
 
 record finished -- mpirun -n 2 ./job 6
 record killed -- mpirun -n 2 ./job 6 kill
+record loops -- mpirun -n 1 ./looper
 record kept --keep 16K --spool 512K -- mpirun -n 2 ./job 30000

@@ -165,6 +165,69 @@ static void poll_ring(void)
         MPI_Test(&requests[i], &done, MPI_STATUS_IGNORE);
 }
 
+/* A sparse exchange: all probe for messages until a barrier tells that every send has been received. Nobody probes
+ * for the culprit's tag. */
+static void sparse_exchange(void)
+{
+    MPI_Request request;
+    MPI_Issend(numbers, 1, MPI_INT, next, rank == culprit ? 6 : 5, MPI_COMM_WORLD, &request);
+    for (int finished = 0, found; finished < 2;) {
+        MPI_Message message;
+        MPI_Improbe(previous, 5, MPI_COMM_WORLD, &found, &message, MPI_STATUS_IGNORE);
+        if (found)
+            MPI_Mrecv(sums, 1, MPI_INT, &message, MPI_STATUS_IGNORE);
+        MPI_Test(&request, &found, MPI_STATUS_IGNORE);
+        if (found && ++finished == 1)
+            MPI_Ibarrier(MPI_COMM_WORLD, &request);
+    }
+}
+
+/* The culprit waits for a value that nobody stores, by reading it through MPI or in its own memory. */
+static void await_value(int fetches)
+{
+    volatile int *flag;
+    MPI_Win window;
+    MPI_Win_allocate(sizeof(int), sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, (void *)&flag, &window);
+    *flag = 0;
+    MPI_Win_lock_all(0, window);
+    for (int seen = 0; rank == culprit && !seen && !*flag; usleep(10)) {
+        if (fetches) {
+            MPI_Fetch_and_op(NULL, &seen, MPI_INT, rank, 0, MPI_NO_OP, window);
+            MPI_Win_flush(rank, window);
+        } else {
+            MPI_Win_sync(window);
+        }
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static void fetch_spin(void)
+{
+    await_value(1);
+}
+
+static void sync_spin(void)
+{
+    await_value(0);
+}
+
+static int receive_for_ever(MPI_Comm comm, int key, void *value, void *state)
+{
+    (void)comm, (void)key, (void)value, (void)state;
+    MPI_Request requests[100];
+    for (int tag = 0; tag < 100; tag++)
+        MPI_Irecv(NULL, 0, MPI_INT, previous, tag, MPI_COMM_WORLD, &requests[tag]);
+    return MPI_Waitany(100, requests, &key, MPI_STATUS_IGNORE);
+}
+
+/* All wait on a long array, in a callback from MPI_Finalize. */
+static void callback_ring(void)
+{
+    int key;
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, receive_for_ever, &key, NULL);
+    MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+}
+
 /* A halo exchange in which the culprit sends with the wrong tag, and ends. */
 static void wrong_tag(void)
 {
@@ -257,6 +320,10 @@ static const struct scene scenes[] = {
     SCENE(probe_ring),
     SCENE(wait_any),
     SCENE(poll_ring),
+    SCENE(sparse_exchange),
+    SCENE(fetch_spin),
+    SCENE(sync_spin),
+    SCENE(callback_ring),
     SCENE(wrong_tag),
     SCENE(finish),
     SCENE(healthy),

@@ -71,6 +71,18 @@ HANGS = [
     ("probe_ring", 2, 0, "openmpi", "deadlock", "cycle", ALL, "MPI_Probe from rank 1"),
     ("wait_any", 4, 0, "openmpi", "deadlock", "cycle", ALL, "MPI_Waitany for MPI_Irecv from rank"),
     ("poll_ring", 2, 0, "openmpi", "deadlock", "cycle", ALL, "polling in MPI_Test for MPI_Irecv"),
+    (
+        "sparse_exchange",
+        3,
+        1,
+        "mpich",
+        "deadlock",
+        "cycle",
+        [1],
+        "rank 1 is polling in MPI_Test for MPI_Issend .* tag 6",
+    ),
+    ("sync_spin", 3, 1, "openmpi", "missing", "cycle", [1], "rank 1 is polling in MPI_Win_sync"),
+    ("callback_ring", 2, 0, "openmpi", "deadlock", "cycle", ALL, "MPI_Waitany for MPI_Irecv from rank"),
     ("wrong_tag", 4, 1, "openmpi", "missing", "gone", [1], "tag 5.* no receive matches rank 1's MPI_Isend .* tag 6"),
 ]
 
@@ -88,6 +100,13 @@ def test_a_hang_is_named_while_it_lasts_and_after_a_kill(case):
         killed = job.kill()
         assert (killed["verdict"], killed["culprits"]) == (verdict, culprits)
         assert job.text().startswith(f"{verdict}: {killed['message']}.\n")
+
+
+def test_a_rank_that_keeps_fetching_a_value_is_named_wherever_the_kill_finds_it():
+    with play("fetch_spin", 3, 1) as job:
+        job.wait_for(lambda answer: answer["findings"] and answer["findings"][0]["waiting"] == [0, 2])
+        killed = job.kill()
+    assert (killed["verdict"], killed["suspects"], killed["findings"][0]["waiting"]) == ("dead", [1], [0, 2])
 
 
 def test_the_details_name_the_places_and_group_the_ranks():

@@ -58,7 +58,9 @@ FORTRAN_BINDINGS = [
     copts = ["-Wno-stringop-overread"],  # the pointers that must never be read
     deps = [":headers"],
 ) for name in [
+    "callbacks",
     "groups",
+    "loops",
     "point",
     "script",
     "session",
@@ -96,6 +98,24 @@ ct_pytest(
 )
 
 ct_pytest(
+    name = "loops_test",
+    srcs = ["loops_test.py"],
+    data = [
+        ":loops",
+        ":product",
+    ],
+)
+
+ct_pytest(
+    name = "callbacks_test",
+    srcs = ["callbacks_test.py"],
+    data = [
+        ":callbacks",
+        ":product",
+    ],
+)
+
+ct_pytest(
     name = "random_test",
     srcs = ["random_test.py"],
     data = [
@@ -112,6 +132,7 @@ ct_pytest(
         ":abi",
         ":known_c",
         ":product",
+        "//interpose/mpi:callback.def",
         "//interpose/mpi:collective.def",
         "//interpose/mpi:io.def",
         "//interpose/mpi:object.def",

@@ -22,6 +22,7 @@
 #include "lib/base/file.h"
 #include "lib/journal/reader.h"
 #include "lib/record/call.h"
+#include "lib/record/poll.h"
 #include "lib/record/record.h"
 
 #define CALLS 40000
@@ -43,13 +44,16 @@ static __attribute__((noinline)) void send_with(uint64_t number, void (*inside)(
 static __attribute__((noinline)) void poll_once(bool finds)
 {
     ct_call_begin(&test_function);
-    bool repeat = ct_poll_repeats(&test_function);
+    bool repeat = ct_poll_defer();
     if (!repeat || finds)
         ct_call_enter(&test_function, CT_CALL_SITE, (struct ct_words){{0}});
-    if (finds)
+    if (finds) {
         ct_call_leave();
-    else
-        ct_poll_missed(&test_function);
+        return;
+    }
+    if (ct_poll_count(&test_function, 0, 0))
+        ct_call_enter(&test_function, CT_CALL_SITE, (struct ct_words){{0}});
+    ct_call_leave_counted();
 }
 
 static void *send_many(void *count)

@@ -152,10 +152,10 @@ class Archive:
         return _select([r for r in self.regions if r.kind == "function" and not r.location.is_stream], name, rank)
 
     def counts(self, rank: int | None = None) -> Counter:
-        """How often each function was called. A run of polls counts as its length."""
+        """How often each function was called. A run of polls counts as its length, and a call in pieces once."""
         counts: Counter = Counter()
         for call in self.calls(rank=rank):
-            counts[call.name] += call.attributes.get("polls", 1)
+            counts[call.name] += call.attributes.get("polls", 0 if "resumed" in call.attributes else 1)
         return counts
 
     def ranges(self, name: str = "*", rank: int | None = None) -> list[Region]:

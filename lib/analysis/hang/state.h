@@ -20,14 +20,21 @@ struct ct_pause {
     int64_t longest;
 };
 
+/* An operation, and the call or poll that waits for it. */
+struct ct_await {
+    struct ct_operation operation;
+    const struct ct_region *function;
+    uint64_t site;
+};
+
 struct ct_thread_end {
-    struct ct_hang_place place;  /* place.thread is NULL if this location is no thread, or made no call */
-    uint32_t libraries;          /* a bit for each one that it has called */
-    uint64_t call;               /* the id of the open call */
-    struct ct_operation *awaits; /* of the open call, or of the last poll */
-    struct ct_pause last;        /* the last call that got something done; `longest` is unused */
-    int64_t active;              /* the end of that call */
-    struct ct_pause *pauses;     /* those long enough to matter */
+    struct ct_hang_place place; /* place.thread is NULL if this location is no thread, or made no call */
+    uint32_t libraries;         /* a bit for each one that it has called */
+    uint64_t call;              /* the id of the open call */
+    struct ct_await *awaits;    /* of the open call, or of the last run of polls */
+    struct ct_pause last;       /* the last call that got something done; `longest` is unused */
+    int64_t active;             /* the end of that call */
+    struct ct_pause *pauses;    /* those long enough to matter */
     int64_t poll_end, poll_inside;
     uint64_t poll_count;
     struct ct_hang_instance *implied; /* that its call waits for, if that has no number */

@@ -49,12 +49,17 @@ static struct ct_hang_place place_in(const struct ct_event *call, enum ct_hang_p
     return place;
 }
 
-static void keep_awaits(struct ct_thread_end *thread, const struct ct_event *call)
+static void add_awaits(struct ct_thread_end *thread, const struct ct_event *call)
 {
     thread->call = call->id;
-    arrsetlen(thread->awaits, call->operation_count);
     for (uint32_t i = 0; i < call->operation_count; i++)
-        thread->awaits[i] = call->operations[i];
+        arrput(thread->awaits, ((struct ct_await){call->operations[i], call->region, call->site}));
+}
+
+static void keep_awaits(struct ct_thread_end *thread, const struct ct_event *call)
+{
+    arrsetlen(thread->awaits, 0);
+    add_awaits(thread, call);
 }
 
 static bool is_failed_poll(const struct ct_event *call)
@@ -81,8 +86,12 @@ static void take_poll(struct ct_thread_end *thread, const struct ct_event *call)
         thread->place.operation = before.operation;
     thread->poll_inside = (continues ? thread->poll_inside : 0) + call->inside;
     thread->poll_count = (continues ? thread->poll_count : 0) + call->calls;
+    /* The events of one run touch each other, and the loop waits for what any of them does. */
+    if (continues && call->begin == thread->poll_end)
+        add_awaits(thread, call);
+    else
+        keep_awaits(thread, call);
     thread->poll_end = call->end;
-    keep_awaits(thread, call);
 }
 
 static void note_membership(struct ct_hang_state *state, const struct ct_event *call)
@@ -117,6 +126,8 @@ static void note_lifetime(struct ct_hang_state *state, struct ct_process_end *en
 
 static void take_call(struct ct_hang_state *state, struct ct_process_end *end, const struct ct_event *call)
 {
+    if (call->flags & CT_EVENT_INTERRUPTED)
+        return;
     struct ct_thread_end *thread = CT_ARRAY_AT(end->threads, call->location->index);
     enum ct_op op = call->region->op;
     /* A watchdog thread that only asks for errors will never send anything. */

@@ -7,6 +7,9 @@
 /* Polls that are further apart, and fill less than a quarter of the time, leave room for work between them. */
 #define TIGHT_POLL_GAP_NS 2000
 
+/* The end of a killed process is known only this well, so a call that seems this old may just have begun. */
+#define PASSING_CALL_NS CT_HANG_DEAD_MARGIN
+
 static struct ct_node *node_at(const struct ct_hang_state *state, uint32_t node)
 {
     return &state->graph.nodes[node];
@@ -41,14 +44,19 @@ static void link_on_stream(struct ct_hang_state *state, struct ct_open *open)
     }
 }
 
-/* From now on the operation is shown as this thread's wait. */
-static void link_on_host(struct ct_hang_state *state, const struct ct_thread_end *thread, struct ct_open *open)
+/* From now on the operation is shown as this thread's wait. In a loop of polls, `by` tells which one asks for it. */
+static void link_on_host(struct ct_hang_state *state, const struct ct_thread_end *thread, const struct ct_await *by,
+                         struct ct_open *open)
 {
     if (open->node != CT_NO_NODE)
         return;
     struct ct_operation operation = open->place.operation;
     open->place = thread->place;
     open->place.operation = operation;
+    if (by != NULL) {
+        open->place.function = by->function;
+        open->place.site = by->site;
+    }
     open->node = add_node(state, CT_NODE_OPERATION, &open->place);
     node_at(state, open->node)->instance = open->instance;
     ct_hang_link_operation(state, open);
@@ -61,15 +69,16 @@ static void link_on_host(struct ct_hang_state *state, const struct ct_thread_end
 
 /* Probes, and whatever a journal with holes awaits, are not among the operations that the pass left open. */
 static struct ct_open *open_for(struct ct_hang_state *state, struct ct_process_end *end,
-                                const struct ct_thread_end *thread, const struct ct_operation *awaited)
+                                const struct ct_thread_end *thread, const struct ct_await *await)
 {
+    const struct ct_operation *awaited = &await->operation;
     struct ct_open *open = ct_hang_find_open(end, awaited->id);
-    bool is_probe = thread->place.function->op == CT_OP_PROBE || thread->place.function->op == CT_OP_MATCH;
+    bool is_probe = await->function->op == CT_OP_PROBE || await->function->op == CT_OP_MATCH;
     if (open != NULL || awaited->comm == NULL ||
         (!is_probe && ct_hang_is_whole(state, thread->place.process, awaited->comm->library)))
         return open;
     open = ct_hang_new_open(&(struct ct_endpoint){.location = thread->place.thread, .operation = *awaited});
-    /* A run of polls shows only the arguments of its first. */
+    /* A run of polls may not show all that it asks for. */
     if (is_probe && thread->place.kind == CT_PLACE_POLLING)
         open->place.operation.peer = CT_PEER_ANY;
     arrput(state->probes, open);
@@ -83,10 +92,18 @@ static bool needs_others(const struct ct_hang_state *state, const struct ct_open
 
 static void wait_for(struct ct_hang_state *state, struct ct_thread_end *thread, const struct ct_open *open)
 {
-    if (node_at(state, thread->node)->needs == NULL)
+    /* Of a loop that both probes and tests, the request tells more. */
+    bool is_first = node_at(state, thread->node)->needs == NULL;
+    if (is_first || (thread->place.operation.op == CT_OP_PROBE && open->place.operation.op != CT_OP_PROBE))
         thread->place.operation = open->place.operation;
-    else
-        thread->place.other_operations++;
+    thread->place.other_operations += !is_first;
+    for (size_t i = 0; thread->place.operation.id == open->place.operation.id && i < arrlenu(thread->awaits); i++) {
+        if (thread->awaits[i].operation.id == open->place.operation.id) {
+            thread->place.function = thread->awaits[i].function;
+            thread->place.site = thread->awaits[i].site;
+            break;
+        }
+    }
     ct_graph_link(&state->graph, thread->node, open->node);
 }
 
@@ -98,8 +115,11 @@ static void link_awaits(struct ct_hang_state *state, struct ct_process_end *end,
     size_t count = arrlenu(thread->awaits);
     for (size_t i = 0; i < count; i++) {
         struct ct_open *open = open_for(state, end, thread, &thread->awaits[i]);
+        /* Several polls of one loop may ask for the same request. */
+        if (open != NULL && open->place.kind == CT_PLACE_POLLING && open->place.thread == thread->place.thread)
+            continue;
         if (open != NULL)
-            link_on_host(state, thread, open);
+            link_on_host(state, thread, &thread->awaits[i], open);
         if (open != NULL && needs_others(state, open))
             arrput(unmet, open);
         else if (open != NULL)
@@ -115,6 +135,13 @@ static void link_awaits(struct ct_hang_state *state, struct ct_process_end *end,
     arrfree(unmet);
 }
 
+/* The library that it waits in does not say for whom, and device code or a plain store may end the wait at any time. */
+static void link_value_wait(struct ct_hang_state *state, struct ct_thread_end *thread, const struct ct_comm *comm)
+{
+    ct_graph_link(&state->graph, thread->node, ct_hang_need_anyone(state, comm));
+    node_at(state, thread->node)->flags |= CT_NODE_SOFT | CT_NODE_WAITS;
+}
+
 /* The loop may be polling any of the process's requests in turn. */
 static void link_polls(struct ct_hang_state *state, struct ct_process_end *end, struct ct_thread_end *thread)
 {
@@ -123,9 +150,18 @@ static void link_polls(struct ct_hang_state *state, struct ct_process_end *end, 
         struct ct_open *open = end->opens[i];
         if (open->node != CT_NO_NODE || !(open->place.operation.flags & CT_FLAG_NONBLOCKING))
             continue;
-        link_on_host(state, thread, open);
+        link_on_host(state, thread, NULL, open);
         if (needs_others(state, open))
             ct_graph_link(&state->graph, thread->node, open->node);
+    }
+    /* A loop that keeps synchronizing a window waits for a value in it. */
+    for (size_t i = 0; i < arrlenu(thread->awaits); i++) {
+        const struct ct_operation *awaited = &thread->awaits[i].operation;
+        if ((awaited->op == CT_OP_ORDER || awaited->op == CT_OP_FLUSH) && awaited->comm != NULL) {
+            link_value_wait(state, thread, awaited->comm);
+            node_at(state, thread->node)->flags |= CT_NODE_ANY;
+            break;
+        }
     }
     int64_t length = thread->poll_end - thread->place.since;
     bool is_tight = thread->poll_inside >= length / 4 ||
@@ -162,13 +198,6 @@ static void link_streams(struct ct_hang_state *state, const struct ct_process_en
     }
 }
 
-/* The library that it waits in does not say for whom, and device code may end the wait at any time. */
-static void link_value_wait(struct ct_hang_state *state, struct ct_thread_end *thread)
-{
-    ct_graph_link(&state->graph, thread->node, ct_hang_need_anyone(state, thread->place.operation.comm));
-    node_at(state, thread->node)->flags |= CT_NODE_SOFT | CT_NODE_WAITS;
-}
-
 static bool works_alone(const struct ct_hang_place *place)
 {
     return place->kind == CT_PLACE_OUTSIDE || place->function->library == CT_LIBRARY_CUDA ||
@@ -187,7 +216,7 @@ static void link_thread(struct ct_hang_state *state, struct ct_process_end *end,
         link_polls(state, end, thread);
     } else if (place->kind == CT_PLACE_CALL && place->operation.op == CT_OP_WAIT_VALUE &&
                place->operation.phase == CT_PHASE_WHOLE && place->operation.comm != NULL) {
-        link_value_wait(state, thread);
+        link_value_wait(state, thread, place->operation.comm);
     } else if (!works_alone(place) && place->operation.phase != CT_PHASE_ENQUEUE) {
         link_awaits(state, end, thread);
     }
@@ -197,7 +226,9 @@ static void link_thread(struct ct_hang_state *state, struct ct_process_end *end,
     struct ct_node *node = node_at(state, thread->node);
     if ((node->flags & CT_NODE_ANY) && arrlen(node->needs) > 1)
         node->flags |= CT_NODE_VAGUE;
-    if (node->needs == NULL && works_alone(place))
+    /* A thread that makes one short call after another is as often found inside one as between two. */
+    bool is_passing = place->kind == CT_PLACE_CALL && place->duration < PASSING_CALL_NS;
+    if (node->needs == NULL && (works_alone(place) || is_passing))
         node->kind = place->process->incomplete != 0 ? CT_NODE_UNSEEN : CT_NODE_LATE;
     else if (node->needs == NULL)
         node->flags |= CT_NODE_WAITS;
