@@ -1,10 +1,12 @@
 #include "lib/base/file.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -71,4 +73,23 @@ bool ct_file_path(char *out, const char *format, ...)
         return true;
     errno = ENAMETOOLONG;
     return false;
+}
+
+void ct_file_name_after(const char *text, size_t capacity, char *name)
+{
+    size_t length = strnlen(text, capacity - 1);
+    for (size_t i = 0; i < length; i++) {
+        bool plain = isascii(text[i]) && (isalnum(text[i]) || text[i] == '-' || (text[i] == '.' && i != 0));
+        name[i] = (char)(plain ? text[i] : '_');
+    }
+    name[length] = '\0';
+}
+
+char *ct_file_expand_home(const char *path)
+{
+    const char *home = getenv("HOME");
+    char *expanded = NULL;
+    if (home == NULL || home[0] == '\0' || path[0] != '~' || (path[1] != '\0' && path[1] != '/'))
+        return NULL;
+    return asprintf(&expanded, "%s%s", home, path + 1) < 0 ? NULL : expanded;
 }

@@ -15,5 +15,12 @@ bool ct_file_write_at(int fd, off_t position, const void *bytes, size_t size);
 /* Like mkdir -p. `mode` applies to the last folder only. */
 bool ct_file_make_folders(const char *path, mode_t mode);
 
+/* Copies `text` as a file's name that is not hidden and needs no quoting, with _ for every other character. */
+void ct_file_name_after(const char *text, size_t capacity, char *name);
+
+/* If a path is "~" or begins with "~/", returns it with the home folder in that place, on the heap. Else NULL. A shell
+ * leaves this undone after `--dir=`, inside quotes, and in `mpirun -x COMMTRACE_DIR=~/trace`. */
+char *ct_file_expand_home(const char *path);
+
 /* Formats a path into a buffer of PATH_MAX bytes. Fails with ENAMETOOLONG. */
 bool ct_file_path(char *out, const char *format, ...) __attribute__((format(printf, 2, 3)));

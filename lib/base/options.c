@@ -6,7 +6,11 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "lib/base/file.h"
 #include "lib/base/parse.h"
+
+/* A smaller number without a unit was hardly meant as bytes. */
+#define LEAST_BARE_SIZE 4096
 
 static bool refuse(const struct ct_option *option, const char *text, const char *expected, struct ct_error *error)
 {
@@ -25,6 +29,13 @@ static bool parse_TEXT(const struct ct_option *option, const char *text, void *v
     (void)error;
     *(ct_option_TEXT *)value = text;
     return true;
+}
+
+static bool parse_PATH(const struct ct_option *option, const char *text, void *value, struct ct_error *error)
+{
+    if (text[0] == '~' && text[1] != '\0' && text[1] != '/')
+        return refuse(option, text, "a path in which another user's home folder is written out", error);
+    return parse_TEXT(option, text, value, error);
 }
 
 static bool parse_RANKS(const struct ct_option *option, const char *text, void *value, struct ct_error *error)
@@ -50,6 +61,8 @@ static bool parse_SIZE(const struct ct_option *option, const char *text, void *v
         return refuse(option, text, "a size such as 64M", error);
     if (option->offset == offsetof(struct ct_options, spool) && (bytes < 512 << 10 || bytes > 1 << 30))
         return refuse(option, text, "from 512K to 1G", error);
+    if (bytes != 0 && bytes < LEAST_BARE_SIZE && strpbrk(text, "bBkK") == NULL)
+        return refuse(option, text, "0, or a size with its unit, such as 64M", error);
     *(ct_option_SIZE *)value = bytes;
     return true;
 }
@@ -80,6 +93,8 @@ static bool parse_WORDS(const struct ct_option *option, const char *text, void *
         else
             return ct_error_set(error, 0, "%s lists \"%s\", which is none of %s", option->name, word, option->words);
     }
+    if (bits == 0)
+        return ct_error_set(error, 0, "%s lists none of %s", option->name, option->words);
     *(ct_option_WORDS *)value = bits;
     return true;
 }
@@ -106,10 +121,11 @@ static const char *value_of(const struct ct_option *option)
 /* The program may change its environment. A copy that nothing kept would fail a program under LeakSanitizer. */
 static bool copy_if_text(const struct ct_option *option, void *value)
 {
-    if (option->parse != parse_TEXT && option->parse != parse_RANKS)
+    if (option->parse != parse_TEXT && option->parse != parse_PATH && option->parse != parse_RANKS)
         return true;
     ct_option_TEXT *text = value;
-    *text = strdup(*text);
+    const char *in_home = option->parse == parse_PATH ? ct_file_expand_home(*text) : NULL;
+    *text = in_home != NULL ? in_home : strdup(*text);
     return *text != NULL;
 }
 

@@ -13,6 +13,7 @@
 #define CT_INTERNAL_PREFIX "COMMTRACE_INTERNAL_"
 
 typedef const char *ct_option_TEXT;  /* never NULL */
+typedef const char *ct_option_PATH;  /* the same, with the home folder in place of a leading ~ */
 typedef const char *ct_option_RANKS; /* for ct_parse_ranks; empty means all */
 typedef bool ct_option_SWITCH;
 typedef uint64_t ct_option_SIZE;  /* bytes, or CT_SIZE_ALL for "all" */

@@ -67,16 +67,52 @@ void ct_process_identity(char *out)
     snprintf(out, CT_IDENTITY_SIZE, "%016" PRIx64 "-%d-%" PRIu64, place(), getpid(), status.start);
 }
 
-enum ct_liveness ct_process_liveness(const char *identity)
+/* False if the process is not of this host. */
+static bool parse_identity(const char *identity, pid_t *pid, uint64_t *start)
 {
     char *rest = NULL;
     if (strtoull(identity, &rest, 16) != place() || *rest != '-')
+        return false;
+    *pid = (pid_t)strtol(rest + 1, &rest, 10);
+    *start = *rest == '-' ? strtoull(rest + 1, NULL, 10) : 0;
+    return true;
+}
+
+enum ct_liveness ct_process_liveness(const char *identity)
+{
+    pid_t pid = 0;
+    uint64_t start = 0;
+    if (!parse_identity(identity, &pid, &start))
         return CT_ELSEWHERE;
-    pid_t pid = (pid_t)strtol(rest + 1, &rest, 10);
     struct ct_process_status status;
-    bool alive = *rest == '-' && ct_process_status(pid, &status) && status.start == strtoull(rest + 1, NULL, 10) &&
-                 (status.state != 'Z' || status.threads > 1);
+    bool alive =
+        ct_process_status(pid, &status) && status.start == start && (status.state != 'Z' || status.threads > 1);
     return alive ? CT_ALIVE : CT_GONE;
+}
+
+/* Within one of the kernel's ticks, the process ids give the order. */
+bool ct_process_is_younger(const char *identity)
+{
+    pid_t pid = 0;
+    uint64_t start = 0;
+    struct ct_process_status own;
+    return parse_identity(identity, &pid, &start) && ct_process_status(getpid(), &own) &&
+           (start > own.start || (start == own.start && pid > getpid()));
+}
+
+static uint64_t nanoseconds_of(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
+}
+
+uint64_t ct_process_start_realtime_ns(void)
+{
+    struct ct_process_status own = {0};
+    ct_process_status(getpid(), &own);
+    uint64_t boot = nanoseconds_of(CLOCK_REALTIME) - nanoseconds_of(CLOCK_BOOTTIME);
+    return boot + own.start * (1000000000U / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
 /* The kernel gives each program sixteen random bytes. The time and the id tell apart the children that it forks. */

@@ -29,6 +29,12 @@ enum ct_liveness {
 };
 enum ct_liveness ct_process_liveness(const char *identity);
 
+/* Whether that process, living or not, was started on this host later than this one. */
+bool ct_process_is_younger(const char *identity);
+
+/* The date at which this process was started, to a hundredth of a second. */
+uint64_t ct_process_start_realtime_ns(void);
+
 /* The same for all processes since this host started. */
 uint64_t ct_process_boot_id(void);
 

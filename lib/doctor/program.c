@@ -62,20 +62,6 @@ static void check_privileges(const char *path)
     ct_doctor_advise("Trace a plain copy, made with cp.");
 }
 
-/* AddressSanitizer ends a program in which another library is loaded before it. */
-static void check_sanitizer(const struct ct_needs *needs)
-{
-    const char *options = getenv("ASAN_OPTIONS");
-    if (options != NULL && strstr(options, "verify_asan_link_order=0") != NULL)
-        return;
-    for (ptrdiff_t i = 0; i < arrlen(needs->paths); i++) {
-        if (ct_parse_patterns_match("libasan.so* libclang_rt.asan*", basename(needs->paths[i]))) {
-            ct_doctor_say(CT_GRADE_PROBLEM, TOPIC, "its AddressSanitizer refuses to start behind a preload");
-            ct_doctor_advise("Set ASAN_OPTIONS=verify_asan_link_order=0.");
-        }
-    }
-}
-
 static void check_needs(const char *path, const struct ct_needs *needs)
 {
     if (needs->refusal != NULL) {
@@ -88,7 +74,6 @@ static void check_needs(const char *path, const struct ct_needs *needs)
         ct_doctor_say(CT_GRADE_PROBLEM, TOPIC, "%s needs %s, which the loader does not find", path, needs->missing[i]);
     if (arrlen(needs->missing) > 0)
         ct_doctor_advise("Load the modules that the job loads or extend LD_LIBRARY_PATH, on a node like the job's.");
-    check_sanitizer(needs);
 }
 
 static bool is_own_loader(const char *loader)

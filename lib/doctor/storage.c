@@ -82,8 +82,6 @@ void ct_doctor_check_output(void)
     bool fits = true;
     if (named[0] == '\0')
         fits = getcwd(folder, sizeof folder) != NULL;
-    else if (strncmp(named, "~/", 2) == 0 && getenv("HOME") != NULL)
-        fits = ct_file_path(folder, "%s%s", getenv("HOME"), named + 1);
     else
         fits = ct_file_path(folder, "%s", named);
 

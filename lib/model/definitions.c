@@ -313,16 +313,6 @@ static void read_records(struct reader *reader)
     reader->record = NULL;
 }
 
-static void report_loss(struct reader *reader, const struct ct_loss *loss)
-{
-    char message[256];
-    snprintf(message, sizeof(message), "The journal could not be written (%s), so it ends early%s.",
-             loss->code != 0 ? strerror((int)loss->code) : "reason unknown",
-             loss->records != 0 ? " and {} records are lost" : "");
-    reader->recording->incomplete = CT_ALL_LIBRARIES;
-    add_warning(reader, keep(reader, (struct text){message, strlen(message)}), loss->records, loss->records);
-}
-
 void ct_recording_read_definitions(struct ct_trace *trace, struct ct_recording *recording)
 {
     struct reader reader = {.trace = trace, .recording = recording};
@@ -340,8 +330,6 @@ void ct_recording_read_definitions(struct ct_trace *trace, struct ct_recording *
                     journal->damaged_bytes, 0);
     }
 
-    if (journal->loss.code != 0 || journal->loss.records != 0)
-        report_loss(&reader, &journal->loss);
     recording->first_ticks = (uint64_t)ct_ticks_limit(journal->first_ticks);
     recording->last_ticks = (uint64_t)ct_ticks_limit(journal->last_ticks);
     recording->kept_ticks = journal->kept_ticks;

@@ -162,6 +162,9 @@ const struct ct_location *ct_trace_location(struct ct_trace *trace, struct ct_re
 
 /* warnings.c. These take the lock. A process's warning counts once, with the largest numbers that were given for it. */
 void ct_trace_add_warning(struct ct_trace *trace, struct ct_recording *recording, struct ct_warning_count warning);
+/* Adds the warnings of a blocked or full disk and of a missing end, and marks the recording as incomplete if need be.
+ */
+void ct_recording_warn_of_writing(struct ct_trace *trace, struct ct_recording *recording, enum ct_process_state state);
 void ct_trace_add_job_warning(struct ct_trace *trace, const char *message, const int32_t *ranks, size_t rank_count);
 void ct_trace_mark_incomplete(struct ct_trace *trace, struct ct_recording *recording, uint32_t libraries);
 

@@ -4,6 +4,8 @@ ct_cc_library(
     name = "run",
     srcs = glob(["*.c"]),
     hdrs = glob(["*.h"]),
+    linkopts = ["-ldl"],
+    textual_hdrs = ["//lib/gpu:calls.def"],
     visibility = [
         "//lib/record:__pkg__",
         "//tools/commtrace:__subpackages__",
@@ -14,4 +16,5 @@ ct_cc_library(
         "//lib/journal:spool",
         "@xxhash",
     ],
+    alwayslink = True,
 )

@@ -2,23 +2,24 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <fts.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "lib/base/file.h"
+#include "lib/base/error.h"
 #include "lib/base/log.h"
+#include "lib/base/options.h"
 #include "lib/base/text.h"
-#include "lib/run/folder.h"
+#include "lib/run/claims.h"
+#include "lib/run/ending.h"
+#include "lib/run/journals.h"
 #include "lib/run/runs.h"
 
-#define LARGE_RUN_BYTES (2ULL << 30)
+#define HANDLED "conversion-handled"
 
 void ct_converter_suggest(const char *program, const char *folder, const char *reason)
 {
@@ -29,29 +30,6 @@ void ct_converter_suggest(const char *program, const char *folder, const char *r
     ct_runs_name(folder, name);
     ct_text_quote(name, sizeof quoted_folder, quoted_folder);
     ct_log("%s: %s convert %s", reason, quoted_program, quoted_folder);
-}
-
-/* Stops as soon as it knows, since a file system that holds so much may be slow to list it. */
-static bool is_large(const char *folder)
-{
-    char path[PATH_MAX];
-    char *roots[] = {path, NULL};
-    FTS *walk = ct_file_path(path, "%s/journal", folder) ? fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR, NULL) : NULL;
-    if (walk == NULL)
-        return false;
-    uint64_t bytes = 0;
-    int processes = 0;
-    FTSENT *entry = NULL;
-    while (bytes <= LARGE_RUN_BYTES && processes <= CT_LARGE_JOB && (entry = fts_read(walk)) != NULL) {
-        if (entry->fts_info == FTS_D && entry->fts_name[0] == '.')
-            fts_set(walk, entry, FTS_SKIP);
-        if (entry->fts_info == FTS_F) {
-            bytes += (uint64_t)entry->fts_statp->st_size;
-            processes += strchr(entry->fts_name, '.') == strrchr(entry->fts_name, '.');
-        }
-    }
-    fts_close(walk);
-    return bytes > LARGE_RUN_BYTES || processes > CT_LARGE_JOB;
 }
 
 /* The caller frees the array. */
@@ -80,7 +58,8 @@ static int spawn(const char *program, const char *folder, pid_t *pid)
     sigemptyset(&none);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    posix_spawnattr_setsigdefault(&attributes, ct_ending_stop_signals());
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
     /* The folder alone would mean its newest run, and another may have begun in it. */
     char archive[PATH_MAX + 16];
@@ -94,29 +73,40 @@ static int spawn(const char *program, const char *folder, pid_t *pid)
     return code;
 }
 
+/* False if it was stopped. */
+static bool convert(const char *program, const char *folder)
+{
+    ct_ending_take_signals();
+    if (ct_ending_is_stopped())
+        return false;
+    pid_t pid = 0;
+    int code = spawn(program, folder, &pid);
+    if (code == 0)
+        return ct_ending_wait_for(pid);
+    struct ct_error error;
+    char reason[sizeof error.message + 64];
+    ct_error_set(&error, code, "cannot start the converter");
+    snprintf(reason, sizeof reason, "%s; where it is installed, run", error.message);
+    ct_converter_suggest(program, folder, reason);
+    return true;
+}
+
 void ct_converter_run(const char *program, const char *folder)
 {
     const struct ct_options *options = ct_options();
     if (options->convert == CT_CONVERT_OFF) {
         if (!options->quiet)
             ct_converter_suggest(program, folder, "the journals are written; for an OTF2 archive, run");
-        return;
-    }
-    if (options->convert == CT_CONVERT_AUTO && is_large(folder)) {
+    } else if (options->convert == CT_CONVERT_AUTO && ct_journals_are_large(folder)) {
         ct_converter_suggest(program, folder, "this run is too large to convert in passing; run");
+    } else if (!convert(program, folder)) {
+        ct_converter_suggest(program, folder, "the converter was stopped; to try again, run");
         return;
     }
+    ct_claims_mark(folder, HANDLED);
+}
 
-    pid_t pid = 0;
-    int status = 0;
-    int code = spawn(program, folder, &pid);
-    if (code != 0) {
-        struct ct_error error;
-        char reason[sizeof error.message + 64];
-        ct_error_set(&error, code, "cannot start the converter");
-        snprintf(reason, sizeof reason, "%s; where it is installed, run", error.message);
-        ct_converter_suggest(program, folder, reason);
-    } else if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && WIFSIGNALED(status)) {
-        ct_converter_suggest(program, folder, "the converter was stopped; to try again, run");
-    }
+bool ct_converter_has_run(const char *folder)
+{
+    return ct_claims_has(folder, HANDLED);
 }

@@ -1,19 +1,17 @@
-/* The output folder of a job. Its processes agree on it through small files in journal/.claims, and send no message. */
+/* The output folder of a job. */
 #pragma once
 
 #include <limits.h>
 #include <sys/types.h>
 
 #include "lib/base/error.h"
+#include "lib/run/attempt.h"
 #include "lib/run/job.h"
-
-/* Above this many ranks a folder keeps no file per rank but the journal, and is not converted in passing. */
-#define CT_LARGE_JOB 1024
 
 struct ct_folder {
     char path[PATH_MAX]; /* absolute */
-    bool holds_rank;     /* this process has claimed its rank, and is not a child of the one that has */
-    bool has_owner;
+    struct ct_attempt attempt;
+    bool has_owner; /* this process has found its owner alive on this host */
 };
 
 mode_t ct_folder_file_mode(void);
@@ -26,9 +24,5 @@ bool ct_folder_claim(const struct ct_job *job, const char *program, const char *
 /* Makes this host's part of the folder, and a name there for this process's journal. `stem` has PATH_MAX bytes. */
 bool ct_folder_name_journal(const struct ct_folder *folder, const char *host, char *stem, struct ct_error *error);
 
-/* Notes that the process which started the job will convert it. */
-void ct_folder_mark_owned(const struct ct_folder *folder);
-bool ct_folder_is_owned(const struct ct_folder *folder);
-
-/* Notes that this rank has closed its journal. True for one of the ranks, once all that have claimed theirs have. */
-bool ct_folder_finish_rank(const struct ct_folder *folder, const struct ct_job *job);
+/* Calls `visit` for each run that a job with this process's settings could have made, the oldest of a folder first. */
+void ct_folder_each_run(const char *base, void (*visit)(const char *folder));

@@ -1,8 +1,6 @@
 #include "lib/run/owner.h"
 
 #include <dirent.h>
-#include <fcntl.h>
-#include <glob.h>
 #include <inttypes.h>
 #include <libgen.h>
 #include <stdio.h>
@@ -12,25 +10,43 @@
 #include <unistd.h>
 
 #include "lib/base/file.h"
+#include "lib/base/log.h"
 #include "lib/base/parse.h"
 #include "lib/base/process.h"
+#include "lib/base/text.h"
 #include "lib/journal/spool.h"
+#include "lib/run/claims.h"
+#include "lib/run/converter.h"
+#include "lib/run/ending.h"
+#include "lib/run/folder.h"
 #include "lib/run/job.h"
+#include "lib/run/presence.h"
+#include "lib/run/registry.h"
+#include "lib/run/runs.h"
 
-/* "<L for a launcher, else P><random token>.<identity>:<working folder>" */
-#define OWNER_VARIABLE CT_INTERNAL_PREFIX "OWNER"
-#define REGISTRY_PREFIX CT_SPOOL_FOLDER "/commtrace-owner-"
+/* Stands for the launch and the owner of a process that the variable has not reached. */
+#define UNKNOWN "unknown"
 
 /* A launcher may exit while the ranks that it has killed are still releasing their memory. */
 #define DYING_TRIES 300
 #define DYING_MICROSECONDS 10000
 
 static struct {
-    pid_t pid;      /* of the owner, if it is this process or was before a fork */
-    char name[128]; /* the variable up to the colon; empty without an owner */
+    pid_t pid; /* of the owner, if it is this process or was before a fork */
+    bool began_launch;
+    char launch[24];
+    char identity[CT_IDENTITY_SIZE];
     char base[PATH_MAX];
-    char own_stem[PATH_MAX]; /* needs no file, which a crash would leave behind */
-} owner;
+    char own_folder[PATH_MAX]; /* if it records; needs no registry, which a crash would leave behind */
+} owner = {.launch = UNKNOWN, .identity = UNKNOWN};
+
+/* The runs of an owner that is ending. */
+static struct {
+    char *stems; /* from the registry */
+    size_t stems_size;
+    char **folders;
+    int count;
+} runs;
 
 static bool is_one_of(const char *path, const char *patterns)
 {
@@ -44,7 +60,8 @@ enum ct_role ct_owner_role(int argc, char **argv)
         return CT_ROLE_PROGRAM;
     if (is_one_of(argv[0], "sh bash dash zsh ksh csh tcsh fish make gmake commtrace"))
         return CT_ROLE_SHELL;
-    if (is_one_of(argv[0], "mpirun mpirun.* mpiexec mpiexec.* orterun prterun oshrun nvshmrun* srun jsrun aprun"))
+    if (is_one_of(argv[0], "mpirun mpirun.* mpiexec mpiexec.* orterun prterun oshrun nvshmrun* srun jsrun aprun "
+                           "torchrun"))
         return CT_ROLE_LAUNCHER;
     for (int i = 1; i < argc && i <= 3 && is_one_of(argv[0], "python*"); i++) {
         if (is_one_of(argv[i], "torchrun torch.distributed.run torch.distributed.launch"))
@@ -53,35 +70,87 @@ enum ct_role ct_owner_role(int argc, char **argv)
     return CT_ROLE_PROGRAM;
 }
 
-static const char *identity_in(const char *name)
+struct name {
+    char text[128];
+};
+
+static struct name join(const char *first, char separator, const char *second)
 {
-    const char *dot = strchr(name, '.');
-    return dot != NULL ? dot + 1 : "";
+    struct name name;
+    snprintf(name.text, sizeof name.text, "%.31s%c%.95s", first, separator, second);
+    return name;
+}
+
+static struct name owner_name(void)
+{
+    return join(owner.launch, '.', owner.identity);
+}
+
+static struct name owner_branch(void)
+{
+    return join(owner.launch, '/', owner.identity);
+}
+
+static struct name owner_leaf(void)
+{
+    return join(owner.launch, '/', join(owner.identity, '/', "owner").text);
+}
+
+/* The mark by which a launch knows its runs, even if no rank ran on its host. */
+static struct name launch_mark(void)
+{
+    return join("launch", '-', owner.launch);
+}
+
+static bool is_launcher(void)
+{
+    return owner.launch[0] == 'L';
+}
+
+static bool owner_is_alive(void)
+{
+    return ct_process_liveness(owner.identity) == CT_ALIVE;
 }
 
 static void inherit(const char *value)
 {
-    const char *colon = value != NULL ? strchr(value, ':') : NULL;
-    if (colon == NULL || memchr(value, '/', (size_t)(colon - value)) != NULL)
+    char launch[sizeof owner.launch];
+    char identity[sizeof owner.identity];
+    int base = 0;
+    if (sscanf(value, "%23[LP0-9a-f].%63[-0-9a-f]:%n", launch, identity, &base) != 2 || base == 0)
         return;
-    snprintf(owner.name, sizeof owner.name, "%.*s", (int)(colon - value), value);
-    snprintf(owner.base, sizeof owner.base, "%s", colon + 1);
+    memcpy(owner.launch, launch, sizeof launch);
+    memcpy(owner.identity, identity, sizeof identity);
+    snprintf(owner.base, sizeof owner.base, "%s", value + base);
 }
 
-static void take_ownership(enum ct_role role, const char *identity)
+static void take_ownership(const char *identity)
 {
-    char value[sizeof owner.name + PATH_MAX];
-    snprintf(owner.name, sizeof owner.name, "%c%016" PRIx64 ".%s", role == CT_ROLE_LAUNCHER ? 'L' : 'P',
-             ct_process_random(), identity);
-    snprintf(value, sizeof value, "%s:%s", owner.name, owner.base);
-    setenv(OWNER_VARIABLE, value, 1);
+    char value[sizeof(struct name) + PATH_MAX];
+    snprintf(owner.identity, sizeof owner.identity, "%s", identity);
+    snprintf(value, sizeof value, "%s:%s", owner_name().text, owner.base);
+    setenv(CT_OWNER_VARIABLE, value, 1);
     owner.pid = getpid();
+}
+
+static void find_base(void)
+{
+    if (getcwd(owner.base, sizeof owner.base) == NULL)
+        strcpy(owner.base, ".");
+}
+
+static void begin_launch(enum ct_role role, const char *identity)
+{
+    snprintf(owner.launch, sizeof owner.launch, "%c%016" PRIx64, role == CT_ROLE_LAUNCHER ? 'L' : 'P',
+             ct_process_random());
+    owner.began_launch = true;
+    find_base();
+    take_ownership(identity);
 }
 
 void ct_owner_begin(enum ct_role role)
 {
-    if (getcwd(owner.base, sizeof owner.base) == NULL)
-        strcpy(owner.base, ".");
+    find_base();
     if (role == CT_ROLE_SHELL)
         return;
 
@@ -91,14 +160,14 @@ void ct_owner_begin(enum ct_role role)
     snprintf(token, sizeof token, "%016" PRIx64, ct_process_random());
     setenv(CT_JOB_VARIABLE, token, role == CT_ROLE_LAUNCHER);
 
-    const char *value = getenv(OWNER_VARIABLE);
-    bool under_launcher = value != NULL && value[0] == 'L';
-    if (role == CT_ROLE_LAUNCHER ? !under_launcher : value == NULL && !ct_job_has_launcher()) {
-        take_ownership(role, identity);
-        return;
-    }
-    inherit(value);
-    if (strcmp(identity_in(owner.name), identity) == 0) /* the owner has run another program in its place */
+    const char *value = getenv(CT_OWNER_VARIABLE);
+    if (value != NULL)
+        inherit(value);
+    if (role == CT_ROLE_LAUNCHER ? !is_launcher() : value == NULL && !ct_job_has_launcher())
+        begin_launch(role, identity);
+    else if (role == CT_ROLE_LAUNCHER && !owner_is_alive())
+        take_ownership(identity);
+    else if (strcmp(owner.identity, identity) == 0) /* the owner has run another program in its place */
         owner.pid = getpid();
 }
 
@@ -107,77 +176,33 @@ const char *ct_owner_base(void)
     return owner.base[0] != '\0' ? owner.base : ".";
 }
 
-bool ct_owner_is_alive(void)
+void ct_owner_name_branch(char branch[CT_BRANCH_SIZE])
 {
-    return ct_process_liveness(identity_in(owner.name)) == CT_ALIVE;
+    char identity[CT_IDENTITY_SIZE];
+    ct_process_identity(identity);
+    snprintf(branch, CT_BRANCH_SIZE, "%s/%s", owner_branch().text, identity);
 }
 
-/* Anyone can put a file in shared memory, so only a regular file of this user is taken. */
-static int open_registry(int flags, char *path, struct stat *status)
+bool ct_owner_register(const char *folder, const char *stem)
 {
-    ct_file_path(path, REGISTRY_PREFIX "%s", owner.name);
-    int fd = open(path, flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
-    if (fd >= 0 && (fstat(fd, status) != 0 || !S_ISREG(status->st_mode) || status->st_uid != geteuid())) {
-        close(fd);
-        return -1;
-    }
-    return fd;
+    if (is_launcher())
+        ct_claims_mark(folder, launch_mark().text);
+    bool is_told = owner.pid == getpid() ? ct_file_path(owner.own_folder, "%s", folder)
+                                         : owner_is_alive() && ct_registry_add(owner_name().text, stem);
+    if (is_told)
+        ct_presence_enter(folder, owner_leaf().text);
+    return is_told;
 }
 
-bool ct_owner_register(const char *stem)
+void ct_owner_drop_if_gone(const char *folder)
 {
-    if (owner.pid == getpid())
-        return ct_file_path(owner.own_stem, "%s", stem);
-    char path[PATH_MAX];
-    struct stat status;
-    int fd = ct_owner_is_alive() ? open_registry(O_WRONLY | O_CREAT | O_APPEND, path, &status) : -1;
-    if (fd < 0)
-        return false;
-    bool written = write(fd, stem, strlen(stem) + 1) == (ssize_t)strlen(stem) + 1;
-    close(fd);
-    return written;
-}
-
-/* Returns the stems of all journals, each ended by NUL, or NULL if there are none. */
-static char *take_stems(size_t *size)
-{
-    char path[PATH_MAX];
-    struct stat status;
-    int fd = open_registry(O_RDONLY, path, &status);
-    size_t own = owner.own_stem[0] != '\0' ? strlen(owner.own_stem) + 1 : 0;
-    size_t others = fd >= 0 ? (size_t)status.st_size : 0;
-    char *stems = own + others != 0 ? calloc(1, own + others + 1) : NULL;
-    *size = 0;
-    if (stems != NULL)
-        *size = own + (ct_file_read_at(fd, 0, others, mempcpy(stems, owner.own_stem, own)) ? others : 0);
-    if (fd >= 0) {
-        unlink(path);
-        close(fd);
-    }
-    return stems;
-}
-
-/* Cuts <folder>/journal/<host>/<name> down to the folder. */
-static void copy_folder(const char *stem, char *folder)
-{
-    ct_file_path(folder, "%s", stem);
-    for (int i = 0; i < 3; i++)
-        dirname(folder);
-}
-
-static bool appears_earlier(const char *stems, const char *stem, const char *folder)
-{
-    for (; stems != stem; stems += strlen(stems) + 1) {
-        char other[PATH_MAX];
-        copy_folder(stems, other);
-        if (strcmp(other, folder) == 0)
-            return true;
-    }
-    return false;
+    if (!owner_is_alive())
+        ct_presence_leave(folder, owner_leaf().text);
 }
 
 /* After an abort, MPICH's mpiexec just exits, and its proxies kill the ranks when they see its sockets close. It is
- * exiting now, so closing them a moment early changes nothing else. */
+ * exiting now, so closing them a moment early changes nothing else, and keeps the ranks from running on for as
+ * long as the conversion takes. */
 static void close_sockets(void)
 {
     DIR *descriptors = opendir("/proc/self/fd");
@@ -192,49 +217,116 @@ static void close_sockets(void)
     closedir(descriptors);
 }
 
-static void wait_for_dying_ranks(const char *stems, size_t size)
+static void wait_for_dying_ranks(void)
 {
     int tries = 0;
-    for (const char *stem = stems; stem < stems + size; stem += strlen(stem) + 1) {
-        for (; ct_spool_is_live(stem) && tries < DYING_TRIES; tries++) {
-            if (tries == 0 && owner.name[0] == 'L')
+    for (const char *stem = runs.stems; stem < runs.stems + runs.stems_size; stem += strlen(stem) + 1) {
+        for (; ct_spool_is_live(stem) && tries < DYING_TRIES && !ct_ending_is_stopped(); tries++) {
+            if (tries == 0 && is_launcher())
                 close_sockets();
             usleep(DYING_MICROSECONDS);
         }
     }
 }
 
+static void add_run(const char *folder)
+{
+    for (int i = 0; i < runs.count; i++) {
+        if (strcmp(runs.folders[i], folder) == 0)
+            return;
+    }
+    char **folders = reallocarray(runs.folders, (size_t)runs.count + 1, sizeof *folders);
+    if (folders == NULL)
+        return;
+    runs.folders = folders;
+    folders[runs.count] = strdup(folder);
+    runs.count += folders[runs.count] != NULL;
+}
+
+static void add_run_if_marked(const char *folder)
+{
+    ct_ending_note_progress();
+    if (ct_claims_has(folder, launch_mark().text))
+        add_run(folder);
+}
+
+/* Ranks on other hosts cannot reach the registry, so the output folder is searched too. A launcher that is itself one
+ * rank of many, as in `srun commtrace run ./app`, has no such ranks. */
+static void find_runs(void)
+{
+    if (owner.own_folder[0] != '\0')
+        add_run(owner.own_folder);
+    for (const char *stem = runs.stems; stem < runs.stems + runs.stems_size; stem += strlen(stem) + 1) {
+        char path[PATH_MAX];
+        if (ct_file_path(path, "%s", stem)) /* <folder>/journal/<host>/<name> */
+            add_run(dirname(dirname(dirname(path))));
+    }
+    if (is_launcher() && owner.began_launch && !ct_job_has_launcher())
+        ct_folder_each_run(owner.base, add_run_if_marked);
+}
+
+/* The mark is a write, and so shows whether the file system still takes any. */
+static void reach_runs(void)
+{
+    find_runs();
+    for (int i = 0; i < runs.count; i++) {
+        ct_ending_note_progress();
+        ct_claims_mark(runs.folders[i], "reached");
+    }
+}
+
+/* When the command that began a launch ends, all its owners and ranks have ended, on every host. A launcher also
+ * answers for the ranks that it started without handing on the variable. */
+static enum ct_departure leave(const char *folder)
+{
+    if (is_launcher() && ct_presence_leave(folder, UNKNOWN) == CT_DEPARTURE_LAST)
+        return CT_DEPARTURE_LAST;
+    return ct_presence_leave(folder, owner.began_launch ? owner.launch : owner_branch().text);
+}
+
+static void mention_other_hosts(const char *folder)
+{
+    char name[PATH_MAX];
+    char quoted[PATH_MAX];
+    ct_runs_name(folder, name);
+    ct_text_quote(name, sizeof quoted, quoted);
+    ct_log("the last host to finish writes the archive; should that one be killed, run: commtrace convert %s", quoted);
+}
+
 int ct_owner_end(void (*convert)(const char *folder))
 {
     if (owner.pid != getpid())
         return 0;
-    size_t size = 0;
-    char *stems = take_stems(&size);
-    if (stems == NULL)
+    runs.stems = ct_registry_take(owner_name().text, &runs.stems_size);
+    if (!is_launcher() && runs.stems == NULL && owner.own_folder[0] == '\0')
         return 0;
-    wait_for_dying_ranks(stems, size);
-    int count = 0;
-    for (const char *stem = stems; stem < stems + size; stem += strlen(stem) + 1) {
-        char folder[PATH_MAX];
-        copy_folder(stem, folder);
-        if (!appears_earlier(stems, stem, folder)) {
-            convert(folder);
-            count++;
-        }
+    ct_ending_flush();
+    ct_ending_take_signals();
+    wait_for_dying_ranks();
+    if (!ct_ending_try(reach_runs)) {
+        ct_log("not waiting for the output folder's file system; for the archive, run `commtrace convert` on it later");
+        return -1;
     }
-    free(stems);
-    return count;
+    /* The owner that converts may be on another host, where it cannot save what crashed ranks have left here. */
+    if (runs.stems != NULL)
+        ct_spool_sweep();
+    free(runs.stems);
+
+    for (int i = 0; i < runs.count; i++) {
+        const char *folder = runs.folders[i];
+        enum ct_departure departure = leave(folder);
+        if (departure == CT_DEPARTURE_LAST || (departure == CT_DEPARTURE_ABSENT && !ct_converter_has_run(folder)))
+            convert(folder);
+        else if (departure == CT_DEPARTURE_EARLY && !ct_options()->quiet && ct_job_identify(false).rank <= 0)
+            mention_other_hosts(folder);
+        free(runs.folders[i]);
+    }
+    free(runs.folders);
+    return runs.count;
 }
 
 void ct_owner_sweep(void)
 {
     ct_spool_sweep();
-    glob_t found;
-    if (glob(REGISTRY_PREFIX "*", GLOB_NOSORT, NULL, &found) != 0)
-        return;
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        if (ct_process_liveness(identity_in(found.gl_pathv[i])) == CT_GONE)
-            unlink(found.gl_pathv[i]);
-    }
-    globfree(&found);
+    ct_registry_sweep();
 }

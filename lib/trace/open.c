@@ -151,6 +151,7 @@ static void describe_processes(struct ct_trace *trace)
     for (size_t i = 0; i < count; i++) {
         struct ct_recording *recording = &trace->recordings[i];
         recording->process = &processes[i];
+        ct_recording_warn_of_writing(trace, recording, state_of(recording));
         processes[i] = (struct ct_process){.index = (uint32_t)i,
                                            .rank = recording->rank,
                                            .pid = recording->pid,

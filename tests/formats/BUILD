@@ -10,6 +10,12 @@ ct_pytest(
     ],
 )
 
+filegroup(
+    name = "kept",
+    srcs = glob(["v1/kept/**"]),
+    visibility = ["//tests:__subpackages__"],
+)
+
 # record.sh builds its own. This keeps the source in working order.
 ct_mpi_program(
     name = "job",

@@ -10,19 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.run.jobs import ROUNDS, assert_whole, job, messages, spools_of
+from tests.run.jobs import ROUNDS, assert_whole, job, messages, spools_of, wait_until
 from tests.support import MPIS, commtrace, mpi_command, mpi_environment, mpirun, preload_path, run, started, trace
 from tests.support.archive import load
 
 # bazel test //tests/run:crash_test --test_env=CT_KILLED_RUNS=200 --test_timeout=3600
 KILLED_RUNS = int(os.environ.get("CT_KILLED_RUNS", "6"))
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.002)
 
 
 @pytest.mark.parametrize("ending", ["kill", "term", "segfault", "abort", "_exit", "mpi_abort", "no_finalize"])

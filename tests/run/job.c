@@ -112,6 +112,13 @@ int main(int argc, char **argv)
         start_children();
     for (int i = 0; strcmp(action, "long") == 0 && i < 10; i++)
         send_to_nobody(NULL);
+    if (strcmp(action, "deadlock") == 0)
+        MPI_Recv(NULL, 0, MPI_INT, (rank + 1) % size, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    if (strcmp(action, "linger") == 0) {
+        printf("%d\n", getpid());
+        fflush(stdout);
+        getchar();
+    }
     if (rank == size - 1)
         end_badly(action);
     MPI_Barrier(MPI_COMM_WORLD);

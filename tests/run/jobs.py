@@ -1,5 +1,6 @@
 """What the tests of starting and ending jobs share."""
 
+import time
 from pathlib import Path
 
 from tests.support import mpi_program
@@ -10,6 +11,13 @@ ROUNDS = 10
 
 def job(flavour="openmpi"):
     return mpi_program("tests/run/job", flavour)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
 
 
 def assert_whole(folder, ranks=2, problems=0):

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "lib/base/clock.h"
+#include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
 #include "lib/run/owner.h"
@@ -65,6 +66,17 @@ char *ct_command_retype_dashes(char *word)
     bool is_short = *name != '\0' && !isalpha((unsigned char)name[1]);
     char *flag = NULL; /* lives as long as the other arguments */
     return asprintf(&flag, "%s%s", is_short ? "-" : "--", name) < 0 ? word : flag;
+}
+
+char *ct_command_expand_home(char *word)
+{
+    const char *equals = strncmp(word, "--", 2) == 0 ? strchr(word, '=') : NULL;
+    const char *value = equals != NULL ? equals + 1 : word;
+    char *path = ct_file_expand_home(value);
+    char *expanded = NULL; /* lives as long as the other arguments */
+    bool is_expanded = path != NULL && asprintf(&expanded, "%.*s%s", (int)(value - word), word, path) >= 0;
+    free(path);
+    return is_expanded ? expanded : word;
 }
 
 int ct_command_fail(const struct ct_error *error)

@@ -33,6 +33,9 @@ void ct_command_print_help(const struct ct_command *command, FILE *out);
  * `word` if that is no such flag, or names a file. */
 char *ct_command_retype_dashes(char *word);
 
+/* Returns "~/x" or "--output=~/x" with the home folder written out, and any other word as it is. */
+char *ct_command_expand_home(char *word);
+
 /* These print the message, and return the status to exit with. */
 int ct_command_fail(const struct ct_error *error);
 int ct_command_misuse(const struct ct_command *command, const char *format, ...) CT_PRINTF(2);

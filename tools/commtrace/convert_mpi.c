@@ -62,6 +62,9 @@ int main(int argc, char **argv)
         if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0)
             return fputs(ct_command_convert.help, stdout) < 0;
 
+    for (int i = 1; i < argc; i++)
+        argv[i] = ct_command_expand_home(argv[i]);
+
     int provided, task, task_count;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &task);

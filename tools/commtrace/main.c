@@ -41,7 +41,7 @@ static bool asks_for_help(const char *argument)
 static int run_command(const struct ct_command *command, int argc, char **argv)
 {
     for (int i = 1; !command->takes_program && i < argc && strcmp(argv[i - 1], "--") != 0; i++) {
-        argv[i] = ct_command_retype_dashes(argv[i]);
+        argv[i] = ct_command_expand_home(ct_command_retype_dashes(argv[i]));
         if (asks_for_help(argv[i])) {
             ct_command_print_help(command, stdout);
             return CT_EXIT_OK;

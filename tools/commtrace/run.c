@@ -57,6 +57,17 @@ static bool set_preload(struct ct_error *error)
     return true;
 }
 
+/* The preload gives AddressSanitizer this as a default (lib/run/sanitizer.c), but a program may have defaults of its
+ * own. Later options win, so the user's come last. */
+static void allow_preload_under_asan(void)
+{
+    const char *own = getenv("ASAN_OPTIONS");
+    char *options = NULL;
+    if (asprintf(&options, "verify_asan_link_order=0%s%s", own != NULL ? ":" : "", own != NULL ? own : "") >= 0)
+        setenv("ASAN_OPTIONS", options, 1);
+    free(options);
+}
+
 /* Passes on the signals that are sent to this process alone. Those from the terminal reach the command anyway, and
  * mpirun takes a second one as an order to leave its ranks behind. */
 static int supervise(pid_t pid, const sigset_t *signals)
@@ -126,10 +137,8 @@ static int run(int argc, char **argv)
     struct ct_error error;
     if (!ct_install_find_self(self, &error) || !set_preload(&error))
         return ct_command_fail(&error);
-    /* As one rank among others (srun commtrace run ...), it leaves converting to the last of them. */
-    bool is_rank = ct_job_has_launcher() && ct_owner_role(argc - optind, argv + optind) != CT_ROLE_LAUNCHER;
-    if (!is_rank)
-        ct_owner_begin(CT_ROLE_LAUNCHER);
+    allow_preload_under_asan();
+    ct_owner_begin(CT_ROLE_LAUNCHER);
     unsetenv(CT_JOB_VARIABLE); /* the command may be a script of several jobs */
 
     char **command = ct_forward_environment(argc - optind, argv + optind);
@@ -139,8 +148,9 @@ static int run(int argc, char **argv)
         ct_log("cannot run %s: %s; %s", argv[optind], strerror(code), advise_on_start(argv[optind], code));
         return code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
     }
-    if (!is_rank && ct_owner_end(convert) == 0 && !ct_options()->quiet)
-        ct_log("no process on this host left a journal; if one should have, `commtrace doctor PROGRAM` tells why not");
+    /* As one rank among others (srun commtrace run ...), it cannot speak for the job. */
+    if (ct_owner_end(convert) == 0 && !ct_options()->quiet && !ct_job_has_launcher())
+        ct_log("no process left a journal here; if one should have, `commtrace doctor PROGRAM` tells why not");
     return WIFSIGNALED(status) ? EXIT_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
 }
 

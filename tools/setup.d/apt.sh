@@ -49,7 +49,7 @@ apt_install() {
     say "installing $*"
     [[ -n ${apt_is_updated-} ]] || apt_get update || true
     apt_is_updated=yes
-    apt_get install -y --no-install-recommends "$@" || true
+    apt_get install -y --no-install-recommends ${dpkg_path:+-o "DPkg::Path=$dpkg_path"} "$@" || true
 }
 
 # report_missing LIST REASON ADVICE
@@ -74,11 +74,23 @@ install_packages() {
         "See its messages above, and check that CC, MPICC and PATH name programs that work."
 }
 
+# Debian starts a package's daemons, and enables them for every boot. The tests start their own in private namespaces,
+# so here the tools through which packages do that are replaced with ones that do nothing.
+apt_install_without_daemons() {
+    local idle tool
+    idle=$(mktemp -d)
+    for tool in invoke-rc.d update-rc.d deb-systemd-invoke deb-systemd-helper; do
+        ln -s /bin/true "$idle/$tool"
+    done
+    dpkg_path=$idle:/usr/sbin:/usr/bin:/sbin:/bin apt_install "$@"
+    rm -r "$idle"
+}
+
 # One at a time, since apt-get installs nothing if the distribution lacks any of those named.
 install_extras() {
     local package missing
     for package in $(missing_packages extra | cut -d' ' -f1); do
-        if has_program apt-get && can_be_root; then apt_install "$package"; fi
+        if has_program apt-get && can_be_root; then apt_install_without_daemons "$package"; fi
     done
     missing=$(missing_packages extra)
     [[ -z $missing ]] || say "the tests that need these will be skipped: ${missing//$'\n'/, }"
