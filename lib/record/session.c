@@ -266,6 +266,8 @@ void ct_session_define(unsigned kind, const uint64_t *words, size_t count, const
     if (ct_session_writer(CT_LIBRARY_TRACER) == NULL)
         return;
     int saved = errno;
+    if (kind == CT_DEFINE_OBJECT)
+        ct_part_note_communication();
     ct_writer_stay_among_threads(session.writer);
     pthread_mutex_lock(&session.lock);
     define_locked(kind, words, count, text, length);
