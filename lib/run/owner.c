@@ -250,8 +250,13 @@ static void add_run_if_marked(const char *folder)
         add_run(folder);
 }
 
-/* Ranks on other hosts cannot reach the registry, so the output folder is searched too. A launcher that is itself one
- * rank of many, as in `srun commtrace run ./app`, has no such ranks. */
+/* In `srun commtrace run ./app` every rank has an owner. The first does what is needed only once. */
+static bool is_later_rank(void)
+{
+    return ct_job_identify(false).rank > 0;
+}
+
+/* Ranks on other hosts cannot reach the registry, so the output folder is searched too. */
 static void find_runs(void)
 {
     if (owner.own_folder[0] != '\0')
@@ -261,7 +266,7 @@ static void find_runs(void)
         if (ct_file_path(path, "%s", stem)) /* <folder>/journal/<host>/<name> */
             add_run(dirname(dirname(dirname(path))));
     }
-    if (is_launcher() && owner.began_launch && !ct_job_has_launcher())
+    if (is_launcher() && owner.began_launch && !is_later_rank())
         ct_folder_each_run(owner.base, add_run_if_marked);
 }
 
@@ -296,7 +301,7 @@ static void mention_other_hosts(const char *folder)
 int ct_owner_end(void (*convert)(const char *folder))
 {
     if (owner.pid != getpid())
-        return 0;
+        return -1;
     runs.stems = ct_registry_take(owner_name().text, &runs.stems_size);
     if (!is_launcher() && runs.stems == NULL && owner.own_folder[0] == '\0')
         return 0;
@@ -317,7 +322,7 @@ int ct_owner_end(void (*convert)(const char *folder))
         enum ct_departure departure = leave(folder);
         if (departure == CT_DEPARTURE_LAST || (departure == CT_DEPARTURE_ABSENT && !ct_converter_has_run(folder)))
             convert(folder);
-        else if (departure == CT_DEPARTURE_EARLY && !ct_options()->quiet && ct_job_identify(false).rank <= 0)
+        else if (departure == CT_DEPARTURE_EARLY && !ct_options()->quiet && !is_later_rank())
             mention_other_hosts(folder);
         free(runs.folders[i]);
     }

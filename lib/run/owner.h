@@ -39,7 +39,7 @@ void ct_owner_drop_if_gone(const char *folder);
 void ct_owner_name_branch(char branch[CT_BRANCH_SIZE]);
 
 /* In the owner: leaves each of its runs, and calls `convert` for those that it is the last to leave. Returns how many
- * runs it had, or -1 if their file system is blocked. */
+ * runs it had, or -1 if it cannot know: it is no owner, or their file system is blocked. */
 int ct_owner_end(void (*convert)(const char *folder));
 
 /* Clears shared memory of what killed owners and ranks have left there. Their records go to their journals. */
