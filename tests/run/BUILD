@@ -1,3 +1,4 @@
+load("//tools/rules:cc.bzl", "ct_cc_binary")
 load("//tools/rules:mpi.bzl", "ct_mpi_program")
 load("//tools/rules:pytest.bzl", "ct_pytest")
 
@@ -14,6 +15,13 @@ ct_mpi_program(
     srcs = ["leaver.c"],
 )
 
+ct_cc_binary(
+    name = "libblocked.so",
+    srcs = ["blocked.c"],
+    copts = ["-fvisibility=default"],
+    linkshared = True,
+)
+
 [
     ct_pytest(
         name = source.removesuffix(".py"),
@@ -24,8 +32,11 @@ ct_mpi_program(
             "two_hosts.sh",
             ":job",
             ":leaver",
+            ":libblocked.so",
             "//interpose:libcommtrace.so",
             "//tests/formats:kept",
+            "//tests/nccl:scenarios",
+            "//tests/nccl/standin:libnccl.so.2",
             "//tools/commtrace",
         ],
     )

@@ -8,8 +8,8 @@ import subprocess
 
 import pytest
 
-from tests.run.jobs import job, wait_until
-from tests.support import MPIS, mpi_command, mpi_environment, mpi_program, preload_path, started, trace
+from tests.run.jobs import job, messages, wait_until
+from tests.support import MPIS, built, commtrace, mpi_command, mpi_environment, mpi_program, preload_path, started, trace
 
 
 def leaver():
@@ -74,3 +74,11 @@ def test_output_that_nobody_reads_ends_the_program_as_untraced_and_costs_no_arch
         assert process.wait(60) == -signal.SIGPIPE
     os.close(writing)
     assert (tmp_path / "trace/traces.otf2").exists()
+
+
+def test_a_launcher_does_not_wait_for_a_blocked_file_system(tmp_path):
+    env = {"LD_PRELOAD": built("tests/run/libblocked.so"), **mpi_environment("openmpi")}
+    result = commtrace("run", leaver(), env=env, cwd=tmp_path, check=False)
+    assert (result.returncode, result.stdout) == (3, "answer")
+    (message,) = messages(result)
+    assert "commtrace convert" in message

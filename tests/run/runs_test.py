@@ -6,11 +6,13 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 
 import pytest
 
 from tests.run.jobs import job, messages, wait_until
-from tests.support import commtrace, commtrace_path, mpi_environment, preload_path, run, started, trace
+from tests.support import built, commtrace, commtrace_path, mpi_environment, preload_path, run, started, trace
+from tests.support.archive import load
 
 OWN_HOST = ["unshare", "--user", "--map-root-user", "--uts"]
 
@@ -189,3 +191,19 @@ def test_only_the_last_host_converts_even_if_a_worker_has_crashed(workers):
     assert ["wrote" in text for text in said] == [False, False, True]
     assert "commtrace convert" in said[1]
     assert "(3 ranks" in said[2]
+
+
+def test_workers_spawned_by_a_task_get_their_own_ranks(tmp_path):
+    trace([built("tests/nccl/scenarios"), 4, "graph", 1], srun(1), folder=tmp_path)
+    archive = load(tmp_path)
+    assert (sorted(archive.ranks), list(archive.absent_ranks)) == ([0, 1, 2, 3], [])
+
+
+def test_a_rank_begins_a_new_run_only_after_a_program_that_has_communicated(workers):
+    prepare = "import ctypes, sys; ctypes.CDLL(sys.argv[1], ctypes.RTLD_GLOBAL); ctypes.CDLL(None).ncclGroupStart()"
+    trace([sys.executable, "-c", prepare, built("tests/nccl/standin/libnccl.so.2")], srun(0), folder=workers.folder)
+    assert len(list(workers.folder.rglob("*.ctj"))) == 1
+    for _ in range(2):
+        for process in [workers.start(srun(1)), workers.start(srun(0))]:
+            finish(process)
+    assert workers.runs() == [1, 1, 2, 2]

@@ -76,3 +76,4 @@ def test_a_program_built_with_address_sanitizer(tmp_path):
     env = {"ASAN_OPTIONS": "detect_leaks=0", **mpi_environment("mpich")}
     assert commtrace("run", "-o", tmp_path / "run", program, env=env).stdout == "done\n"
     assert_whole(tmp_path / "run", ranks=1)
+    assert_whole(trace([program], env).folder, ranks=1)
