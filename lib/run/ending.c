@@ -59,6 +59,10 @@ void ct_ending_take_signals(void)
         if (signal(stopping[i], SIG_IGN) != SIG_IGN)
             sigaddset(&ending.stop_signals, stopping[i]);
     }
+    /* Slurm cancels a job with a SIGTERM for each process, in no order, and kills them later. The one for this process
+     * may come after the ranks have died of theirs, and is then no reason to leave the job without an archive. */
+    if (getenv("SLURM_JOB_ID") != NULL)
+        sigdelset(&ending.stop_signals, SIGTERM);
     pthread_sigmask(SIG_BLOCK, &ending.stop_signals, NULL);
     for (size_t i = 0; i < CT_LENGTH(ignored); i++)
         signal(ignored[i], SIG_IGN);
@@ -122,7 +126,7 @@ bool ct_ending_wait_for(pid_t child)
         int received = sigtimedwait(&awaited, NULL, &(struct timespec){.tv_nsec = LOOK_NANOSECONDS});
         if (received > 0 && received != SIGCHLD) {
             ending.is_stopped = true;
-            kill(child, SIGTERM);
+            kill(child, SIGKILL);
         }
     }
     return !WIFSIGNALED(status);

@@ -9,7 +9,17 @@ import subprocess
 import pytest
 
 from tests.run.jobs import job, messages, wait_until
-from tests.support import MPIS, built, commtrace, mpi_command, mpi_environment, mpi_program, preload_path, started, trace
+from tests.support import (
+    MPIS,
+    built,
+    commtrace,
+    mpi_command,
+    mpi_environment,
+    mpi_program,
+    preload_path,
+    started,
+    trace,
+)
 
 
 def leaver():
@@ -21,14 +31,18 @@ def default_signals():
 
 
 @contextlib.contextmanager
-def converting(argv, flavour, folder):
-    """Runs a job up to its conversion, which a stand-in for commtrace then draws out for good."""
+def converting(argv, flavour, folder, slurm_job=None):
+    """Runs a job up to its conversion, which a stand-in for commtrace draws out until there is a file "go"."""
     for name in ("bin", "lib"):
         (folder / name).mkdir()
     converter = folder / "bin/commtrace"
-    converter.write_text("#!/bin/sh\ntouch converting\nexec sleep 600\n")
+    converter.write_text("#!/bin/sh\ntouch converting\nuntil [ -e go ]; do sleep 0.05; done\ntouch converted\n")
     converter.chmod(0o755)
-    env = {"LD_PRELOAD": shutil.copy(preload_path(), folder / "lib"), **mpi_environment(flavour)}
+    env = {
+        "LD_PRELOAD": shutil.copy(preload_path(), folder / "lib"),
+        "SLURM_JOB_ID": slurm_job,
+        **mpi_environment(flavour),
+    }
     with (
         (folder / "stdout").open("w") as stdout,
         (folder / "stderr").open("w") as stderr,
@@ -49,6 +63,14 @@ def test_a_signal_stops_the_conversion_and_costs_the_program_nothing(send, numbe
         send(process.pid, number)
         assert process.wait(60) == 3
     assert "the converter was stopped; to try again, run" in (tmp_path / "stderr").read_text()
+
+
+def test_slurm_announcing_the_end_does_not_stop_the_conversion(tmp_path):
+    with converting([leaver()], "openmpi", tmp_path, slurm_job=7) as process:
+        os.killpg(process.pid, signal.SIGTERM)
+        (tmp_path / "go").touch()
+        assert process.wait(60) == 3
+    assert (tmp_path / "converted").exists()
 
 
 @pytest.mark.parametrize("flavour", MPIS)

@@ -26,24 +26,24 @@ Each setting is a variable, and a flag of `commtrace run` and `commtrace doctor`
 |---|---|---|---|
 {rows}
 
-`64M`, `64MiB` and `64m` mean the same, as do `1`, `on`, `true` and `YES`. A path may begin with `~/`, also where no shell
-expands it.
+`64M`, `64MiB` and `64m` mean the same, as do `1`, `on`, `true` and `YES`. A path may begin with `~/`, also where no
+shell expands it.
 
-A bad value or a misspelt variable gets one message that names it. `commtrace run` then does not start; the preload alone
-goes on with the default. A size from 1 to 4095 without a unit is a bad value. A pattern that matches no function, or a
-list with none of the job's ranks, gets a message when the job starts.
+A bad value or a misspelt variable gets one message that names it. `commtrace run` then does not start; the preload
+alone goes on with the default. A size from 1 to 4095 without a unit is a bad value. A pattern that matches no function,
+or a list with none of the job's ranks, gets a message when the job starts.
 
 ## Command lines
 
-Command lines often hold keys and passwords, so journals, archives and reports keep only the program, a Python script and
-the names of options:
+Command lines often hold keys and passwords, so journals, archives and reports keep only the program, a Python script
+and the names of options:
 
 ```
 python3 train.py --token=abc --lr 0.1 data      is kept as      python3 train.py --token=*** --lr *** ***
 ```
 
-With `COMMTRACE_ARGUMENTS=on` a job records the whole line, and every output shows it. Journals from release 0.1.0 always
-hold the whole line. Their outputs show it only if the variable is set for the command that reads them.
+With `COMMTRACE_ARGUMENTS=on` a job records the whole line, and every output shows it. Journals from release 0.1.0
+always hold the whole line. Their outputs show it only if the variable is set for the command that reads them.
 """
 
 FUNCTIONS = """# Wrapped functions
