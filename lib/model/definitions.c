@@ -163,6 +163,12 @@ static void define_module(struct reader *reader)
     arrput(reader->recording->modules, module);
 }
 
+static void define_path(struct reader *reader)
+{
+    if (!ct_path_table_define(&reader->trace->paths, reader->record))
+        refuse(reader);
+}
+
 static void define_world(struct reader *reader)
 {
     const uint64_t *word = reader->record->words;
@@ -286,6 +292,8 @@ static void define(struct reader *reader)
     uint32_t kind = reader->record->kind;
     if (kind >= CT_FIRST_GPU_KIND)
         define_for_gpu(reader);
+    else if (ct_path_table_takes(kind))
+        define_path(reader);
     else if (kind < CT_LENGTH(handlers) && handlers[kind] != NULL)
         handlers[kind](reader);
 }

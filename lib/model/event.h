@@ -164,7 +164,7 @@ struct ct_event {
 
     /* CALL */
     uint64_t id;                   /* rises within the process; never 0 */
-    uint64_t site;                 /* for ct_trace_site */
+    uint64_t site;                 /* for ct_site_find */
     uint64_t calls;                /* 1, or the length of a run of polls; one less if it is RESUMED */
     int64_t inside;                /* time in the library: end - begin, less the time between folded polls */
     int64_t earlier;               /* RESUMED: the `inside` of its earlier pieces; else 0 */

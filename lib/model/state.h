@@ -7,6 +7,7 @@
 #include "lib/journal/reader.h"
 #include "lib/model/event.h"
 #include "lib/model/host_clock.h"
+#include "lib/model/paths.h"
 
 /* What a journal may ask for. The rest is left out and reported. docs/pairing.md lists them. */
 #define CT_MAX_RANKS (1 << 20)       /* also the size of one communicator */
@@ -63,16 +64,10 @@ struct ct_change {
     uint32_t value;
 };
 
+/* Where a binary lay in a process, which only format 1 tells. */
 struct ct_module {
     uint64_t begin, end, bias;
     struct ct_module_file *binary;
-};
-
-/* A program or library, shared by the processes that loaded it. */
-struct ct_module_file {
-    const char *path;
-    uint8_t build_id[64];
-    size_t build_id_length;
 };
 
 struct ct_thread_info {
@@ -135,7 +130,8 @@ struct ct_trace {
     struct ct_host_clock *clocks;
     struct ct_comm *comms; /* an stb_ds array, and so are its states */
     struct ct_comm_state *comm_states;
-    struct ct_map binaries;
+    struct ct_map binaries; /* of format 1 */
+    struct ct_path_table paths;
     uint64_t journal_bytes;
     bool has_dropped; /* COMMTRACE_KEEP dropped records of some process */
 
@@ -148,7 +144,7 @@ struct ct_trace {
     bool warnings_changed;
 
     pthread_mutex_t site_lock;
-    struct ct_map debug_files, sites;
+    struct ct_sites *sites; /* NULL until the first one is asked for */
 };
 
 /* store.c. Memory and text that last until the trace is closed. After ct_trace_open, hold the lock for these two. */
@@ -182,5 +178,3 @@ void ct_trace_fit_clocks(struct ct_trace *trace);
 
 /* Moves time 0 to the first record, and sets the processes' begin and end. Needed whenever a clock has changed. */
 void ct_trace_settle_times(struct ct_trace *trace);
-
-void ct_trace_close_sites(struct ct_trace *trace);

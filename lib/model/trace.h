@@ -116,6 +116,3 @@ const struct ct_trace_info *ct_trace_info(const struct ct_trace *trace);
 
 /* Ask after reading the events: resolvers add what they find and correct, once however often a process is read. */
 const struct ct_warning *ct_trace_warnings(struct ct_trace *trace, size_t *count);
-
-/* "halo.c:88" where there is debug information, else "exchange+0x4c" or "app+0x11d4". Cached; any thread may ask. */
-const char *ct_trace_site(struct ct_trace *trace, const struct ct_process *process, uint64_t site);

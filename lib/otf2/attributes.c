@@ -2,6 +2,7 @@
 #include <stb/stb_ds.h>
 
 #include "lib/otf2/writer.h"
+#include "lib/symbols/site.h"
 
 static const OTF2_Type types[] = {
 #define CT_ATTRIBUTE(constant, name, type, description) OTF2_TYPE_##type,
@@ -44,7 +45,8 @@ static void add_site(struct ct_otf2_writer *writer, uint64_t site)
     if (site == 0 || !writer->conversion->options->details)
         return;
     if (hmgeti(writer->sites, site) < 0) {
-        OTF2_StringRef text = ct_otf2_string(writer, ct_trace_site(writer->conversion->trace, writer->process, site));
+        OTF2_StringRef text =
+            ct_otf2_string(writer, ct_site_find(writer->conversion->trace, writer->process, site)->name);
         hmput(writer->sites, site, text);
     }
     add(writer, CT_ATTRIBUTE_CALL_SITE, hmget(writer->sites, site));

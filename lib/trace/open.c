@@ -8,6 +8,7 @@
 
 #include "lib/base/memory.h"
 #include "lib/model/state.h"
+#include "lib/symbols/site.h"
 
 /* A living process adds a clock sample every second. */
 #define FRESH_NS 3e9
@@ -196,7 +197,8 @@ void ct_trace_close(struct ct_trace *trace)
 {
     if (trace == NULL)
         return;
-    ct_trace_close_sites(trace);
+    ct_sites_close(trace);
+    ct_path_table_free(&trace->paths);
     for (ptrdiff_t i = 0; i < arrlen(trace->recordings); i++)
         free_recording(&trace->recordings[i]);
     for (ptrdiff_t i = 0; i < arrlen(trace->kept); i++)

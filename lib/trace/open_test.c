@@ -16,6 +16,7 @@
 #include <sys/resource.h>
 
 #include "lib/model/state.h"
+#include "lib/symbols/site.h"
 #include "lib/trace/fixture.h"
 
 static void members_without_a_journal_keep_their_ranks(void **state)
@@ -261,8 +262,8 @@ static void sites_are_named_only_from_the_build_that_ran(void **state)
         char expected[64];
         snprintf(expected, sizeof(expected), other_build ? "exe+0x%lx" : "open_test.c:%lu",
                  other_build ? site - module.bias : line);
-        assert_string_equal(ct_trace_site(trace, trace->info.processes, site), expected);
-        assert_string_equal(ct_trace_site(trace, trace->info.processes, 16), "0x10");
+        assert_string_equal(ct_site_find(trace, trace->info.processes, site)->name, expected);
+        assert_string_equal(ct_site_find(trace, trace->info.processes, 16)->name, "0x10");
     }
 }
 

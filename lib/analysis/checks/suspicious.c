@@ -7,6 +7,7 @@
 
 #include "lib/base/array.h"
 #include "lib/model/activity.h"
+#include "lib/symbols/site.h"
 
 #define ROW_LIMIT 1000
 #define BURST_SLOTS 32
@@ -62,7 +63,7 @@ void ct_suspicious_open(struct ct_trace *trace, const struct ct_selector *select
 /* Once the table is full, new sites join the first row of their kind. */
 static uint32_t find_row(struct ct_suspicious *suspicious, const struct occurrence *seen)
 {
-    const char *site = ct_trace_site(suspicious->trace, seen->process, seen->site);
+    const char *site = ct_site_find(suspicious->trace, seen->process, seen->site)->name;
     size_t count = arrlenu(suspicious->rows);
     for (uint32_t i = 0; i < count; i++) {
         const struct ct_suspicious_row *row = &suspicious->rows[i];

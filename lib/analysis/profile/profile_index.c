@@ -5,6 +5,7 @@
 
 #include "lib/base/array.h"
 #include "lib/model/activity.h"
+#include "lib/symbols/site.h"
 
 #define SITE_CACHE_BITS 6
 
@@ -140,7 +141,7 @@ static uint32_t find_size(struct ct_profile *profile, struct function_rows *func
 static uint32_t name_site(struct ct_profile *profile, struct function_rows *function, const struct ct_place *place)
 {
     struct ct_profile_row row = function_row(place->function);
-    row.site = ct_trace_site(profile->trace, place->process, place->site);
+    row.site = ct_site_find(profile->trace, place->process, place->site)->name;
     uint32_t number = shget(function->by_site, row.site);
     if (number == 0) {
         number = add_row(profile, CT_PROFILE_SITES, row);

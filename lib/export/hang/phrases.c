@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <stb/stb_ds.h>
 
+#include "lib/symbols/site.h"
+
 #define MAX_RUNS 8
 
 const char *ct_phrase_verdict(enum ct_hang_verdict verdict)
@@ -36,7 +38,7 @@ const char *ct_phrase_argument(enum ct_argument argument)
 
 const char *ct_phrase_site(const struct ct_phrasing *phrasing, const struct ct_process *process, uint64_t site)
 {
-    return site != 0 ? ct_trace_site(phrasing->trace, process, site) : NULL;
+    return site != 0 ? ct_site_find(phrasing->trace, process, site)->name : NULL;
 }
 
 void ct_phrase_ranks(const struct ct_phrasing *phrasing, const int32_t *ranks)

@@ -1,5 +1,7 @@
 #include "lib/export/perfetto/arguments.h"
 
+#include "lib/symbols/site.h"
+
 static void add_nonzero(struct ct_perfetto_packets *packets, const char *name, uint64_t number)
 {
     if (number != 0)
@@ -50,7 +52,7 @@ void ct_perfetto_describe_event(struct ct_perfetto_packets *packets, struct ct_t
 
     uint64_t site = event->kind == CT_EVENT_GPU ? event->cause.site : event->kind == CT_EVENT_CALL ? event->site : 0;
     if (site != 0)
-        ct_perfetto_text(packets, "call_site", ct_trace_site(trace, event->location->process, site));
+        ct_perfetto_text(packets, "call_site", ct_site_find(trace, event->location->process, site)->name);
     if (event->kind == CT_EVENT_CALL && event->calls > 1)
         add_nonzero(packets, "polls", event->calls);
     if (event->kind == CT_EVENT_GPU) {
