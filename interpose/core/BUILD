@@ -21,7 +21,11 @@ ct_cc_library(
     name = "dlsym",
     srcs = [
         "dlsym.S",
+        "imports.c",
+        "imports.h",
         "lookup.c",
+        "unseen.c",
+        "unseen.h",
         "weak.c",
         "weak.h",
     ],

@@ -6,6 +6,7 @@
 
 #include "interpose/core/objects.h"
 #include "interpose/core/symbol.h"
+#include "interpose/core/unseen.h"
 #include "interpose/core/weak.h"
 #include "lib/gpu/nvtx.h"
 #include "lib/record/record.h"
@@ -38,7 +39,7 @@ static struct ct_lookup hide_if_absent(struct ct_symbol *symbol, uintptr_t scope
 static bool is_program_handle(void *handle)
 {
     void *program = dlopen(NULL, RTLD_LAZY);
-    dlclose(program);
+    ct_objects_close(program);
     return handle == program;
 }
 
@@ -104,8 +105,10 @@ struct ct_lookup ct_lookup(void *handle, const char *name, uintptr_t caller)
 {
     bool is_in_handle = name != NULL && handle != RTLD_DEFAULT && handle != RTLD_NEXT;
     /* We do not see dlopen, but this is how a program gets into what it has opened. */
-    if (is_in_handle)
+    if (is_in_handle) {
         ct_weak_restore();
+        ct_unseen_check_new();
+    }
     if (is_in_handle && strcmp(name, CT_NVTX_ENTRY) == 0 && !ct_objects_is_ours(caller))
         return look_up_nvtx_tool(handle);
 

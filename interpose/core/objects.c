@@ -5,6 +5,7 @@
 #include <link.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 
 #if defined(__x86_64__)
 #define FIRST_GLIBC "GLIBC_2.2.5"
@@ -32,6 +33,14 @@ static void *find(void *handle, const char *name)
     void *found = ct_objects_dlsym()(handle, name);
     (void)dlerror();
     return found;
+}
+
+int ct_objects_close(void *handle)
+{
+    static int (*_Atomic known)(void *);
+    if (known == NULL)
+        known = (int (*)(void *))ct_objects_dlsym()(RTLD_NEXT, "dlclose");
+    return known(handle);
 }
 
 static void *open_object(const char *path, int mode)
@@ -115,7 +124,7 @@ static void *find_in(const char *path, int mode, const char *name)
     void *found = find(handle, name);
     if (found != NULL && !leads_back(found, name))
         return found;
-    dlclose(handle);
+    ct_objects_close(handle);
     return NULL;
 }
 
@@ -184,6 +193,29 @@ uint64_t ct_objects_generation(void)
     return generation;
 }
 
+/* The program may hold a copy of `_r_debug` that the loader does not keep up. The first object's DT_DEBUG is true. */
+static int read_debugger_view(struct dl_phdr_info *info, size_t size, void *view)
+{
+    (void)size;
+    for (const ElfW(Phdr) *header = info->dlpi_phdr; header < info->dlpi_phdr + info->dlpi_phnum; header++) {
+        if (header->p_type != PT_DYNAMIC)
+            continue;
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+        for (const ElfW(Dyn) *entry = (void *)(info->dlpi_addr + header->p_vaddr); entry->d_tag != DT_NULL; entry++) {
+            if (entry->d_tag == DT_DEBUG)
+                memcpy(view, &entry->d_un.d_ptr, sizeof(void *));
+        }
+    }
+    return 1;
+}
+
+const struct r_debug *ct_objects_debugger_view(void)
+{
+    const struct r_debug *view = NULL;
+    dl_iterate_phdr(read_debugger_view, &view);
+    return view;
+}
+
 struct census {
     size_t count;
     uint64_t generation;
@@ -214,7 +246,7 @@ void ct_objects_visit_new(uint64_t since, bool (*is_wanted)(const struct dl_phdr
         struct link_map *map;
         if (dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0 && map->l_addr == cursor.object.dlpi_addr)
             visit(&cursor.object);
-        dlclose(handle);
+        ct_objects_close(handle);
     }
 }
 

@@ -10,6 +10,9 @@ typedef void *ct_dlsym_fn(void *handle, const char *name);
 /* The C library's dlsym. Allocates nothing, since allocators call dlsym while they start. */
 ct_dlsym_fn *ct_objects_dlsym(void);
 
+/* The dlclose that stands behind ours. */
+int ct_objects_close(void *handle);
+
 struct ct_object {
     uintptr_t begin, end;
     const char *path; /* empty for the program itself */
@@ -28,6 +31,9 @@ void *ct_objects_find_next(const char *name);                      /* in the glo
 void *ct_objects_find_beside(uintptr_t address, const char *name); /* in the object there, or in one that it needs */
 void *ct_objects_find_anywhere(const char *name, const void *except);
 void *ct_objects_find_by_loading(const char *soname, const char *name);
+
+/* The loader's lists of objects as it shows them to debuggers, or NULL. */
+const struct r_debug *ct_objects_debugger_view(void);
 
 /* Rises whenever the process loads an object. */
 uint64_t ct_objects_generation(void);

@@ -79,9 +79,7 @@ enum ct_note {
 
 /* Definitions have the same form as notes, but lie in a stream of their own, which is never filtered or dropped. */
 enum ct_definition {
-    /* pid, 1 if ticks count cycles, the launcher's rank + 1 (0: none), its number of ranks (0: unknown), job id,
-     * id of the host's boot; text: host name, NUL, program, NUL, command line */
-    CT_DEFINE_PROCESS = 1,
+    CT_DEFINE_PROCESS = 1,  /* struct ct_process_definition, in process.h */
     CT_DEFINE_THREAD = 2,   /* journal stream, system thread id; text: name */
     CT_DEFINE_FUNCTION = 3, /* key, enum ct_library, enum ct_op, flags; text: name */
     CT_DEFINE_MODULE = 4,   /* first address, end address, load bias; text: path, NUL, build id (raw bytes) */
@@ -103,6 +101,7 @@ enum ct_definition {
     CT_DEFINE_PAUSE = 12,  /* 1 when recording stops, 0 when it goes on */
     CT_DEFINE_FILTER = 13, /* a function was called but left out: enum ct_library, enum ct_op, flags; text: name */
     CT_DEFINE_EXIT = 14,   /* the process reached exit(); calls from destructors may still follow */
+    CT_DEFINE_UNSEEN = 15, /* some calls to a library pass by the wrappers: enum ct_library. A warning tells why */
 };
 
 enum ct_object_kind {

@@ -43,6 +43,9 @@ struct ct_call_observer {
 /* Takes effect for calls that begin afterwards. With an observer, no call takes the hot path. */
 void ct_call_observe(const struct ct_call_observer *observer);
 
+/* Has `hook` called before the first call of each function in a process that has a journal. */
+void ct_call_on_new_function(void (*hook)(void));
+
 /* Closes what the calling thread has left open, before its stream is given up. */
 void ct_call_end_thread(void);
 

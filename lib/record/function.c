@@ -19,6 +19,7 @@ static struct functions {
 
 static _Atomic bool paused;
 static const struct ct_call_observer *_Atomic observer;
+static void (*_Atomic on_new_function)(void);
 
 static bool library_is_wanted(enum ct_library library)
 {
@@ -65,6 +66,8 @@ bool ct_function_admit(struct ct_function *function)
             update_readiness(function);
         }
         pthread_mutex_unlock(&functions.lock);
+        if (on_new_function != NULL && ct_record_has_started())
+            on_new_function();
         errno = saved;
     }
     return function->key != KEY_FILTERED && !paused;
@@ -101,6 +104,11 @@ void ct_call_observe(const struct ct_call_observer *new_observer)
 {
     observer = new_observer;
     update_all();
+}
+
+void ct_call_on_new_function(void (*hook)(void))
+{
+    on_new_function = hook;
 }
 
 const struct ct_call_observer *ct_function_observer(void)

@@ -38,8 +38,20 @@ ct_cc_binary(
     name = "libstrange_mpi.so",
     srcs = ["strange_mpi.c"],
     copts = EXPORT_ALL,
+    linkopts = ["-Wl,-soname,libstrange_mpi.so"],
     linkshared = True,
     visibility = ["//tests:__subpackages__"],
+)
+
+ct_cc_binary(
+    name = "libunseen.so",
+    srcs = [
+        "unseen.c",
+        ":libstrange_mpi.so",
+    ],
+    copts = EXPORT_ALL,
+    linkopts = ["-Wl,-z,lazy,-rpath,$$ORIGIN"],
+    linkshared = True,
 )
 
 [ct_cc_binary(
@@ -115,6 +127,7 @@ ct_pytest(
         ":libplugin.so",
         ":libstrange_mpi.so",
         ":libtool.so",
+        ":libunseen.so",
         ":libweak_norelro.so",
         ":libweak_relro.so",
         ":probe",

@@ -1,12 +1,13 @@
 """However a library is loaded or its functions are found, calls are traced once and the program behaves as before."""
 
+import json
 import re
 import sys
 
 import pytest
 
 from tests.mpi.expected import check_known
-from tests.support import MPIS, built, mpi_program, mpirun, preload_path, run, trace
+from tests.support import MPIS, built, commtrace, mpi_program, mpirun, preload_path, run, trace
 from tests.support.archive import load
 
 each_mpi = pytest.mark.parametrize("mpi", MPIS)
@@ -31,6 +32,41 @@ def unchanged(command):
 def test_mpi_inside_a_local_plugin(mpi):
     plugin = mpi_program("tests/loader/libplugin.so", mpi)
     check_known(load(trace(python(f"assert CDLL('{plugin}').run() == 0"), mpi=mpi)))
+
+
+OUT_OF_REACH = """
+import os
+libc = CDLL(None)
+libc.dlopen.restype = libc.dlmopen.restype = libc.dlsym.restype = c_void_p
+handle = c_void_p(libc.{opening})
+assert CFUNCTYPE(c_int)(libc.dlsym(handle, b"run"))() == 0
+{ending}
+"""
+
+
+@pytest.mark.parametrize(
+    ("opening", "ending"),
+    [
+        ("dlopen(PATH, os.RTLD_NOW | os.RTLD_DEEPBIND)", "os._exit(0)"),
+        ("dlopen(PATH, os.RTLD_LAZY | os.RTLD_DEEPBIND)", ""),
+        ("dlopen(PATH, os.RTLD_LAZY | os.RTLD_DEEPBIND)", "libc.dlclose(handle); os._exit(0)"),
+        ("dlmopen(c_long(-1), PATH, os.RTLD_LAZY)", ""),
+    ],
+    ids=["at once", "lazily", "lazily and closed", "in a namespace"],
+)
+def test_a_module_whose_calls_pass_the_wrappers_by_is_named(opening, ending):
+    opening = opening.replace("PATH", f"b'{built('tests/loader/libunseen.so')}'")
+    traced = trace(python(OUT_OF_REACH.format(opening=opening, ending=ending)))
+    warning = "libunseen.so is loaded with RTLD_DEEPBIND or dlmopen, so its calls of MPI_Barrier"
+    assert traced.stderr.count(warning) == 1
+    assert warning in json.dumps(json.loads(commtrace("report", traced.folder, "--json").stdout)["doubts"])
+
+
+def test_the_same_module_loaded_plainly_gets_no_warning():
+    opening = f"dlopen(b'{built('tests/loader/libunseen.so')}', os.RTLD_LAZY)"
+    traced = trace(python(OUT_OF_REACH.format(opening=opening, ending="libc.dlclose(handle)")))
+    assert "RTLD_DEEPBIND" not in traced.stderr
+    assert load(traced).counts() == {"MPI_Barrier": 1}
 
 
 @each_mpi
