@@ -79,3 +79,16 @@ ct_cc_test(
         "@cuda//:headers",
     ],
 )
+
+ct_cc_test(
+    name = "nvtx_names_test",
+    srcs = [
+        "nvtx_names.c",
+        "nvtx_names.h",
+        "nvtx_names_test.c",
+    ],
+    deps = [
+        ":abi",
+        "@xxhash",
+    ],
+)

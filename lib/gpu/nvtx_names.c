@@ -8,20 +8,31 @@
 
 #include "lib/gpu/nvtx_abi.h"
 
-/* Entries are only ever put at the front of a chain, so readers need no lock, not even in a forked child. */
-static struct ct_nvtx_name *_Atomic chains[4096];
+/* The names form a tree. Each takes the first free place on the path that the digits of its handle's hash spell out, so
+ * 500,000 of them are about ten levels deep. Places are only ever filled, so nobody needs a lock, not even in a forked
+ * child. */
+static struct ct_nvtx_name *_Atomic root;
 static _Atomic uint32_t domain_count;
 
-static struct ct_nvtx_name *_Atomic *chain_of(uintptr_t handle)
+/* Follows the path to its end, which is returned. `found` gets the last name on it with this handle. A handle that
+ * another tool has reused is further down the same path, since the hash is rotated and never runs out. */
+static struct ct_nvtx_name *_Atomic *walk(enum ct_nvtx_name_kind kind, uintptr_t handle, struct ct_nvtx_name **found)
 {
-    return &chains[XXH3_64bits(&handle, sizeof handle) % (sizeof chains / sizeof chains[0])];
+    uint64_t hash = XXH3_64bits(&handle, sizeof handle);
+    struct ct_nvtx_name *_Atomic *place = &root;
+    *found = NULL;
+    for (struct ct_nvtx_name *name; (name = *place) != NULL; hash = hash >> 2 | hash << 62) {
+        if (name->handle == handle && name->kind == kind)
+            *found = name;
+        place = &name->children[hash & 3];
+    }
+    return place;
 }
 
 struct ct_nvtx_name *ct_nvtx_names_find(enum ct_nvtx_name_kind kind, uintptr_t handle)
 {
-    struct ct_nvtx_name *name = *chain_of(handle);
-    while (name != NULL && (name->handle != handle || name->kind != kind))
-        name = name->next;
+    struct ct_nvtx_name *name;
+    walk(kind, handle, &name);
     return name;
 }
 
@@ -45,7 +56,8 @@ uintptr_t ct_nvtx_names_add(enum ct_nvtx_name_kind kind, uintptr_t handle, const
     name->kind = kind;
     name->number = kind == CT_NVTX_NAME_DOMAIN ? ++domain_count : 0;
     name->is_ignored = strcmp(text, "NCCL") == 0 || strcmp(text, CT_NVTX_OWN_DOMAIN) == 0;
-    while (!atomic_compare_exchange_weak(chain_of(handle), &name->next, name)) {
+    struct ct_nvtx_name *older;
+    while (!atomic_compare_exchange_strong(walk(kind, handle, &older), &(struct ct_nvtx_name *){NULL}, name)) {
     }
     return handle;
 }

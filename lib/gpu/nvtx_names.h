@@ -15,7 +15,7 @@ enum ct_nvtx_name_kind {
 
 /* Lasts as long as the process. */
 struct ct_nvtx_name {
-    struct ct_nvtx_name *next;
+    struct ct_nvtx_name *_Atomic children[4];
     uintptr_t handle;
     enum ct_nvtx_name_kind kind;
     uint32_t number;             /* of a domain, from 1 */

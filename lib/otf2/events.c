@@ -92,7 +92,7 @@ static void close_writer(struct ct_otf2_writer *writer)
     }
     pthread_mutex_unlock(&writer->conversion->lock);
     arrfree(writer->tracks);
-    arrfree(writer->unflushed);
+    ct_otf2_forget_transfers(writer);
     arrfree(writer->regions);
     hmfree(writer->homes);
     hmfree(writer->sites);

@@ -1,10 +1,39 @@
 /* The records of one-sided transfers and their synchronization, for MPI's windows and NVSHMEM's teams. */
 #include <stb/stb_ds.h>
+#include <stdlib.h>
 
 #include "lib/otf2/records.h"
 
 /* A program that never flushes must not make the converter grow. Transfers past this many get no completion record. */
 #define MOST_UNFLUSHED (1 << 20)
+
+struct transfer {
+    OTF2_RmaWinRef window;
+    uint64_t id;
+};
+
+/* Unflushed transfers are filed by what can complete them, so that a flush looks at no others: the writer's map leads
+ * from a window to a map from a target to an stb_ds array. NVSHMEM's quiet and barriers complete all of its transfers,
+ * whatever the team and target, so these are filed as one. */
+static struct ct_key window_key(const struct ct_comm *window)
+{
+    return (struct ct_key){0, window->library == CT_LIBRARY_NVSHMEM ? 0 : (uintptr_t)window};
+}
+
+static struct ct_key target_key(const struct ct_operation *operation)
+{
+    return (struct ct_key){0, operation->comm->library == CT_LIBRARY_NVSHMEM ? 0 : (uint32_t)operation->peer};
+}
+
+static void keep_transfer(const struct ct_otf2_moment *at)
+{
+    struct ct_map *targets = ct_map_obtain(&at->writer->unflushed, window_key(at->operation->comm), sizeof *targets);
+    void **place = ct_map_place(targets, target_key(at->operation));
+    struct transfer *transfers = *place;
+    arrput(transfers, ((struct transfer){at->refs->window, at->operation->id}));
+    *place = transfers;
+    at->writer->unflushed_count++;
+}
 
 static bool is_transfer(const struct ct_otf2_moment *at)
 {
@@ -48,34 +77,62 @@ static void end_transfer(const struct ct_otf2_moment *at)
         return;
     else if (!(operation->flags & CT_FLAG_NONBLOCKING) || at->event->kind == CT_EVENT_GPU)
         OTF2_EvtWriter_RmaOpCompleteBlocking(at->out, NULL, at->time, at->refs->window, operation->id);
-    else if (arrlenu(writer->unflushed) < MOST_UNFLUSHED)
-        arrput(writer->unflushed, ((struct ct_otf2_transfer){operation->comm, operation->peer, operation->id}));
+    else if (writer->unflushed_count < MOST_UNFLUSHED)
+        keep_transfer(at);
 }
 
-/* NVSHMEM's quiet and barriers complete all of its transfers, whatever the team. */
-static bool completes(const struct ct_operation *flush, const struct ct_otf2_transfer *transfer)
+/* Frees a window's map of targets, and returns the transfers of them all. */
+static struct transfer *take_all(struct ct_map *targets)
 {
-    if (transfer->window->library == CT_LIBRARY_NVSHMEM)
-        return flush->comm->library == CT_LIBRARY_NVSHMEM;
-    return transfer->window == flush->comm &&
-           (flush->op == CT_OP_FENCE || flush->peer < 0 || flush->peer == transfer->peer);
+    struct transfer *all = NULL;
+    for (size_t i = 0; i < targets->capacity; i++) {
+        struct transfer *transfers = targets->entries[i].value;
+        for (size_t j = 0; j < arrlenu(transfers); j++)
+            arrput(all, transfers[j]);
+        arrfree(transfers);
+    }
+    ct_map_free(targets);
+    free(targets);
+    return all;
+}
+
+static int compare_transfers(const void *left, const void *right)
+{
+    uint64_t a = ((const struct transfer *)left)->id, b = ((const struct transfer *)right)->id;
+    return (a > b) - (a < b);
 }
 
 void ct_otf2_flush_transfers(const struct ct_otf2_moment *at)
 {
-    struct ct_otf2_transfer *transfers = at->writer->unflushed;
-    if (!transfers || at->event->kind == CT_EVENT_GPU)
+    const struct ct_operation *flush = at->operation;
+    struct ct_otf2_writer *writer = at->writer;
+    if (writer->unflushed_count == 0 || at->event->kind == CT_EVENT_GPU || flush->comm == NULL)
         return;
-    size_t kept = 0;
-    for (size_t i = 0; i < arrlenu(transfers); i++) {
-        if (completes(at->operation, &transfers[i]))
-            OTF2_EvtWriter_RmaOpCompleteNonBlocking(at->out, NULL, at->time,
-                                                    at->writer->conversion->refs[transfers[i].window->index].window,
-                                                    transfers[i].id);
-        else
-            transfers[kept++] = transfers[i];
+    struct ct_map *targets = ct_map_get(&writer->unflushed, window_key(flush->comm));
+    if (targets == NULL)
+        return;
+    struct transfer *transfers = NULL;
+    if (flush->op == CT_OP_FENCE || flush->peer < 0) {
+        transfers = take_all(ct_map_take(&writer->unflushed, window_key(flush->comm)));
+        if (transfers != NULL)
+            qsort(transfers, arrlenu(transfers), sizeof *transfers, compare_transfers);
+    } else {
+        transfers = ct_map_take(targets, target_key(flush));
     }
-    arrsetlen(at->writer->unflushed, kept);
+    for (size_t i = 0; i < arrlenu(transfers); i++)
+        OTF2_EvtWriter_RmaOpCompleteNonBlocking(at->out, NULL, at->time, transfers[i].window, transfers[i].id);
+    writer->unflushed_count -= arrlenu(transfers);
+    arrfree(transfers);
+}
+
+void ct_otf2_forget_transfers(struct ct_otf2_writer *writer)
+{
+    for (size_t i = 0; i < writer->unflushed.capacity; i++) {
+        struct ct_map *targets = writer->unflushed.entries[i].value;
+        struct transfer *transfers = targets != NULL ? take_all(targets) : NULL;
+        arrfree(transfers);
+    }
+    ct_map_free(&writer->unflushed);
 }
 
 void ct_otf2_begin_rma(const struct ct_otf2_moment *at)

@@ -1,6 +1,7 @@
 /* Writes the events of one process: events.c its regions, records.c what lies in them, attributes.c their arguments. */
 #pragma once
 
+#include "lib/base/map.h"
 #include "lib/otf2/conversion.h"
 
 enum ct_otf2_attribute {
@@ -21,12 +22,6 @@ struct ct_otf2_track {
     struct ct_otf2_late_receive *late; /* an stb_ds array, by time */
 };
 
-struct ct_otf2_transfer {
-    const struct ct_comm *window;
-    int32_t peer;
-    uint64_t id;
-};
-
 /* Its lists and maps are stb_ds's. */
 struct ct_otf2_writer {
     struct ct_otf2_conversion *conversion;
@@ -34,7 +29,8 @@ struct ct_otf2_writer {
     OTF2_AttributeList *attributes; /* go with the next event, which empties the list */
     struct ct_otf2_track *tracks;   /* by the index of a location */
     struct ct_otf2_track *track;    /* of the event in hand */
-    struct ct_otf2_transfer *unflushed;
+    struct ct_map unflushed;        /* see rma.c */
+    size_t unflushed_count;
     struct {
         uint64_t key; /* index of a communicator, and position in it */
         OTF2_LocationRef value;
@@ -75,3 +71,6 @@ void ct_otf2_write_records(struct ct_otf2_writer *writer, const struct ct_event 
 
 /* Ends the receives of this track that were held back until their sends, up to `time`. */
 void ct_otf2_write_late_receives(struct ct_otf2_writer *writer, int64_t time);
+
+/* Frees the writer's unflushed transfers. From rma.c. */
+void ct_otf2_forget_transfers(struct ct_otf2_writer *writer);

@@ -112,6 +112,25 @@ def test_one_sided_transfers_and_files():
     assert (written.handle, written.bytes_result) == ("/data/out", 40)
 
 
+def test_a_flush_completes_the_transfers_of_its_window_and_target_alone():
+    job = Job(3)
+    for rank in job.ranks:
+        rank.comm(30, [0, 1, 2], "bulk", kind=j.WINDOW, parent=j.WORLD, time=5)
+        rank.comm(31, [0, 1, 2], "signal", kind=j.WINDOW, parent=j.WORLD, time=6)
+    origin = job.ranks[0]
+    for step, (window, target) in enumerate([(30, 2), (31, 1), (30, 1), (31, 2), (30, 2), (31, 1)]):
+        origin.call(10 + 10 * step, 15 + 10 * step, "MPI_Put", args(window, 4, target))
+    for step, (window, target) in enumerate([(31, 1), (31, 1), (30, -2), (31, -2)]):
+        origin.call(100 + 10 * step, 105 + 10 * step, "MPI_Win_flush", args(window, 0, target))
+    archive = load(job.convert())
+    puts = [put.id for put in archive.records("RmaPut", rank=0)]
+    completed = [
+        [puts.index(record.id) for record in call.records if record.kind == "RmaOpCompleteNonBlocking"]
+        for call in archive.calls("MPI_Win_flush")
+    ]
+    assert completed == [[1, 5], [], [0, 2, 4], [3]]
+
+
 @pytest.mark.parametrize("paradigm", ["cuda", "mpi"])
 def test_gpu_work_lies_on_streams_and_names_its_call(paradigm):
     archive = load(j.gpu_job(3).convert("--nccl-as", paradigm))

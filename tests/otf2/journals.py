@@ -30,6 +30,7 @@ _FUNCTIONS = {
     "MPI_Allreduce": (MPI, 39, 0),
     "MPI_Iallreduce": (MPI, 39, NONBLOCKING),
     "MPI_Put": (MPI, 48, NONBLOCKING),
+    "MPI_Win_flush": (MPI, 60, 0),
     "MPI_Win_fence": (MPI, 57, COLLECTIVE),
     "MPI_File_open": (MPI, 72, COLLECTIVE),
     "MPI_File_close": (MPI, 73, COLLECTIVE),
