@@ -108,8 +108,8 @@ void ct_nccl_expect_plugin(void)
 {
     if (!atomic_load(&is_loaded) && names_us(getenv(VARIABLE)) && ct_record_wants(CT_LIBRARY_NCCL))
         ct_record_limitation("NCCL has not loaded commtrace as its profiler plugin, so the trace lacks %s. That needs "
-                             "NCCL 2.27 or later",
-                             what_is_lacking());
+                             "NCCL %s or later",
+                             what_is_lacking(), ct_nccl_wants_times() ? "2.28" : "2.27");
 }
 
 bool ct_nccl_wants_times(void)

@@ -24,6 +24,7 @@ enum {
 #define CALL_NESTED (1ULL << 62) /* made by another wrapped library, whose operation it serves */
 
 static _Atomic uint64_t context_count, plan_count, task_count;
+static atomic_bool has_taken_times;
 static CT_THREAD_LOCAL uint64_t plan;
 static CT_THREAD_LOCAL bool has_just_launched, plan_follows_launch;
 
@@ -44,6 +45,13 @@ static struct ct_function functions[] = {
 static void *as_handle(uint64_t number)
 {
     return (void *)(uintptr_t)number; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+/* NCCL 2.27 queues the events of channels on a connection that its operations share, and can fail a job when that
+ * overflows. It is the only release with interface 4. */
+static bool takes_times(uint64_t context)
+{
+    return ct_nccl_wants_times() && !(context & CONTEXT_V4);
 }
 
 static int init(void **context, int *mask, const char *name, uint64_t id, int size, int rank, uint64_t version_flag)
@@ -68,9 +76,12 @@ static int init(void **context, int *mask, const char *name, uint64_t id, int si
         ct_nccl_tickets_remember();
     else
         wanted |= CT_NCCL_EVENT_COLLECTIVE_CALL | CT_NCCL_EVENT_MESSAGE_CALL | CT_NCCL_EVENT_LAUNCH;
-    if (ct_nccl_wants_times() && number == 1)
+    if (takes_times(value) && !atomic_exchange(&has_taken_times, true))
         ct_record_define(CT_DEFINE_NCCL_TIMING, NULL, 0, NULL);
-    __atomic_store_n(mask, wanted | (ct_nccl_wants_times() ? CT_NCCL_EVENT_CHANNEL : 0), __ATOMIC_RELAXED);
+    if (ct_nccl_wants_times() && !takes_times(value))
+        ct_record_limitation("the trace lacks NCCL's own GPU times, because asking NCCL 2.27 for them can make the job "
+                             "fail. They need NCCL 2.28 or later; COMMTRACE_GPU=full times the kernels of any NCCL");
+    __atomic_store_n(mask, wanted | (takes_times(value) ? CT_NCCL_EVENT_CHANNEL : 0), __ATOMIC_RELAXED);
     return CT_NCCL_SUCCESS;
 }
 
@@ -108,7 +119,7 @@ static struct ct_nccl_transfer transfer_of(const struct ct_nccl_event *event, en
     return transfer;
 }
 
-/* Only a task tells the peer, so the call is recorded now, just after its launch, and takes no time. A plan that
+/* Only a task tells the peer, so the call is recorded now, just after its launch; the reader dates it back. A plan that
  * follows no launch is a replay, which then counts as a call of its own. */
 static uint64_t record_call(uint64_t context, uint64_t call, struct ct_function *function, struct ct_args args)
 {
@@ -157,7 +168,7 @@ static uint64_t start_task(uint64_t context, const struct ct_nccl_event *event, 
         return 0;
 
     /* NCCL does not time a message to oneself. */
-    bool is_timed = ct_nccl_wants_times() && !(is_message && event->message.peer == event->rank);
+    bool is_timed = takes_times(context) && !(is_message && event->message.peer == event->rank);
     uint64_t task = is_timed ? atomic_fetch_add(&task_count, 1) + 1 : 0;
     const uint64_t words[] = {ticket,
                               plan,

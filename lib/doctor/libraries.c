@@ -11,6 +11,7 @@
 #include "lib/locate/soname.h"
 
 #define FIRST_NCCL_WITH_PLUGIN 22700
+#define FIRST_NCCL_WITH_TIMES 22800
 
 static ct_question_fn *const questions[] = {
     [CT_VENDOR_MPI] = ct_ask_mpi,
@@ -27,7 +28,11 @@ static void check_nccl_plugin(const struct ct_answer *answer)
     if (answer->number != 0 && answer->number < FIRST_NCCL_WITH_PLUGIN) {
         ct_doctor_say(wants_times ? CT_GRADE_WARNING : CT_GRADE_NOTE, "NCCL", "this release does not tell its %s",
                       loss);
-        ct_doctor_advise("They need NCCL 2.27 or later.");
+        ct_doctor_advise(wants_times ? "They need NCCL 2.28 or later." : "They need NCCL 2.27 or later.");
+    } else if (wants_times && answer->number != 0 && answer->number < FIRST_NCCL_WITH_TIMES) {
+        ct_doctor_say(CT_GRADE_WARNING, "NCCL",
+                      "this release is not asked for its own GPU times, which can fail a job");
+        ct_doctor_advise("They need NCCL 2.28 or later. COMMTRACE_GPU=full times its kernels.");
     } else if (plugin != NULL && strstr(plugin, "libcommtrace") == NULL) {
         ct_doctor_say(CT_GRADE_WARNING, "NCCL", "its profiler plugin is set to \"%s\", so the trace lacks its %s",
                       plugin, loss);

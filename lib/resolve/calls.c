@@ -87,11 +87,23 @@ CT_INLINE void add_arguments(struct ct_resolver *resolver, struct ct_open_call *
         add_part(resolver, call, function->op, entry->words);
 }
 
+/* Where no wrapper sees NCCL, its plugin records a call, with no site, only after the kernel has been launched. On a
+ * fast GPU that kernel is running by then. The call did begin before its launch, so it is dated back to that. */
+static void date_back(struct ct_resolver_thread *thread)
+{
+    struct ct_open_call *call = &thread->call;
+    if (call->site == 0 && call->function->library == CT_LIBRARY_NCCL && thread->launched >= thread->busy_until)
+        call->begin = thread->launched;
+    thread->launched = 0;
+}
+
 void ct_resolver_enter_call(struct ct_resolver *resolver, struct ct_resolver_thread *thread,
                             const struct ct_record *record)
 {
     struct ct_open_call *call = &thread->call;
     open_call(resolver, thread, record, call);
+    if (CT_UNLIKELY(thread->launched != 0))
+        date_back(thread);
     add_arguments(resolver, call, record);
     if (CT_UNLIKELY(call->function->op == CT_OP_RECV_MATCHED) && !(call->function->flags & CT_FLAG_NO_ARGS))
         ct_requests_bind_message(resolver, thread, record->words[0]);

@@ -169,6 +169,8 @@ static void note_stall(struct ct_resolver *resolver, struct ct_resolver_thread *
     int64_t begin = thread->now - ct_reading_duration(&resolver->reading, thread->record.words[0]);
     emit_tracer(resolver, location, "waiting for the journal", begin > *busy_until ? begin : *busy_until, thread->now);
     *busy_until = thread->now;
+    if (location != NULL)
+        arrlast(resolver->queue).flags = CT_EVENT_STALL;
 }
 
 static void read_note(struct ct_resolver *resolver, struct ct_resolver_thread *thread)
@@ -180,6 +182,11 @@ static void read_note(struct ct_resolver *resolver, struct ct_resolver_thread *t
     if (call->function != NULL)
         origin =
             (struct ct_cause){thread->location, thread->now, call->id, call->function->region, call->site, call->range};
+
+    if (note->kind < CT_FIRST_GPU_KIND)
+        thread->launched = 0;
+    else if (call->function == NULL && (note->kind == CT_NOTE_LAUNCH || note->kind == CT_NOTE_NCCL_LAUNCH))
+        thread->launched = thread->now;
 
     if (note->kind == CT_NOTE_STALL)
         note_stall(resolver, thread);
@@ -201,6 +208,7 @@ static void read_gap(struct ct_resolver *resolver, struct ct_resolver_thread *th
     ct_reading_doubt(&resolver->reading, CT_ALL_LIBRARIES);
     resolver->requests.era++;
     ct_lists_free(thread);
+    thread->launched = 0;
     ct_ranges_cut(resolver, thread, thread->now, false);
     if (resolver->gpu != NULL)
         ct_gpu_stage_gap(resolver->gpu, thread->location);

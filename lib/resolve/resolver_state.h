@@ -65,6 +65,7 @@ struct ct_resolver_thread {
     const struct ct_location *location, *tracer_lane;
     int64_t busy_until, lane_busy_until; /* end of the last event on each */
     int64_t now;                         /* of its last record */
+    int64_t launched;                    /* of a launch that nothing on its row has followed yet, or 0 */
     bool is_in_gap, follows_gap;
     uint8_t next_entry; /* enum ct_next_entry */
     uint8_t target;     /* the poll of the open run to which details belong; 0 is `call` */

@@ -25,10 +25,11 @@ def test_operations_keep_their_arguments_and_join_across_ranks(name, env):
     _, events = scenario(name, 4, env=env)
     getattr(checks, name)(events, 4)
     events.assert_all_joined()
-    if env is NO_PLUGIN:
-        assert {work.state for work in events.work} == {"untimed"}
-    else:
+    if env is TIMED:
         checks.assert_timed(events)
+    else:
+        assert {work.state for work in events.work} == {"untimed"}
+    if env is not NO_PLUGIN:
         assert {(run.algorithm, run.protocol, run.channels) for run in events.select(op="all-reduce") if run.count} <= {
             ("RING", "LL", 2)
         }
@@ -91,9 +92,8 @@ def test_a_grown_communicator_without_the_plugin_is_reported():
     assert "ncclCommGrow is not joined" in traced.stderr
 
 
-@pytest.mark.parametrize("env", [TIMED, TIMED | V4], ids=["v5", "v4"])
-def test_each_replay_belongs_to_the_captured_call(env):
-    traced, events = scenario("graph", 2, 50, env)
+def test_each_replay_belongs_to_the_captured_call():
+    traced, events = scenario("graph", 2, 50)
     checks.graph(events, 2, 50)
     checks.assert_timed(events)
     checks.assert_planned(events)
@@ -101,8 +101,9 @@ def test_each_replay_belongs_to_the_captured_call(env):
     assert len(load(traced).messages) == 2 * 51
 
 
-def test_replays_that_nothing_sees_are_reported():
-    _, events = scenario("graph", 2, 5, NO_PLUGIN)
+@pytest.mark.parametrize("env", [NO_PLUGIN, TIMED | V4], ids=["no plugin", "v4"])
+def test_replays_that_nothing_sees_are_reported(env):
+    _, events = scenario("graph", 2, 5, env)
     assert not [run for run in events.runs if run.captured]
     assert any("replays are missing" in problem for problem in events.problems)
 
@@ -130,8 +131,9 @@ def test_a_killed_job_tells_finished_from_started_from_queued():
 @pytest.mark.parametrize("env", [TIMED, TIMED | V4], ids=["v5", "v4"])
 def test_the_plugin_records_a_statically_linked_nccl(env):
     traced, events = scenario("patterns", env=env, program="scenarios_static")
-    checks.patterns(events, 3)
-    checks.assert_timed(events)
+    if env is TIMED:  # only something that times kernels tells which messages share one
+        checks.patterns(events, 3)
+        checks.assert_timed(events)
     events.assert_all_joined()
     assert len(load(traced).messages) == 3 + 3 + 9 + 3
 
@@ -146,6 +148,16 @@ def test_nccl_behind_a_module_opened_locally():
         [sys.executable, "-c", f"import ctypes; exit(ctypes.CDLL('{module}').run_scenario(2, b'groups', 0))"], TIMED
     )
     checks.groups(checks.Events(traced.folder), 2)
+
+
+def test_nccl_behind_a_deeply_bound_module_is_told_of_by_the_ranks_and_not_their_parent():
+    module = f"ctypes.CDLL('{built('tests/nccl/libscenarios.so')}', os.RTLD_DEEPBIND)"
+    program = f"import ctypes, os; exit({module}.run_scenario(2, b'patterns', 0))"
+    traced = trace([sys.executable, "-c", program], TIMED)
+    assert len(list(traced.folder.rglob("*.ctj"))) == 2
+    events = checks.Events(traced.folder)
+    assert any("libscenarios.so is loaded with RTLD_DEEPBIND" in problem for problem in events.problems)
+    events.assert_all_joined()
 
 
 BY_HANDLE = """
@@ -186,9 +198,17 @@ def test_the_users_plugin_is_respected(way, tmp_path):
     checks.collectives(events, 2)
 
 
+@pytest.mark.parametrize("setting", [TIMED, {"COMMTRACE_NCCL_TIMES": "on"}], ids=["comm", "task times"])
+def test_nccl_2_27_is_not_asked_for_times_that_can_fail_the_job(setting):
+    traced, events = scenario("collectives", 2, env=setting | V4)
+    assert "asking NCCL 2.27 for them can make the job fail" in traced.stderr
+    checks.collectives(events, 2)
+    checks.assert_planned(events)
+
+
 def test_an_nccl_too_old_for_the_plugin_is_reported():
     traced, events = scenario("collectives", 2, env=TIMED | {"STANDIN_PLUGIN_VERSION": 3})
-    assert "and its own GPU times. That needs NCCL 2.27" in traced.stderr
+    assert "and its own GPU times. That needs NCCL 2.28" in traced.stderr
     checks.collectives(events, 2)
 
 

@@ -1,4 +1,7 @@
-"""Journals that scenarios.c and ddp.py left on an H200 shared by two ranks, with CUDA 13.0 and NCCL 2.28."""
+"""Journals that scenarios.c and ddp.py left on an H200 shared by two ranks, with CUDA 13.0 and NCCL 2.28.
+
+`graph_unwrapped` is one rank on an H100, whose module was loaded with RTLD_DEEPBIND.
+"""
 
 import shutil
 
@@ -36,6 +39,15 @@ def test_replays_belong_to_the_captured_calls(recorded):
     checks.assert_timed(events)
     checks.assert_planned(events)
     assert len(archive.messages) == 2 * 11
+    assert not events.problems
+
+
+def test_a_call_that_the_plugin_records_late_still_comes_before_its_kernel(recorded):
+    events, archive = recorded("graph_unwrapped")
+    (kernel,) = [work for work in archive.gpu("ncclDevKernel_SendRecv") if "replayed" not in work.attributes]
+    later = next(call for call in archive.calls("nccl*") if call is not kernel.launch)
+    assert kernel.launch.begin == kernel["launched_at"] < kernel.begin < later.begin
+    assert [each.work.replayed for each in events.select(count=603)] == [True] * 20
     assert not events.problems
 
 

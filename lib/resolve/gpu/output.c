@@ -162,6 +162,15 @@ static struct ct_cause cause_of(const struct ct_launch *launch, const struct ct_
     return cause;
 }
 
+/* The run whose call came first, or NULL. */
+static const struct ct_run *first_called(struct ct_run **runs)
+{
+    const struct ct_run *first = NULL;
+    for (size_t i = 0; i < arrlenu(runs); i++)
+        first = first == NULL || runs[i]->cause.call < first->cause.call ? runs[i] : first;
+    return first;
+}
+
 static int compare_operations(const void *left, const void *right)
 {
     uint64_t a = ((const struct ct_operation *)left)->id;
@@ -240,7 +249,7 @@ static bool make_event(struct ct_gpu_stage *stage, const struct ct_gpu_work *wor
                                .flags = work->flags,
                                .location = lane->location,
                                .region = work->region,
-                               .cause = cause_of(work->launch, has_runs ? stage->shown[0] : NULL),
+                               .cause = cause_of(work->launch, first_called(stage->shown)),
                                .bytes = work->bytes,
                                .direction = work->direction};
     set_times(stage, work, lane, event);

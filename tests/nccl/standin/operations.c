@@ -115,6 +115,9 @@ static void wait_for(struct comm *comm, const struct task *task)
 
 static void run_task(struct comm *comm, const struct task *task)
 {
+    /* NCCL 2.27 can fail a job that asks for these events, and the stand-in always does. */
+    if (standin_version == 4 && (standin_mask & CT_NCCL_EVENT_CHANNEL))
+        abort();
     void *channels[CHANNELS] = {0};
     for (uint8_t i = 0; i < CHANNELS && !(is_message(task) && task->peer == comm->rank); i++)
         channels[i] =
