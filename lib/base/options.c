@@ -9,9 +9,6 @@
 #include "lib/base/file.h"
 #include "lib/base/parse.h"
 
-/* A smaller number without a unit was hardly meant as bytes. */
-#define LEAST_BARE_SIZE 4096
-
 static bool refuse(const struct ct_option *option, const char *text, const char *expected, struct ct_error *error)
 {
     return ct_error_set(error, 0, "%s is \"%.80s\", but must be %s", option->name, text, expected);
@@ -61,8 +58,6 @@ static bool parse_SIZE(const struct ct_option *option, const char *text, void *v
         return refuse(option, text, "a size such as 64M", error);
     if (option->offset == offsetof(struct ct_options, spool) && (bytes < 512 << 10 || bytes > 1 << 30))
         return refuse(option, text, "from 512K to 1G", error);
-    if (bytes != 0 && bytes < LEAST_BARE_SIZE && strpbrk(text, "bBkK") == NULL)
-        return refuse(option, text, "0, or a size with its unit, such as 64M", error);
     *(ct_option_SIZE *)value = bytes;
     return true;
 }

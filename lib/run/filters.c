@@ -2,9 +2,14 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "lib/base/log.h"
 #include "lib/base/parse.h"
+
+/* A smaller number without a unit was hardly meant as bytes. */
+#define LEAST_BARE_SIZE 4096
 
 /* The head of a DT_GNU_HASH table. A filter of 64-bit words follows it, then the buckets, then a word per symbol. */
 struct hash_table {
@@ -79,11 +84,20 @@ static void check_ranks(const char *ranks, int size)
         ct_log("COMMTRACE_RANKS is \"%.80s\", but the job's last rank is %d, so nothing is recorded", ranks, size - 1);
 }
 
+static void check_keep(uint64_t bytes)
+{
+    const char *text = getenv("COMMTRACE_KEEP");
+    if (bytes > 0 && bytes < LEAST_BARE_SIZE && text != NULL && strpbrk(text, "bBkKmMgG") == NULL)
+        ct_log("COMMTRACE_KEEP is %d bytes, which keeps next to no events; for megabytes, write %dM", (int)bytes,
+               (int)bytes);
+}
+
 void ct_filters_check(const struct ct_job *job)
 {
     const struct ct_options *options = ct_options();
     check_patterns("COMMTRACE_INCLUDE", options->include);
     check_patterns("COMMTRACE_EXCLUDE", options->exclude);
+    check_keep(options->keep);
     int size = job->rank < 0 ? 1 : job->size;
     if (options->ranks[0] != '\0' && size > 0)
         check_ranks(options->ranks, size);

@@ -1,4 +1,4 @@
-/* Finds filters that are well formed and still cannot be meant, because they match nothing. */
+/* Finds filters that are well formed and still cannot be meant, because they match nothing or keep nothing. */
 #pragma once
 
 #include "lib/run/job.h"

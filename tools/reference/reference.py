@@ -30,8 +30,8 @@ Each setting is a variable, and a flag of `commtrace run` and `commtrace doctor`
 shell expands it.
 
 A bad value or a misspelt variable gets one message that names it. `commtrace run` then does not start; the preload
-alone goes on with the default. A size from 1 to 4095 without a unit is a bad value. A pattern that matches no function,
-or a list with none of the job's ranks, gets a message when the job starts.
+alone goes on with the default. These get a message when the job starts: a pattern that matches no function, a list with
+none of the job's ranks, and a `COMMTRACE_KEEP` from 1 to 4095 without a unit, which counts bytes.
 
 ## Command lines
 
