@@ -28,6 +28,7 @@ enum ct_block_type {
     CT_BLOCK_RESUME,
     CT_BLOCK_CHECKPOINT,
     CT_BLOCK_STATUS, /* struct ct_status. It comes second, and is rewritten in place too */
+    CT_BLOCK_DEATH,  /* struct ct_death. It comes third, all zeros, and the agent fills it in */
 };
 
 /* A file is a sequence of blocks. Every version keeps this header, so that any reader can name a newer journal. */
@@ -72,18 +73,29 @@ struct ct_loss {
     uint64_t code;    /* the errno value that stopped the writing, or 0 */
 };
 
-/* How the writing has gone so far. The numbers only grow. */
+/* How the writing has gone so far. A block may lack the last field. */
 struct ct_status {
     uint64_t blocked_ns;  /* the longest time for which the file system did not answer; 0 if that never mattered */
     uint64_t dropped;     /* calls and notes for which there was no memory meanwhile */
     uint64_t newest_file; /* the number of the newest numbered file, or 0 */
     uint64_t flags;       /* enum ct_status_flag */
+    uint64_t keep_bytes;  /* with CT_STATUS_LIMITED: how much of the newest numbered files is to be kept */
 };
 
 enum ct_status_flag {
     /* The process may be further than the file or spool with this block shows, or be waiting for the file system. */
     CT_STATUS_BEHIND = 1 << 0,
     CT_STATUS_LEFT_ROOM = 1 << 1, /* the writing stopped to leave room on the disk */
+    CT_STATUS_LIMITED = 1 << 2,   /* old numbered files may be deleted, once a checkpoint covers them */
+    CT_STATUS_OUTGROWN = 1 << 3,  /* the limit is the journal's share of the disk, and not one that the user gave */
+    CT_STATUS_UNSUMMED = 1 << 4,  /* the process itself deleted numbered files, which no checkpoint may cover */
+};
+
+/* How a process ended, unless it closed its journal and then exited with 0. */
+struct ct_death {
+    uint64_t ticks;    /* when the agent saw it gone; 0 if it has not */
+    uint32_t status;   /* as waitpid gives it; 0 if the system did not tell */
+    uint32_t is_exact; /* that was within a quarter of a second of its last sign of life */
 };
 
 /* The two lowest bits of a record. Times are ticks since the record before, and start from 0 in each chunk. */

@@ -33,6 +33,7 @@ struct ct_journal_info {
     struct ct_loss loss;    /* if its code is not 0, the journal ends where its file could no longer be written */
     /* The larger numbers of those in its file and its spool. CT_STATUS_BEHIND is the spool's, if there is one. */
     struct ct_status status;
+    struct ct_death death;                 /* all zeros unless the agent saw one */
     bool has_status;                       /* journals of format 1 have none */
     bool lacks_files;                      /* its newest numbered files are gone */
     const struct ct_clock_sample *samples; /* in order of time; about one a second, thinned out for long runs */

@@ -122,7 +122,8 @@ static void add_status(struct ct_journal_info *info, struct ct_status status)
     info->status = (struct ct_status){.blocked_ns = larger(info->status.blocked_ns, status.blocked_ns),
                                       .dropped = larger(info->status.dropped, status.dropped),
                                       .newest_file = larger(info->status.newest_file, status.newest_file),
-                                      .flags = info->status.flags | (status.flags & ~ignored)};
+                                      .flags = info->status.flags | (status.flags & ~ignored),
+                                      .keep_bytes = larger(info->status.keep_bytes, status.keep_bytes)};
     info->has_status = true;
 }
 
@@ -132,7 +133,8 @@ static bool add_block(struct ct_journal *journal, struct source *source, const s
     struct ct_clock_sample sample;
     struct ct_poll_run polls = {0};
     struct ct_loss loss;
-    struct ct_status status;
+    struct ct_status status = {0};
+    struct ct_death death;
     switch (place->block.type) {
     case CT_BLOCK_RECORDS:
     case CT_BLOCK_LAST_RECORDS:
@@ -159,9 +161,14 @@ static bool add_block(struct ct_journal *journal, struct source *source, const s
         journal->info.loss = loss;
         return true;
     case CT_BLOCK_STATUS:
-        if (!read_payload(source, place, sizeof status, &status))
+        if (place->block.length > sizeof status || !read_payload(source, place, place->block.length, &status))
             return false;
         add_status(&journal->info, status);
+        return true;
+    case CT_BLOCK_DEATH:
+        if (!read_payload(source, place, sizeof death, &death))
+            return false;
+        journal->info.death = death;
         return true;
     default:
         return true;

@@ -118,6 +118,11 @@ void ct_trace_settle_times(struct ct_trace *trace)
         int64_t end = ct_host_clock_time(&trace->clocks[recording->host], recording->last_ticks);
         process->begin = begin > 0 ? begin : 0;
         process->end = end > process->begin ? end : process->begin;
+        if (process->death.is_known) {
+            uint64_t ticks = ct_journal_info(recording->journal)->death.ticks;
+            int64_t death = ct_host_clock_time(&trace->clocks[recording->host], ticks);
+            process->death.time = death > process->end ? death : process->end;
+        }
         if (recording->kept_ticks != 0) {
             int64_t kept_from = ct_host_clock_time(&trace->clocks[recording->host], recording->kept_ticks);
             process->kept_from = kept_from > process->begin ? kept_from : process->begin + 1;

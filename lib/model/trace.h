@@ -25,8 +25,19 @@ struct ct_host {
 enum ct_process_state {
     CT_PROCESS_EXITED,  /* reached exit() */
     CT_PROCESS_RUNNING, /* seen alive on this host, or its journal is still growing */
-    CT_PROCESS_DEAD,    /* ended without exit(), and its spool proves it */
+    CT_PROCESS_DEAD,    /* ended without exit(), and its spool or the agent proves it */
     CT_PROCESS_SILENT,  /* its journal just stops: dead or frozen, and its last second may be missing */
+};
+
+/* What the agent on a process's host saw of its end. It notes every end but an exit with 0. */
+struct ct_process_death {
+    bool is_known;
+    /* If so, `time` is within a quarter of a second of the last sign of life, and such deaths on one host came in the
+     * order of their times. If not, the process died between the two: its core dump was long, or the agent was late. */
+    bool is_exact;
+    int64_t time;    /* when the system reported it gone */
+    int signal;      /* that killed it; 0 if none did, or the system did not tell */
+    int exit_status; /* likewise */
 };
 
 struct ct_process {
@@ -41,6 +52,7 @@ struct ct_process {
     struct ct_slurm_ids slurm;
     enum ct_process_state state;
     int64_t begin, end; /* `end` is when it was last known to be alive */
+    struct ct_process_death death;
     /* 0, or the time up to which COMMTRACE_KEEP dropped its events, but for those that later ones depend on. That alone
      * does not make it `incomplete`. */
     int64_t kept_from;

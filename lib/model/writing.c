@@ -52,6 +52,7 @@ void ct_recording_warn_of_writing(struct ct_trace *trace, struct ct_recording *r
         warn_of_loss(account, "Numbered files of the journal are gone, so events and totals are missing.", 0);
 
     bool is_behind = status->flags & CT_STATUS_BEHIND;
+    bool has_stopped = state == CT_PROCESS_SILENT || state == CT_PROCESS_DEAD;
     if (is_behind && journal->spool != CT_SPOOL_ABSENT)
         warn_of_loss(account,
                      "The file system of the journal is blocked, so the process may be further than it seems, "
@@ -62,7 +63,7 @@ void ct_recording_warn_of_writing(struct ct_trace *trace, struct ct_recording *r
                      "The end of the journal may be missing: a process with one thread and only NVTX keeps its "
                      "newest records in the shared memory of its host. Read the trace there.",
                      0);
-    else if (state == CT_PROCESS_SILENT && journal->has_status && journal->loss.code == 0)
+    else if (has_stopped && journal->spool == CT_SPOOL_ABSENT && journal->has_status && journal->loss.code == 0)
         warn(account,
              "The end of the journal may be missing: the process did not close it, and the shared memory with "
              "its last records is on another host, or gone.",

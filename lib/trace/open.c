@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include "lib/base/memory.h"
 #include "lib/model/state.h"
@@ -136,6 +137,8 @@ static enum ct_process_state state_of(const struct ct_recording *recording)
     const struct ct_journal_info *journal = ct_journal_info(recording->journal);
     if (recording->exited)
         return CT_PROCESS_EXITED;
+    if (journal->death.ticks != 0)
+        return CT_PROCESS_DEAD;
     if (journal->spool != CT_SPOOL_ABSENT)
         return journal->spool == CT_SPOOL_LIVE ? CT_PROCESS_RUNNING : CT_PROCESS_DEAD;
     if (journal->sample_count == 0)
@@ -143,6 +146,17 @@ static enum ct_process_state state_of(const struct ct_recording *recording)
     double age =
         (double)ct_clock_sample().realtime_ns - (double)journal->samples[journal->sample_count - 1].realtime_ns;
     return age > -FRESH_NS && age < FRESH_NS ? CT_PROCESS_RUNNING : CT_PROCESS_SILENT;
+}
+
+/* Its time is set once the clocks are known. */
+static struct ct_process_death death_of(const struct ct_recording *recording)
+{
+    const struct ct_death *death = &ct_journal_info(recording->journal)->death;
+    int status = (int)death->status;
+    return (struct ct_process_death){.is_known = death->ticks != 0,
+                                     .is_exact = death->is_exact != 0,
+                                     .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
+                                     .exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : 0};
 }
 
 static void describe_processes(struct ct_trace *trace)
@@ -160,6 +174,7 @@ static void describe_processes(struct ct_trace *trace)
                                            .command = recording->command,
                                            .slurm = recording->slurm,
                                            .state = state_of(recording),
+                                           .death = death_of(recording),
                                            .incomplete = recording->incomplete,
                                            .has_gpu_times = recording->has_gpu_times,
                                            .journal_bytes = ct_journal_info(recording->journal)->bytes};
