@@ -20,18 +20,16 @@ bool ct_process_status(pid_t pid, struct ct_process_status *status)
     snprintf(path, sizeof path, "/proc/%d/stat", pid);
     ct_file_read(path, sizeof text, text);
     /* The second field is the name in brackets, which may hold anything. */
-    const char *fields[23] = {[2] = strrchr(text, ')')};
-    for (int i = 3; i <= 22; i++) {
-        if (fields[i - 1] == NULL)
-            return false;
+    const char *fields[53] = {[2] = strrchr(text, ')')};
+    for (int i = 3; i <= 52 && fields[i - 1] != NULL; i++)
         fields[i] = strchr(fields[i - 1] + 1, ' ');
-    }
     if (fields[22] == NULL)
         return false;
     *status = (struct ct_process_status){.state = fields[3][1],
                                          .parent = (pid_t)strtol(fields[4], NULL, 10),
                                          .threads = strtol(fields[20], NULL, 10),
-                                         .start = strtoull(fields[22], NULL, 10)};
+                                         .start = strtoull(fields[22], NULL, 10),
+                                         .exit_status = fields[52] != NULL ? (int)strtol(fields[52], NULL, 10) : 0};
     return true;
 }
 
@@ -43,6 +41,19 @@ size_t ct_process_arguments(pid_t pid, size_t capacity, char *out)
     return length > 0 ? (size_t)length : 0;
 }
 
+char **ct_process_environment_without_preload(void)
+{
+    size_t count = 0;
+    while (environ != NULL && environ[count] != NULL)
+        count++;
+    char **copy = calloc(count + 1, sizeof *copy);
+    for (size_t i = 0, used = 0; copy != NULL && i < count; i++) {
+        if (strncmp(environ[i], "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0)
+            copy[used++] = environ[i];
+    }
+    return copy;
+}
+
 uint64_t ct_process_boot_id(void)
 {
     char text[64];
@@ -50,8 +61,7 @@ uint64_t ct_process_boot_id(void)
     return XXH3_64bits(text, strlen(text));
 }
 
-/* The same for all processes that see each other under the same host name and process ids. */
-static uint64_t place(void)
+uint64_t ct_process_place(void)
 {
     char host[HOST_NAME_MAX + 1] = "";
     struct stat pid_namespace = {0};
@@ -64,14 +74,14 @@ void ct_process_identity(char *out)
 {
     struct ct_process_status status = {0};
     ct_process_status(getpid(), &status);
-    snprintf(out, CT_IDENTITY_SIZE, "%016" PRIx64 "-%d-%" PRIu64, place(), getpid(), status.start);
+    snprintf(out, CT_IDENTITY_SIZE, "%016" PRIx64 "-%d-%" PRIu64, ct_process_place(), getpid(), status.start);
 }
 
 /* False if the process is not of this host. */
 static bool parse_identity(const char *identity, pid_t *pid, uint64_t *start)
 {
     char *rest = NULL;
-    if (strtoull(identity, &rest, 16) != place() || *rest != '-')
+    if (strtoull(identity, &rest, 16) != ct_process_place() || *rest != '-')
         return false;
     *pid = (pid_t)strtol(rest + 1, &rest, 10);
     *start = *rest == '-' ? strtoull(rest + 1, NULL, 10) : 0;

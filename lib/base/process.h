@@ -10,13 +10,20 @@ struct ct_process_status {
     char state;
     pid_t parent;
     long threads;
-    uint64_t start; /* in the kernel's ticks since boot */
+    uint64_t start;  /* in the kernel's ticks since boot */
+    int exit_status; /* of a zombie, as waitpid will give it */
 };
 
 bool ct_process_status(pid_t pid, struct ct_process_status *status);
 
 /* Copies the arguments, each ended by NUL, and returns their length. */
 size_t ct_process_arguments(pid_t pid, size_t capacity, char *out);
+
+/* This process's variables but for LD_PRELOAD, or NULL. The caller frees the array, and not its texts. */
+char **ct_process_environment_without_preload(void);
+
+/* The same for all processes that see each other under the same host name and process ids. */
+uint64_t ct_process_place(void);
 
 /* Names one process for all time, as text that is safe in a file name or a variable. */
 #define CT_IDENTITY_SIZE 64

@@ -3,13 +3,18 @@ load("//tools/rules:cc.bzl", "ct_cc_library", "ct_cc_test")
 ct_cc_library(
     name = "spool",
     srcs = [
+        "head.c",
         "salvage.c",
         "spool.c",
         "spool_file.h",
         "sweep.c",
     ],
-    hdrs = ["spool.h"],
+    hdrs = [
+        "head.h",
+        "spool.h",
+    ],
     visibility = [
+        "//lib/agent:__pkg__",
         "//lib/doctor:__pkg__",
         "//lib/run:__pkg__",
     ],

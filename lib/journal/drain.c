@@ -32,6 +32,7 @@ static void write_sample(struct ct_drain *drain, struct ct_output *output, struc
     check(drain, ct_output_flush(output));
 }
 
+/* These are in the order of struct ct_head. */
 static void add_first_blocks(struct ct_drain *drain)
 {
     ct_output_add(&drain->output, (struct ct_block){.type = CT_BLOCK_LOSS, .length = sizeof drain->loss}, &drain->loss);
@@ -90,7 +91,9 @@ bool ct_drain_open(struct ct_drain *drain, struct ct_pool *pool, const struct ct
     ct_pool_set_stem(pool, stem);
     ct_disk_open(&drain->disk, drain->output.fd, config->job_size, config->keep_bytes);
     drain->status = status_now(drain, false);
+    static const struct ct_death alive;
     add_first_blocks(drain);
+    ct_output_add(&drain->output, (struct ct_block){.type = CT_BLOCK_DEATH, .length = sizeof alive}, &alive);
     write_sample(drain, &drain->output, pool->header->first_sample);
     if (drain->loss.code == 0 && !keeps_all(drain))
         check(drain, ct_segments_open(&drain->segments, stem, config->file_mode, config->keep_bytes, &drain->disk));

@@ -65,6 +65,7 @@ static bool open_journal(struct ct_pump *pump)
 
 static void end(struct ct_pump *pump)
 {
+    pump->pool->header->is_closed = true;
     ct_pool_unlink(pump->pool);
     ct_progress_rest();
     pump->phase = ENDED;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -20,14 +21,19 @@ bool ct_spool_folder_is_half_free(void)
     return statvfs(CT_SPOOL_FOLDER, &room) == 0 && room.f_bavail >= room.f_blocks / 2;
 }
 
-int ct_spool_open(const char *path, uid_t owner, struct stat *status)
+static int open_as(int access, const char *path, uid_t owner, struct stat *status)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    int fd = open(path, access | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     if (fd >= 0 && (fstat(fd, status) != 0 || !S_ISREG(status->st_mode) || status->st_uid != owner)) {
         close(fd);
         return -1;
     }
     return fd;
+}
+
+int ct_spool_open(const char *path, uid_t owner, struct stat *status)
+{
+    return open_as(O_RDONLY, path, owner, status);
 }
 
 bool ct_spool_is_held(int fd)
@@ -50,6 +56,32 @@ bool ct_spool_is_live(const char *stem)
     bool held = ct_spool_is_held(fd);
     close(fd);
     return held;
+}
+
+bool ct_spool_view_open(const char *name, struct ct_spool_view *view)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    view->fd = ct_spool_path(name, path) ? open_as(O_RDWR, path, geteuid(), &status) : -1;
+    if (view->fd < 0)
+        return false;
+    view->header = status.st_size >= (off_t)sizeof *view->header
+                       ? mmap(NULL, sizeof *view->header, PROT_READ | PROT_WRITE, MAP_SHARED, view->fd, 0)
+                       : MAP_FAILED;
+    if (view->header == MAP_FAILED)
+        close(view->fd);
+    return view->header != MAP_FAILED;
+}
+
+bool ct_spool_view_is_live(const struct ct_spool_view *view)
+{
+    return ct_spool_is_held(view->fd);
+}
+
+void ct_spool_view_close(struct ct_spool_view *view)
+{
+    munmap(view->header, sizeof *view->header);
+    close(view->fd);
 }
 
 bool ct_spool_read_header(int fd, struct ct_spool_header *header)

@@ -78,6 +78,7 @@ struct ct_spool_header {
     _Atomic uint64_t first_blocked_at_ns; /* by CLOCK_MONOTONIC, or 0 */
     _Atomic bool is_behind;               /* see CT_STATUS_BEHIND */
     _Atomic bool is_watched;              /* a thread gives signs of life */
+    _Atomic bool is_closed;               /* all of it is in the journal */
 };
 
 /* `out` has PATH_MAX bytes. */
@@ -87,6 +88,17 @@ bool ct_spool_folder_is_half_free(void);
 
 /* Whether a running process on this host is writing this journal. */
 bool ct_spool_is_live(const char *stem);
+
+/* The header of another process's spool, shared with that process. It stays valid when the spool is removed. */
+struct ct_spool_view {
+    int fd;
+    struct ct_spool_header *header;
+};
+
+/* False if this user has no spool for the journal `name`. */
+bool ct_spool_view_open(const char *name, struct ct_spool_view *view);
+bool ct_spool_view_is_live(const struct ct_spool_view *view);
+void ct_spool_view_close(struct ct_spool_view *view);
 
 /* What a spool holds beyond its journal's files, as journal blocks. */
 struct ct_spool_contents {

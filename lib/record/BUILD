@@ -16,6 +16,7 @@ ct_cc_library(
     linkopts = ["-ldl"],
     visibility = ["//lib:in_process"],
     deps = [
+        "//lib/agent:enlist",
         "//lib/journal:writer",
         "//lib/run",
     ],

@@ -31,6 +31,10 @@ bool ct_record_wants(enum ct_library library);
 /* Whether this process has a journal yet. */
 bool ct_record_has_started(void);
 
+/* Waits until the records so far are in the journal, where other hosts can read them. It is for a call that has the job
+ * killed, since that may take the agent too. */
+void ct_record_sync(void);
+
 /* Stops or resumes recording for the whole process. Definitions go on. It starts no journal. */
 void ct_record_pause(bool paused);
 

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "lib/agent/enlist.h"
 #include "lib/base/clock.h"
 #include "lib/base/large_stack.h"
 #include "lib/base/log.h"
@@ -161,6 +162,8 @@ static const char *locate(struct ct_error *error)
 static void begin_part(void)
 {
     ct_part_begin(&session.folder, &session.job, session.stem, ct_lifetime_converter());
+    if (ct_options()->agent)
+        ct_agent_enlist(ct_lifetime_converter(), session.folder.path, session.name);
 }
 
 /* The kernel clears the page in every child, also where no handler of pthread_atfork runs. */
@@ -284,6 +287,14 @@ void ct_record_world(enum ct_library library, int rank, int size)
 {
     uint64_t words[] = {library, (uint64_t)rank, (uint64_t)size};
     ct_record_define(CT_DEFINE_WORLD, words, CT_LENGTH(words), NULL);
+}
+
+void ct_record_sync(void)
+{
+    int saved = errno;
+    if (session.state == RECORDING && !ct_session_is_inherited())
+        ct_writer_sync(session.writer);
+    errno = saved;
 }
 
 /* Gives up on the lock after a while: exit() may come from a signal handler that has interrupted its holder. */

@@ -13,6 +13,7 @@
 #include "lib/base/error.h"
 #include "lib/base/log.h"
 #include "lib/base/options.h"
+#include "lib/base/process.h"
 #include "lib/base/text.h"
 #include "lib/run/claims.h"
 #include "lib/run/ending.h"
@@ -30,20 +31,6 @@ void ct_converter_suggest(const char *program, const char *folder, const char *r
     ct_runs_name(folder, name);
     ct_text_quote(name, sizeof quoted_folder, quoted_folder);
     ct_log("%s: %s convert %s", reason, quoted_program, quoted_folder);
-}
-
-/* The caller frees the array. */
-static char **environment_without_preload(void)
-{
-    size_t count = 0;
-    while (environ != NULL && environ[count] != NULL)
-        count++;
-    char **copy = calloc(count + 1, sizeof *copy);
-    for (size_t i = 0, used = 0; copy != NULL && i < count; i++) {
-        if (strncmp(environ[i], "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0)
-            copy[used++] = environ[i];
-    }
-    return copy;
 }
 
 /* Returns an errno value. */
@@ -64,7 +51,7 @@ static int spawn(const char *program, const char *folder, pid_t *pid)
     /* The folder alone would mean its newest run, and another may have begun in it. */
     char archive[PATH_MAX + 16];
     snprintf(archive, sizeof archive, "%s/traces.otf2", folder);
-    char **environment = environment_without_preload();
+    char **environment = ct_process_environment_without_preload();
     char *arguments[] = {(char *)program, "convert", "--after-run", archive, NULL};
     int code = environment != NULL ? posix_spawnp(pid, program, &actions, &attributes, arguments, environment) : ENOMEM;
     free(environment);

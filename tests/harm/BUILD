@@ -2,10 +2,13 @@ load("//tools/rules:cc.bzl", "ct_cc_binary")
 load("//tools/rules:mpi.bzl", "ct_mpi_program")
 load("//tools/rules:pytest.bzl", "ct_pytest")
 
+exports_files(["scenes.py"])
+
 ct_mpi_program(
     name = "script",
     srcs = ["script.c"],
     mpis = ["openmpi"],
+    visibility = ["//tests:__subpackages__"],
 )
 
 ct_cc_binary(

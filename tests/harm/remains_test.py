@@ -8,7 +8,13 @@ import pytest
 from tests.harm.scenes import calls_and_doubts, host, script, spools_of
 from tests.support import mpi_environment, trace
 
-SETTINGS = {"COMMTRACE_CONVERT": "off", "OMPI_MCA_ess_singleton_isolated": "1", **mpi_environment("openmpi")}
+# An agent would save each spool at once.
+SETTINGS = {
+    "COMMTRACE_AGENT": "off",
+    "COMMTRACE_CONVERT": "off",
+    "OMPI_MCA_ess_singleton_isolated": "1",
+    **mpi_environment("openmpi"),
+}
 
 
 def crash():

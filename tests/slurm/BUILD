@@ -15,6 +15,7 @@ ct_pytest(
     data = [
         ":cluster",
         "//interpose:libcommtrace.so",
+        "//tests/agent:agents.py",
         "//tests/run:job",
         "//tests/run:jobs.py",
         "//tools/commtrace",

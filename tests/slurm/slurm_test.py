@@ -3,10 +3,12 @@
 import json
 import re
 import shlex
+import signal
 import subprocess
 
 import pytest
 
+from tests.agent.agents import death_in
 from tests.run.jobs import ROUNDS, assert_whole, job, messages
 from tests.slurm.cluster import slurm, wait_until  # noqa: F401
 from tests.support import commtrace, commtrace_path, preload_path, run
@@ -62,6 +64,25 @@ def test_the_login_host_converts_a_job_that_was_cancelled(slurm, folder, tmp_pat
         assert "left a journal" not in process.communicate(timeout=120)[1]
         assert process.returncode != 0
     assert len(load(output).messages) == 2 * ROUNDS
+
+
+def fail_on_the_second_node(slurm, how, folder, variables=None):
+    srun = ["srun", "--nodes=2", "--ntasks=4", "--kill-on-bad-exit"]
+    slurm.run(traced(*srun, job(), how, folder=folder), variables, check=False)
+
+
+def hang_on_the_first_node(slurm, folder):
+    hang = ["srun", "--nodelist=n1", "--ntasks=1", "--mpi=none", commtrace_path(), "hang", folder, "--json"]
+    return json.loads(slurm.run(hang, check=False).stdout)
+
+
+@pytest.mark.parametrize(("how", "killer"), [("segfault", signal.SIGSEGV), ("abort", signal.SIGABRT)])
+def test_a_rank_that_crashes_on_the_second_node_is_named_from_the_first(slurm, how, killer, tmp_path):
+    fail_on_the_second_node(slurm, how, tmp_path)
+    journals = [path for path in tmp_path.glob("journal/n2/*.ctj") if len(path.suffixes) == 1]
+    wait_until(lambda: killer in [death.signal for death in map(death_in, journals) if death])
+    answer = hang_on_the_first_node(slurm, tmp_path)
+    assert (answer["verdict"], answer["ranks"][3]["state"]) == ("dead", "dead")
 
 
 def test_each_step_of_a_batch_script_is_a_run(slurm, tmp_path):

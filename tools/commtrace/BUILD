@@ -36,6 +36,7 @@ ct_cc_binary(
 ct_cc_binary(
     name = "commtrace",
     srcs = [
+        "agent.c",
         "doctor.c",
         "export.c",
         "forward.c",
@@ -55,6 +56,7 @@ ct_cc_binary(
     deps = [
         ":command",
         ":convert",
+        "//lib/agent",
         "//lib/base:containers",
         "//lib/doctor",
         "//lib/export",

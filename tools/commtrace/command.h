@@ -16,7 +16,7 @@ enum {
 
 struct ct_command {
     const char *name;
-    const char *summary; /* one line, for `commtrace --help` */
+    const char *summary; /* one line, for `commtrace --help`; NULL for a command that is not for users */
     const char *help;    /* "Usage: ...", a description, "Options:" and "Examples:"; main.c handles --help */
     void (*print_more_help)(FILE *out); /* or NULL */
     bool takes_program;                 /* its flags end where another program's command line begins */

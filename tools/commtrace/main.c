@@ -19,8 +19,10 @@ static void print_overview(FILE *out)
           "Traces the MPI, NCCL, cuBLAS and NVSHMEM calls of a job, and tells why it is slow or hung.\n\n"
           "Commands:\n",
           out);
-    for (size_t i = 0; i < CT_LENGTH(commands); i++)
-        fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+    for (size_t i = 0; i < CT_LENGTH(commands); i++) {
+        if (commands[i]->summary != NULL)
+            fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+    }
     fputs("\nOptions:\n"
           "  -h, --help   Show this help. After a command, show that command's.\n"
           "  --version    Show the release, and the newest journal format that it reads.\n\n"

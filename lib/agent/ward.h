@@ -1,0 +1,28 @@
+/* A ward is a recording process in the agent's care. */
+#pragma once
+
+#include <pthread.h>
+
+#include "lib/agent/mailbox.h"
+#include "lib/journal/spool.h"
+
+struct ct_ward {
+    pid_t pid;
+    int pidfd; /* readable once the process is gone; -1 if it already was, or the system has none */
+    struct ct_spool_view spool;
+    char stem[PATH_MAX];
+    atomic_int holders;
+
+    atomic_bool has_ended;
+    struct ct_death death; /* set before `has_ended` */
+
+    pthread_mutex_t summarizing;
+    atomic_bool is_hurried; /* an urgent task looks after its summary */
+};
+
+/* Returns NULL if the process has no spool any more. The caller holds the ward. */
+struct ct_ward *ct_ward_open(const struct ct_letter *letter);
+
+/* A task holds the wards that it uses. The last one to release a ward frees it. */
+struct ct_ward *ct_ward_hold(struct ct_ward *ward);
+void ct_ward_release(struct ct_ward *ward);
