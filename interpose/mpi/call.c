@@ -1,11 +1,36 @@
 #include "interpose/mpi/call.h"
 
+#include "interpose/core/objects.h"
+
 bool ct_mpi_knows_slowly(struct ct_function *function, const void *real)
 {
     if (ct_mpi_detect(real))
         return true;
     __atomic_fetch_or(&function->flags, CT_FLAG_NO_ARGS, __ATOMIC_RELAXED);
     return false;
+}
+
+/* Open MPI's Fortran bindings register callbacks without the C functions, so callback.c never sees them. But the
+ * library does not use these bindings itself, and so a call through them is the program's. */
+static bool is_unannounced_callback(uint64_t site)
+{
+    static CT_THREAD_LOCAL struct ct_object caller;
+    static CT_THREAD_LOCAL bool is_binding;
+    if (ct_mpi_family() != CT_MPI_OPEN_MPI || ct_call_is_in_program())
+        return false;
+    if (site < caller.begin || site >= caller.end) {
+        if (!ct_objects_at(site, &caller))
+            return false;
+        const char *name = basename(caller.path);
+        is_binding = strstr(name, "_mpifh.so") != NULL || strstr(name, "_usempif08.so") != NULL;
+    }
+    return is_binding;
+}
+
+bool ct_mpi_begin_slowly(struct ct_function *function, uintptr_t frame, uint64_t return_address, uint64_t site)
+{
+    return is_unannounced_callback(site) ? ct_call_begin_for_program(function, frame, return_address)
+                                         : ct_call_begin_slowly(function, frame, return_address);
 }
 
 void ct_mpi_enter(const struct ct_mpi_call *call, struct ct_args args)

@@ -25,6 +25,14 @@ CT_INLINE bool ct_mpi_knows(struct ct_function *function, const void *real)
     return CT_LIKELY(ct_mpi_family() > CT_MPI_UNKNOWN) || ct_mpi_knows_slowly(function, real);
 }
 
+bool ct_mpi_begin_slowly(struct ct_function *function, uintptr_t frame, uint64_t return_address, uint64_t site);
+
+/* As ct_call_begin. It also knows a call from a callback that has no stand-in, by its site. */
+CT_INLINE bool ct_mpi_begin(struct ct_function *function, uint64_t site)
+{
+    return ct_call_try_begin(function) || ct_mpi_begin_slowly(function, CT_CALL_FRAME, CT_CALL_SITE, site);
+}
+
 /* The recorder's functions, not inlined, for calls that are not worth the room. */
 void ct_mpi_enter(const struct ct_mpi_call *call, struct ct_args args);
 void ct_mpi_enter_bare(const struct ct_mpi_call *call);

@@ -32,7 +32,7 @@
         bool known = ct_mpi_knows(&ct_symbol_##symbol.function, real);                                                 \
         call->function = &ct_symbol_##symbol.function;                                                                 \
         call->site = site;                                                                                             \
-        call->recorded = ct_call_begin(&ct_symbol_##symbol.function);                                                  \
+        call->recorded = ct_mpi_begin(&ct_symbol_##symbol.function, site);                                             \
         if (!call->recorded && !((watched) && known))                                                                  \
             return real arguments;                                                                                     \
         if (!known) {                                                                                                  \

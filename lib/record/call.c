@@ -172,11 +172,11 @@ static bool was_abandoned(uintptr_t open, uintptr_t frame)
     return frame >= open;
 }
 
-bool ct_call_begin_slowly(struct ct_function *function, uintptr_t frame, uint64_t return_address)
+static bool begin(struct ct_function *function, uintptr_t frame, uint64_t return_address, bool is_programs)
 {
     while (ct_call_is_open() && was_abandoned(ct_caller.frame, frame))
         ct_call_leave_slowly(0, &(struct ct_slot){.head = ct_slot_head(CT_DETAIL_ABANDONED, 0, 0)});
-    if (ct_call_is_open() && !(ct_call_is_in_program() && interrupt()))
+    if (ct_call_is_open() && !((is_programs || ct_call_is_in_program()) && interrupt()))
         return false;
     ct_caller.frame = frame;
     ct_caller.return_address = return_address;
@@ -184,6 +184,16 @@ bool ct_call_begin_slowly(struct ct_function *function, uintptr_t frame, uint64_
     ct_thread.observer = ct_thread.muted ? NULL : ct_function_observer();
     update_hot_path();
     return true;
+}
+
+bool ct_call_begin_slowly(struct ct_function *function, uintptr_t frame, uint64_t return_address)
+{
+    return begin(function, frame, return_address, false);
+}
+
+bool ct_call_begin_for_program(struct ct_function *function, uintptr_t frame, uint64_t return_address)
+{
+    return begin(function, frame, return_address, true);
 }
 
 bool ct_call_is_muted(void)

@@ -21,6 +21,7 @@
 #include "lib/format/records.h"
 
 #define CT_CALL_SITE ((uint64_t)(uintptr_t)__builtin_return_address(0))
+#define CT_CALL_FRAME ((uintptr_t)__builtin_dwarf_cfa())
 
 /* One per wrapped function, in static storage. The wrapper sets the first four fields. */
 struct ct_function {
@@ -77,16 +78,24 @@ CT_INLINE const struct ct_slot *ct_slot_spill(const struct ct_slot *slot, struct
     return copy;
 }
 
-CT_INLINE bool ct_call_begin(struct ct_function *function)
+/* The hot half of ct_call_begin. If it fails, it has done nothing. */
+CT_INLINE bool ct_call_try_begin(struct ct_function *function)
 {
-    uintptr_t frame = (uintptr_t)__builtin_dwarf_cfa();
     /* Acquiring `ready` makes the function's key visible. */
     if (CT_UNLIKELY(ct_caller.frame != CT_FRAME_NONE || !atomic_load_explicit(&function->ready, memory_order_acquire)))
-        return ct_call_begin_slowly(function, frame, CT_CALL_SITE);
-    ct_caller.frame = frame;
+        return false;
+    ct_caller.frame = CT_CALL_FRAME;
     ct_caller.return_address = CT_CALL_SITE;
     return true;
 }
+
+CT_INLINE bool ct_call_begin(struct ct_function *function)
+{
+    return ct_call_try_begin(function) || ct_call_begin_slowly(function, CT_CALL_FRAME, CT_CALL_SITE);
+}
+
+/* As ct_call_begin_slowly, for a call that is known to be the program's although nobody has called ct_call_lend. */
+bool ct_call_begin_for_program(struct ct_function *function, uintptr_t frame, uint64_t return_address);
 
 /* For a call that a library announces through callbacks, so that no frame of ours lasts until its end. */
 CT_INLINE bool ct_call_begin_in_callback(struct ct_function *function)

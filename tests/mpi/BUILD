@@ -67,6 +67,12 @@ FORTRAN_BINDINGS = [
 ]]
 
 ct_mpi_program(
+    name = "fortran_callbacks",
+    srcs = ["fortran_callbacks.f90"],
+    copts = ["-Wno-unused-dummy-argument"],
+)
+
+ct_mpi_program(
     name = "abi",
     srcs = ["abi_test.c"],
     deps = [
@@ -111,6 +117,7 @@ ct_pytest(
     srcs = ["callbacks_test.py"],
     data = [
         ":callbacks",
+        ":fortran_callbacks",
         ":product",
     ],
 )

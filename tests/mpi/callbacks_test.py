@@ -46,6 +46,12 @@ def test_attributes_that_are_copied(mpi):
     assert archive.counts()["MPI_Comm_dup"] == 4
 
 
+def test_attributes_in_fortran(mpi):
+    archive = load(trace([mpi_program("tests/mpi/fortran_callbacks", mpi)], mpi=mpi))
+    names = " ".join(call.name.removeprefix("MPI_") for call in archive.calls(rank=0))
+    assert names == "Init Comm_dup Barrier Comm_dup Comm_free Barrier Comm_free Finalize Barrier Finalize"
+
+
 def test_error_handlers_that_return_or_jump_out(mpi):
     archive = load(scenario(mpi, "errors"))
     assert messages(archive) == [message(WORLD, tag) for tag in (5, 6, 7)]
