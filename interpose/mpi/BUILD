@@ -9,10 +9,12 @@ ct_cc_library(
     srcs = [
         "abi.c",
         "datatype.c",
+        "signature.c",
     ],
     hdrs = [
         "abi.h",
         "datatype.h",
+        "signature.h",
     ],
     textual_hdrs = [
         "constants.def",
@@ -48,6 +50,8 @@ ct_cc_library(
 ct_cc_library(
     name = "mpi",
     srcs = [
+        "buffers.c",
+        "buffers.h",
         "call.c",
         "call.h",
         "callback.c",
@@ -57,6 +61,9 @@ ct_cc_library(
         "point.c",
         "request.c",
         "rma.c",
+        "tell.c",
+        "tell.h",
+        "type.c",
     ],
     textual_hdrs = [
         "callback.def",
@@ -67,6 +74,7 @@ ct_cc_library(
         "request.def",
         "rma.def",
         "rows.h",
+        "type.def",
         "wrapper.h",
     ],
     deps = [

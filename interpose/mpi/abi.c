@@ -10,7 +10,8 @@ struct ct_mpi_abi ct_mpi;
 
 #define SPECIAL_PEERS(any_source, proc_null, root)                                                                     \
     {                                                                                                                  \
-        [(any_source)&7] = CT_PEER_ANY, [(proc_null)&7] = CT_PEER_NONE, [(root)&7] = CT_PEER_THIS_ROOT                 \
+        [~(any_source)] = CT_PEER_ANY - CT_PEER_INVALID, [~(proc_null)] = CT_PEER_NONE - CT_PEER_INVALID,              \
+        [~(root)] = CT_PEER_THIS_ROOT - CT_PEER_INVALID                                                                \
     }
 
 static const struct ct_mpi_layout layouts[] = {

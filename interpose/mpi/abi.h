@@ -39,7 +39,7 @@ struct ct_mpi_layout {
     uint64_t handle_mask;
     uint8_t handle_size;
     uint8_t status_size, source_offset, tag_offset, error_offset;
-    int8_t special_peers[8]; /* CT_PEER_*, by the low three bits of a negative rank */
+    int8_t special_peers[4]; /* CT_PEER_* less CT_PEER_INVALID, for the ranks from -1 down */
     uintptr_t in_place, status_ignore;
     int cart, graph, dist_graph, lock_exclusive;
     int error_truncate, error_in_status, error_pending;
@@ -87,7 +87,7 @@ CT_INLINE bool ct_mpi_is(ct_mpi_handle handle, enum ct_mpi_constant constant)
 
 CT_INLINE int32_t ct_mpi_peer(int rank)
 {
-    return rank >= 0 ? rank : ct_mpi.layout.special_peers[rank & 7];
+    return rank >= 0 ? rank : CT_PEER_INVALID + (rank >= -4 ? ct_mpi.layout.special_peers[~rank] : 0);
 }
 
 CT_INLINE int32_t ct_mpi_tag(int tag)

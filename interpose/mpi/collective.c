@@ -1,6 +1,7 @@
 /* Records collectives. Which of their arguments count depends on the rank's role, and the others are never read. */
-#include "interpose/mpi/call.h"
+#include "interpose/mpi/buffers.h"
 #include "interpose/mpi/registry.h"
+#include "interpose/mpi/tell.h"
 
 /* An array of int or of MPI_Count. */
 struct counts {
@@ -58,12 +59,12 @@ static struct ct_args block_at(const struct side *side, int position)
     return ct_mpi_elements(count_at(side, position), side->type);
 }
 
-/* The sum of the first `blocks`, but for those with a bit in `absent`. */
-static struct ct_args total(const struct side *side, int blocks, uint64_t absent)
+/* The sum of the first `blocks`. If they have `ranks`, those with a negative one are left out. */
+static struct ct_args total(const struct side *side, int blocks, const int *ranks)
 {
     int64_t sum = 0;
     for (int i = 0; i < blocks; i++) {
-        int64_t count = i < 64 && (absent >> i & 1) ? 0 : count_at(side, i);
+        int64_t count = ranks != NULL && ranks[i] < 0 ? 0 : count_at(side, i);
         if (count > 0 && side->types != NULL)
             count = (int64_t)ct_mpi_bytes(ct_mpi_elements(count, ct_mpi_handle_at(side->types, (size_t)i)));
         sum += count;
@@ -74,7 +75,64 @@ static struct ct_args total(const struct side *side, int blocks, uint64_t absent
 /* One block if all are alike, else their sum. */
 static struct ct_args summary(const struct side *side, int blocks)
 {
-    return side->counts.width == 0 ? block_at(side, 0) : total(side, blocks, 0);
+    return side->counts.width == 0 ? block_at(side, 0) : total(side, blocks, NULL);
+}
+
+/* Adds the blocks that a member sends to some ranks, or expects from them. These are `ranks`, or else from `first` on.
+ */
+static void weigh(struct ct_balance *balance, int self, bool sends, const struct side *side, int first, int count,
+                  const int *ranks)
+{
+    ct_mpi_handle type = 0;
+    int64_t size = 0;
+    uint32_t signature = CT_SIGNATURE_ANY;
+    for (int i = first; i < first + count; i++) {
+        int peer = ranks != NULL ? ranks[i] : i;
+        int64_t elements = peer >= 0 ? count_at(side, i) : 0;
+        if (elements <= 0)
+            continue;
+        ct_mpi_handle next = side->types != NULL ? ct_mpi_handle_at(side->types, (size_t)i) : side->type;
+        if (next != type) {
+            type = next;
+            size = (int64_t)(ct_mpi_type_facts(type) >> 8);
+            signature = ct_mpi_type_signature(type);
+        }
+        ct_balance_add(balance, (uint32_t)(sends ? self : peer), (uint32_t)(sends ? peer : self),
+                       (sends ? elements : -elements) * size, signature);
+    }
+}
+
+static bool has_balance(const struct ct_mpi_call *call, const struct ct_mpi_object *comm)
+{
+    return (call->function->flags & CT_FLAG_VARYING) && comm != NULL && !(comm->flags & CT_OBJECT_INTER);
+}
+
+/* For a collective in which every member sends to every other. */
+static void compare_among_all(const struct ct_mpi_call *call, const struct ct_mpi_object *comm, const struct side *out,
+                              const struct side *in)
+{
+    if (has_balance(call, comm)) {
+        struct ct_balance balance = {0};
+        weigh(&balance, comm->rank, true, out, 0, comm->local.size, NULL);
+        weigh(&balance, comm->rank, false, in, 0, comm->local.size, NULL);
+        ct_mpi_tell_balance(balance);
+    } else if (!(call->function->flags & CT_FLAG_VARYING)) {
+        ct_mpi_tell_two_signatures(out->type, in->type);
+    }
+}
+
+/* Only the first block is followed. */
+CT_INLINE void name_buffer(const struct ct_mpi_call *call, const void *send, const struct side *side)
+{
+    if (ct_mpi_buffers_are_followed() && side->counts.width == 0 &&
+        (call->function->flags & (CT_FLAG_NONBLOCKING | CT_FLAG_PERSISTENT)) == CT_FLAG_NONBLOCKING)
+        ct_mpi_buffer_name(call->function, call->site, send, side->count, side->type, false);
+}
+
+static void leave_posted(int result, const void *request)
+{
+    ct_mpi_buffer_hold_by_request(result, request);
+    ct_mpi_leave_request(result, request);
 }
 
 /* A side that is NULL does not apply. */
@@ -86,8 +144,8 @@ CT_INLINE void enter(const struct ct_mpi_call *call, ct_mpi_handle comm, int32_t
     args.object = ct_mpi_handle_value(comm);
     args.peer = root;
     args.reduction = reduction;
-    args.flags = (in_place ? CT_FLAG_IN_PLACE : 0) | (sent == NULL ? CT_FLAG_NO_SEND : 0) |
-                 (received == NULL ? CT_FLAG_NO_RECV : 0);
+    args.flags |= (received != NULL ? received->flags : 0) | (in_place ? CT_FLAG_IN_PLACE : 0) |
+                  (sent == NULL ? CT_FLAG_NO_SEND : 0) | (received == NULL ? CT_FLAG_NO_RECV : 0);
     args.extra = received != NULL ? ct_mpi_bytes(*received) : 0;
     args.stream = 0;
     ct_call_enter(call->function, call->site, ct_args_pack(args));
@@ -99,12 +157,16 @@ static void barrier(const struct ct_mpi_call *call, ct_mpi_handle comm)
     enter(call, comm, CT_PEER_NONE, CT_REDUCTION_NONE, false, &nothing, &nothing);
 }
 
-static void broadcast(const struct ct_mpi_call *call, int64_t count, ct_mpi_handle type, int root, ct_mpi_handle comm)
+static void broadcast(const struct ct_mpi_call *call, const void *buffer, int64_t count, ct_mpi_handle type, int root,
+                      ct_mpi_handle comm)
 {
     struct role role = role_in(comm, ct_mpi_peer(root));
     struct ct_args block = role.is_root || role.is_leaf ? ct_mpi_elements(count, type) : (struct ct_args){0};
     enter(call, comm, ct_mpi_peer(root), CT_REDUCTION_NONE, false, role.is_root ? &block : NULL,
           role.is_leaf && !role.is_root ? &block : NULL);
+    ct_mpi_tell_signature(block, type);
+    if (role.is_root)
+        name_buffer(call, buffer, BLOCK(count, type));
 }
 
 static void reduce(const struct ct_mpi_call *call, const void *send, int64_t count, ct_mpi_handle type,
@@ -116,6 +178,9 @@ static void reduce(const struct ct_mpi_call *call, const void *send, int64_t cou
     enter(call, comm, ct_mpi_peer(root), takes_part ? ct_mpi_reduction(op) : CT_REDUCTION_NONE,
           role.is_root && role.is_leaf && is_in_place(send), role.is_leaf ? &block : NULL,
           role.is_root ? &block : NULL);
+    ct_mpi_tell_signature(block, type);
+    if (role.is_leaf)
+        name_buffer(call, send, BLOCK(count, type));
 }
 
 /* All-reduce, the scans, and reduce-scatter with equal blocks. */
@@ -124,19 +189,38 @@ static void reduce_all(const struct ct_mpi_call *call, const void *send, int64_t
 {
     struct ct_args block = ct_mpi_elements(count, type);
     enter(call, comm, CT_PEER_NONE, ct_mpi_reduction(op), is_in_place(send), &block, &block);
+    ct_mpi_tell_signature(block, type);
+    name_buffer(call, send, BLOCK(count, type));
 }
 
 static void reduce_scatter(const struct ct_mpi_call *call, const void *send, const struct side *blocks,
                            ct_mpi_handle op, ct_mpi_handle comm)
 {
     const struct ct_mpi_object *object = role_in(comm, CT_PEER_NONE).comm;
-    struct ct_args sent = object != NULL ? total(blocks, object->local.size, 0) : (struct ct_args){0};
+    struct ct_args sent = object != NULL ? total(blocks, object->local.size, NULL) : (struct ct_args){0};
     struct ct_args received = object != NULL ? block_at(blocks, object->rank) : sent;
     enter(call, comm, CT_PEER_NONE, ct_mpi_reduction(op), is_in_place(send), &sent, &received);
+    if (object != NULL)
+        compare_among_all(call, object, blocks, BLOCK(count_at(blocks, object->rank), blocks->type));
+}
+
+static void compare_rooted(const struct ct_mpi_call *call, struct role role, const struct side *single,
+                           const struct side *all, int root)
+{
+    bool gathers = call->function->op == CT_OP_GATHER;
+    if (has_balance(call, role.comm)) {
+        struct ct_balance balance = {0};
+        weigh(&balance, role.comm->rank, gathers, single, root, root >= 0 && root < role.peers, NULL);
+        weigh(&balance, role.comm->rank, !gathers, all, 0, role.is_root ? role.peers : 0, NULL);
+        ct_mpi_tell_balance(balance);
+    } else if (role.is_leaf && !(call->function->flags & CT_FLAG_VARYING)) {
+        ct_mpi_handle at_root = role.is_root ? all->type : single->type;
+        ct_mpi_tell_two_signatures(gathers ? single->type : at_root, gathers ? at_root : single->type);
+    }
 }
 
 /* Gather and scatter. Every leaf has a `single` block in `buffer`, and the root has the blocks of `all`. */
-static void rooted(const struct ct_mpi_call *call, const void *buffer, const struct side *single,
+static void rooted(const struct ct_mpi_call *call, const void *send, const void *buffer, const struct side *single,
                    const struct side *all, int root, ct_mpi_handle comm)
 {
     struct role role = role_in(comm, ct_mpi_peer(root));
@@ -150,6 +234,9 @@ static void rooted(const struct ct_mpi_call *call, const void *buffer, const str
     const struct ct_args *hub = role.is_root ? &at_root : NULL;
     bool gathers = call->function->op == CT_OP_GATHER;
     enter(call, comm, ct_mpi_peer(root), CT_REDUCTION_NONE, in_place, gathers ? leaf : hub, gathers ? hub : leaf);
+    compare_rooted(call, role, in_place ? BLOCK(count_at(all, root), all->type) : single, all, root);
+    if (gathers ? role.is_leaf : role.is_root)
+        name_buffer(call, send, gathers ? single : all);
 }
 
 static void enter_exchange(const struct ct_mpi_call *call, ct_mpi_handle comm, bool in_place, struct ct_args sent,
@@ -163,22 +250,30 @@ static void all_gather(const struct ct_mpi_call *call, const void *send, const s
 {
     struct role role = role_in(comm, CT_PEER_NONE);
     bool in_place = is_in_place(send);
-    struct ct_args sent = {0};
-    if (!in_place)
-        sent = block_at(mine, 0);
-    else if (role.comm != NULL && role.comm->rank < role.peers)
-        sent = block_at(all, role.comm->rank);
+    struct side own = *mine;
+    if (in_place) {
+        bool is_member = role.comm != NULL && role.comm->rank < role.peers;
+        own = (struct side){.count = is_member ? count_at(all, role.comm->rank) : 0, .type = all->type};
+    }
+    struct ct_args sent = block_at(&own, 0);
     if (call->function->flags & CT_FLAG_VARYING)
         sent.count *= (uint64_t)role.peers;
     enter_exchange(call, comm, in_place, sent, summary(all, role.peers));
+    compare_among_all(call, role.comm, &own, all);
+    if (!in_place)
+        name_buffer(call, send, mine);
 }
 
 static void all_to_all(const struct ct_mpi_call *call, const void *send, const struct side *out, const struct side *in,
                        ct_mpi_handle comm)
 {
-    int peers = role_in(comm, CT_PEER_NONE).peers;
-    struct ct_args received = summary(in, peers);
-    enter_exchange(call, comm, is_in_place(send), is_in_place(send) ? received : summary(out, peers), received);
+    struct role role = role_in(comm, CT_PEER_NONE);
+    bool in_place = is_in_place(send);
+    struct ct_args received = summary(in, role.peers);
+    enter_exchange(call, comm, in_place, in_place ? received : summary(out, role.peers), received);
+    compare_among_all(call, role.comm, in_place ? in : out, in);
+    if (!in_place)
+        name_buffer(call, send, out);
 }
 
 static void neighbours(const struct ct_mpi_call *call, const void *send, const struct side *out, const struct side *in,
@@ -187,8 +282,14 @@ static void neighbours(const struct ct_mpi_call *call, const void *send, const s
     (void)send; /* these have no in-place form */
     const struct ct_mpi_object *object = role_in(comm, CT_PEER_NONE).comm;
     struct ct_mpi_neighbours around = object != NULL ? object->neighbours : (struct ct_mpi_neighbours){0};
-    enter_exchange(call, comm, false, total(out, around.targets, around.absent),
-                   total(in, around.sources, around.absent));
+    const int *targets = around.ranks != NULL ? around.ranks + around.sources : NULL;
+    enter_exchange(call, comm, false, total(out, around.targets, targets), total(in, around.sources, around.ranks));
+    if (around.ranks == NULL)
+        return;
+    struct ct_balance balance = {0};
+    weigh(&balance, object->rank, true, out, 0, around.targets, targets);
+    weigh(&balance, object->rank, false, in, 0, around.sources, around.ranks);
+    ct_mpi_tell_balance(balance);
 }
 
 #define CT_MPI_TABLE "interpose/mpi/collective.def"

@@ -39,8 +39,9 @@ static enum ct_datatype classify(const char *name, int64_t size)
 
 /* A failed question would go to an error handler that the program may have left fatal, while its own call goes to that
  * of its communicator. So turn away what the library's own check would. */
-static bool may_be_datatype(uint64_t type)
+bool ct_mpi_may_be_datatype(ct_mpi_handle handle)
 {
+    uint64_t type = ct_mpi_handle_value(handle);
     if (ct_mpi_is(type, CT_MPI_DATATYPE_NULL))
         return false;
     /* MPICH marks the kind of object in bits 26 to 29, and has zero above them only in null handles. */
@@ -52,7 +53,7 @@ static bool may_be_datatype(uint64_t type)
 
 uint64_t ct_mpi_type_learn(uint64_t type)
 {
-    if (!may_be_datatype(type))
+    if (!ct_mpi_may_be_datatype(type))
         return 0;
 
     int saved_errno = errno;
@@ -61,7 +62,9 @@ uint64_t ct_mpi_type_learn(uint64_t type)
     int64_t size = 0;
     uint64_t facts = 0;
     if (ct_mpi.ask.Type_size_x(type, &size) == 0 && size >= 0 && ct_mpi.ask.Type_get_name(type, name, &length) == 0) {
-        facts = (uint64_t)size << 8 | classify(name, size);
+        /* The program may have given a type of its own a name like those of MPI. */
+        bool is_built = ct_mpi_signature_find(type, &(uint32_t){0});
+        facts = (uint64_t)size << 8 | (is_built ? CT_TYPE_DERIVED : classify(name, size));
         struct ct_mpi_type_entry *entry = ct_mpi_type_entry(type);
         atomic_store_explicit(&entry->facts, facts, memory_order_relaxed);
         atomic_store_explicit(&entry->check, type ^ facts * CT_MPI_GOLDEN, memory_order_relaxed);
@@ -70,8 +73,16 @@ uint64_t ct_mpi_type_learn(uint64_t type)
     return facts;
 }
 
-void ct_mpi_type_forget(const void *type)
+void ct_mpi_type_forget(uint64_t type)
 {
-    if (type != NULL)
-        atomic_store_explicit(&ct_mpi_type_entry(ct_mpi_handle_at(type, 0))->check, 0, memory_order_relaxed);
+    atomic_store_explicit(&ct_mpi_type_entry(type)->check, 0, memory_order_relaxed);
+    ct_mpi_signature_forget(type);
+}
+
+uint32_t ct_mpi_type_signature(ct_mpi_handle handle)
+{
+    uint32_t signature;
+    return ct_mpi_signature_find(ct_mpi_handle_value(handle), &signature)
+               ? signature
+               : ct_signature_of((uint8_t)ct_mpi_type_facts(handle));
 }

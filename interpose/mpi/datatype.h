@@ -1,7 +1,7 @@
 /* The size and kind of a datatype, cached so that the hot path asks the library nothing. */
 #pragma once
 
-#include "interpose/mpi/abi.h"
+#include "interpose/mpi/signature.h"
 #include "lib/format/args.h"
 
 #define CT_MPI_TYPE_CACHE_BITS 10
@@ -19,7 +19,10 @@ extern struct ct_mpi_type_entry ct_mpi_types[1 << CT_MPI_TYPE_CACHE_BITS] __attr
 uint64_t ct_mpi_type_learn(uint64_t type);
 
 /* Call before the datatype is freed, since its handle may be given out again at once. */
-void ct_mpi_type_forget(const void *type);
+void ct_mpi_type_forget(uint64_t type);
+
+bool ct_mpi_may_be_datatype(ct_mpi_handle handle);
+uint32_t ct_mpi_type_signature(ct_mpi_handle handle);
 
 CT_INLINE struct ct_mpi_type_entry *ct_mpi_type_entry(uint64_t type)
 {
@@ -41,12 +44,17 @@ CT_INLINE struct ct_args ct_mpi_elements(int64_t count, ct_mpi_handle type)
 {
     uint64_t facts = ct_mpi_type_facts(type);
     uint64_t size = facts >> 8;
-    uint64_t elements = count > 0 ? (uint64_t)count : 0;
+    uint64_t elements = (uint64_t)count;
+    uint16_t flags = 0;
+    if (CT_UNLIKELY(count < 0)) {
+        elements = 0;
+        flags = CT_FLAG_NEGATIVE;
+    }
     if (CT_UNLIKELY(size > UINT32_MAX)) {
         elements *= size;
         size = 1;
     }
-    return (struct ct_args){.count = elements, .element_size = (uint32_t)size, .type = (uint8_t)facts};
+    return (struct ct_args){.count = elements, .element_size = (uint32_t)size, .type = (uint8_t)facts, .flags = flags};
 }
 
 CT_INLINE uint64_t ct_mpi_bytes(struct ct_args elements)

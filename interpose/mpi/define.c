@@ -1,6 +1,7 @@
 #include "interpose/mpi/define.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <xxhash.h>
 
 #include "lib/record/record.h"
@@ -81,6 +82,21 @@ static uint64_t hash_groups(const struct ct_mpi_object *object, uint64_t seed)
     return ct_mpi_members_hash(second ? &object->local : &object->remote, first);
 }
 
+/* It also has room for as many weights. Without memory, the communicator has no neighbours. */
+static int *list_neighbours(struct ct_mpi_object *object, int sources, int targets)
+{
+    int *ranks = calloc(2 * ((size_t)sources + (size_t)targets) + 1, sizeof *ranks);
+    if (ranks != NULL)
+        object->neighbours = (struct ct_mpi_neighbours){sources, targets, ranks};
+    return ranks;
+}
+
+static void mirror_neighbours(struct ct_mpi_neighbours *neighbours)
+{
+    if (neighbours->ranks != NULL)
+        memcpy(neighbours->ranks + neighbours->sources, neighbours->ranks, (size_t)neighbours->sources * sizeof(int));
+}
+
 static void read_grid(uint64_t comm, struct ct_mpi_object *object)
 {
     int count = 0;
@@ -92,13 +108,14 @@ static void read_grid(uint64_t comm, struct ct_mpi_object *object)
         return;
 
     uint64_t words[1 + 2 * MAX_DIMENSIONS] = {object->key};
-    object->neighbours = (struct ct_mpi_neighbours){2 * count, 2 * count, 0};
+    int *ranks = list_neighbours(object, 2 * count, 2 * count);
     for (int i = 0; i < count; i++) {
         words[1 + 2 * i] = (uint64_t)sizes[i];
         words[2 + 2 * i] = periodic[i] != 0;
-        uint64_t edges = (uint64_t)(place[i] == 0) | (uint64_t)(place[i] == sizes[i] - 1) << 1;
-        object->neighbours.absent |= periodic[i] ? 0 : edges << 2 * i;
+        if (ranks != NULL)
+            ct_mpi.ask.Cart_shift(comm, i, 1, &ranks[2 * (size_t)i], &ranks[2 * (size_t)i + 1]);
     }
+    mirror_neighbours(&object->neighbours);
     ct_record_define(CT_DEFINE_TOPOLOGY, words, 1 + 2 * (size_t)count, NULL);
 }
 
@@ -108,15 +125,23 @@ static void read_topology(uint64_t comm)
     int topology = 0;
     if (object == NULL || (object->flags & CT_OBJECT_INTER) || ct_mpi.ask.Topo_test(comm, &topology) != 0)
         return;
-    struct ct_mpi_neighbours *neighbours = &object->neighbours;
-    int weighted = 0;
+    int sources = 0;
+    int targets = 0;
     if (topology == ct_mpi.layout.cart) {
         read_grid(comm, object);
     } else if (topology == ct_mpi.layout.graph) {
-        ct_mpi.ask.Graph_neighbors_count(comm, object->rank, &neighbours->sources);
-        neighbours->targets = neighbours->sources;
+        ct_mpi.ask.Graph_neighbors_count(comm, object->rank, &sources);
+        int *ranks = list_neighbours(object, sources, sources);
+        if (ranks != NULL && sources > 0)
+            ct_mpi.ask.Graph_neighbors(comm, object->rank, sources, ranks);
+        mirror_neighbours(&object->neighbours);
     } else if (topology == ct_mpi.layout.dist_graph) {
-        ct_mpi.ask.Dist_graph_neighbors_count(comm, &neighbours->sources, &neighbours->targets, &weighted);
+        ct_mpi.ask.Dist_graph_neighbors_count(comm, &sources, &targets, &(int){0});
+        int *ranks = list_neighbours(object, sources, targets);
+        if (ranks != NULL && sources + targets > 0) {
+            int *weights = ranks + sources + targets;
+            ct_mpi.ask.Dist_graph_neighbors(comm, sources, ranks, weights, targets, ranks + sources, weights + sources);
+        }
     }
 }
 
@@ -130,6 +155,7 @@ static void give_up(uint64_t handle, struct ct_mpi_object *object)
 {
     ct_mpi_members_free(&object->local);
     ct_mpi_members_free(&object->remote);
+    free(object->neighbours.ranks);
     ct_mpi_registry_remove(handle);
     report_unknown();
 }
@@ -197,8 +223,10 @@ void ct_mpi_define_copy(enum ct_object_kind kind, uint64_t handle, uint64_t pare
                                    .kind = kind,
                                    .flags = from->flags & (CT_OBJECT_INTER | CT_OBJECT_SECOND_GROUP),
                                    .rank = from->rank,
-                                   .neighbours = from->neighbours,
                                    .view = {.unit = 1}};
+    struct ct_mpi_neighbours around = from->neighbours;
+    if (around.ranks != NULL && list_neighbours(&object, around.sources, around.targets) != NULL)
+        memcpy(object.neighbours.ranks, around.ranks, ((size_t)around.sources + (size_t)around.targets) * sizeof(int));
     if (ct_mpi_members_copy(&from->local, &object.local) && ct_mpi_members_copy(&from->remote, &object.remote))
         publish(handle, &object, from, name);
     else

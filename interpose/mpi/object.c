@@ -1,6 +1,7 @@
 /* Records the start and end of MPI, and the calls that make, name and free communicators and windows. */
 #include "interpose/mpi/call.h"
 #include "interpose/mpi/define.h"
+#include "interpose/mpi/tell.h"
 #include "lib/record/record.h"
 
 static void enter_on(const struct ct_mpi_call *call, ct_mpi_handle object)
@@ -97,10 +98,19 @@ static void name_object(bool known, int result, ct_mpi_handle object, const char
         ct_mpi_define_name(ct_mpi_handle_value(object), name);
 }
 
-static void forget_type(bool known, const void *type)
+/* Each rank lists its own edges, and the library does not check that the other end lists them too. */
+static void tell_neighbours(int result, ct_mpi_handle comm, int source_count, const int *sources, int target_count,
+                            const int *targets)
 {
-    if (known)
-        ct_mpi_type_forget(type);
+    const struct ct_mpi_object *object = ct_mpi_registry_find(ct_mpi_handle_value(comm));
+    if (result != 0 || object == NULL)
+        return;
+    struct ct_balance balance = {0};
+    for (int i = 0; i < target_count; i++)
+        ct_balance_add(&balance, (uint32_t)object->rank, (uint32_t)targets[i], targets[i] >= 0, CT_SIGNATURE_ANY);
+    for (int i = 0; i < source_count; i++)
+        ct_balance_add(&balance, (uint32_t)sources[i], (uint32_t)object->rank, -(sources[i] >= 0), CT_SIGNATURE_ANY);
+    ct_mpi_tell_balance(balance);
 }
 
 /* The standard gives a meaning to 0 and 1. Other levels belong to other tools. */

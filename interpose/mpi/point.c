@@ -1,5 +1,6 @@
 /* Records sends, receives and probes. */
-#include "interpose/mpi/call.h"
+#include "interpose/mpi/buffers.h"
+#include "interpose/mpi/tell.h"
 #include "lib/record/record.h"
 
 CT_INLINE struct ct_args message(int64_t count, ct_mpi_handle type, int peer, int tag, ct_mpi_handle comm)
@@ -11,9 +12,25 @@ CT_INLINE struct ct_args message(int64_t count, ct_mpi_handle type, int peer, in
     return args;
 }
 
-CT_INLINE void enter(const struct ct_mpi_call *call, struct ct_args args)
+CT_INLINE void enter(const struct ct_mpi_call *call, struct ct_args args, ct_mpi_handle type)
 {
     ct_call_enter(call->function, call->site, ct_args_pack(args));
+    ct_mpi_tell_signature(args, type);
+}
+
+static void enter_prepared(const struct ct_mpi_call *call, struct ct_args args, ct_mpi_handle type)
+{
+    ct_mpi_enter(call, args);
+    ct_mpi_tell_signature(args, type);
+}
+
+/* A buffered send has copied its data when it returns. */
+CT_INLINE void name_buffer(const struct ct_mpi_call *call, const void *buffer, int64_t count, ct_mpi_handle type,
+                           int peer)
+{
+    if (ct_mpi_buffers_are_followed() && ct_mpi_peer(peer) != CT_PEER_NONE &&
+        !(call->function->flags & CT_FLAG_BUFFERED))
+        ct_mpi_buffer_name(call->function, call->site, buffer, count, type, call->function->op == CT_OP_RECV);
 }
 
 CT_INLINE void leave_received(int result, const void *status)
@@ -24,19 +41,21 @@ CT_INLINE void leave_received(int result, const void *status)
         ct_mpi_leave_failed(result);
 }
 
-CT_INLINE void enter_exchange(const struct ct_mpi_call *call, struct ct_args send, struct ct_args receive)
+CT_INLINE void enter_exchange(const struct ct_mpi_call *call, struct ct_args send, ct_mpi_handle send_type,
+                              struct ct_args receive, ct_mpi_handle receive_type)
 {
     struct ct_words second = ct_args_pack(receive);
     second.at[CT_WORD_COUNT - 1] = CT_OP_RECV;
-    enter(call, send);
+    enter(call, send, send_type);
     ct_call_detail(CT_DETAIL_OPERATION, second);
+    ct_mpi_tell_signature(receive, receive_type);
 }
 
 /* MPICH does not fill in the status of MPI_Isendrecv, also when it offers the standard ABI. */
 static struct ct_args without_status(struct ct_args receive)
 {
     if (ct_mpi_family() != CT_MPI_OPEN_MPI) {
-        receive.flags = CT_FLAG_NO_STATUS;
+        receive.flags |= CT_FLAG_NO_STATUS;
         ct_record_limitation("this MPI may not tell what MPI_Isendrecv received, so each such receive has the size of "
                              "its buffer, and with a wildcard no sender. MPI_Isend and MPI_Irecv are recorded exactly");
     }

@@ -51,6 +51,8 @@ static void release_members(struct ct_mpi_object *object)
 {
     ct_mpi_members_free(&object->local);
     ct_mpi_members_free(&object->remote);
+    free(object->neighbours.ranks);
+    object->neighbours = (struct ct_mpi_neighbours){0};
 }
 
 void ct_mpi_registry_remove(uint64_t handle)

@@ -7,7 +7,7 @@
 
 struct ct_mpi_neighbours {
     int sources, targets;
-    uint64_t absent; /* a bit per Cartesian neighbour that lies beyond an edge */
+    int *ranks; /* the sources and then the targets; negative for one beyond the edge of a grid */
 };
 
 /* Where explicit offsets point, if the view has no holes. */

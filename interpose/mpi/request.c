@@ -2,7 +2,7 @@
  * each request stands for. */
 #include <stdlib.h>
 
-#include "interpose/mpi/call.h"
+#include "interpose/mpi/buffers.h"
 #include "lib/record/list.h"
 #include "lib/record/record.h"
 
@@ -20,6 +20,10 @@ struct requests {
 
 /* Libraries leave the mark of cancellation unset in some kinds of request, so it counts only after an MPI_Cancel. */
 static atomic_bool may_be_cancelled;
+
+/* The latest requests that were given to MPI_Cancel, by a hash of their handles. */
+#define CANCELLED_BITS 10
+static _Atomic uint64_t cancelled_handles[1 << CANCELLED_BITS];
 
 CT_INLINE uint64_t request_value(uint64_t handle)
 {
@@ -93,10 +97,17 @@ CT_INLINE void enter_saved(const struct ct_mpi_call *call, const struct requests
         enter_many(call->function, call->site, saved);
 }
 
+CT_INLINE void release_buffers(const struct requests *saved, bool has_entered)
+{
+    if (ct_mpi_buffers_are_followed())
+        ct_mpi_buffers_release(saved->handles, saved->count, has_entered);
+}
+
 CT_INLINE void enter_wait(const struct ct_mpi_call *call, struct requests *saved, int count, const void *requests)
 {
     save(saved, count, requests);
     enter_saved(call, saved);
+    release_buffers(saved, true);
 }
 
 /* The place of the first handle that is not null, or `count`. */
@@ -126,20 +137,43 @@ static void enter_any(const struct ct_mpi_call *call, struct requests *saved, in
 {
     save(saved, count, requests);
     enter_repeatable(call, saved);
+    release_buffers(saved, true);
 }
 
 CT_INLINE void enter_test(struct ct_mpi_call *call, struct requests *saved, int count, const void *requests)
 {
     save(saved, count, requests);
+    release_buffers(saved, false);
     call->is_deferred = ct_poll_defer();
     if (!call->is_deferred)
         enter_repeatable(call, saved);
+}
+
+static _Atomic uint64_t *place_among_cancelled(uint64_t handle)
+{
+    return &cancelled_handles[handle * CT_MPI_GOLDEN >> (64 - CANCELLED_BITS)];
 }
 
 static void enter_cancel(const struct ct_mpi_call *call, struct requests *saved, const void *request)
 {
     atomic_store_explicit(&may_be_cancelled, true, memory_order_relaxed);
     enter_wait(call, saved, 1, request);
+    if (saved->count > 0)
+        atomic_store_explicit(place_among_cancelled(saved->handles[0]), saved->handles[0], memory_order_relaxed);
+}
+
+/* A program that frees a cancelled request never learns whether it took a message, but the pairing of all later ones
+ * depends on that. So the library is asked, and the function tells whether `call->status` now has the answer. */
+static bool enter_free(struct ct_mpi_call *call, struct requests *saved, const void *request)
+{
+    enter_wait(call, saved, 1, request);
+    uint64_t handle = saved->count > 0 ? saved->handles[0] : 0;
+    if (handle == 0 || atomic_load_explicit(place_among_cancelled(handle), memory_order_relaxed) != handle)
+        return false;
+    atomic_store_explicit(place_among_cancelled(handle), 0, memory_order_relaxed);
+    int done = 0;
+    call->status = (struct ct_mpi_status){{0}};
+    return ct_mpi.ask.Request_get_status(handle, &done, &call->status) == 0 && done;
 }
 
 CT_INLINE void leave_plain(struct requests *saved, int result)

@@ -1,5 +1,5 @@
 /* Records one-sided transfers, and the calls that open and close their epochs. */
-#include "interpose/mpi/call.h"
+#include "interpose/mpi/buffers.h"
 
 static void transfer(const struct ct_mpi_call *call, int64_t count, ct_mpi_handle type, int target,
                      enum ct_reduction reduction, ct_mpi_handle window)
@@ -9,6 +9,58 @@ static void transfer(const struct ct_mpi_call *call, int64_t count, ct_mpi_handl
     args.peer = ct_mpi_peer(target);
     args.reduction = reduction;
     ct_mpi_enter(call, args);
+}
+
+/* A transfer is as a message between its two sides, so the side that takes the data needs room for it, and the same
+ * types. */
+static __attribute__((noinline)) void compare_sides(bool gets, int64_t count, ct_mpi_handle type, int64_t target_count,
+                                                    ct_mpi_handle target_type)
+{
+    uint64_t here = ct_mpi_bytes(ct_mpi_elements(count, type));
+    uint64_t there = ct_mpi_bytes(ct_mpi_elements(target_count, target_type));
+    uint32_t signature = ct_mpi_type_signature(type);
+    uint32_t target_signature = ct_mpi_type_signature(target_type);
+    if (here == 0 || there == 0)
+        return;
+    if (gets ? there > here : here > there)
+        ct_call_detail(CT_DETAIL_MISUSE,
+                       (struct ct_words){{CT_MISUSE_TRANSFER_SIZE, gets ? there : here, gets ? here : there}});
+    else if (here == there && signature != target_signature && signature != CT_SIGNATURE_ANY &&
+             target_signature != CT_SIGNATURE_ANY)
+        ct_call_detail(CT_DETAIL_MISUSE, (struct ct_words){{CT_MISUSE_TRANSFER_TYPE, signature, target_signature}});
+}
+
+CT_INLINE void check_sides(const struct ct_mpi_call *call, const void *origin, int64_t count, ct_mpi_handle type,
+                           int target, int64_t target_count, ct_mpi_handle target_type)
+{
+    bool gets = call->function->op == CT_OP_GET;
+    if (ct_mpi_peer(target) == CT_PEER_NONE)
+        return;
+    if (count != target_count || ct_mpi_handle_value(type ^ target_type) != 0)
+        compare_sides(gets, count, type, target_count, target_type);
+    if (ct_mpi_buffers_are_followed())
+        ct_mpi_buffer_name(call->function, call->site, origin, count, type, gets);
+}
+
+static void leave_transfer(int result, ct_mpi_handle window)
+{
+    if (ct_mpi_buffers_are_followed())
+        ct_mpi_buffer_hold(result == 0 ? ct_mpi_handle_value(window) : 0);
+    ct_mpi_leave(result);
+}
+
+/* Either the request or the window may finish such a transfer, so its buffer is not followed. */
+static void leave_requested(int result, const void *request)
+{
+    if (ct_mpi_buffers_are_followed())
+        ct_mpi_buffer_hold(0);
+    ct_mpi_leave_request(result, request);
+}
+
+static void release_buffers(ct_mpi_handle window, bool has_entered)
+{
+    if (ct_mpi_buffers_are_followed())
+        ct_mpi_buffers_release(&(uint64_t){ct_mpi_handle_value(window)}, 1, has_entered);
 }
 
 static struct ct_args with(ct_mpi_handle window, int32_t peer)

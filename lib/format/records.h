@@ -38,6 +38,29 @@ enum ct_detail {
     CT_DETAIL_LIST_REMOVE = 14, /* likewise those that it loses */
     /* The entry that follows comes from a callback of the program. The open call goes on when that call returns. */
     CT_DETAIL_INTERRUPT = 15,
+    /* The datatypes of the operation before it, where its own type does not tell them: the signature of what it sends,
+     * and of what it receives. See signature.h. */
+    CT_DETAIL_SIGNATURE = 20,
+    /* Of a v, w or neighbour collective: struct ct_balance. Of a call that lists neighbours: the same, with a byte for
+     * each. */
+    CT_DETAIL_BALANCE = 21,
+    /* Something is wrong that only the process itself can see: enum ct_misuse_kind, then the words that it lists. */
+    CT_DETAIL_MISUSE = 22,
+};
+
+enum ct_misuse_kind {
+    CT_MISUSE_CHANGED_BUFFER = 1, /* a send buffer changed before this call: key of the function that was given it */
+    CT_MISUSE_SHARED_BUFFER = 2,  /* this call's buffer overlaps that of an open operation: key of its function */
+    CT_MISUSE_TRANSFER_SIZE = 3,  /* a one-sided transfer does not fit: its bytes, and the room for them */
+    CT_MISUSE_TRANSFER_TYPE = 4,  /* its types differ: the signatures at the origin and at the target */
+
+    /* The resolver finds these, and no journal has them. */
+    CT_MISUSE_UNFREED_REQUEST = 64, /* a persistent one, at the end of MPI */
+    CT_MISUSE_NO_SUCH_OBJECT,
+    CT_MISUSE_NO_SUCH_RANK, /* the rank, if it is not negative; and the number of ranks */
+    CT_MISUSE_NO_SUCH_TYPE,
+    CT_MISUSE_NEGATIVE_TAG,
+    CT_MISUSE_NEGATIVE_COUNT,
 };
 
 #define CT_MAX_POLLS 16        /* in one run */

@@ -63,6 +63,8 @@ enum ct_flag {
     CT_FLAG_OFFSET = 1 << 5,    /* I/O: `extra` is the offset in bytes */
     CT_FLAG_IN_KERNEL = 1 << 6, /* started by device code: `count` bytes in all, in `extra` transfers */
     CT_FLAG_NO_STATUS = 1 << 7, /* a receive whose status the library leaves unset, so it stays as it was posted */
+    CT_FLAG_WILDCARD = 1 << 14, /* a receive that was posted for any source or any tag; only the reader sets it */
+    CT_FLAG_NEGATIVE = 1 << 15, /* a count was negative, and is recorded as 0 */
 
     CT_FLAG_NONBLOCKING = 1 << 16, /* finishes later: by its request if it has one, else at a flush */
     CT_FLAG_PERSISTENT = 1 << 17,  /* only prepared here; each START of its request posts it */
@@ -82,6 +84,7 @@ enum {
     CT_PEER_NONE = -1, /* MPI_PROC_NULL, or an operation without peer or root */
     CT_PEER_ANY = -2,
     CT_PEER_THIS_ROOT = -3, /* MPI_ROOT on an inter-communicator */
+    CT_PEER_INVALID = -4,   /* any other negative number */
     CT_TAG_ANY = -1,
 };
 

@@ -147,6 +147,7 @@ ct_pytest(
         "//interpose/mpi:request.def",
         "//interpose/mpi:rma.def",
         "//interpose/mpi:rows.h",
+        "//interpose/mpi:type.def",
     ],
 )
 

@@ -10,7 +10,7 @@ from tests.support import MPIS, built, mpi_command, mpi_program, mpirun, preload
 
 pytestmark = pytest.mark.parametrize("mpi", MPIS)
 
-TABLES = ["callback", "collective", "io", "object", "point", "request", "rma"]
+TABLES = ["callback", "collective", "io", "object", "point", "request", "rma", "type"]
 
 
 def exports(library):

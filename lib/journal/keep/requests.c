@@ -182,6 +182,7 @@ void ct_fold_follow_requests(struct ct_fold *fold, struct ct_unit *unit, uint32_
     if (function->op == CT_OP_START) {
         start(fold, unit, entry);
     } else if (function->op == CT_OP_REQUEST_FREE) {
+        complete(fold, unit, entry); /* It tells what became of a request that was cancelled. */
         end(fold, unit, (struct handle_key){call.entry->words.at[0], false}, NULL);
     } else if (function->op == CT_OP_RECV_MATCHED) {
         receive_matched(fold, unit, &call);
