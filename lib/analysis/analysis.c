@@ -1,173 +1,222 @@
-/* Feeds events and matches to the analyses. Waits are found for all ranks, since a selected one may be held up through
+/* Runs the analyzers over one pass. Waits are followed for all ranks, since a selected one may be held up through
  * others, but only those of selected events are counted. */
 #include "lib/analysis/analysis.h"
 
+#include "lib/analysis/waits/blame.h"
 #include "lib/analysis/waits/critical_path.h"
-#include "lib/analysis/waits/wait_queue.h"
-#include "lib/base/array.h"
+#include "lib/base/memory.h"
+#include "lib/team/share.h"
 
-struct pass {
-    struct ct_analysis *analysis;
-    bool with_timeline;
-    struct ct_wait_finder finder;
-    struct ct_wait_queue queue;
-    struct ct_blame blame;
-    struct ct_critical_path path;
-    struct ct_work work;
+/* The timeline comes last, so that it can be left out. */
+static const struct {
+    const struct ct_analyzer *analyzer;
+    size_t offset;
+} analyzers[] = {
+    {&ct_profile_analyzer, offsetof(struct ct_analysis, profile)},
+    {&ct_bandwidth_analyzer, offsetof(struct ct_analysis, bandwidth)},
+    {&ct_matrix_analyzer, offsetof(struct ct_analysis, matrix)},
+    {&ct_ranks_analyzer, offsetof(struct ct_analysis, ranks)},
+    {&ct_suspicious_analyzer, offsetof(struct ct_analysis, suspicious)},
+    {&ct_work_analyzer, offsetof(struct ct_analysis, work)},
+    {&ct_timeline_analyzer, offsetof(struct ct_analysis, timeline)},
 };
 
-static void read_event(void *context, const struct ct_event *event)
+/* Calls one function of every analyzer that has it, with its struct in `analysis` and the further arguments. */
+#define FOR_ALL(analysis, function, ...)                                                                               \
+    _Pragma("GCC unroll 16") for (size_t i_ = 0; i_ < CT_LENGTH(analyzers);                                            \
+                                  i_++) if (analyzers[i_].analyzer->function != NULL &&                                \
+                                            (i_ + 1 < CT_LENGTH(analyzers) || (analysis)->has_timeline)) analyzers[i_] \
+        .analyzer->function((char *)(analysis) + analyzers[i_].offset, ##__VA_ARGS__)
+
+/* What follows the edges, in the leading task. */
+struct pass {
+    struct ct_analysis *whole;
+    struct ct_blame blame;
+    struct ct_critical_path path;
+};
+
+static bool take_event(void *context, const struct ct_event *event)
+{
+    struct ct_analysis *part = context;
+    bool is_selected = part->selector.takes_all || ct_selector_read(&part->selector, event);
+    FOR_ALL(part, any_event, event, is_selected);
+    if (is_selected) {
+        FOR_ALL(part, event, event);
+    }
+    return is_selected;
+}
+
+static void take_message(void *part, const struct ct_endpoint *send, const struct ct_endpoint *receive)
+{
+    FOR_ALL((struct ct_analysis *)part, message, send, receive);
+}
+
+static void take_collective(void *part, const struct ct_comm *comm, const struct ct_endpoint *const *members)
+{
+    FOR_ALL((struct ct_analysis *)part, collective, comm, members);
+}
+
+static void take_edge(void *context, const struct ct_edge *edge)
 {
     struct pass *pass = context;
-    struct ct_analysis *analysis = pass->analysis;
-    bool is_selected = ct_selector_read(&analysis->selector, event);
-    ct_waits_read(&pass->finder, event);
-    ct_work_read(&pass->work, event, is_selected);
-    /* Ranks leave MPI_Init together, so it is chance which of them the time before would be put down to. */
-    if (CT_UNLIKELY(event->region->op == CT_OP_INIT) && event->region->library == CT_LIBRARY_MPI)
-        ct_critical_path_start_at(&pass->path, event->location->process->index,
-                                  ct_window_clamp(analysis->selector.selection.window, event->end));
-    if (pass->with_timeline)
-        ct_timeline_read(&analysis->timeline, event, is_selected);
-    if (!is_selected)
+    struct ct_window window = pass->whole->scope.window;
+    uint32_t waiter = edge->waiter.process;
+    int64_t end = ct_window_clamp(window, edge->end);
+    if (edge->kind == CT_EDGE_START) {
+        /* Ranks leave MPI_Init together, so it is chance which of them the time before would be put down to. */
+        ct_critical_path_start_at(&pass->path, waiter, end);
         return;
-
-    ct_profile_read(&analysis->profile, event);
-    ct_ranks_read(&analysis->ranks, event);
-    ct_bandwidth_read(&analysis->bandwidth, event);
-    ct_matrix_read(&analysis->matrix, event);
-    ct_suspicious_read(&analysis->suspicious, event);
-}
-
-static void read_message(void *context, const struct ct_endpoint *send, const struct ct_endpoint *receive)
-{
-    struct pass *pass = context;
-    struct ct_analysis *analysis = pass->analysis;
-    ct_waits_read_message(&pass->finder, send, receive);
-    ct_suspicious_read_message(&analysis->suspicious, send, receive);
-    if (!send || !receive || !ct_selector_took(&analysis->selector, send->location, send->wait_begin))
+    }
+    struct ct_charge charge = ct_blame_charge(&pass->blame, edge);
+    if (edge->kind == CT_EDGE_STALL) {
+        ct_critical_path_skip(&pass->path, waiter, ct_window_clamp(window, edge->begin), end);
         return;
-
-    ct_bandwidth_read_message(&analysis->bandwidth, send, receive);
-    if (pass->with_timeline)
-        ct_timeline_read_message(&analysis->timeline, send, receive);
-}
-
-static void read_collective(void *context, const struct ct_comm *comm, const struct ct_endpoint *members)
-{
-    struct pass *pass = context;
-    ct_waits_read_collective(&pass->finder, comm, members);
-    ct_suspicious_read_collective(&pass->analysis->suspicious, comm, members);
-}
-
-static void queue_wait(void *context, const struct ct_wait *wait)
-{
-    ct_wait_queue_add(&((struct pass *)context)->queue, wait);
-}
-
-static void settle_wait(void *context, const struct ct_wait *wait)
-{
-    struct pass *pass = context;
-    struct ct_analysis *analysis = pass->analysis;
-    struct ct_charge charge = ct_blame_charge(&pass->blame, wait);
-    struct ct_window window = analysis->selector.selection.window;
-    if (wait->call_begin < window.end)
-        ct_critical_path_join(&pass->path, wait->place.process->index, wait->partner->process->index,
-                              ct_window_clamp(window, wait->end));
-    if (charge.call_ns == 0 || !ct_selector_took(&analysis->selector, wait->location, wait->call_begin))
-        return;
-
-    uint32_t site = ct_profile_add_wait(&analysis->profile, &wait->place, charge.call_ns);
-    ct_ranks_add_charge(&analysis->ranks, wait, &charge, &analysis->profile.rows[CT_PROFILE_SITES][site], site);
-    if (pass->with_timeline) {
-        uint32_t cause = charge.inherited_ns > charge.ns / 2 ? charge.origin : wait->partner->process->index;
-        ct_timeline_add_wait(&analysis->timeline, wait, charge.call_ns, analysis->ranks.rows[cause].rank);
+    }
+    if (edge->call_begin < window.end)
+        ct_critical_path_join(&pass->path, waiter, edge->partner.process, end);
+    if (charge.call_ns > 0 && edge->is_selected) {
+        FOR_ALL(pass->whole, wait, edge, &charge);
     }
 }
 
-static void add_dropped(struct ct_analysis *analysis, const struct ct_process *process)
+static void take_pause(void *context)
 {
-    const struct ct_selection *selection = &analysis->selector.selection;
+    FOR_ALL(((struct pass *)context)->whole, pause);
+}
+
+static void open_analyzers(struct ct_analysis *self, struct ct_analysis *whole)
+{
+    self->scope.trace = self->trace = whole->trace;
+    self->scope.info = ct_trace_info(whole->trace);
+    self->scope.window = whole->selector.selection.window;
+    self->has_timeline = whole->has_timeline;
+    for (size_t i = 0; i < CT_LENGTH(analyzers); i++)
+        if (analyzers[i].analyzer->open != NULL)
+            analyzers[i].analyzer->open((char *)self + analyzers[i].offset, (char *)whole + analyzers[i].offset,
+                                        &self->scope);
+}
+
+static void close_analyzers(struct ct_analysis *self)
+{
+    for (size_t i = 0; self->scope.trace != NULL && i < CT_LENGTH(analyzers); i++)
+        if (analyzers[i].analyzer->close != NULL)
+            analyzers[i].analyzer->close((char *)self + analyzers[i].offset);
+}
+
+static void save(void *context, struct ct_wire *wire)
+{
+    struct ct_analysis *self = context;
+    bool seen[] = {self->selector.range_was_seen, self->left_out_dropped};
+    CT_WIRE(wire, seen);
+    FOR_ALL(self, save, wire);
+}
+
+static void merge(void *context, struct ct_wire *wire)
+{
+    struct ct_analysis *whole = context;
+    bool seen[2];
+    CT_WIRE(wire, seen);
+    whole->selector.range_was_seen |= seen[0];
+    whole->left_out_dropped |= seen[1];
+    FOR_ALL(whole, merge, wire);
+}
+
+static void exchange_task(void *context, struct ct_wire *wire)
+{
+    struct ct_analysis *whole = context;
+    (wire->is_read ? merge : save)(whole, wire);
+    for (uint32_t process = 0; process < whole->scope.info->process_count; process++) {
+        if (whole->scope.info->processes[process].task == wire->sender) {
+            FOR_ALL(whole, move, process, wire);
+        }
+    }
+}
+
+static void add_dropped(struct ct_analysis *whole, const struct ct_process *process)
+{
+    const struct ct_selection *selection = &whole->selector.selection;
     size_t count;
-    const struct ct_total *totals = ct_trace_dropped_totals(analysis->trace, process, &count);
+    const struct ct_total *totals = ct_trace_dropped_totals(whole->trace, process, &count);
     if (selection->range || selection->window.begin > 0 || selection->window.end < process->end) {
-        analysis->left_out_dropped |= count > 0;
+        whole->left_out_dropped |= count > 0 && selection->window.begin < process->kept_from;
         return;
     }
     for (size_t i = 0; i < count; i++) {
-        ct_profile_add_dropped(&analysis->profile, process, &totals[i]);
-        ct_matrix_add_dropped(&analysis->matrix, process, &totals[i]);
-        ct_ranks_add_dropped(&analysis->ranks, process, &totals[i]);
+        FOR_ALL(whole, dropped, process, &totals[i]);
     }
 }
 
-static void sum_critical_path(struct pass *pass)
+/* Returns whether the edges came in order. */
+static bool match(struct pass *pass, bool holds_edges)
 {
-    struct ct_ranks *ranks = &pass->analysis->ranks;
-    if (ranks->last_time == INT64_MIN)
+    struct ct_analysis *whole = pass->whole;
+    unsigned thread_count = ct_trace_team(whole->trace)->thread_count;
+    void **parts = ct_memory_allocate(thread_count, sizeof *parts);
+    for (unsigned i = 0; i < thread_count; i++) {
+        struct ct_analysis *part = parts[i] = ct_memory_allocate(1, sizeof *part);
+        ct_selector_open_part(&whole->selector, &part->selector);
+        open_analyzers(part, whole);
+    }
+    const struct ct_match_handlers handlers = {
+        pass, parts, take_event, take_message, take_collective, .edge = take_edge, .pause = take_pause};
+    bool is_in_order =
+        ct_trace_match(whole->trace, &(struct ct_match_options){"analysing", .holds_edges = holds_edges}, &handlers);
+    for (unsigned i = 0; i < thread_count; i++) {
+        struct ct_analysis *part = parts[i];
+        ct_trace_merge(whole->trace, save, part, merge, whole);
+        close_analyzers(part);
+        ct_selector_close_part(&part->selector);
+        free(part);
+    }
+    free(parts);
+    return is_in_order;
+}
+
+static void finish(struct pass *pass)
+{
+    struct ct_analysis *whole = pass->whole;
+    const struct ct_trace_info *info = whole->scope.info;
+    const struct ct_team *team = ct_trace_team(whole->trace);
+    for (size_t i = 0; i < info->process_count; i++)
+        if (info->processes[i].task == team->task && ct_selector_has_process(&whole->selector, &info->processes[i]))
+            add_dropped(whole, &info->processes[i]);
+    ct_trace_gather(whole->trace, false, exchange_task, exchange_task, whole);
+    if (team->task != 0)
         return;
-
-    int64_t *ns = ct_array_reach(NULL, sizeof *ns, arrlenu(ranks->rows));
-    ct_critical_path_sum(&pass->path, ranks->last_process,
-                         ct_window_clamp(pass->analysis->selector.selection.window, ranks->last_time), ns);
-    for (size_t i = 0; i < arrlenu(ranks->rows); i++)
-        ranks->rows[i].critical_ns = ns[i];
-    arrfree(ns);
+    FOR_ALL(whole, finish);
+    ct_ranks_add_critical_path(&whole->ranks, &pass->path);
+    whole->ranks.uncertain_ns = pass->blame.uncertain_ns;
+    whole->findings = ct_findings_judge(&whole->ranks, &whole->work, &whole->suspicious);
 }
 
-static void begin_pass(struct pass *pass, const struct ct_trace_info *info)
+static bool analyze(struct ct_analysis *whole, bool holds_edges)
 {
-    struct ct_analysis *analysis = pass->analysis;
-    struct ct_window window = analysis->selector.selection.window;
-    ct_profile_open(analysis->trace, &analysis->profile);
-    ct_matrix_open(info, &analysis->matrix);
-    ct_ranks_open(info, window, &analysis->ranks);
-    ct_suspicious_open(analysis->trace, &analysis->selector, &analysis->suspicious);
-
-    pass->finder = (struct ct_wait_finder){.found = queue_wait, .context = pass};
-    pass->queue = (struct ct_wait_queue){.deliver = settle_wait, .context = pass};
-    ct_blame_open(info->process_count, &pass->blame);
+    const struct ct_trace_info *info = ct_trace_info(whole->trace);
+    struct pass pass = {.whole = whole};
+    open_analyzers(whole, whole);
+    ct_blame_open(info->process_count, &pass.blame);
     for (size_t i = 0; i < info->process_count; i++)
-        ct_critical_path_add_process(&pass->path, ct_window_clamp(window, info->processes[i].begin));
-}
-
-static void end_pass(struct pass *pass, const struct ct_trace_info *info)
-{
-    struct ct_analysis *analysis = pass->analysis;
-    ct_wait_queue_drain(&pass->queue);
-    for (size_t i = 0; i < info->process_count; i++)
-        if (ct_selector_has_process(&analysis->selector, &info->processes[i]))
-            add_dropped(analysis, &info->processes[i]);
-    sum_critical_path(pass);
-    ct_profile_finish(&analysis->profile);
-    ct_bandwidth_finish(&analysis->bandwidth);
-    ct_matrix_finish(&analysis->matrix);
-    ct_ranks_finish(&analysis->ranks);
-    ct_suspicious_finish(&analysis->suspicious);
-    analysis->findings = ct_findings_judge(&analysis->ranks, &pass->work, &analysis->suspicious);
-
-    ct_waits_close(&pass->finder);
-    ct_wait_queue_close(&pass->queue);
-    ct_blame_close(&pass->blame);
-    ct_critical_path_close(&pass->path);
-    ct_work_close(&pass->work);
+        ct_critical_path_add_process(&pass.path, ct_window_clamp(whole->scope.window, info->processes[i].begin));
+    bool is_in_order = match(&pass, holds_edges);
+    ct_blame_close(&pass.blame);
+    if (is_in_order)
+        finish(&pass);
+    ct_critical_path_close(&pass.path);
+    return is_in_order;
 }
 
 bool ct_analysis_run(struct ct_trace *trace, const struct ct_selection *selection, bool with_timeline,
                      struct ct_analysis *analysis, struct ct_error *error)
 {
-    const struct ct_trace_info *info = ct_trace_info(trace);
-    *analysis = (struct ct_analysis){.trace = trace};
-    if (!ct_selector_open(info, selection, &analysis->selector, error))
-        return false;
-
-    struct pass pass = {.analysis = analysis, .with_timeline = with_timeline};
-    begin_pass(&pass, info);
-    ct_trace_match(trace, "analysing",
-                   &(struct ct_match_handlers){&pass, read_event, read_message, read_collective, NULL});
-    end_pass(&pass, info);
-
-    if (selection->range && !analysis->selector.range_was_seen)
+    for (bool holds_edges = false;; holds_edges = true) {
+        *analysis = (struct ct_analysis){.trace = trace, .has_timeline = with_timeline};
+        if (!ct_selector_open(ct_trace_info(trace), selection, &analysis->selector, error))
+            return false;
+        if (analyze(analysis, holds_edges))
+            break;
+        ct_analysis_close(analysis);
+    }
+    if (selection->range && !ct_team_any(ct_trace_team(trace), analysis->selector.range_was_seen))
         return ct_error_set(error, 0,
                             "no NVTX range matches '%s'; `commtrace report --table ranges` lists those with calls",
                             selection->range);
@@ -177,11 +226,6 @@ bool ct_analysis_run(struct ct_trace *trace, const struct ct_selection *selectio
 void ct_analysis_close(struct ct_analysis *analysis)
 {
     arrfree(analysis->findings);
-    ct_timeline_close(&analysis->timeline);
-    ct_suspicious_close(&analysis->suspicious);
-    ct_ranks_close(&analysis->ranks);
-    ct_matrix_close(&analysis->matrix);
-    ct_bandwidth_close(&analysis->bandwidth);
-    ct_profile_close(&analysis->profile);
+    close_analyzers(analysis);
     ct_selector_close(&analysis->selector);
 }

@@ -4,24 +4,30 @@
 #include "lib/analysis/findings.h"
 #include "lib/analysis/profile/bandwidth.h"
 #include "lib/analysis/profile/matrix.h"
+#include "lib/analysis/profile/profile.h"
+#include "lib/analysis/selection.h"
 #include "lib/analysis/timeline.h"
 
 /* Its pointers hold until ct_analysis_close, which must come before ct_trace_close. */
 struct ct_analysis {
     struct ct_trace *trace;
+    struct ct_scope scope;
     struct ct_selector selector;
     struct ct_profile profile;
     struct ct_bandwidth bandwidth;
     struct ct_matrix matrix;
     struct ct_ranks ranks;
     struct ct_suspicious suspicious;
-    struct ct_timeline timeline; /* if asked for */
+    struct ct_work work;
+    struct ct_timeline timeline;
     struct ct_finding *findings;
-    /* COMMTRACE_KEEP dropped calls, whose sums cannot be split by time or range. */
-    bool left_out_dropped;
+
+    bool has_timeline;
+    bool left_out_dropped; /* COMMTRACE_KEEP dropped calls, whose sums cannot be split by time or range */
 };
 
-/* `analysis` must stay where it is. Close it even if this fails. */
+/* All tasks of the trace's team call this, and the leader gets the results. `analysis` must stay where it is. Close it
+ * even if this fails. */
 bool ct_analysis_run(struct ct_trace *trace, const struct ct_selection *selection, bool with_timeline,
                      struct ct_analysis *analysis, struct ct_error *error);
 void ct_analysis_close(struct ct_analysis *analysis);

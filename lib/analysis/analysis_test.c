@@ -7,8 +7,8 @@
 #include <cmocka.h>
 
 #include "lib/analysis/waits/critical_path.h"
-#include "lib/analysis/waits/wait_queue.h"
 #include "lib/base/array.h"
+#include "lib/base/histogram.h"
 #include "lib/base/intervals.h"
 
 #define PROCESSES 12
@@ -82,40 +82,12 @@ static void critical_path_survives_pruning(void **state)
     ct_critical_path_close(&path);
 }
 
-static void expect_next(void *context, const struct ct_wait *wait)
-{
-    int64_t *call = context;
-    assert_int_equal(wait->call_begin, *call * 1000);
-    assert_int_equal(wait->end, *call * 1000 + 300);
-    ++*call;
-}
-
-static void queue_delivers_the_longest_claim_of_each_call_in_order(void **state)
-{
-    (void)state;
-    const int64_t calls = 100000;
-    struct ct_process process = {0};
-    struct ct_location location = {.process = &process};
-    int64_t delivered = 0;
-    struct ct_wait_queue queue = {.deliver = expect_next, .context = &delivered};
-    for (int64_t claim = 0; claim < 3 * calls; claim++) {
-        int64_t shuffled = claim / 3000 * 3000 + claim * 7 % 3000;
-        struct ct_wait wait = {.call_begin = shuffled / 3 * 1000, .location = &location, .place.process = &process};
-        wait.end = wait.call_begin + (shuffled % 3 + 1) * 100;
-        ct_wait_queue_add(&queue, &wait);
-    }
-    ct_wait_queue_drain(&queue);
-    assert_int_equal(delivered, calls);
-    ct_wait_queue_close(&queue);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(intervals_counts_each_moment_once),
         cmocka_unit_test(percentiles_keep_their_precision_at_every_scale),
         cmocka_unit_test(critical_path_survives_pruning),
-        cmocka_unit_test(queue_delivers_the_longest_claim_of_each_call_in_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -24,7 +24,7 @@ struct peers {
 
 static int64_t time_communicating(const struct ct_rank_row *row)
 {
-    return row->communication_ns + row->gpu_communication_ns;
+    return row->own.communication_ns + row->own.gpu_communication_ns;
 }
 
 static int compare_times(const void *left, const void *right)
@@ -34,7 +34,10 @@ static int compare_times(const void *left, const void *right)
 
 static int compare_costs(const void *left, const void *right)
 {
-    return ct_array_order(((const struct ct_finding *)right)->ns, ((const struct ct_finding *)left)->ns);
+    const struct ct_finding *a = left, *b = right;
+    int order = ct_array_order(b->ns, a->ns);
+    order = order ? order : ct_array_order(a->kind, b->kind);
+    return order || !a->rank || !b->rank ? order : ct_array_order(a->rank->rank, b->rank->rank);
 }
 
 /* A busy machine makes every rank late by turns, or one rank once; and it stops ranks inside their calls as readily as
@@ -49,7 +52,7 @@ static bool is_straggler(const struct ct_ranks *ranks, uint32_t process, const s
     double span = (double)(ranks->communicating.end - ranks->communicating.begin);
     int64_t typical = peers->delays[(arrlenu(peers->delays) - 1) / 2];
     bool is_repeated = ct_ranks_delay_spread(ranks, process) >= STRAGGLER_LEAST_SPREAD;
-    bool is_long = row->delay_ns - (row->set_up_ns - peers->least_set_up) >= STRAGGLER_ONCE_NS;
+    bool is_long = row->delay_ns - (row->own.set_up_ns - peers->least_set_up) >= STRAGGLER_ONCE_NS;
     return (double)row->delay_ns >= STRAGGLER_LEAST_SHARE * span &&
            row->delay_ns / STRAGGLER_TIMES_TYPICAL >= typical && (is_repeated || is_long) &&
            peers->most_communication - time_communicating(row) >= row->delay_ns / 2;
@@ -62,7 +65,7 @@ static void explain_straggler(const struct ct_ranks *ranks, const struct ct_work
             finding->wait = &ranks->waits[i];
 
     uint32_t process = (uint32_t)(finding->rank - ranks->rows);
-    const struct ct_region *range = ct_work_excess(work, process, arrlenu(ranks->rows), &finding->range_ns);
+    const struct ct_region *range = ct_work_excess(work, process, &finding->range_ns);
     finding->range = finding->range_ns >= finding->rank->delay_ns / 2 ? range : NULL;
 }
 
@@ -71,7 +74,7 @@ static struct ct_finding *find_stragglers(const struct ct_ranks *ranks, const st
     struct peers peers = {.least_set_up = INT64_MAX};
     for (size_t i = 0; i < arrlenu(ranks->rows); i++) {
         arrput(peers.delays, ranks->rows[i].delay_ns);
-        peers.least_set_up = MIN(peers.least_set_up, ranks->rows[i].set_up_ns);
+        peers.least_set_up = MIN(peers.least_set_up, ranks->rows[i].own.set_up_ns);
         peers.most_communication = MAX(peers.most_communication, time_communicating(&ranks->rows[i]));
     }
     ct_array_sort(peers.delays, sizeof *peers.delays, compare_times);
@@ -100,7 +103,8 @@ static void find_exposed(const struct ct_ranks *ranks, struct ct_finding **found
     int64_t most = 0;
     for (size_t i = 0; i < arrlenu(ranks->rows); i++) {
         const struct ct_rank_row *row = &ranks->rows[i];
-        int64_t ns = MAX(MIN(row->gpu_exposed_ns - row->wait_ns, row->gpu_compute_ns - row->gpu_hidden_ns), 0);
+        int64_t ns =
+            MAX(MIN(row->own.gpu_exposed_ns - row->wait_ns, row->own.gpu_compute_ns - row->own.gpu_hidden_ns), 0);
         finding.ns += ns;
         finding.rank = ns > most ? row : finding.rank;
         most = MAX(most, ns);

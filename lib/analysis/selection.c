@@ -1,4 +1,5 @@
-/* Follows the chosen NVTX ranges as events go by, and remembers when they were open, since matches come late. */
+/* Follows the chosen NVTX ranges as events go by, and remembers when they were open, since GPU work comes long after
+ * its launch. */
 #include "lib/analysis/selection.h"
 
 #include <fnmatch.h>
@@ -13,7 +14,7 @@ enum verdict {
     PASSED_OVER
 };
 
-/* When chosen ranges were open; on a stream, when work that they launched ran. */
+/* When chosen ranges were open. */
 struct inside {
     uint32_t depth;
     int64_t since;
@@ -60,7 +61,16 @@ void ct_selector_close(struct ct_selector *selector)
         arrfree(process->locations);
     }
     arrfree(selector->processes);
-    arrfree(selector->region_verdicts);
+}
+
+void ct_selector_open_part(const struct ct_selector *whole, struct ct_selector *part)
+{
+    *part = *whole;
+}
+
+void ct_selector_close_part(struct ct_selector *part)
+{
+    arrfree(part->region_verdicts);
 }
 
 static bool is_chosen(struct ct_selector *selector, const struct ct_region *range)
@@ -83,7 +93,7 @@ static bool was_in_range(const struct ct_selected_process *process, const struct
 {
     if (location->index < arrlenu(process->locations) && was_inside(&process->locations[location->index], time))
         return true;
-    return location->kind != CT_LOCATION_STREAM && was_inside(&process->lanes, time);
+    return was_inside(&process->lanes, time);
 }
 
 static void follow_range(struct inside *inside, const struct ct_event *event)
@@ -96,46 +106,25 @@ static void follow_range(struct inside *inside, const struct ct_event *event)
     }
 }
 
-/* Selected work that follows other selected work only lengthens its span, so there are as few spans as ranges. */
-static void follow_stream(struct ct_selected_process *process, const struct ct_event *event)
-{
-    bool selected = event->cause.location && was_in_range(process, event->cause.location, event->cause.launched);
-    struct inside *stream = CT_ARRAY_AT(process->locations, event->location->index);
-    if (selected && stream->depth == 0)
-        stream->since = event->begin;
-    if (!selected && stream->depth > 0)
-        ct_intervals_add(&stream->past, stream->since, event->begin, SIZE_MAX);
-    stream->depth = selected;
-}
-
-static void follow(struct ct_selector *selector, const struct ct_event *event)
+static bool is_in_range(struct ct_selector *selector, const struct ct_event *event)
 {
     const struct ct_location *location = event->location;
     struct ct_selected_process *process = &selector->processes[location->process->index];
-    bool is_range = event->kind == CT_EVENT_RANGE_BEGIN || event->kind == CT_EVENT_RANGE_END;
     if (event->kind == CT_EVENT_GPU)
-        follow_stream(process, event);
-    else if (is_range && is_chosen(selector, event->region))
+        return event->cause.location && was_in_range(process, event->cause.location, event->cause.launched);
+    bool is_range = event->kind == CT_EVENT_RANGE_BEGIN || event->kind == CT_EVENT_RANGE_END;
+    if (is_range && is_chosen(selector, event->region))
         follow_range(location->kind == CT_LOCATION_LANE ? &process->lanes
                                                         : CT_ARRAY_AT(process->locations, location->index),
                      event);
+    return was_in_range(process, location, event->begin);
 }
 
 bool ct_selector_read(struct ct_selector *selector, const struct ct_event *event)
 {
-    if (selector->selection.range)
-        follow(selector, event);
-    return ct_selector_took(selector, event->location, event->begin);
-}
-
-bool ct_selector_took(const struct ct_selector *selector, const struct ct_location *location, int64_t time)
-{
-    if (selector->takes_all)
-        return true;
-
-    const struct ct_selected_process *process = &selector->processes[location->process->index];
-    return process->is_selected && ct_window_contains(selector->selection.window, time) &&
-           (!selector->selection.range || was_in_range(process, location, time));
+    return (!selector->selection.range || is_in_range(selector, event)) &&
+           ct_selector_has_process(selector, event->location->process) &&
+           ct_window_contains(selector->selection.window, event->begin);
 }
 
 bool ct_selector_has_process(const struct ct_selector *selector, const struct ct_process *process)

@@ -23,10 +23,11 @@ bool ct_selector_open(const struct ct_trace_info *info, const struct ct_selectio
                       struct ct_selector *selector, struct ct_error *error);
 void ct_selector_close(struct ct_selector *selector);
 
-/* Must be shown every event, in order. Tells whether it is selected. */
-bool ct_selector_read(struct ct_selector *selector, const struct ct_event *event);
+/* A selector for one thread. It shares what is known of each process with the whole. */
+void ct_selector_open_part(const struct ct_selector *whole, struct ct_selector *part);
+void ct_selector_close_part(struct ct_selector *part);
 
-/* Whether an event that has been read, and began at `time` on `location`, was selected. */
-bool ct_selector_took(const struct ct_selector *selector, const struct ct_location *location, int64_t time);
+/* Must be shown every event of a process, in order. Tells whether it is selected. */
+bool ct_selector_read(struct ct_selector *selector, const struct ct_event *event);
 
 bool ct_selector_has_process(const struct ct_selector *selector, const struct ct_process *process);

@@ -1,7 +1,7 @@
 /* A timeline of bounded size. Long events stay as they are; short neighbours are merged, as coarsely as needed. */
 #pragma once
 
-#include "lib/analysis/waits/waits.h"
+#include "lib/analysis/analyzer.h"
 
 /* One event, or `count` short ones, of which `region`, `bytes` and `rank` describe the longest. */
 struct ct_span {
@@ -35,13 +35,13 @@ enum ct_arrow_kind {
 };
 
 struct ct_arrow {
-    const struct ct_location *from, *to;
+    struct ct_location_id from, to;
     int64_t begin, end;
     uint64_t weight; /* bytes, or nanoseconds of waiting */
     uint64_t priority;
 };
 
-/* Starts zeroed. All arrays are stb_ds arrays. */
+/* Arrays are stb_ds arrays. */
 struct ct_timeline {
     struct ct_track **tracks; /* by process and location */
     int64_t grain_ns;         /* events shorter than this may have been merged; 0 if none were */
@@ -49,13 +49,11 @@ struct ct_timeline {
     struct ct_arrow *arrows[CT_ARROW_KIND_COUNT];
     uint64_t arrows_seen[CT_ARROW_KIND_COUNT];
 
+    struct ct_timeline *whole;
+    const struct ct_trace_info *info;
+    struct ct_track **wait_tracks; /* kept apart until the end, since another thread fills them */
     uint64_t least_priority[CT_ARROW_KIND_COUNT];
-    size_t span_count, span_limit;
+    _Atomic size_t span_count;
 };
 
-/* Must be shown every event. */
-void ct_timeline_read(struct ct_timeline *timeline, const struct ct_event *event, bool is_selected);
-void ct_timeline_read_message(struct ct_timeline *timeline, const struct ct_endpoint *send,
-                              const struct ct_endpoint *receive);
-void ct_timeline_add_wait(struct ct_timeline *timeline, const struct ct_wait *wait, int64_t ns, int32_t cause);
-void ct_timeline_close(struct ct_timeline *timeline);
+extern const struct ct_analyzer ct_timeline_analyzer;

@@ -5,6 +5,7 @@ exports_files(["version.h"])
 # Only the offline half uses these: they end the process when memory runs out, which a guest must never do.
 _CONTAINERS = [
     "array.*",
+    "cache_file.*",
     "heap.*",
     "histogram.*",
     "intervals.*",

@@ -24,6 +24,13 @@ CT_INLINE void *ct_array_reach(void *array, size_t element_size, size_t index)
 #define CT_ARRAY_AT(array, index)                                                                                      \
     ((array) = ct_array_reach(array, sizeof(__typeof__(*(array))), index), &(array)[index])
 
+/* Empties an array and keeps its memory. */
+CT_INLINE void ct_array_clear(void *array)
+{
+    if (array)
+        stbds_header(array)->length = 0;
+}
+
 /* As qsort, which must not be given the NULL that an empty array is. */
 static inline void ct_array_sort(void *array, size_t element_size, int (*compare)(const void *, const void *))
 {

@@ -23,6 +23,16 @@ void ct_histogram_widen(struct ct_histogram *histogram, int64_t value)
     histogram->length = length;
 }
 
+void ct_histogram_merge(struct ct_histogram *into, const struct ct_histogram *from)
+{
+    if (!from->counts)
+        return;
+    ct_histogram_widen(into, from->least);
+    ct_histogram_widen(into, from->most);
+    for (uint32_t i = 0; i < from->length; i++)
+        into->counts[from->first - into->first + i] += from->counts[i];
+}
+
 void ct_histogram_free(struct ct_histogram *histogram)
 {
     arrfree(histogram->counts);

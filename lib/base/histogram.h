@@ -11,12 +11,13 @@
 
 /* Starts zeroed. It holds only the buckets from the least value to the greatest. */
 struct ct_histogram {
-    uint64_t *counts;
+    uint64_t *counts; /* an stb_ds array */
     uint32_t first, length;
     int64_t least, most;
 };
 
 void ct_histogram_widen(struct ct_histogram *histogram, int64_t value);
+void ct_histogram_merge(struct ct_histogram *into, const struct ct_histogram *from);
 void ct_histogram_free(struct ct_histogram *histogram);
 
 /* The value that `percent` of all are at or below; -1 if there are none. */

@@ -23,12 +23,34 @@ static size_t count_begun(const struct ct_intervals *intervals, int64_t time)
     return low;
 }
 
+static void forget(struct ct_intervals *intervals, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        intervals->forgotten_ns += intervals->spans[i].end - intervals->spans[i].begin;
+    intervals->forgotten_end = intervals->spans[count - 1].end;
+    arrdeln(intervals->spans, 0, count);
+}
+
+int64_t ct_intervals_forgotten(const struct ct_intervals *intervals, int64_t begin, int64_t end)
+{
+    return MAX(MIN(MIN(end, intervals->forgotten_end) - begin, intervals->forgotten_ns), 0);
+}
+
+struct ct_intervals ct_intervals_copy(const struct ct_intervals *intervals)
+{
+    struct ct_intervals copy = *intervals;
+    copy.spans = NULL;
+    for (size_t i = 0; i < arrlenu(intervals->spans); i++)
+        arrput(copy.spans, intervals->spans[i]);
+    return copy;
+}
+
 int64_t ct_intervals_add(struct ct_intervals *intervals, int64_t begin, int64_t end, size_t limit)
 {
     if (end <= begin)
         return 0;
-    if (arrlenu(intervals->spans) > limit)
-        arrdeln(intervals->spans, 0, limit / 2);
+    if (arrlenu(intervals->spans) >= limit)
+        forget(intervals, limit / 2);
 
     size_t after = count_begun(intervals, end);
     size_t first = after;
@@ -63,5 +85,5 @@ void ct_intervals_free(struct ct_intervals *intervals)
 
 size_t ct_intervals_limit(size_t process_count)
 {
-    return MAX(64, MIN(16384, (1 << 19) / MAX(process_count, 1)));
+    return MAX(16, MIN(16384, (1 << 19) / MAX(process_count, 1)));
 }

@@ -4,15 +4,30 @@
 #include <stb/stb_ds.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-void *ct_memory_allocate(size_t count, size_t size)
+static void *checked(void *memory)
 {
-    void *memory = calloc(count > 0 ? count : 1, size);
     if (memory == NULL) {
         fputs("commtrace: out of memory while reading the trace; try a machine with more\n", stderr);
         exit(EXIT_FAILURE);
     }
     return memory;
+}
+
+void *ct_memory_allocate(size_t count, size_t size)
+{
+    return checked(calloc(count > 0 ? count : 1, size));
+}
+
+void *ct_memory_allocate_raw(size_t size)
+{
+    return checked(malloc(size > 0 ? size : 1));
+}
+
+void *ct_memory_allocate_lines(size_t count, size_t size)
+{
+    return memset(checked(aligned_alloc(CT_CACHE_LINE, count * size)), 0, count * size);
 }
 
 void ct_slabs_grow(struct ct_slabs *pool, size_t size)

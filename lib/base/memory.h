@@ -8,6 +8,13 @@
 /* Zeroed. Ends the process with a message if there is no memory. */
 void *ct_memory_allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 
+/* The same, but not zeroed. */
+void *ct_memory_allocate_raw(size_t size) __attribute__((returns_nonnull));
+
+/* Zeroed, for objects that different threads write: it starts at a cache line, and `size` must be a multiple of one. */
+#define CT_CACHE_LINE 64
+void *ct_memory_allocate_lines(size_t count, size_t size) __attribute__((returns_nonnull));
+
 /* Objects of one size that come and go often. Starts as all zeros. */
 struct ct_slabs {
     void *unused; /* linked through their first word */

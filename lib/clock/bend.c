@@ -8,7 +8,7 @@
 #include "lib/clock/order.h"
 
 #define MAX_PIECES 1024
-#define MAX_SLACKS (1 << 24) /* pieces times links */
+#define MAX_SLACKS (1 << 21) /* pieces times links */
 
 struct pieces {
     struct ct_clock_graph *graph;
@@ -17,17 +17,19 @@ struct pieces {
     double *bends; /* for each host, a shift at each of count + 1 points */
 };
 
-static void take_bound(void *context, uint32_t from, int64_t before, uint32_t to, int64_t after)
+static void find_slacks(const struct pieces *pieces)
 {
-    const struct pieces *pieces = context;
-    const struct ct_clock_link *link = ct_clock_graph_link(pieces->graph, from, to, false);
-    /* While clocks are off, the two times may lie in different pieces. */
-    const int64_t times[] = {before, after};
-    for (size_t i = 0; link != NULL && i < CT_LENGTH(times); i++) {
-        size_t piece = times[i] > 0 ? (size_t)(times[i] / pieces->length) : 0;
-        double *slack = &link->piece_slacks[2 * (piece < pieces->count ? piece : pieces->count - 1) + (from > to)];
-        *slack = fmin(*slack, (double)(after - before));
+    struct ct_clock_graph *graph = pieces->graph;
+    const struct ct_order_search search = {graph->with_doubtful, .piece_count = pieces->count,
+                                           .piece_length = pieces->length};
+    struct ct_order *orders = ct_trace_find_orders(graph->trace, &search);
+    for (size_t i = 0; i < arrlenu(orders); i++) {
+        const struct ct_order *order = &orders[i];
+        const struct ct_clock_link *link = ct_clock_graph_link(graph, order->from, order->to, false);
+        if (link != NULL)
+            link->piece_slacks[2 * order->piece + (order->from > order->to)] = order->hull.points[0].y;
     }
+    ct_orders_free(orders);
 }
 
 static double *bends_of(const struct pieces *pieces, uint32_t host)
@@ -78,7 +80,7 @@ bool ct_clock_graph_bend(struct ct_clock_graph *graph)
         for (size_t j = 0; j < 2 * pieces.count; j++)
             graph->links[i]->piece_slacks[j] = INFINITY;
     }
-    ct_trace_find_order(trace, graph->with_doubtful, take_bound, &pieces);
+    find_slacks(&pieces);
 
     double *shifts = ct_memory_allocate(graph->node_count, sizeof(*shifts));
     bool fits = true;

@@ -19,7 +19,7 @@ static bool is_below_chord(struct ct_bound from, struct ct_bound point, struct c
     return (point.y - from.y) * (to.x - from.x) < (to.y - from.y) * (point.x - from.x);
 }
 
-static void settle(struct ct_hull *hull)
+void ct_hull_settle(struct ct_hull *hull)
 {
     struct ct_bound *points = hull->points;
     if (arrlenu(points) == hull->settled)
@@ -49,7 +49,7 @@ void ct_hull_add(struct ct_hull *hull, struct ct_bound point)
     arrsetlen(hull->points, count + 1);
     hull->points[count] = point;
     if (count >= 2 * hull->settled + SPARE_POINTS)
-        settle(hull);
+        ct_hull_settle(hull);
 }
 
 static struct ct_bound touch(const struct ct_hull *hull, double slope)
@@ -110,8 +110,8 @@ static struct ct_line line_along(const struct ct_hull *hull)
 
 void ct_clock_bounds_solve(struct ct_clock_bounds *bounds)
 {
-    settle(&bounds->upper);
-    settle(&bounds->lower);
+    ct_hull_settle(&bounds->upper);
+    ct_hull_settle(&bounds->lower);
     bounds->least_slope = -CT_MAX_DRIFT;
     bounds->most_slope = CT_MAX_DRIFT;
     if (bounds->upper.points != NULL && bounds->lower.points != NULL) {

@@ -33,6 +33,9 @@ struct ct_clock_bounds {
 
 void ct_hull_add(struct ct_hull *hull, struct ct_bound point);
 
+/* Sorts the points, and drops those above the hull. */
+void ct_hull_settle(struct ct_hull *hull);
+
 void ct_clock_bounds_solve(struct ct_clock_bounds *bounds);
 
 /* The range at `x` of the lines that fit. Infinite on a side that has no bounds. */

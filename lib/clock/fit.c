@@ -2,20 +2,23 @@
 #include <math.h>
 #include <stb/stb_ds.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "lib/base/memory.h"
 #include "lib/clock/graph.h"
 #include "lib/clock/order.h"
+#include "lib/clock/saved.h"
 
 #define MAX_TOTAL_DRIFT (100 * CT_MAX_DRIFT) /* along a path of links */
 #define ONE_WAY_COST 1e15                    /* more than any link with traffic both ways */
 
-static void take_bound(void *graph, uint32_t from, int64_t before, uint32_t to, int64_t after)
-{
-    struct ct_clock_bounds *bounds = &ct_clock_graph_link(graph, from, to, true)->bounds;
-    ct_hull_add(from < to ? &bounds->upper : &bounds->lower,
-                (struct ct_bound){(double)(from < to ? before : after), (double)(after - before)});
-}
+/* The first look at the hosts takes so many operations from each process, or fewer if processes are many. */
+#define MOST_FIRST_EVENTS 256
+#define LEAST_FIRST_EVENTS 4
+#define FIRST_EVENTS_IN_ALL (1 << 17)
+
+/* The processes of a job start within this time. Hosts that seem further apart have wrong dates. */
+#define LONGEST_START_NS 30e9
 
 /* Sets how far from the truth it can be, while either host ran, to take the second clock as ahead by `line`. */
 static void find_errors(const struct ct_clock_graph *graph, struct ct_line line, struct ct_clock_link *link)
@@ -117,11 +120,16 @@ static void state_errors(struct ct_clock_graph *graph)
 }
 
 /* Returns whether straight lines fit. */
-static bool fit_graph(struct ct_trace *trace, bool with_doubtful, struct ct_clock_graph *graph)
+static bool fit_graph(struct ct_trace *trace, const struct ct_order_search *search, struct ct_clock_graph *graph)
 {
     ct_clock_graph_open(trace, graph);
-    graph->with_doubtful = with_doubtful;
-    ct_trace_find_order(trace, with_doubtful, take_bound, graph);
+    graph->with_doubtful = search->with_doubtful;
+    struct ct_order *orders = ct_trace_find_orders(trace, search);
+    for (size_t i = 0; i < arrlenu(orders); i++) {
+        struct ct_clock_bounds *bounds = &ct_clock_graph_link(graph, orders[i].from, orders[i].to, true)->bounds;
+        *(orders[i].from < orders[i].to ? &bounds->upper : &bounds->lower) = orders[i].hull;
+    }
+    arrfree(orders);
     for (ptrdiff_t i = 0; i < arrlen(graph->links); i++) {
         ct_clock_bounds_solve(&graph->links[i]->bounds);
         find_errors(graph, graph->links[i]->bounds.best, graph->links[i]);
@@ -138,31 +146,63 @@ static bool has_doubt(const struct ct_trace *trace)
     return false;
 }
 
-/* What comes before a pause may be too little to align the rest. The rest is believed if straight lines fit it all. */
-static bool fit_with_doubtful(struct ct_trace *trace, struct ct_clock_graph *graph)
+/* A pass reads the processes in order of time, or else the endpoints of one host would all wait for those of another.
+ * But the clocks may be hours apart. So the first few operations give a rough offset for each host, by which to read
+ * them. */
+static int64_t *guess_offsets(struct ct_trace *trace)
 {
-    if (fit_graph(trace, true, graph)) {
-        ct_trace_add_job_warning(trace,
-                                 "Some operations are missing, so the alignment of the hosts' clocks and its stated "
-                                 "error hold only if the others are paired correctly.",
-                                 NULL, 0);
-        return true;
+    uint64_t events = MAX(MIN(FIRST_EVENTS_IN_ALL / trace->info.process_count, MOST_FIRST_EVENTS), LEAST_FIRST_EVENTS);
+    struct ct_clock_graph graph;
+    fit_graph(trace, &(struct ct_order_search){.with_doubtful = true, .event_limit = events}, &graph);
+    int64_t *offsets = ct_memory_allocate(graph.node_count, sizeof *offsets);
+    for (uint32_t i = 0; i < graph.node_count; i++) {
+        const struct ct_clock_node *node = &graph.nodes[i];
+        double gap = graph.nodes[0].begin - graph.nodes[node->root].begin;
+        offsets[i] = ct_time_limit(
+            (__int128)(node->offset + node->drift * node->begin + (fabs(gap) > LONGEST_START_NS ? gap : 0)));
     }
-    ct_clock_graph_close(graph);
-    return false;
+    ct_clock_graph_close(&graph);
+    return offsets;
+}
+
+/* Returns a set of enum ct_fit_flaw. */
+static uint32_t fit(struct ct_trace *trace)
+{
+    int64_t *offsets = guess_offsets(trace);
+    struct ct_clock_graph graph;
+    /* What comes before a pause may be too little to align the rest. The rest is believed if straight lines fit it all.
+     */
+    struct ct_order_search search = {has_doubt(trace), .host_offsets = offsets};
+    bool is_straight = fit_graph(trace, &search, &graph);
+    if (!is_straight && search.with_doubtful) {
+        ct_clock_graph_close(&graph);
+        search.with_doubtful = false;
+        is_straight = fit_graph(trace, &search, &graph);
+    }
+    free(offsets);
+    correct_clocks(&graph);
+    bool fits = is_straight || ct_clock_graph_bend(&graph);
+    state_errors(&graph);
+    ct_clock_graph_close(&graph);
+    return (search.with_doubtful ? CT_FIT_RESTS_ON_DOUBT : 0) | (fits ? 0 : CT_FIT_GOES_BACKWARDS);
 }
 
 void ct_trace_fit_clocks(struct ct_trace *trace)
 {
-    struct ct_clock_graph graph;
-    bool is_straight = (has_doubt(trace) && fit_with_doubtful(trace, &graph)) || fit_graph(trace, false, &graph);
-    correct_clocks(&graph);
-    if (!is_straight && !ct_clock_graph_bend(&graph))
+    uint32_t flaws;
+    if (!ct_fit_load(trace, &flaws)) {
+        flaws = fit(trace);
+        ct_fit_save(trace, flaws);
+    }
+    if (flaws & CT_FIT_RESTS_ON_DOUBT)
+        ct_trace_add_job_warning(trace,
+                                 "Some operations are missing, so the alignment of the hosts' clocks and its stated "
+                                 "error hold only if the others are paired correctly.",
+                                 NULL, 0);
+    if (flaws & CT_FIT_GOES_BACKWARDS)
         ct_trace_add_job_warning(
             trace,
             "No alignment of the hosts' clocks puts every receive after its send, so some messages "
             "go backwards. A clock may have jumped, or operations may be paired wrongly.",
             NULL, 0);
-    state_errors(&graph);
-    ct_clock_graph_close(&graph);
 }

@@ -58,7 +58,7 @@ static json_t *make_matrix(const struct ct_report *report, enum ct_table_id id)
 {
     struct ct_table table = ct_table_get(report, id);
     const struct ct_matrix *matrix = &report->analysis->matrix;
-    int32_t block = matrix->block * ((matrix->side - 1) / MATRIX_SIDE + 1);
+    int32_t block = matrix->block * ((MAX(report->summary.ranks, 1) - 1) / matrix->block / MATRIX_SIDE + 1);
     int32_t side = (MAX(report->summary.ranks, 1) - 1) / block + 1;
     struct ct_matrix_cell *sums = ct_array_reach(NULL, sizeof *sums, (size_t)side * side - 1);
     for (size_t i = 0; i < table.row_count; i++) {

@@ -9,14 +9,9 @@
 #define NAME_BYTES 240
 #define LABEL_LIMIT 4096
 
-struct label_number {
-    uint64_t key;
-    uint32_t value;
-};
-
 struct packer {
     json_t *labels;
-    struct label_number *label_numbers;
+    struct ct_map label_numbers;
     uint32_t **track_numbers; /* by process and location; from 1 */
     char *text;
 };
@@ -73,24 +68,24 @@ static uint32_t label_of(struct packer *packer, const struct ct_span *span)
 {
     uint32_t traits = (span->flags & (CT_EVENT_UNTIMED | CT_EVENT_CUT_SHORT)) << 1 | span->communicates;
     const char *name = span->region ? span->region->name : "waiting";
-    uint64_t key = ct_word_pair(span->region ? span->region->index + 1 : 0, traits);
-    if (span->region && json_array_size(packer->labels) >= LABEL_LIMIT && hmgeti(packer->label_numbers, key) < 0) {
+    struct ct_key key = {span->region ? span->region->index + 1 : 0, traits};
+    if (span->region && json_array_size(packer->labels) >= LABEL_LIMIT && !ct_map_get(&packer->label_numbers, key)) {
         name = "(one of many names)";
-        key = ct_word_pair(UINT32_MAX - span->region->kind, traits);
+        key.high = UINT32_MAX - span->region->kind;
     }
-    if (hmgeti(packer->label_numbers, key) < 0) {
-        hmput(packer->label_numbers, key, (uint32_t)json_array_size(packer->labels));
+    size_t number = ct_map_number(&packer->label_numbers, key);
+    if (number == json_array_size(packer->labels)) {
         json_array_append_new(packer->labels, json_pack("{so ss sb}", "name", ct_html_name(name), "kind", kind_of(span),
                                                         "cutShort", span->flags & CT_EVENT_CUT_SHORT));
     }
-    return hmget(packer->label_numbers, key);
+    return (uint32_t)number;
 }
 
 static json_t *pack_spans(struct packer *packer, const struct ct_span *spans)
 {
     int64_t before = 0;
     for (const struct ct_span *span = spans; spans && span < spans + arrlenu(spans); span++) {
-        /* The lowest bit is the sign: a wait that was found late can be out of order. */
+        /* The lowest bit is the sign: waits are in the order of their ends. */
         pack(packer, 2 * llabs(span->begin - before) + (span->begin < before));
         pack(packer, span->end - span->begin);
         pack(packer, span->end - span->begin - span->busy_ns);
@@ -128,10 +123,10 @@ static json_t *make_tracks(struct packer *packer, const struct ct_timeline *time
     return tracks;
 }
 
-static uint32_t track_number(struct packer *packer, const struct ct_location *location)
+static uint32_t track_number(struct packer *packer, struct ct_location_id id)
 {
-    uint32_t **numbers = CT_ARRAY_AT(packer->track_numbers, location->process->index);
-    return *CT_ARRAY_AT(*numbers, location->index);
+    uint32_t **numbers = CT_ARRAY_AT(packer->track_numbers, id.process);
+    return *CT_ARRAY_AT(*numbers, id.location);
 }
 
 static json_t *pack_arrows(struct packer *packer, const struct ct_timeline *timeline, enum ct_arrow_kind kind)
@@ -166,6 +161,6 @@ json_t *ct_html_timeline(const struct ct_analysis *analysis)
     for (size_t i = 0; i < arrlenu(packer.track_numbers); i++)
         arrfree(packer.track_numbers[i]);
     arrfree(packer.track_numbers);
-    hmfree(packer.label_numbers);
+    ct_map_free(&packer.label_numbers);
     return data;
 }

@@ -14,8 +14,8 @@ static void write_heading(const struct ct_summary *summary, FILE *out)
 {
     fprintf(out, "%s: %d rank%s on %d host%s, %s, %s call%s\n", summary->program ? summary->program : "trace",
             summary->ranks, ct_plural(summary->ranks), summary->hosts, ct_plural(summary->hosts),
-            ct_figure_time(summary->duration_ns).text, ct_figure_count(summary->total.calls).text,
-            ct_plural(summary->total.calls));
+            ct_figure_time(summary->duration_ns).text, ct_figure_count(summary->total.own.calls).text,
+            ct_plural(summary->total.own.calls));
 
     char *chosen = NULL;
     if (summary->from_ns >= 0)
@@ -64,19 +64,19 @@ static void write_critical_path(const struct ct_report *report, FILE *out)
 
 static void write_other_calls(const struct ct_report *report, FILE *out)
 {
-    const struct ct_profile_row *rows = report->analysis->profile.rows[CT_PROFILE_FUNCTIONS];
+    const struct ct_profile_row *rows = report->analysis->profile.tables[CT_PROFILE_FUNCTIONS].rows;
     const struct ct_profile_row *most = NULL;
     int64_t ns = 0;
     for (size_t i = 0; i < arrlenu(rows); i++) {
         if (rows[i].moves_data)
             continue;
-        ns += rows[i].host_ns;
-        most = !most || rows[i].host_ns > most->host_ns ? &rows[i] : most;
+        ns += rows[i].sums.host_ns;
+        most = !most || rows[i].sums.host_ns > most->sums.host_ns ? &rows[i] : most;
     }
     if (!most)
         return;
     write_share("set-up and sync", ns, report->summary.total.ns, out);
-    fprintf(out, "   %s in %s\n", ct_figure_time(most->host_ns).text, most->name);
+    fprintf(out, "   %s in %s\n", ct_figure_time(most->sums.host_ns).text, most->name);
 }
 
 static void write_time(const struct ct_report *report, FILE *out)
@@ -89,14 +89,14 @@ static void write_time(const struct ct_report *report, FILE *out)
     write_share("transfer", summary->transfer_ns, total->ns, out);
     fprintf(out, "   %s message%s, %s collective%s\n", ct_figure_count(summary->messages).text,
             ct_plural(summary->messages), ct_figure_count(summary->collectives).text, ct_plural(summary->collectives));
-    if (total->gpu_compute_ns > 0) {
-        write_share("GPU compute", total->gpu_compute_ns, total->ns, out);
+    if (total->own.gpu_compute_ns > 0) {
+        write_share("GPU compute", total->own.gpu_compute_ns, total->ns, out);
         fputc('\n', out);
     }
-    if (total->gpu_communication_ns > 0) {
-        write_share("GPU communication", total->gpu_communication_ns, total->ns, out);
-        fprintf(out, "   %s hidden by compute, %s not\n", ct_figure_time(total->gpu_hidden_ns).text,
-                ct_figure_time(total->gpu_exposed_ns).text);
+    if (total->own.gpu_communication_ns > 0) {
+        write_share("GPU communication", total->own.gpu_communication_ns, total->ns, out);
+        fprintf(out, "   %s hidden by compute, %s not\n", ct_figure_time(total->own.gpu_hidden_ns).text,
+                ct_figure_time(total->own.gpu_exposed_ns).text);
     }
     write_other_calls(report, out);
     write_critical_path(report, out);

@@ -6,12 +6,22 @@
 
 void ct_decoder_begin(struct ct_decoder *decoder, const uint8_t *bytes, size_t size)
 {
-    if (decoder->next != NULL) /* leaves untouched the pages of a short stream */
-        memset(decoder->slots, 0, sizeof decoder->slots);
-    decoder->next = bytes;
-    decoder->end = bytes + size;
+    memset(decoder->filled, 0, sizeof decoder->filled);
     decoder->time = 0;
     decoder->malformed = false;
+    ct_decoder_continue(decoder, bytes, size, true);
+}
+
+void ct_decoder_continue(struct ct_decoder *decoder, const uint8_t *bytes, size_t size, bool reach_end)
+{
+    decoder->next = bytes;
+    decoder->end = bytes + size;
+    decoder->stop = reach_end ? decoder->end : size > CT_DECODER_MARGIN ? decoder->end - CT_DECODER_MARGIN : bytes;
+}
+
+CT_INLINE bool is_filled(const struct ct_decoder *decoder, uint32_t slot)
+{
+    return decoder->filled[slot / 64] >> slot % 64 & 1;
 }
 
 /* Ends the chunk. Reading on is harmless, and gives zeros. */
@@ -54,10 +64,14 @@ CT_INLINE uint64_t advance(struct ct_decoder *decoder, uint64_t delta)
 static void take_fill(struct ct_decoder *decoder)
 {
     uint32_t bits = take_bits(decoder, 3);
-    struct ct_slot *slot = &decoder->slots[bits >> 4 & (CT_SLOT_COUNT - 1)];
-    uint32_t changed = bits >> 16;
-    if (bits >> 4 & CT_FILL_COPIES)
-        *slot = decoder->slots[take_bits(decoder, 2) & (CT_SLOT_COUNT - 1)];
+    uint32_t index = bits >> 4 & (CT_SLOT_COUNT - 1), changed = bits >> 16;
+    uint32_t original = bits >> 4 & CT_FILL_COPIES ? take_bits(decoder, 2) & (CT_SLOT_COUNT - 1) : index;
+    struct ct_slot *slot = &decoder->slots[index];
+    if (!is_filled(decoder, original))
+        *slot = (struct ct_slot){0};
+    else if (original != index)
+        *slot = decoder->slots[original];
+    decoder->filled[index / 64] |= 1ULL << index % 64;
     if (changed & 1)
         slot->head ^= take_varint(decoder);
     for (unsigned i = 0; i < CT_WORD_COUNT; i++) {
@@ -92,11 +106,26 @@ static bool take_note(struct ct_decoder *decoder, struct ct_record *record)
     return true;
 }
 
+/* A note may be longer than the margin. If it runs past bytes that do not reach the chunk's end, it is left for later.
+ */
+static bool try_note(struct ct_decoder *decoder, struct ct_record *record)
+{
+    const uint8_t *begin = decoder->next;
+    if (take_note(decoder, record))
+        return true;
+    if (decoder->stop != decoder->end) {
+        decoder->next = begin;
+        decoder->malformed = false;
+    }
+    return false;
+}
+
 CT_INLINE bool take_slot(struct ct_decoder *decoder, bool timed, struct ct_record *record)
 {
     uint32_t bits = take_bits(decoder, timed ? 3 : 2);
-    const struct ct_slot *slot = &decoder->slots[bits >> 2 & (CT_SLOT_COUNT - 1)];
-    uint32_t key = slot->head & (CT_KEY_LIMIT - 1);
+    uint32_t index = bits >> 2 & (CT_SLOT_COUNT - 1);
+    const struct ct_slot *slot = &decoder->slots[index];
+    uint32_t key = is_filled(decoder, index) ? slot->head & (CT_KEY_LIMIT - 1) : 0;
     bool is_function = key >= CT_KEY_FIRST_FUNCTION;
     if (CT_UNLIKELY(decoder->malformed || key == 0 || (is_function && !timed)))
         return reject(decoder);
@@ -122,7 +151,7 @@ CT_INLINE bool take_leave(struct ct_decoder *decoder, struct ct_record *record)
 
 bool ct_decoder_next(struct ct_decoder *decoder, struct ct_record *record)
 {
-    while (decoder->next != decoder->end) {
+    while (decoder->next < decoder->stop) {
         unsigned first = *decoder->next;
         if ((first & 3) == CT_TAG_TIMED)
             return take_slot(decoder, true, record);
@@ -143,7 +172,7 @@ bool ct_decoder_next(struct ct_decoder *decoder, struct ct_record *record)
             take_fill(decoder);
             break;
         case CT_ESCAPE_NOTE:
-            return take_note(decoder, record);
+            return try_note(decoder, record);
         }
     }
     return false;

@@ -57,12 +57,15 @@ ct_cc_library(
         "index.c",
         "index.h",
         "list.c",
+        "parking.c",
+        "parking.h",
         "scan.c",
     ],
     hdrs = ["reader.h"],
     visibility = ["//lib:offline"],
     deps = [
         ":spool",
+        "//lib/base:containers",
         "@stb//:ds",
     ],
 )

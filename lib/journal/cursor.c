@@ -3,27 +3,43 @@
 #include <stb/stb_ds.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "lib/base/file.h"
-#include "lib/format/decoder.h"
+#include "lib/base/memory.h"
 #include "lib/format/records.h"
 #include "lib/journal/index.h"
+#include "lib/journal/parking.h"
+
+/* What a cursor holds only while it is read. */
+struct buffers {
+    struct ct_decoder decoder;
+    struct ct_words words; /* of a record that is made up here */
+    char *text;            /* an stb_ds array: that of the record which was current when the cursor was parked */
+};
 
 struct ct_journal_cursor {
     const struct ct_journal *journal;
     uint32_t stream;
     const struct ct_block_place *place, *end; /* the blocks still to read */
-    uint8_t *bytes;                           /* an stb_ds array: the current chunk, as far as it is intact */
     const struct ct_block *resume;            /* once it has been passed */
     uint64_t next_chunk;
-    bool chunk_is_whole;
-    bool chunk_is_damaged;
+
+    const struct ct_block_place *chunk; /* the first block of the current chunk */
+    uint32_t chunk_size;                /* as far as it is intact */
+    bool chunk_is_whole, chunk_is_damaged;
+    bool chunk_is_flawless; /* every block of it was intact, so any of them can be read again without a check */
+    uint8_t *bytes;         /* an stb_ds array: the chunk, or since it was parked a part of it */
+    uint32_t offset;        /* of `bytes` in the chunk */
+    uint32_t window;        /* how many bytes to read at a time, once it has been parked */
+
     bool finished;
     const struct ct_poll_run *open_run; /* whose end is being made up */
     uint32_t tallies_made;
-    struct ct_words words; /* of a record that is made up here */
-    struct ct_decoder decoder;
+    struct buffers *buffers; /* NULL while it is parked */
+    uint8_t *parked;         /* what was in them then */
+    uint32_t unread;         /* and how many of `bytes` were still to be decoded */
 };
 
 /* The first block of this stream or a later one. */
@@ -40,14 +56,27 @@ static const struct ct_block_place *first_place(const struct ct_journal *journal
     return journal->places + low;
 }
 
+/* Most of it is never touched, so it is not cleared. */
+static struct buffers *new_buffers(void)
+{
+    struct buffers *buffers = ct_memory_allocate_raw(sizeof *buffers);
+    buffers->text = NULL;
+    buffers->decoder.floor = 0;
+    ct_decoder_begin(&buffers->decoder, (const uint8_t *)"", 0);
+    return buffers;
+}
+
+static void free_buffers(struct buffers *buffers)
+{
+    if (buffers != NULL)
+        arrfree(buffers->text);
+    free(buffers);
+}
+
 struct ct_journal_cursor *ct_journal_cursor_open(const struct ct_journal *journal, uint32_t stream)
 {
-    struct ct_journal_cursor *cursor = calloc(1, sizeof *cursor);
-    if (cursor == NULL)
-        abort(); /* as stb_ds would */
-    cursor->journal = journal;
-    cursor->stream = stream;
-    cursor->chunk_is_whole = true;
+    struct ct_journal_cursor *cursor = ct_memory_allocate(1, sizeof *cursor);
+    *cursor = (struct ct_journal_cursor){journal, stream, .chunk_is_whole = true, .buffers = new_buffers()};
     if (journal->places != NULL) {
         cursor->place = first_place(journal, stream);
         cursor->end = first_place(journal, (uint64_t)stream + 1);
@@ -57,8 +86,11 @@ struct ct_journal_cursor *ct_journal_cursor_open(const struct ct_journal *journa
 
 void ct_journal_cursor_close(struct ct_journal_cursor *cursor)
 {
-    if (cursor != NULL)
-        arrfree(cursor->bytes);
+    if (cursor == NULL)
+        return;
+    arrfree(cursor->bytes);
+    free_buffers(cursor->buffers);
+    free(cursor->parked);
     free(cursor);
 }
 
@@ -68,21 +100,20 @@ struct open_file {
     int fd;
 };
 
-static bool read_payload(const struct ct_journal *journal, const struct ct_block_place *place, struct open_file *file,
-                         uint8_t *out)
+static bool read_part(const struct ct_journal *journal, const struct ct_block_place *place, struct open_file *file,
+                      size_t begin, size_t length, uint8_t *out)
 {
     const struct ct_journal_source *source = &journal->sources[place->source];
     if (source->bytes != NULL) {
-        memcpy(out, source->bytes + place->position, place->block.length);
-        return ct_block_payload_is_intact(&place->block, out);
+        memcpy(out, source->bytes + place->position + begin, length);
+        return true;
     }
     if (file->source != place->source) {
         if (file->fd >= 0)
             close(file->fd);
         *file = (struct open_file){place->source, open(source->path, O_RDONLY | O_CLOEXEC)};
     }
-    return ct_file_read_at(file->fd, (off_t)place->position, place->block.length, out) &&
-           ct_block_payload_is_intact(&place->block, out);
+    return ct_file_read_at(file->fd, (off_t)(place->position + begin), length, out);
 }
 
 static bool is_at(const struct ct_journal_cursor *cursor, enum ct_block_type type)
@@ -96,24 +127,26 @@ static bool continues(const struct ct_journal_cursor *cursor, uint32_t chunk, bo
            is_at(cursor, CT_BLOCK_CARRIED) == is_carried;
 }
 
-/* Blocks may repeat and overlap, as when the spool holds what a file holds too. */
-static void load_chunk(struct ct_journal_cursor *cursor)
+/* Reads and checks the current chunk, whose blocks end at `place`. They may repeat and overlap, as when the spool holds
+ * what a file holds too. */
+static void read_chunk(struct ct_journal_cursor *cursor)
 {
     struct open_file file = {UINT32_MAX, -1};
-    bool is_carried = cursor->place->block.type == CT_BLOCK_CARRIED;
-    uint32_t chunk = cursor->place->block.chunk;
-    size_t intact = 0;
-    size_t promised = 0;
+    size_t intact = 0, promised = 0;
     cursor->chunk_is_whole = false;
-    for (; continues(cursor, chunk, is_carried); cursor->place++) {
-        const struct ct_block *block = &cursor->place->block;
+    cursor->chunk_is_flawless = true;
+    for (const struct ct_block_place *place = cursor->chunk; place != cursor->place; place++) {
+        const struct ct_block *block = &place->block;
         size_t end = (size_t)block->offset + block->length;
-        promised = end > promised ? end : promised;
+        promised = MAX(end, promised);
         if (block->offset <= intact && end > intact) {
             arrsetlen(cursor->bytes, intact + block->length);
             uint8_t *spare = cursor->bytes + intact;
-            if (!read_payload(cursor->journal, cursor->place, &file, spare))
+            if (!read_part(cursor->journal, place, &file, 0, block->length, spare) ||
+                !ct_block_payload_is_intact(block, spare)) {
+                cursor->chunk_is_flawless = false;
                 continue;
+            }
             if (block->offset < intact)
                 memmove(spare, spare + (intact - block->offset), end - intact);
             intact = end;
@@ -124,17 +157,76 @@ static void load_chunk(struct ct_journal_cursor *cursor)
         close(file.fd);
     arrsetcap(cursor->bytes, 1);
     arrsetlen(cursor->bytes, intact);
+    cursor->offset = 0;
+    cursor->chunk_size = (uint32_t)intact;
     cursor->chunk_is_damaged = intact < promised;
+}
+
+/* Reads a part of a flawless chunk again, from the same blocks as read_chunk took. */
+static bool read_window(struct ct_journal_cursor *cursor, size_t begin, size_t end)
+{
+    struct open_file file = {UINT32_MAX, -1};
+    if (arrcap(cursor->bytes) < end - begin)
+        arrfree(cursor->bytes); /* so that it grows no more than it must */
+    arrsetlen(cursor->bytes, end - begin);
+    cursor->offset = (uint32_t)begin;
+    size_t reached = begin;
+    for (const struct ct_block_place *place = cursor->chunk; reached < end && place != cursor->place; place++) {
+        size_t stop = MIN((size_t)place->block.offset + place->block.length, end);
+        if (place->block.offset <= reached && stop > reached &&
+            read_part(cursor->journal, place, &file, reached - place->block.offset, stop - reached,
+                      cursor->bytes + (reached - begin)))
+            reached = stop;
+    }
+    if (file.fd >= 0)
+        close(file.fd);
+    return reached == end;
+}
+
+static size_t offset_of_next(const struct ct_journal_cursor *cursor)
+{
+    return cursor->offset + (size_t)(cursor->buffers->decoder.next - cursor->bytes);
+}
+
+static void decode_from(struct ct_journal_cursor *cursor, size_t offset)
+{
+    size_t end = cursor->offset + arrlenu(cursor->bytes);
+    offset = MIN(offset, end);
+    ct_decoder_continue(&cursor->buffers->decoder, cursor->bytes + (offset - cursor->offset), end - offset,
+                        end == cursor->chunk_size);
+}
+
+/* If the decoder has stopped short of the chunk's end, this gives it more of the chunk and returns true. */
+static bool read_on(struct ct_journal_cursor *cursor)
+{
+    if (cursor->buffers->decoder.malformed || cursor->offset + arrlenu(cursor->bytes) >= cursor->chunk_size)
+        return false;
+    size_t offset = offset_of_next(cursor), size = cursor->chunk_size;
+    /* A note may be longer than the window. */
+    bool is_stuck = offset == cursor->offset && arrlenu(cursor->bytes) >= cursor->window;
+    if (!cursor->chunk_is_flawless ||
+        !read_window(cursor, offset, is_stuck ? size : MIN(offset + cursor->window, size)))
+        read_chunk(cursor);
+    decode_from(cursor, offset);
+    return true;
+}
+
+static void load_chunk(struct ct_journal_cursor *cursor)
+{
+    struct ct_decoder *decoder = &cursor->buffers->decoder;
+    uint32_t chunk = cursor->place->block.chunk;
+    cursor->chunk = cursor->place;
+    while (continues(cursor, chunk, cursor->chunk->block.type == CT_BLOCK_CARRIED))
+        cursor->place++;
+    read_chunk(cursor);
     cursor->next_chunk = (uint64_t)chunk + 1;
-    ct_decoder_begin(&cursor->decoder, cursor->bytes, intact);
+    ct_decoder_begin(decoder, cursor->bytes, cursor->chunk_size);
 
     /* The checkpoint stands for the records before the offset, but they fill the slots of those after it. */
     const struct ct_block *resume = cursor->resume;
     size_t offset = resume != NULL && resume->chunk == chunk ? resume->offset : 0;
-    for (struct ct_record record; (size_t)(cursor->decoder.next - cursor->bytes) < offset;) {
-        if (!ct_decoder_next(&cursor->decoder, &record))
-            break;
-    }
+    for (struct ct_record record; offset_of_next(cursor) < offset && ct_decoder_next(decoder, &record);)
+        continue;
 }
 
 /* Passes from the records of a checkpoint to those after it. */
@@ -150,12 +242,12 @@ static void resume(struct ct_journal_cursor *cursor)
 static bool make_record(struct ct_journal_cursor *cursor, enum ct_record_type type, uint32_t kind, uint64_t time,
                         struct ct_record *record)
 {
-    if (time > cursor->decoder.floor)
-        cursor->decoder.floor = time;
+    if (time > cursor->buffers->decoder.floor)
+        cursor->buffers->decoder.floor = time;
     *record = (struct ct_record){.type = type,
                                  .kind = kind,
-                                 .time = cursor->decoder.floor,
-                                 .words = cursor->words.at,
+                                 .time = cursor->buffers->decoder.floor,
+                                 .words = cursor->buffers->words.at,
                                  .word_count = CT_WORD_COUNT,
                                  .text = ""};
     return true;
@@ -166,7 +258,7 @@ static const struct ct_poll_run *find_open_run(const struct ct_journal_cursor *c
     for (ptrdiff_t i = 0; i < hmlen(cursor->journal->polls); i++) {
         const struct ct_polls_place *run = &cursor->journal->polls[i].value;
         if (cursor->journal->polls[i].key == cursor->stream && (uint64_t)run->chunk + 1 == cursor->next_chunk &&
-            run->offset == arrlenu(cursor->bytes))
+            run->offset == cursor->chunk_size)
             return &run->polls;
     }
     return NULL;
@@ -180,21 +272,24 @@ static bool close_polls(struct ct_journal_cursor *cursor, struct ct_record *reco
         return false;
     if (cursor->tallies_made < CT_MAX_POLLS - 1 && run->further[cursor->tallies_made].count != 0) {
         struct ct_poll_tally tally = run->further[cursor->tallies_made++];
-        cursor->words = (struct ct_words){{cursor->tallies_made, tally.count, tally.ticks}};
+        cursor->buffers->words = (struct ct_words){{cursor->tallies_made, tally.count, tally.ticks}};
         return make_record(cursor, CT_RECORD_DETAIL, CT_DETAIL_TALLY, 0, record);
     }
     cursor->open_run = NULL;
-    cursor->words = (struct ct_words){{run->first.count, run->first.ticks}};
+    cursor->buffers->words = (struct ct_words){{run->first.count, run->first.ticks}};
     return make_record(cursor, CT_RECORD_LEAVE, CT_DETAIL_POLLS, run->first.end, record);
 }
 
 static bool next_after_chunk(struct ct_journal_cursor *cursor, struct ct_record *record)
 {
+    while (read_on(cursor))
+        if (ct_decoder_next(&cursor->buffers->decoder, record))
+            return true;
     while (!cursor->finished) {
         if (is_at(cursor, CT_BLOCK_RESUME))
             resume(cursor);
         bool more = cursor->place != cursor->end;
-        bool damaged = cursor->chunk_is_damaged || cursor->decoder.malformed;
+        bool damaged = cursor->chunk_is_damaged || cursor->buffers->decoder.malformed;
         bool hole = more && (!cursor->chunk_is_whole || cursor->place->block.chunk != cursor->next_chunk);
         /* A running process fills such a hole soon. Up to it, the stream is a true picture of one moment. */
         const struct ct_journal_info *info = &cursor->journal->info;
@@ -209,7 +304,7 @@ static bool next_after_chunk(struct ct_journal_cursor *cursor, struct ct_record 
             return make_record(cursor, CT_RECORD_GAP, 0, 0, record);
         if (!more)
             cursor->open_run = find_open_run(cursor);
-        else if (ct_decoder_next(&cursor->decoder, record))
+        else if (ct_decoder_next(&cursor->buffers->decoder, record))
             return true;
     }
     return close_polls(cursor, record);
@@ -217,7 +312,41 @@ static bool next_after_chunk(struct ct_journal_cursor *cursor, struct ct_record 
 
 bool ct_journal_cursor_next(struct ct_journal_cursor *cursor, struct ct_record *record)
 {
-    return CT_LIKELY(ct_decoder_next(&cursor->decoder, record)) || next_after_chunk(cursor, record);
+    return CT_LIKELY(ct_decoder_next(&cursor->buffers->decoder, record)) || next_after_chunk(cursor, record);
+}
+
+void ct_journal_cursor_park(struct ct_journal_cursor *cursor, const struct ct_record *current, size_t most_bytes)
+{
+    cursor->window = (uint32_t)MIN(MAX(most_bytes, (size_t)4 * CT_DECODER_MARGIN), CT_CHUNK_CAPACITY);
+    cursor->parked = ct_decoder_pack(&cursor->buffers->decoder, current);
+    size_t unread = (size_t)(cursor->buffers->decoder.end - cursor->buffers->decoder.next);
+    size_t used = arrlenu(cursor->bytes) - unread;
+    cursor->unread = (uint32_t)MIN(unread, cursor->window);
+    if (arrcap(cursor->bytes) > cursor->window) {
+        uint8_t *kept = NULL;
+        arrsetcap(kept, MAX(cursor->unread, 1));
+        arrsetlen(kept, cursor->unread);
+        memcpy(kept, cursor->bytes + used, cursor->unread);
+        arrfree(cursor->bytes);
+        cursor->bytes = kept;
+        cursor->offset += (uint32_t)used;
+    }
+    free_buffers(cursor->buffers);
+    cursor->buffers = NULL;
+}
+
+void ct_journal_cursor_wake(struct ct_journal_cursor *cursor, struct ct_record *current)
+{
+    struct buffers *buffers = cursor->buffers = new_buffers();
+    ct_decoder_unpack(cursor->parked, &buffers->decoder, current);
+    if (current->text_length > 0)
+        current->text = memcpy(arraddnptr(buffers->text, current->text_length), current->text, current->text_length);
+    else
+        current->text = "";
+    free(cursor->parked);
+    cursor->parked = NULL;
+    if (cursor->bytes != NULL)
+        decode_from(cursor, cursor->offset + arrlenu(cursor->bytes) - cursor->unread);
 }
 
 uint64_t ct_journal_stream_end(const struct ct_journal *journal, uint32_t stream)
@@ -229,7 +358,7 @@ uint64_t ct_journal_stream_end(const struct ct_journal *journal, uint32_t stream
     cursor->next_chunk = cursor->place != cursor->end ? cursor->place->block.chunk : 0;
     for (struct ct_record record; ct_journal_cursor_next(cursor, &record);)
         continue;
-    uint64_t end = cursor->decoder.floor;
+    uint64_t end = cursor->buffers->decoder.floor;
     ct_journal_cursor_close(cursor);
     return end;
 }

@@ -61,3 +61,8 @@ const struct ct_journal_info *ct_journal_info(const struct ct_journal *journal);
 struct ct_journal_cursor *ct_journal_cursor_open(const struct ct_journal *journal, uint32_t stream);
 bool ct_journal_cursor_next(struct ct_journal_cursor *cursor, struct ct_record *record);
 void ct_journal_cursor_close(struct ct_journal_cursor *cursor);
+
+/* A parked cursor keeps only its slots in use, and about `most_bytes` of the records ahead. `current` is the record
+ * that it gave last. That holds again once the cursor has been woken. */
+void ct_journal_cursor_park(struct ct_journal_cursor *cursor, const struct ct_record *current, size_t most_bytes);
+void ct_journal_cursor_wake(struct ct_journal_cursor *cursor, struct ct_record *current);

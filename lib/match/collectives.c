@@ -1,30 +1,30 @@
-/* Joins the members of each collective by its communicator and sequence number. */
-#include <stb/stb_ds.h>
-#include <stdlib.h>
+/* An instance is one collective as all its members call it. Its communicator and sequence number name it. */
+#include "lib/match/collectives.h"
 
-#include "lib/match/matcher.h"
+#include "lib/match/edges.h"
 #include "lib/model/rules.h"
 
-struct ct_instance {
-    struct ct_instance *older, *newer; /* on its communicator */
-    const struct ct_comm *comm;
+struct instance {
     struct ct_key key;
-    uint32_t missing; /* members that are still being read, and have not ended it */
-    bool is_doubtful, is_unplaced;
-    struct ct_endpoint members[];
+    struct ct_pending *members; /* a list */
+    uint32_t missing;           /* members that can still come, or have come and are not final */
 };
 
-/* Whether the members can have been in one collective. */
-static bool is_plausible(const struct ct_instance *instance)
+static struct ct_key key_of(const struct ct_operation *operation)
 {
-    const struct ct_endpoint *last_in = NULL, *first_out = NULL;
-    for (const struct ct_endpoint *endpoint = instance->members; endpoint < instance->members + instance->comm->size;
-         endpoint++) {
-        if (endpoint->location == NULL)
-            continue;
-        if (last_in != NULL && endpoint->operation.op != last_in->operation.op)
+    return (struct ct_key){ct_word_pair(operation->comm->index, operation->round), operation->sequence};
+}
+
+/* After records were lost, equal numbers no longer prove that members were in one collective. They cannot have been if
+ * their operations differ, or if one that needs everyone left before the last came. */
+static bool is_plausible(const struct instance *instance)
+{
+    const struct ct_endpoint *last_in = &instance->members->endpoint, *first_out = NULL;
+    for (const struct ct_pending *member = instance->members; member != NULL; member = member->next) {
+        const struct ct_endpoint *endpoint = &member->endpoint;
+        if (endpoint->operation.op != last_in->operation.op)
             return false;
-        if (last_in == NULL || endpoint->begin > last_in->begin)
+        if (endpoint->begin > last_in->begin)
             last_in = endpoint;
         if (endpoint->ended && ct_rule_need(&endpoint->operation) == CT_NEED_EVERYONE &&
             (first_out == NULL || endpoint->end < first_out->end))
@@ -33,102 +33,92 @@ static bool is_plausible(const struct ct_instance *instance)
     return first_out == NULL || !ct_endpoint_precedes(first_out, last_in);
 }
 
-static void deliver(struct ct_matcher *matcher, struct ct_instance *instance)
+static void deliver_members(struct ct_shard *shard, const struct instance *instance, bool is_doubtful)
 {
-    const struct ct_comm *comm = instance->comm;
-    bool is_doubtful = instance->is_doubtful && !instance->is_unplaced;
-    bool is_refused = is_doubtful && !is_plausible(instance);
-    bool counts_as_doubtful = is_doubtful && !is_refused;
-    for (uint32_t i = 0; i < comm->size; i++) {
-        if (instance->members[i].location == NULL)
-            continue;
-        struct ct_match_process *process = &matcher->processes[comm->members[i].process->index];
-        process->waiting--;
-        process->refused += is_refused;
-        process->doubtful += counts_as_doubtful;
-        counts_as_doubtful = false;
-        if (instance->is_unplaced)
-            ct_matcher_orphan(matcher, &instance->members[i]);
+    static const struct ct_endpoint absent;
+    const struct ct_match_handlers *handlers = shard->matcher->handlers;
+    const struct ct_comm *comm = instance->members->endpoint.operation.comm;
+    struct ct_match_thread *thread = shard->thread;
+    arrsetlen(thread->members, comm->size);
+    for (uint32_t i = 0; i < comm->size; i++)
+        thread->members[i] = &absent;
+    const struct ct_pending *first = instance->members;
+    for (const struct ct_pending *member = instance->members; member != NULL; member = member->next) {
+        thread->members[member->endpoint.operation.self] = &member->endpoint;
+        first = member->endpoint.operation.self < first->endpoint.operation.self ? member : first;
     }
-    if (!is_refused && !instance->is_unplaced)
-        matcher->handlers.collective(matcher->handlers.context, comm, instance->members);
-
-    struct ct_match_comm *state = &matcher->comms[comm->index];
-    *(instance->older != NULL ? &instance->older->newer : &state->oldest) = instance->newer;
-    *(instance->newer != NULL ? &instance->newer->older : &state->newest) = instance->older;
-    ct_map_take(&matcher->instances, instance->key);
-    matcher->waiting -= comm->size;
-    free(instance);
+    if (is_doubtful)
+        ct_shard_process(shard, first)->doubtful++;
+    if (handlers->collective != NULL)
+        handlers->collective(thread->part, comm, thread->members);
+    if (handlers->edge != NULL)
+        ct_edges_of_collective(comm, thread->members, &thread->edges);
 }
 
-static struct ct_instance *add_instance(struct ct_matcher *matcher, const struct ct_comm *comm, struct ct_key key)
+static void deliver(struct ct_shard *shard, struct instance *instance)
 {
-    struct ct_match_comm *state = &matcher->comms[comm->index];
-    struct ct_instance *instance = ct_memory_allocate(1, sizeof(*instance) + comm->size * sizeof(struct ct_endpoint));
-    *instance = (struct ct_instance){.older = state->newest, .comm = comm, .key = key, .missing = state->reading};
-    *(state->newest != NULL ? &state->newest->newer : &state->oldest) = instance;
-    state->newest = instance;
-    *ct_map_place(&matcher->instances, key) = instance;
-    matcher->waiting += comm->size;
-    return instance;
+    const struct ct_trace *trace = shard->matcher->trace;
+    bool is_doubtful = false, is_unplaced = false;
+    for (const struct ct_pending *member = instance->members;
+         (shard->has_doubt || trace->has_dropped) && member != NULL; member = member->next) {
+        is_doubtful |= member->endpoint.operation.is_doubtful;
+        is_unplaced |= ct_dropped_hides_place(trace, member->endpoint.location, &member->endpoint.operation);
+    }
+    bool is_refused = is_doubtful && !is_unplaced && !is_plausible(instance);
+    if (!is_refused && !is_unplaced)
+        deliver_members(shard, instance, is_doubtful);
+
+    for (struct ct_pending *member = instance->members, *next; member != NULL; member = next) {
+        next = member->next;
+        if (is_refused)
+            ct_shard_process(shard, member)->refused++;
+        if (is_refused || is_unplaced)
+            ct_shard_orphan(shard, &member->endpoint);
+        ct_shard_release(shard, member);
+    }
+    ct_slabs_give(&shard->instance_slabs, instance);
 }
 
-void ct_collectives_take(struct ct_matcher *matcher, struct ct_match_process *process, const struct ct_event *event,
-                         const struct ct_operation *operation)
+void ct_collectives_add(struct ct_shard *shard, struct ct_pending *pending)
 {
-    struct ct_key key = {ct_word_pair(operation->comm->index, operation->round), operation->sequence};
-    struct ct_instance *instance = ct_map_get(&matcher->instances, key);
-    bool begins = operation->phase == CT_PHASE_WHOLE || operation->phase == CT_PHASE_POST;
-    if (instance == NULL && !begins)
+    const struct ct_operation *operation = &pending->endpoint.operation;
+    void **place = ct_map_place(&shard->instances, key_of(operation));
+    struct instance *instance = *place;
+    if (instance == NULL) {
+        const struct ct_matcher *matcher = shard->matcher;
+        uint32_t comm = operation->comm->index;
+        instance = *place = ct_slabs_take(&shard->instance_slabs, sizeof *instance);
+        *instance = (struct instance){key_of(operation), NULL,
+                                      matcher->trace->comm_states[comm].joined_count - matcher->gone_members[comm]};
+    }
+    pending->is_wildcard = false;
+    pending->home = instance;
+    pending->next = instance->members;
+    instance->members = pending;
+}
+
+static bool are_final(const struct instance *instance)
+{
+    for (const struct ct_pending *member = instance->members; member != NULL; member = member->next)
+        if (!member->endpoint.is_final)
+            return false;
+    return true;
+}
+
+void ct_collectives_settle(struct ct_shard *shard, struct ct_pending *pending)
+{
+    /* A damaged journal may bring one member twice, so the count alone does not prove that all are final. */
+    struct instance *instance = pending->home;
+    if (--instance->missing > 0 || !are_final(instance))
         return;
-    if (instance == NULL)
-        instance = add_instance(matcher, operation->comm, key);
-
-    struct ct_endpoint *endpoint = &instance->members[operation->self];
-    if (begins != (endpoint->location == NULL) || endpoint->ended)
-        return;
-    if (begins) {
-        ct_endpoint_begin(event, operation, endpoint);
-        endpoint->operation.is_doubtful |= matcher->gave_up;
-        instance->is_doubtful |= endpoint->operation.is_doubtful;
-        matcher->has_doubt |= endpoint->operation.is_doubtful;
-        instance->is_unplaced |= ct_dropped_hides_place(matcher->trace, event->location, operation);
-        process->waiting++;
-    } else {
-        ct_endpoint_end(event, operation, endpoint);
-    }
-    if (endpoint->ended && --instance->missing == 0)
-        deliver(matcher, instance);
+    ct_map_take(&shard->instances, instance->key);
+    deliver(shard, instance);
 }
 
-void ct_collectives_finish(struct ct_matcher *matcher, const struct ct_recording *recording)
+void ct_collectives_flush(struct ct_shard *shard)
 {
-    /* A process may define one place several times. */
-    struct ct_map seen = {0};
-    for (ptrdiff_t i = 0; i < arrlen(recording->objects); i++) {
-        struct ct_binding *object = &recording->objects[i];
-        if (object->comm == NULL)
-            continue;
-        void **place = ct_map_place(&seen, (struct ct_key){object->comm->index, (uint64_t)object->self});
-        if (*place != NULL)
-            continue;
-        *place = object;
-        struct ct_match_comm *state = &matcher->comms[object->comm->index];
-        state->reading--;
-        for (struct ct_instance *instance = state->oldest, *newer; instance != NULL; instance = newer) {
-            newer = instance->newer;
-            if (!instance->members[object->self].ended && --instance->missing == 0)
-                deliver(matcher, instance);
-        }
-    }
-    ct_map_free(&seen);
-}
-
-void ct_collectives_flush(struct ct_matcher *matcher)
-{
-    for (size_t i = 0; i < matcher->trace->info.comm_count; i++)
-        for (struct ct_instance *instance = matcher->comms[i].oldest, *newer; instance != NULL; instance = newer) {
-            newer = instance->newer;
-            deliver(matcher, instance);
-        }
+    for (size_t i = 0; i < shard->instances.capacity; i++)
+        if (shard->instances.entries[i].value != NULL)
+            deliver(shard, shard->instances.entries[i].value);
+    ct_map_free(&shard->instances);
 }

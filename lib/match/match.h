@@ -1,36 +1,54 @@
-/* Reads all processes side by side, and joins each send to its receive and the members of each collective. */
+/* One pass over a trace: reads all processes side by side, joins each send to its receive and the members of each
+ * collective, and finds who waited for whom. The trace's team shares the work. pass.c tells how.
+ *
+ * What is matched with what does not depend on the team. Which thread or task is told of it does, and so does the
+ * order, so handlers must add things up in a way that does not care. Only edges come in a fixed order. */
 #pragma once
 
-#include "lib/model/event.h"
+#include "lib/match/endpoint.h"
 
-/* One rank's part in a message or collective. For stream operations the times are those of the GPU event. */
-struct ct_endpoint {
-    const struct ct_location *location; /* where it ended, else where it began; NULL for a member that never came */
-    struct ct_operation operation;      /* its last phase */
-    int64_t begin;                      /* when it could first proceed: begin of the posting call, or of the kernel */
-    int64_t wait_begin, end;            /* the call or kernel in which it ended; both are `begin` if none did */
-    const struct ct_region *wait_region;
-    const struct ct_region *range; /* innermost NVTX range there, or NULL */
-    uint64_t wait_id;              /* the id of that call, or of the kernel's cause: one wait may end several */
-    uint64_t wait_site;            /* the site of that call or cause */
-    uint32_t flags;                /* enum ct_event_flag of that event */
-    bool ended;
-};
-
-/* Any of them may be NULL. Their arguments hold only during the call. */
+/* Any of the functions may be NULL. Their arguments hold only during the call. */
 struct ct_match_handlers {
     void *context;
-    /* Every event, before any match that it completes; roughly in order of time across processes. */
-    void (*event)(void *context, const struct ct_event *event);
-    /* One endpoint is NULL for what is left unpaired at the end. */
-    void (*message)(void *context, const struct ct_endpoint *send, const struct ct_endpoint *receive);
-    /* `members` follows comm->members. Called when all that have a journal have ended it, or else at the end.
-     * One with a doubtful member is left out, and reported as a warning, if its members cannot belong together. */
-    void (*collective)(void *context, const struct ct_comm *comm, const struct ct_endpoint *members);
-    /* Instead of those two, for an endpoint whose partners COMMTRACE_KEEP dropped or made unknowable. It is no fault.
-     * Only the endpoint's begin need be there. */
-    void (*orphan)(void *context, const struct ct_endpoint *endpoint);
+    /* One for each thread of the team, which the next four functions get in the place of `context`. If it is NULL, the
+     * pass uses a single thread in each task. */
+    void *const *parts;
+
+    /* Every event, before any match that it completes. The events of one process come in order, on one thread at a
+     * time. The answer becomes the `is_selected` of the event's endpoints and edges. */
+    bool (*event)(void *part, const struct ct_event *event);
+    /* One endpoint is NULL for what is left unpaired. */
+    void (*message)(void *part, const struct ct_endpoint *send, const struct ct_endpoint *receive);
+    /* `members` follows comm->members, and none of them is NULL. */
+    void (*collective)(void *part, const struct ct_comm *comm, const struct ct_endpoint *const *members);
+    /* Instead of those two, for an endpoint whose partners were dropped or cannot be told. That is no fault of the job.
+     */
+    void (*orphan)(void *part, const struct ct_endpoint *endpoint);
+
+    /* In the leading task, on one thread at a time while others run the functions above: the edges in order of their
+     * end. Of a call that waited for several partners, only the longest wait is given. */
+    void (*edge)(void *context, const struct ct_edge *edge);
+    /* From time to time in every task, while no other handler runs. */
+    void (*pause)(void *context);
 };
 
-/* Memory grows only with the operations that are open at once. */
-void ct_trace_match(struct ct_trace *trace, const char *phase, const struct ct_match_handlers *handlers);
+struct ct_match_options {
+    const char *phase; /* for reports of progress */
+    /* Keep every edge to the end. See the result of ct_trace_match. */
+    bool holds_edges;
+    /* Give the collectives of each communicator to one thread at a time, in one task. That spreads the work less well.
+     */
+    bool by_communicator;
+
+    /* For a pass before the clocks are fitted, which adds no warnings about the pairing. */
+    bool is_unaligned;
+    const int64_t *host_offsets; /* or NULL: roughly what to add to each host's times, to read the hosts in step */
+    uint64_t event_limit;        /* if not 0, each process is read only until so many of its events are selected */
+};
+
+/* Memory grows with the operations that are open at once, and with the edges that an open one could still precede. But
+ * some stay open for the whole run, as when a rank idles in a barrier. So once very many edges are held, the pass bets
+ * that the oldest open operations lead to no earlier edge. It returns false if it lost that bet, and then the edges
+ * were not in order: start afresh with `holds_edges`. */
+bool ct_trace_match(struct ct_trace *trace, const struct ct_match_options *options,
+                    const struct ct_match_handlers *handlers);

@@ -9,5 +9,6 @@ ct_cc_library(
     deps = [
         "//lib/base:containers",
         "//lib/journal:reader",
+        "//lib/team",
     ],
 )

@@ -195,14 +195,13 @@ struct ct_resolver *ct_resolver_open(struct ct_trace *trace, const struct ct_pro
 const struct ct_event *ct_resolver_next(struct ct_resolver *resolver); /* NULL at the end */
 void ct_resolver_close(struct ct_resolver *resolver);
 
-/* How many cores this process may use. */
-unsigned ct_trace_core_count(void);
+/* No event that is still to come begins before this time, but for ranges, and for GPU work whose record is overdue. */
+int64_t ct_resolver_earliest(const struct ct_resolver *resolver);
 
-/* Calls `read` once for each process, on up to `thread_count` threads (0: one per core), and reports progress under
- * the name `phase`. `worker` numbers the thread from 0. Stops at the first failure. */
-typedef bool ct_process_fn(void *context, unsigned worker, const struct ct_process *process, struct ct_error *error);
-bool ct_trace_each_process(struct ct_trace *trace, const char *phase, unsigned thread_count, ct_process_fn *read,
-                           void *context, struct ct_error *error);
+/* A resolver needs some 100 KiB for each thread while it is read. Parked, it keeps only what is open. The last event is
+ * then gone, and the resolver must be woken before it is read again. */
+void ct_resolver_park(struct ct_resolver *resolver);
+void ct_resolver_wake(struct ct_resolver *resolver);
 
 /* What COMMTRACE_KEEP summed up of the calls and GPU work that it dropped. Add these to the events for exact totals. */
 struct ct_total {

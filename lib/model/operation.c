@@ -1,6 +1,11 @@
 /* Works out an operation's peer and sizes from its arguments. */
 #include "lib/model/operation.h"
 
+static bool has_root(enum ct_op op)
+{
+    return op == CT_OP_BROADCAST || op == CT_OP_GATHER || op == CT_OP_SCATTER || op == CT_OP_REDUCE;
+}
+
 /* How many members an operation's data can come from or go to, with and without its own. */
 struct reach {
     uint64_t all, others;
@@ -46,7 +51,7 @@ static void measure_collective(uint64_t size, uint64_t extra, struct ct_operatio
         operation->bytes = send > recv ? send : recv;
         operation->sent = send;
         operation->received = recv;
-    } else if (ct_op_has_root(op)) {
+    } else if (has_root(op)) {
         bool root_gathers = op == CT_OP_GATHER && operation->peer == operation->self;
         bool leaf_takes = op == CT_OP_SCATTER && operation->peer != operation->self;
         measure_rooted(!sends || (receives && (root_gathers || leaf_takes)) ? recv : send, reach, operation);
@@ -66,7 +71,7 @@ void ct_operation_describe(const struct ct_args *args, struct ct_operation *oper
 {
     enum ct_op_class op_class = ct_op_class(operation->op);
     bool has_peer = op_class == CT_CLASS_POINT || op_class == CT_CLASS_RMA || op_class == CT_CLASS_RMA_SYNC ||
-                    ct_op_has_root(operation->op);
+                    has_root(operation->op);
     operation->flags |= args->flags;
     operation->peer = has_peer ? ct_operation_position(operation, args->peer) : CT_PEER_NONE;
     operation->tag = args->tag;

@@ -3,23 +3,16 @@
 
 #include <string.h>
 
-enum flow {
-    NO_FIXED_FLOW,
-    FROM_ROOT,
-    TO_ROOT,
-    AMONG_ALL,
-};
-
 static const struct collective {
-    enum flow flow;
+    enum ct_flow flow;
     bool has_one_size;       /* all members pass the same */
     bool receives_from_each; /* a block of a size that the receiver states */
 } collectives[] = {
-    [CT_OP_BROADCAST] = {FROM_ROOT, true, false},  [CT_OP_SCATTER] = {FROM_ROOT, true, false},
-    [CT_OP_GATHER] = {TO_ROOT, true, false},       [CT_OP_REDUCE] = {TO_ROOT, true, false},
-    [CT_OP_ALL_GATHER] = {AMONG_ALL, true, true},  [CT_OP_ALL_TO_ALL] = {AMONG_ALL, true, true},
-    [CT_OP_ALL_REDUCE] = {AMONG_ALL, true, false}, [CT_OP_REDUCE_SCATTER] = {AMONG_ALL, true, false},
-    [CT_OP_SCAN] = {NO_FIXED_FLOW, true, false},   [CT_OP_EXSCAN] = {NO_FIXED_FLOW, true, false},
+    [CT_OP_BROADCAST] = {CT_FLOW_FROM_ROOT, true, false},  [CT_OP_SCATTER] = {CT_FLOW_FROM_ROOT, true, false},
+    [CT_OP_GATHER] = {CT_FLOW_TO_ROOT, true, false},       [CT_OP_REDUCE] = {CT_FLOW_TO_ROOT, true, false},
+    [CT_OP_ALL_GATHER] = {CT_FLOW_AMONG_ALL, true, true},  [CT_OP_ALL_TO_ALL] = {CT_FLOW_AMONG_ALL, true, true},
+    [CT_OP_ALL_REDUCE] = {CT_FLOW_AMONG_ALL, true, false}, [CT_OP_REDUCE_SCATTER] = {CT_FLOW_AMONG_ALL, true, false},
+    [CT_OP_SCAN] = {CT_FLOW_OTHER, true, false},           [CT_OP_EXSCAN] = {CT_FLOW_OTHER, true, false},
 };
 
 /* A journal gives these functions the same operation as others that behave differently. */
@@ -40,19 +33,25 @@ static struct collective rule_of(const struct ct_operation *operation)
     return is_regular ? collectives[operation->op] : (struct collective){0};
 }
 
+enum ct_flow ct_rule_flow(enum ct_op op)
+{
+    return (size_t)op < CT_LENGTH(collectives) ? collectives[op].flow : CT_FLOW_OTHER;
+}
+
 enum ct_need ct_rule_need(const struct ct_operation *operation)
 {
     if (operation->comm == NULL)
         return CT_NEED_UNKNOWN;
     if (operation->op == CT_OP_BARRIER)
         return operation->comm->flags & CT_OBJECT_INTER ? CT_NEED_UNKNOWN : CT_NEED_EVERYONE;
-    if (operation->bytes == 0 || (size_t)operation->op >= CT_LENGTH(collectives))
+    if (operation->bytes == 0)
         return CT_NEED_UNKNOWN;
-    if (collectives[operation->op].flow == FROM_ROOT)
+    if (ct_rule_flow(operation->op) == CT_FLOW_FROM_ROOT)
         return (uint32_t)operation->peer < operation->comm->size ? CT_NEED_ROOT : CT_NEED_UNKNOWN;
-    enum flow flow = rule_of(operation).flow;
-    return flow == AMONG_ALL || (flow == TO_ROOT && operation->peer == operation->self) ? CT_NEED_EVERYONE
-                                                                                        : CT_NEED_UNKNOWN;
+    enum ct_flow flow = rule_of(operation).flow;
+    return flow == CT_FLOW_AMONG_ALL || (flow == CT_FLOW_TO_ROOT && operation->peer == operation->self)
+               ? CT_NEED_EVERYONE
+               : CT_NEED_UNKNOWN;
 }
 
 /* NCCL and NVSHMEM care for the type only where they compute with it. */

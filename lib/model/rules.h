@@ -4,6 +4,16 @@
 
 #include "lib/model/event.h"
 
+/* Which way the data of a collective goes. */
+enum ct_flow {
+    CT_FLOW_OTHER,
+    CT_FLOW_FROM_ROOT,
+    CT_FLOW_TO_ROOT,
+    CT_FLOW_AMONG_ALL,
+};
+
+enum ct_flow ct_rule_flow(enum ct_op op);
+
 /* Who must have begun a collective before this member can end it, whatever algorithm the library chooses. */
 enum ct_need {
     CT_NEED_UNKNOWN, /* the library may let it leave at once, or keep it until all have come */

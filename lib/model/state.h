@@ -125,6 +125,7 @@ struct ct_comm_state {
 struct ct_trace {
     struct ct_trace_info info;
     struct ct_trace_options options;
+    struct ct_team team;
     struct ct_recording *recordings; /* an stb_ds array, beside info.processes */
     struct ct_host *hosts;           /* an stb_ds array */
     struct ct_host_clock *clocks;
@@ -155,6 +156,8 @@ const char *ct_trace_intern(struct ct_trace *trace, const char *text, size_t len
 const struct ct_region *ct_trace_region(struct ct_trace *trace, const struct ct_region *wanted, size_t name_length);
 const struct ct_location *ct_trace_location(struct ct_trace *trace, struct ct_recording *recording,
                                             const struct ct_location *wanted);
+/* This task's copy of a location that another task has found, with the same index. */
+const struct ct_location *ct_trace_adopt_location(struct ct_trace *trace, const struct ct_location *found);
 
 /* warnings.c. These take the lock. A process's warning counts once, with the largest numbers that were given for it. */
 void ct_trace_add_warning(struct ct_trace *trace, struct ct_recording *recording, struct ct_warning_count warning);

@@ -59,8 +59,8 @@ const struct ct_region *ct_trace_region(struct ct_trace *trace, const struct ct_
     return region;
 }
 
-const struct ct_location *ct_trace_location(struct ct_trace *trace, struct ct_recording *recording,
-                                            const struct ct_location *wanted)
+static const struct ct_location *find_location(struct ct_trace *trace, struct ct_recording *recording,
+                                               const struct ct_location *wanted, bool keeps_index)
 {
     struct ct_key key = ct_key_of(wanted->name, strlen(wanted->name), wanted->kind);
     key.high ^= ct_word_pair(wanted->device, wanted->context);
@@ -71,10 +71,38 @@ const struct ct_location *ct_trace_location(struct ct_trace *trace, struct ct_re
     if (location == NULL && recording->locations.count < CT_MAX_LOCATIONS) {
         location = ct_map_obtain(&recording->locations, key, sizeof(*location));
         *location = *wanted;
-        location->index = (uint32_t)recording->locations.count - 1;
+        location->index = keeps_index ? wanted->index : (uint32_t)recording->locations.count - 1;
         location->process = recording->process;
         location->name = ct_trace_intern(trace, wanted->name, strlen(wanted->name));
     }
     pthread_mutex_unlock(&trace->lock);
     return location;
+}
+
+const struct ct_location *ct_trace_location(struct ct_trace *trace, struct ct_recording *recording,
+                                            const struct ct_location *wanted)
+{
+    return find_location(trace, recording, wanted, false);
+}
+
+const struct ct_location *ct_trace_adopt_location(struct ct_trace *trace, const struct ct_location *found)
+{
+    return find_location(trace, &trace->recordings[found->process->index], found, true);
+}
+
+const struct ct_trace_info *ct_trace_info(const struct ct_trace *trace)
+{
+    return &trace->info;
+}
+
+struct ct_team *ct_trace_team(struct ct_trace *trace)
+{
+    return &trace->team;
+}
+
+void ct_trace_progress(const struct ct_trace *trace, const char *phase, double share)
+{
+    if (trace->options.progress != NULL && trace->team.task == 0)
+        trace->options.progress(phase, (uint64_t)((share < 1 ? share : 1) * (double)trace->journal_bytes),
+                                trace->journal_bytes);
 }

@@ -12,6 +12,7 @@
 #include "lib/format/process.h"
 #include "lib/format/records.h"
 #include "lib/format/vocabulary.h"
+#include "lib/team/team.h"
 
 struct ct_host {
     uint32_t index;
@@ -58,7 +59,8 @@ struct ct_process {
     int64_t kept_from;
     /* A bit per enum ct_library whose communication is not all here (filter, pause, damage, loss), so that sequence
      * numbers and the pairing of messages cannot be trusted. */
-    uint32_t incomplete;
+    _Atomic uint32_t incomplete;
+    unsigned task; /* of the team, which alone can read its events */
     bool has_gpu_times;
     uint64_t journal_bytes;
 };
@@ -114,8 +116,9 @@ struct ct_trace_info {
 typedef void ct_progress_fn(const char *phase, uint64_t done, uint64_t total);
 
 struct ct_trace_options {
-    ct_progress_fn *progress; /* or NULL */
-    bool skip_clock_fit;      /* align hosts by their wall clocks only, and save a pass over the events */
+    ct_progress_fn *progress;     /* or NULL */
+    unsigned thread_count;        /* 0: one for each core */
+    const struct ct_tasks *tasks; /* NULL, unless the reader is one task of several */
 };
 
 struct ct_trace;
@@ -125,6 +128,10 @@ bool ct_trace_open(const char *const *paths, size_t path_count, const struct ct_
                    struct ct_trace **trace, struct ct_error *error);
 void ct_trace_close(struct ct_trace *trace);
 const struct ct_trace_info *ct_trace_info(const struct ct_trace *trace);
+struct ct_team *ct_trace_team(struct ct_trace *trace);
+
+/* Reports that so much of a phase is done, from 0 to 1. Any thread may, but only one at a time. */
+void ct_trace_progress(const struct ct_trace *trace, const char *phase, double share);
 
 /* Ask after reading the events: resolvers add what they find and correct, once however often a process is read. */
 const struct ct_warning *ct_trace_warnings(struct ct_trace *trace, size_t *count);

@@ -68,7 +68,7 @@ void ct_otf2_size_definitions(OTF2_Archive *archive, size_t longest_list)
     OTF2_Archive_SetDefChunkSize(archive, is_primary ? size : OTF2_UNDEFINED_UINT64);
 }
 
-OTF2_Archive *ct_otf2_open(const char *folder, const struct ct_otf2_team *team)
+OTF2_Archive *ct_otf2_open(const char *folder, void (*attach)(OTF2_Archive *archive))
 {
     static const OTF2_FlushCallbacks flushing = {.otf2_pre_flush = always_flush};
     static const OTF2_MemoryCallbacks memory = {.otf2_allocate = lend_chunk, .otf2_free_all = take_chunk};
@@ -79,8 +79,8 @@ OTF2_Archive *ct_otf2_open(const char *folder, const struct ct_otf2_team *team)
     OTF2_Archive_SetFlushCallbacks(archive, &flushing, NULL);
     OTF2_Archive_SetMemoryCallbacks(archive, &memory, NULL);
     OTF2_Pthread_Archive_SetLockingCallbacks(archive, NULL);
-    if (team)
-        team->attach(archive);
+    if (attach)
+        attach(archive);
     else
         OTF2_Archive_SetSerialCollectiveCallbacks(archive);
     OTF2_Archive_SetCreator(archive, CREATOR CT_VERSION);

@@ -9,7 +9,7 @@
  * write. So no code is ever checked: the first error calls `give_up`, which must end the process. */
 void ct_otf2_on_error(void (*give_up)(void *context, const char *cause), void *context);
 
-OTF2_Archive *ct_otf2_open(const char *folder, const struct ct_otf2_team *team);
+OTF2_Archive *ct_otf2_open(const char *folder, void (*attach)(OTF2_Archive *archive));
 
 /* A definition must fit in one chunk, so this comes before the first. `longest_list` counts the entries of the largest
  * group or mapping table. A collective step, in which the value of task 0 holds. */

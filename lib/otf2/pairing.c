@@ -3,17 +3,18 @@
 #include <stb/stb_ds.h>
 #include <stdlib.h>
 
+#include "lib/base/memory.h"
 #include "lib/match/match.h"
 
 struct finding {
     uint64_t id;
     int64_t verdict;
+    uint32_t process;
 };
 
+/* While the pass runs, each thread has one of its own. */
 struct ct_otf2_pairing {
-    struct finding **by_process; /* stb_ds arrays, sorted */
-    /* After a gap the matcher passes over collectives that cannot belong together, so those that do are listed. */
-    bool lists_joined;
+    struct finding *findings; /* an stb_ds array; afterwards sorted */
 };
 
 static bool has_untimed_member(const struct ct_comm *comm)
@@ -52,8 +53,7 @@ static void add_finding(struct ct_otf2_pairing *pairing, const struct ct_endpoin
 {
     if (!endpoint || !endpoint->location)
         return;
-    arrput(pairing->by_process[endpoint->location->process->index],
-           ((struct finding){endpoint->operation.id, verdict}));
+    arrput(pairing->findings, ((struct finding){endpoint->operation.id, verdict, endpoint->id.process}));
 }
 
 static bool has_ended(const struct ct_endpoint *endpoint)
@@ -80,68 +80,83 @@ static void judge_orphan(void *context, const struct ct_endpoint *endpoint)
     add_finding(context, endpoint, CT_OTF2_UNPAIRED);
 }
 
-static void judge_collective(void *context, const struct ct_comm *comm, const struct ct_endpoint *members)
+static void judge_collective(void *context, const struct ct_comm *comm, const struct ct_endpoint *const *members)
 {
     bool joined = true;
     const struct ct_endpoint *first = NULL;
     for (uint32_t i = 0; i < comm->size; i++) {
         if (!comm->members[i].process)
             continue;
-        first = first ? first : &members[i];
-        joined &= has_ended(&members[i]) && members[i].operation.op == first->operation.op;
+        first = first ? first : members[i];
+        joined &= has_ended(members[i]) && members[i]->operation.op == first->operation.op;
     }
-    struct ct_otf2_pairing *pairing = context;
-    for (uint32_t i = 0; joined == pairing->lists_joined && i < comm->size; i++)
-        add_finding(pairing, &members[i], joined ? CT_OTF2_AS_RECORDED : CT_OTF2_UNPAIRED);
+    for (uint32_t i = 0; !joined && i < comm->size; i++)
+        add_finding(context, members[i], CT_OTF2_UNPAIRED);
 }
 
 static int compare_findings(const void *left, const void *right)
 {
-    const struct finding *a = left;
-    const struct finding *b = right;
-    return (a->id > b->id) - (a->id < b->id);
+    const struct finding *a = left, *b = right;
+    return a->process != b->process ? ct_array_order(a->process, b->process)
+                                    : ct_array_order((int64_t)a->id, (int64_t)b->id);
+}
+
+/* Each finding goes to the task that writes its process. */
+static struct finding *send_to_writers(struct ct_trace *trace, struct ct_otf2_pairing *parts)
+{
+    const struct ct_team *team = ct_trace_team(trace);
+    struct finding **by_task = ct_memory_allocate(team->task_count, sizeof(struct finding *));
+    for (unsigned i = 0; i < team->thread_count; i++) {
+        for (size_t j = 0; j < arrlenu(parts[i].findings); j++)
+            arrput(by_task[ct_trace_info(trace)->processes[parts[i].findings[j].process].task], parts[i].findings[j]);
+        arrfree(parts[i].findings);
+    }
+    struct ct_parcel *sent = ct_memory_allocate(team->task_count, sizeof *sent);
+    for (unsigned task = 0; task < team->task_count; task++)
+        sent[task] = (struct ct_parcel){(uint8_t *)by_task[task], arrlenu(by_task[task]) * sizeof(struct finding)};
+    struct ct_parcel *received = ct_team_exchange(team, sent);
+    struct finding *own = NULL;
+    for (unsigned task = 0; task < team->task_count; task++) {
+        arrfree(by_task[task]);
+        if (received[task].size > 0)
+            memcpy(arraddnptr(own, received[task].size / sizeof *own), received[task].bytes, received[task].size);
+    }
+    ct_team_free_parcels(team, received);
+    free(sent);
+    free(by_task);
+    return own;
 }
 
 struct ct_otf2_pairing *ct_otf2_pairing_find(struct ct_trace *trace)
 {
-    struct ct_otf2_pairing *pairing = calloc(1, sizeof *pairing);
-    pairing->lists_joined = has_gaps(ct_trace_info(trace));
-    for (size_t i = 0; i < ct_trace_info(trace)->process_count; i++)
-        arrput(pairing->by_process, NULL);
-    struct ct_match_handlers handlers = {
-        .context = pairing, .message = judge_message, .collective = judge_collective, .orphan = judge_orphan};
-    ct_trace_match(trace, "pairing messages", &handlers);
-    if (!pairing->lists_joined && has_gaps(ct_trace_info(trace))) {
-        pairing->lists_joined = true;
-        for (size_t i = 0; i < arrlenu(pairing->by_process); i++)
-            arrfree(pairing->by_process[i]);
-        ct_trace_match(trace, "pairing messages", &handlers);
-    }
-    for (size_t i = 0; i < arrlenu(pairing->by_process); i++)
-        if (pairing->by_process[i])
-            qsort(pairing->by_process[i], arrlenu(pairing->by_process[i]), sizeof(struct finding), compare_findings);
-    return pairing;
+    unsigned thread_count = ct_trace_team(trace)->thread_count;
+    struct ct_otf2_pairing *parts = ct_memory_allocate(thread_count, sizeof *parts);
+    void **pointers = ct_memory_allocate(thread_count, sizeof *pointers);
+    for (unsigned i = 0; i < thread_count; i++)
+        pointers[i] = &parts[i];
+    ct_trace_match(
+        trace, &(struct ct_match_options){.phase = "pairing messages"},
+        &(struct ct_match_handlers){
+            .parts = pointers, .message = judge_message, .collective = judge_collective, .orphan = judge_orphan});
+    free(pointers);
+    parts->findings = send_to_writers(trace, parts);
+    ct_array_sort(parts->findings, sizeof(struct finding), compare_findings);
+    return parts;
 }
 
 void ct_otf2_pairing_free(struct ct_otf2_pairing *pairing)
 {
-    if (!pairing)
-        return;
-    for (size_t i = 0; i < arrlenu(pairing->by_process); i++)
-        arrfree(pairing->by_process[i]);
-    arrfree(pairing->by_process);
+    if (pairing)
+        arrfree(pairing->findings);
     free(pairing);
 }
 
 int64_t ct_otf2_pairing_verdict(const struct ct_otf2_pairing *pairing, const struct ct_event *event,
                                 const struct ct_operation *operation)
 {
-    const struct finding *findings = pairing->by_process[event->location->process->index];
-    struct finding key = {.id = operation->id};
+    struct finding key = {operation->id, .process = event->location->process->index};
     const struct finding *found =
-        findings ? bsearch(&key, findings, arrlenu(findings), sizeof key, compare_findings) : NULL;
-    if (found)
-        return found->verdict;
-    bool is_joinable = operation->comm && operation->flags & CT_FLAG_COLLECTIVE;
-    return is_joinable && pairing->lists_joined ? CT_OTF2_UNPAIRED : CT_OTF2_AS_RECORDED;
+        pairing->findings ? bsearch(&key, pairing->findings, arrlenu(pairing->findings), sizeof key, compare_findings)
+                          : NULL;
+    return found ? found->verdict : CT_OTF2_AS_RECORDED;
 }

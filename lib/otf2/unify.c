@@ -3,32 +3,26 @@
 #include <stb/stb_ds.h>
 #include <stdlib.h>
 
+#include "lib/base/array.h"
 #include "lib/otf2/conversion.h"
 #include "lib/otf2/library.h"
 
-/* Adds the names of all tasks to those of task 0. */
-static void gather_names(const struct ct_otf2_team *team, struct ct_otf2_names *names)
-{
-    char *packed = ct_otf2_names_pack(names);
-    size_t size = 0;
-    char *gathered = team->gather(packed, arrlenu(packed), &size);
-    ct_otf2_names_unpack(names, gathered, size);
-    free(gathered);
-    arrfree(packed);
-}
-
-/* The same, and returns the numbers that this task's names have there. */
-static uint32_t *merge_names(const struct ct_otf2_team *team, struct ct_otf2_names *names)
+/* Adds the names of all tasks to those of the leader, and returns the numbers that this task's names have there. */
+static uint32_t *merge_names(const struct ct_team *team, struct ct_otf2_names *names)
 {
     uint32_t own_count = ct_otf2_names_count(names);
-    gather_names(team, names);
     char *packed = ct_otf2_names_pack(names);
-    size_t size = arrlenu(packed);
-    team->broadcast(&size, sizeof size);
-    arrsetlen(packed, size);
-    team->broadcast(packed, size);
+    struct ct_parcel *parcels = ct_team_gather(team, packed, arrlenu(packed));
+    for (unsigned task = 0; task < team->task_count; task++)
+        ct_otf2_names_unpack(names, (const char *)parcels[task].bytes, parcels[task].size);
+    ct_team_free_parcels(team, parcels);
+    arrfree(packed);
+
+    packed = team->task == 0 ? ct_otf2_names_pack(names) : NULL;
+    parcels = ct_team_share(team, packed, arrlenu(packed));
     struct ct_otf2_names merged = {0};
-    ct_otf2_names_unpack(&merged, packed, size);
+    ct_otf2_names_unpack(&merged, (const char *)parcels[0].bytes, parcels[0].size);
+    ct_team_free_parcels(team, parcels);
     arrfree(packed);
 
     uint32_t *numbers = NULL;
@@ -39,15 +33,17 @@ static uint32_t *merge_names(const struct ct_otf2_team *team, struct ct_otf2_nam
 }
 
 /* Returns the stb_ds array with the elements of all tasks for task 0, and empty for the others. */
-static void *gather_list(const struct ct_otf2_team *team, void *list, size_t element_size)
+static void *gather_list(const struct ct_team *team, void *list, size_t element_size)
 {
-    size_t size = 0;
-    void *gathered = team->gather(list, arrlenu(list) * element_size, &size);
-    list = stbds_arrgrowf(list, element_size, 0, size / element_size + 1);
-    stbds_header(list)->length = size / element_size;
-    if (size > 0)
-        memcpy(list, gathered, size);
-    free(gathered);
+    struct ct_parcel *parcels = ct_team_gather(team, list, arrlenu(list) * element_size);
+    ct_array_clear(list);
+    for (size_t task = 0, count = 0; task < team->task_count; count += parcels[task++].size / element_size) {
+        if (parcels[task].size == 0)
+            continue;
+        list = ct_array_reach(list, element_size, count + parcels[task].size / element_size - 1);
+        memcpy((char *)list + count * element_size, parcels[task].bytes, parcels[task].size);
+    }
+    ct_team_free_parcels(team, parcels);
     return list;
 }
 
@@ -67,7 +63,7 @@ static size_t longest_list(const struct ct_otf2_conversion *conversion)
     size_t longest = conversion->rank_count + arrlenu(conversion->homes);
     for (size_t i = 0; i < conversion->info->comm_count; i++)
         longest = larger(longest, conversion->info->comms[i].size);
-    size_t mapped = conversion->options->team ? ct_otf2_names_count(&conversion->strings) : 0;
+    size_t mapped = conversion->options->attach ? ct_otf2_names_count(&conversion->strings) : 0;
     return larger(longest, larger(mapped, ct_otf2_names_count(&conversion->regions)));
 }
 
@@ -94,8 +90,8 @@ static void write_local_definitions(struct ct_otf2_conversion *conversion, const
 
 void ct_otf2_unify(struct ct_otf2_conversion *conversion)
 {
-    const struct ct_otf2_team *team = conversion->options->team;
-    if (!team) {
+    const struct ct_team *team = ct_trace_team(conversion->trace);
+    if (team->tasks == NULL) {
         write_local_definitions(conversion, NULL, NULL);
         return;
     }
@@ -107,7 +103,6 @@ void ct_otf2_unify(struct ct_otf2_conversion *conversion)
     for (size_t i = 0; strings && i < arrlenu(conversion->locations); i++)
         conversion->locations[i].name = strings[conversion->locations[i].name];
     conversion->locations = gather_list(team, conversion->locations, sizeof *conversion->locations);
-    gather_names(team, &conversion->warnings);
     arrfree(strings);
     arrfree(regions);
 }

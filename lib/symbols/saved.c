@@ -3,7 +3,6 @@
  *     {"5c0ffee15bad+11d4": [["exchange", "/src/halo.c", 88, 0], ["step", "/src/main.c", 31, 0]]} */
 #include "lib/symbols/saved.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <jansson.h>
 #include <limits.h>
@@ -12,8 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
+#include "lib/base/cache_file.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
@@ -21,7 +20,7 @@
 #define KEY_BYTES 40
 
 struct ct_saved_names {
-    char folder[PATH_MAX], path[PATH_MAX];
+    char path[PATH_MAX];
     json_t *places;
     bool has_changed;
 };
@@ -30,8 +29,7 @@ struct ct_saved_names *ct_saved_names_open(const char *folder)
 {
     struct ct_saved_names *saved = ct_memory_allocate(1, sizeof(*saved));
     struct stat status;
-    if (ct_file_path(saved->folder, "%s/journal", folder) &&
-        ct_file_path(saved->path, "%s/names.json", saved->folder) && stat(saved->path, &status) == 0 &&
+    if (ct_file_path(saved->path, "%s/journal/names.json", folder) && stat(saved->path, &status) == 0 &&
         S_ISREG(status.st_mode))
         saved->places = json_load_file(saved->path, 0, NULL);
     if (!json_is_object(saved->places)) {
@@ -84,27 +82,12 @@ void ct_saved_names_put(struct ct_saved_names *saved, struct ct_frame_words plac
     json_object_set_new(saved->places, key, rows);
 }
 
-/* Several readers may write at once, so each renames a whole file into place. It is as private as the journals. */
-static void write_file(const struct ct_saved_names *saved)
-{
-    char temporary[PATH_MAX];
-    struct stat folder;
-    if (stat(saved->folder, &folder) != 0 || !ct_file_path(temporary, "%s/.names-XXXXXX", saved->folder))
-        return;
-    int fd = mkostemp(temporary, O_CLOEXEC);
-    if (fd < 0)
-        return;
-    char *text = json_dumps(saved->places, JSON_COMPACT | JSON_SORT_KEYS);
-    bool is_written = text != NULL && fchmod(fd, folder.st_mode & 0644) == 0 && dprintf(fd, "%s\n", text) > 0;
-    free(text);
-    if (close(fd) != 0 || !is_written || rename(temporary, saved->path) != 0)
-        unlink(temporary);
-}
-
 void ct_saved_names_close(struct ct_saved_names *saved)
 {
-    if (saved->has_changed)
-        write_file(saved);
+    char *text = saved->has_changed ? json_dumps(saved->places, JSON_COMPACT | JSON_SORT_KEYS) : NULL;
+    if (text != NULL)
+        ct_cache_file_write(saved->path, text, strlen(text));
+    free(text);
     json_decref(saved->places);
     free(saved);
 }

@@ -27,7 +27,8 @@ static const struct ct_site *intern_site(struct ct_sites *sites, const struct ct
         ct_map_obtain(&sites->by_key, (struct ct_key){.low = key}, sizeof(*site) + count * sizeof(*frames));
     if (site->key != 0)
         return site;
-    *site = (struct ct_site){.name = "(unknown)", .frame_count = count, .key = key};
+    *site =
+        (struct ct_site){.name = "(unknown)", .frame_count = count, .key = key, .index = (uint32_t)sites->by_key.count};
     if (count > 0) {
         site->frames = memcpy(site + 1, frames, count * sizeof(*frames));
         site->named_frame = ct_rule_choose(frames, count);

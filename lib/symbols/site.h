@@ -30,6 +30,7 @@ struct ct_site {
     size_t frame_count;
     size_t named_frame; /* the index of the frame that gave `name` */
     uint64_t key;       /* a hash of the frames, which is the same in every process that reads the trace; never 0 */
+    uint32_t index;     /* from 1, in the order in which they were asked for */
 };
 
 /* Never NULL. Any thread may ask. It takes a lock, and the first calls read debug information. */

@@ -14,26 +14,28 @@
 #define SUSPICIOUS(...) COLUMN(ct_suspicious_row, __VA_ARGS__)
 
 #define PROFILE_FIGURES \
-    PROFILE("calls", "calls", COUNT, calls), \
-    PROFILE("seconds", "host time", TIME, host_ns), \
+    PROFILE("calls", "calls", COUNT, sums.calls), \
+    PROFILE("seconds", "host time", TIME, sums.host_ns), \
     PROFILE("median_seconds", "median", TIME, host_median_ns), \
     PROFILE("p99_seconds", "p99", TIME, host_p99_ns), \
-    PROFILE("gpu_runs", "GPU runs", COUNT, gpu_runs), \
-    PROFILE("gpu_seconds", "GPU time", TIME, gpu_ns), \
+    PROFILE("gpu_runs", "GPU runs", COUNT, sums.gpu_runs), \
+    PROFILE("gpu_seconds", "GPU time", TIME, sums.gpu_ns), \
     PROFILE("gpu_median_seconds", "GPU median", TIME, gpu_median_ns), \
     PROFILE("gpu_p99_seconds", "GPU p99", TIME, gpu_p99_ns), \
-    PROFILE("wait_seconds", "waiting", TIME, wait_ns), \
-    PROFILE("transfer_seconds", "transfer", TIME, transfer_ns), \
-    PROFILE("operations", NULL, COUNT, operations), \
-    PROFILE("bytes", "bytes", BYTES, bytes)
+    PROFILE("wait_seconds", "waiting", TIME, sums.wait_ns), \
+    PROFILE("transfer_seconds", "transfer", TIME, sums.transfer_ns), \
+    PROFILE("operations", NULL, COUNT, sums.operations), \
+    PROFILE("bytes", "bytes", BYTES, sums.bytes)
 
 #define PROFILE_FLOPS \
-    PROFILE("flops", NULL, COUNT, flops), \
+    PROFILE("flops", NULL, COUNT, sums.flops), \
     PROFILE("flops_per_second", "speed", FLOP_RATE, flop_rate)
 
 const struct ct_column ct_columns_summary[] = {
     SUMMARY("program", "program", TEXT, program),
     SUMMARY("command", "command", TEXT, command),
+    SUMMARY("folder", "folder", TEXT, folder),
+    SUMMARY("slurm_job", "Slurm job", TEXT, slurm_job),
     SUMMARY("ranks", "ranks", NUMBER, ranks),
     SUMMARY("traced_ranks", "traced ranks", NUMBER, traced_ranks),
     SUMMARY("selected_ranks", "selected ranks", NUMBER, selected_ranks),
@@ -44,21 +46,23 @@ const struct ct_column ct_columns_summary[] = {
     SUMMARY("rank_list", "--ranks", TEXT, rank_list),
     SUMMARY("range", "--range", TEXT, range),
     SUMMARY("events", "events", COUNT, events),
-    SUMMARY("calls", "calls", COUNT, total.calls),
+    SUMMARY("calls", "calls", COUNT, total.own.calls),
     SUMMARY("rank_seconds", "time of all ranks", TIME, total.ns),
-    SUMMARY("call_seconds", "in traced calls", TIME, total.call_ns),
-    SUMMARY("communication_seconds", "in host communication", TIME, total.communication_ns),
+    SUMMARY("call_seconds", "in traced calls", TIME, total.own.call_ns),
+    SUMMARY("communication_seconds", "in host communication", TIME, total.own.communication_ns),
     SUMMARY("wait_seconds", "waiting", TIME, total.wait_ns),
-    SUMMARY("late_sender_seconds", "for late senders", TIME, total.wait_ns_by_kind[CT_WAIT_LATE_SENDER]),
-    SUMMARY("late_receiver_seconds", "for late receivers", TIME, total.wait_ns_by_kind[CT_WAIT_LATE_RECEIVER]),
-    SUMMARY("collective_wait_seconds", "at collectives", TIME, total.wait_ns_by_kind[CT_WAIT_COLLECTIVE]),
+    SUMMARY("late_sender_seconds", "for late senders", TIME, total.wait_ns_by_kind[CT_EDGE_LATE_SENDER]),
+    SUMMARY("late_receiver_seconds", "for late receivers", TIME, total.wait_ns_by_kind[CT_EDGE_LATE_RECEIVER]),
+    SUMMARY("collective_wait_seconds", "at collectives", TIME, total.wait_ns_by_kind[CT_EDGE_COLLECTIVE]),
+    SUMMARY("tracer_wait_seconds", "for ranks that commtrace stalled", TIME, tracer_caused_ns),
+    SUMMARY("tracer_stall_seconds", "stalled by commtrace", TIME, total.own.stall_ns),
     SUMMARY("transfer_seconds", "transfer", TIME, transfer_ns),
     SUMMARY("unfinished_seconds", "in calls that never ended", TIME, unfinished_ns),
     SUMMARY("critical_path_seconds", "critical path", TIME, total.critical_ns),
-    SUMMARY("gpu_compute_seconds", "GPU compute", TIME, total.gpu_compute_ns),
-    SUMMARY("gpu_communication_seconds", "GPU communication", TIME, total.gpu_communication_ns),
-    SUMMARY("gpu_hidden_seconds", "hidden by compute", TIME, total.gpu_hidden_ns),
-    SUMMARY("gpu_exposed_seconds", "not hidden", TIME, total.gpu_exposed_ns),
+    SUMMARY("gpu_compute_seconds", "GPU compute", TIME, total.own.gpu_compute_ns),
+    SUMMARY("gpu_communication_seconds", "GPU communication", TIME, total.own.gpu_communication_ns),
+    SUMMARY("gpu_hidden_seconds", "hidden by compute", TIME, total.own.gpu_hidden_ns),
+    SUMMARY("gpu_exposed_seconds", "not hidden", TIME, total.own.gpu_exposed_ns),
     SUMMARY("messages", "messages", COUNT, messages),
     SUMMARY("unpaired_sends", "unpaired sends", COUNT, unpaired_sends),
     SUMMARY("unpaired_receives", "unpaired receives", COUNT, unpaired_receives),
@@ -109,8 +113,8 @@ const struct ct_column ct_columns_communicators[] = {
 
 const struct ct_column ct_columns_sizes[] = {
     PROFILE("function", "function", TEXT, name),
-    PROFILE("min_bytes", "from", BYTES, min_bytes),
-    PROFILE("max_bytes", "to", BYTES, max_bytes),
+    PROFILE("min_bytes", "from", BYTES, sums.min_bytes),
+    PROFILE("max_bytes", "to", BYTES, sums.max_bytes),
     PROFILE_FIGURES,
     {0},
 };
@@ -131,11 +135,11 @@ const struct ct_column ct_columns_sites[] = {
 
 const struct ct_column ct_columns_kernels[] = {
     PROFILE("name", "kernel or copy", TEXT, name),
-    PROFILE("gpu_runs", "runs", COUNT, gpu_runs),
-    PROFILE("gpu_seconds", "GPU time", TIME, gpu_ns),
+    PROFILE("gpu_runs", "runs", COUNT, sums.gpu_runs),
+    PROFILE("gpu_seconds", "GPU time", TIME, sums.gpu_ns),
     PROFILE("gpu_median_seconds", "median", TIME, gpu_median_ns),
     PROFILE("gpu_p99_seconds", "p99", TIME, gpu_p99_ns),
-    PROFILE("bytes", "bytes", BYTES, bytes),
+    PROFILE("bytes", "bytes", BYTES, sums.bytes),
     PROFILE("bandwidth", "bandwidth", BYTE_RATE, byte_rate),
     {0},
 };
@@ -162,21 +166,21 @@ const struct ct_column ct_columns_ranks[] = {
     RANK("rank", "rank", NUMBER, rank),
     RANK("host", "host", TEXT, host),
     RANK("seconds", NULL, TIME, ns),
-    RANK("calls", "calls", COUNT, calls),
-    RANK("call_seconds", NULL, TIME, call_ns),
-    RANK("communication_seconds", "host comm.", TIME, communication_ns),
+    RANK("calls", "calls", COUNT, own.calls),
+    RANK("call_seconds", NULL, TIME, own.call_ns),
+    RANK("communication_seconds", "host comm.", TIME, own.communication_ns),
     RANK("wait_seconds", "waiting", TIME, wait_ns),
-    RANK("late_sender_seconds", NULL, TIME, wait_ns_by_kind[CT_WAIT_LATE_SENDER]),
-    RANK("late_receiver_seconds", NULL, TIME, wait_ns_by_kind[CT_WAIT_LATE_RECEIVER]),
-    RANK("collective_wait_seconds", NULL, TIME, wait_ns_by_kind[CT_WAIT_COLLECTIVE]),
+    RANK("late_sender_seconds", NULL, TIME, wait_ns_by_kind[CT_EDGE_LATE_SENDER]),
+    RANK("late_receiver_seconds", NULL, TIME, wait_ns_by_kind[CT_EDGE_LATE_RECEIVER]),
+    RANK("collective_wait_seconds", NULL, TIME, wait_ns_by_kind[CT_EDGE_COLLECTIVE]),
     RANK("caused_wait_seconds", "caused", TIME, caused_ns),
     RANK("passed_on_wait_seconds", "passed on", TIME, passed_on_ns),
     RANK("late_seconds", "late by", TIME, delay_ns),
     RANK("critical_path_seconds", "critical path", TIME, critical_ns),
-    RANK("gpu_compute_seconds", "GPU compute", TIME, gpu_compute_ns),
-    RANK("gpu_communication_seconds", NULL, TIME, gpu_communication_ns),
-    RANK("gpu_hidden_seconds", "GPU comm. hidden", TIME, gpu_hidden_ns),
-    RANK("gpu_exposed_seconds", "GPU comm. exposed", TIME, gpu_exposed_ns),
+    RANK("gpu_compute_seconds", "GPU compute", TIME, own.gpu_compute_ns),
+    RANK("gpu_communication_seconds", NULL, TIME, own.gpu_communication_ns),
+    RANK("gpu_hidden_seconds", "GPU comm. hidden", TIME, own.gpu_hidden_ns),
+    RANK("gpu_exposed_seconds", "GPU comm. exposed", TIME, own.gpu_exposed_ns),
     {0},
 };
 

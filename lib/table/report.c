@@ -9,16 +9,17 @@
 static void add_rank(struct ct_rank_row *total, const struct ct_rank_row *row)
 {
     total->ns += row->ns;
-    total->calls += row->calls;
-    total->call_ns += row->call_ns;
-    total->communication_ns += row->communication_ns;
+    total->own.calls += row->own.calls;
+    total->own.call_ns += row->own.call_ns;
+    total->own.communication_ns += row->own.communication_ns;
+    total->own.stall_ns += row->own.stall_ns;
     total->wait_ns += row->wait_ns;
     for (unsigned kind = 0; kind < CT_WAIT_KIND_COUNT; kind++)
         total->wait_ns_by_kind[kind] += row->wait_ns_by_kind[kind];
-    total->gpu_compute_ns += row->gpu_compute_ns;
-    total->gpu_communication_ns += row->gpu_communication_ns;
-    total->gpu_hidden_ns += row->gpu_hidden_ns;
-    total->gpu_exposed_ns += row->gpu_exposed_ns;
+    total->own.gpu_compute_ns += row->own.gpu_compute_ns;
+    total->own.gpu_communication_ns += row->own.gpu_communication_ns;
+    total->own.gpu_hidden_ns += row->own.gpu_hidden_ns;
+    total->own.gpu_exposed_ns += row->own.gpu_exposed_ns;
 }
 
 static void sum_ranks(struct ct_report *report, const struct ct_trace_info *info)
@@ -34,8 +35,8 @@ static void sum_ranks(struct ct_report *report, const struct ct_trace_info *info
         if (is_selected || row->caused_ns > 0)
             arrput(report->ranks, *row);
     }
-    for (size_t i = 0; i < arrlenu(analysis->profile.rows[CT_PROFILE_FUNCTIONS]); i++)
-        report->summary.transfer_ns += analysis->profile.rows[CT_PROFILE_FUNCTIONS][i].transfer_ns;
+    for (size_t i = 0; i < arrlenu(analysis->profile.tables[CT_PROFILE_FUNCTIONS].rows); i++)
+        report->summary.transfer_ns += analysis->profile.tables[CT_PROFILE_FUNCTIONS].rows[i].sums.transfer_ns;
 }
 
 static int64_t clock_error(const struct ct_trace_info *info)
@@ -59,15 +60,17 @@ static struct ct_summary summarise(const struct ct_analysis *analysis, const str
         .traced_ranks = (int32_t)info->process_count,
         .hosts = (int32_t)info->host_count,
         .duration_ns = info->duration,
-        .events = analysis->profile.events,
-        .unfinished_ns = analysis->profile.unfinished_ns,
-        .dropped_calls = analysis->profile.dropped_calls,
-        .untimed_operations = analysis->profile.untimed_operations,
-        .messages = analysis->suspicious.messages,
-        .unpaired_sends = analysis->suspicious.unpaired_sends,
-        .unpaired_receives = analysis->suspicious.unpaired_receives,
-        .collectives = analysis->suspicious.collectives,
-        .incomplete_collectives = analysis->suspicious.incomplete_collectives,
+        .folder = info->folder,
+        .tracer_caused_ns = analysis->ranks.tracer_caused_ns,
+        .events = analysis->profile.counts.events,
+        .unfinished_ns = analysis->profile.counts.unfinished_ns,
+        .dropped_calls = analysis->profile.counts.dropped_calls,
+        .untimed_operations = analysis->profile.counts.untimed_operations,
+        .messages = analysis->suspicious.counts.messages,
+        .unpaired_sends = analysis->suspicious.counts.unpaired_sends,
+        .unpaired_receives = analysis->suspicious.counts.unpaired_receives,
+        .collectives = analysis->suspicious.counts.collectives,
+        .incomplete_collectives = analysis->suspicious.counts.incomplete_collectives,
         .clock_error_ns = clock_error(info),
         .collective_block_ranks = analysis->matrix.block,
         .percentile_precision = CT_HISTOGRAM_PRECISION,
@@ -83,6 +86,8 @@ void ct_report_open(const struct ct_analysis *analysis, struct ct_report *report
     const struct ct_trace_info *info = ct_trace_info(analysis->trace);
     *report = (struct ct_report){.analysis = analysis, .summary = summarise(analysis, info)};
     sum_ranks(report, info);
+    if (ct_slurm_name(&info->processes[0].slurm, report->slurm_job))
+        report->summary.slurm_job = report->slurm_job;
     for (size_t i = 0; i < arrlenu(analysis->findings); i++)
         arrput(report->findings, ct_wording_finding(report, &analysis->findings[i]));
     report->doubts = ct_wording_doubts(report);

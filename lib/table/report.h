@@ -18,13 +18,13 @@ struct ct_doubt_row {
 
 /* Times are sums over the selected ranks. */
 struct ct_summary {
-    const char *program, *command;
+    const char *program, *command, *folder, *slurm_job;
     int32_t ranks, traced_ranks, selected_ranks, hosts;
     int64_t duration_ns;
     uint64_t events, dropped_calls, lost_records, untimed_operations;
     uint64_t messages, unpaired_sends, unpaired_receives, collectives, incomplete_collectives;
     struct ct_rank_row total;
-    int64_t transfer_ns, unfinished_ns;
+    int64_t transfer_ns, unfinished_ns, tracer_caused_ns;
     int64_t clock_error_ns; /* -1 if some host's is unknown */
     int32_t collective_block_ranks;
     double percentile_precision;
@@ -36,6 +36,7 @@ struct ct_summary {
 struct ct_report {
     const struct ct_analysis *analysis;
     struct ct_summary summary;
+    char slurm_job[CT_SLURM_NAME_SIZE];
     struct ct_finding_row *findings;
     struct ct_doubt_row *doubts;
     struct ct_rank_row *ranks; /* the selected ones, and those that kept them waiting */

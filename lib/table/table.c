@@ -15,18 +15,18 @@ struct ct_table ct_table_get(const struct ct_report *report, enum ct_table_id id
     report = report ? report : &no_report;
 
     const struct ct_analysis *analysis = report->analysis;
-    struct ct_profile_row *const *profile = analysis->profile.rows;
+    const struct ct_profile_rows *profile = analysis->profile.tables;
     struct ct_matrix_cell *const *cells = analysis->matrix.cells;
     const struct ct_table tables[CT_TABLE_COUNT] = {
         {"summary", "Summary", ct_columns_summary, &report->summary, sizeof report->summary, 1},
         {"findings", "Findings", ct_columns_findings, ROWS(report->findings)},
         {"doubts", "Doubts about the figures", ct_columns_doubts, ROWS(report->doubts)},
-        {"functions", "Functions", ct_columns_functions, ROWS(profile[CT_PROFILE_FUNCTIONS])},
-        {"communicators", "Communicators", ct_columns_communicators, ROWS(profile[CT_PROFILE_COMMS])},
-        {"sizes", "Message sizes", ct_columns_sizes, ROWS(profile[CT_PROFILE_SIZES])},
-        {"ranges", "NVTX ranges", ct_columns_ranges, ROWS(profile[CT_PROFILE_RANGES])},
-        {"sites", "Call sites", ct_columns_sites, ROWS(profile[CT_PROFILE_SITES])},
-        {"kernels", "Kernels and copies", ct_columns_kernels, ROWS(profile[CT_PROFILE_KERNELS])},
+        {"functions", "Functions", ct_columns_functions, ROWS(profile[CT_PROFILE_FUNCTIONS].rows)},
+        {"communicators", "Communicators", ct_columns_communicators, ROWS(profile[CT_PROFILE_COMMS].rows)},
+        {"sizes", "Message sizes", ct_columns_sizes, ROWS(profile[CT_PROFILE_SIZES].rows)},
+        {"ranges", "NVTX ranges", ct_columns_ranges, ROWS(profile[CT_PROFILE_RANGES].rows)},
+        {"sites", "Call sites", ct_columns_sites, ROWS(profile[CT_PROFILE_SITES].rows)},
+        {"kernels", "Kernels and copies", ct_columns_kernels, ROWS(profile[CT_PROFILE_KERNELS].rows)},
         {"bandwidth", "Bandwidth", ct_columns_bandwidth, ROWS(analysis->bandwidth.rows)},
         {"ranks", "Ranks", ct_columns_ranks, ROWS(report->ranks)},
         {"waits", "Waiting and its causes", ct_columns_waits, ROWS(analysis->ranks.waits)},

@@ -65,7 +65,7 @@ static struct ct_finding_row word_straggler(const struct ct_report *report, cons
                           ct_figure_time(finding->range_ns).text, row.range);
         ct_wording_append(&row.advice, "Speed up \"%s\" on rank %d, or spread that work over the ranks.", row.range,
                           rank->rank);
-    } else if (strcmp(wait->kind, ct_wait_kind_name(CT_WAIT_LATE_RECEIVER)) == 0) {
+    } else if (wait->edge_kind == CT_EDGE_LATE_RECEIVER) {
         ct_wording_append(&row.advice, "Post the receives of rank %d earlier, or give it less to do.", rank->rank);
     } else {
         ct_wording_append(&row.advice,
@@ -81,8 +81,8 @@ static struct ct_finding_row word_exposed(const struct ct_report *report)
     const struct ct_rank_row *total = &report->summary.total;
     struct ct_finding_row row = {.kind = "exposed_communication", .rank = -1};
     ct_wording_append(&row.message, "The GPUs compute nothing during %s of their %s of communication.",
-                      ct_figure_percent(total->gpu_exposed_ns, total->gpu_communication_ns).text,
-                      ct_figure_time(total->gpu_communication_ns).text);
+                      ct_figure_percent(total->own.gpu_exposed_ns, total->own.gpu_communication_ns).text,
+                      ct_figure_time(total->own.gpu_communication_ns).text);
     ct_wording_append(&row.advice, "Communicate on a stream of its own, and start each part as soon as it is ready.");
     return row;
 }
@@ -151,7 +151,7 @@ static const char *explain_untimed(const struct ct_trace_info *info)
 static void doubt_events(const struct ct_report *report, struct ct_doubt_row **doubts)
 {
     const struct ct_summary *summary = &report->summary;
-    uint64_t unfinished = report->analysis->profile.unfinished;
+    uint64_t unfinished = report->analysis->profile.counts.unfinished;
     if (unfinished > 0)
         ct_wording_append(new_doubt(doubts),
                           "The trace ends inside %s call%s or kernel%s, whose time (%s) counts as neither waiting nor "

@@ -1,11 +1,23 @@
 load("//tools/rules:cc.bzl", "ct_cc_library")
 
+package(default_visibility = ["//lib:offline"])
+
 ct_cc_library(
     name = "team",
-    srcs = glob(["*.c"]),
-    hdrs = glob(["*.h"]),
-    visibility = ["//lib:offline"],
-    deps = [
-        "//lib/model",
+    srcs = ["team.c"],
+    hdrs = ["team.h"],
+    deps = ["//lib/base:containers"],
+)
+
+ct_cc_library(
+    name = "wire",
+    srcs = [
+        "share.c",
+        "wire.c",
     ],
+    hdrs = [
+        "share.h",
+        "wire.h",
+    ],
+    deps = ["//lib/model"],
 )

@@ -8,7 +8,6 @@ ct_cc_library(
         "//lib/clock",
         "//lib/match",
         "//lib/symbols",
-        "//lib/team",
     ],
 )
 

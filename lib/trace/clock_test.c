@@ -63,12 +63,13 @@ static void message(struct job *job, uint64_t time, int from, int to)
     call(job, to, time, time + LATENCY + ct_fixture_random(&job->seed, 5 * LATENCY), RECV, from);
 }
 
-static void check_event(void *context, const struct ct_event *event)
+static bool check_event(void *context, const struct ct_event *event)
 {
     struct job *job = context;
     double error = (double)event->begin - (double)event->operations->stream - job->origin;
     int rank = event->location->process->rank;
     job->worst[rank] = fmax(job->worst[rank], fabs(error));
+    return true;
 }
 
 static void check_message(void *context, const struct ct_endpoint *send, const struct ct_endpoint *receive)
@@ -87,7 +88,8 @@ static struct ct_trace *end_job(struct job *job, uint64_t time)
     struct ct_trace *trace = ct_fixture_open();
     job->info = ct_trace_info(trace);
     job->origin = (double)job->info->processes[0].begin + job->clocks[0].offset;
-    ct_trace_match(trace, "test", &(struct ct_match_handlers){job, check_event, .message = check_message});
+    ct_trace_match(trace, &(struct ct_match_options){0},
+                   &(struct ct_match_handlers){job, .event = check_event, .message = check_message});
     assert_int_equal(job->backwards, 0);
     return trace;
 }
@@ -173,7 +175,7 @@ static void traffic_after_a_pause_aligns_with_a_warning(void **state)
     for (int rank = 0; rank < job.size; rank++)
         ct_builder_close(job.builders[rank], ticks(&job, rank, 100000000000), true);
     struct ct_trace *trace = ct_fixture_open();
-    ct_trace_match(trace, "test", &(struct ct_match_handlers){&job, NULL, .message = check_message});
+    ct_trace_match(trace, &(struct ct_match_options){0}, &(struct ct_match_handlers){&job, .message = check_message});
     assert_int_equal(job.messages, 1000);
     assert_int_equal(job.backwards, 0);
     assert_non_null(strstr(ct_fixture_warnings(trace), "hold only if the others are paired correctly"));

@@ -208,12 +208,12 @@ static void spell_message(void *out, const struct ct_endpoint *send, const struc
     fputs("\n", out);
 }
 
-static void spell_collective(void *out, const struct ct_comm *comm, const struct ct_endpoint *members)
+static void spell_collective(void *out, const struct ct_comm *comm, const struct ct_endpoint *const *members)
 {
     fprintf(out, "%s:", comm->name);
     for (uint32_t i = 0; i < comm->size; i++) {
         fputs(" ", out);
-        spell_endpoint(out, &members[i]);
+        spell_endpoint(out, members[i]);
     }
     fputs("\n", out);
 }
@@ -221,7 +221,8 @@ static void spell_collective(void *out, const struct ct_comm *comm, const struct
 const char *ct_fixture_matches(struct ct_trace *trace)
 {
     FILE *out = begin_text();
-    ct_trace_match(trace, "test", &(struct ct_match_handlers){out, NULL, spell_message, spell_collective, NULL});
+    ct_trace_match(trace, &(struct ct_match_options){0},
+                   &(struct ct_match_handlers){out, .message = spell_message, .collective = spell_collective});
     return end_text(out);
 }
 

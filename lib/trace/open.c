@@ -177,6 +177,7 @@ static void describe_processes(struct ct_trace *trace)
                                            .death = death_of(recording),
                                            .incomplete = recording->incomplete,
                                            .has_gpu_times = recording->has_gpu_times,
+                                           .task = (unsigned)(i * trace->team.task_count / count),
                                            .journal_bytes = ct_journal_info(recording->journal)->bytes};
         trace->journal_bytes += processes[i].journal_bytes;
     }
@@ -192,6 +193,7 @@ bool ct_trace_open(const char *const *paths, size_t path_count, const struct ct_
     pthread_mutex_init(&trace->site_lock, NULL);
     if (options != NULL)
         trace->options = *options;
+    ct_team_open(trace->options.thread_count, trace->options.tasks, &trace->team);
     if (!add_recordings(trace, paths, path_count, error) || !ct_trace_check_one_job(trace, error)) {
         ct_trace_close(trace);
         return false;
@@ -202,7 +204,7 @@ bool ct_trace_open(const char *const *paths, size_t path_count, const struct ct_
     ct_trace_build_comms(trace);
     for (ptrdiff_t i = 0; i < arrlen(trace->recordings); i++)
         ct_recording_read_dropped(trace, &trace->recordings[i]);
-    if (trace->info.host_count > 1 && !trace->options.skip_clock_fit)
+    if (trace->info.host_count > 1)
         ct_trace_fit_clocks(trace);
     *opened = trace;
     return true;
@@ -227,12 +229,8 @@ void ct_trace_close(struct ct_trace *trace)
     ct_map_free_all(&trace->binaries);
     ct_map_free_all(&trace->texts);
     ct_map_free_all(&trace->regions);
+    ct_team_close(&trace->team);
     pthread_mutex_destroy(&trace->lock);
     pthread_mutex_destroy(&trace->site_lock);
     free(trace);
-}
-
-const struct ct_trace_info *ct_trace_info(const struct ct_trace *trace)
-{
-    return &trace->info;
 }

@@ -188,14 +188,13 @@ struct count {
     atomic_size_t events;
 };
 
-static bool count_events(void *context, unsigned worker, const struct ct_process *process, struct ct_error *error)
+static void count_events(void *context, size_t process)
 {
     struct count *count = context;
-    struct ct_resolver *resolver = ct_resolver_open(count->trace, process);
+    struct ct_resolver *resolver = ct_resolver_open(count->trace, &ct_trace_info(count->trace)->processes[process]);
     while (ct_resolver_next(resolver) != NULL)
         count->events++;
     ct_resolver_close(resolver);
-    return worker < 4 || ct_error_set(error, 0, "too many workers");
 }
 
 static void many_processes_need_few_open_files(void **state)
@@ -215,8 +214,7 @@ static void many_processes_need_few_open_files(void **state)
     assert_int_equal(getrlimit(RLIMIT_NOFILE, &old), 0);
     assert_int_equal(setrlimit(RLIMIT_NOFILE, &(struct rlimit){32, old.rlim_max}), 0);
     struct count count = {.trace = ct_fixture_open()};
-    struct ct_error error;
-    assert_true(ct_trace_each_process(count.trace, "test", 4, count_events, &count, &error));
+    ct_team_each(ct_trace_team(count.trace), SIZE, count_events, &count);
     assert_int_equal(count.events, 3 * SIZE);
     assert_null(strstr(ct_fixture_matches(count.trace), "none"));
     assert_int_equal(setrlimit(RLIMIT_NOFILE, &old), 0);

@@ -138,7 +138,8 @@ static void random_programs_pair_as_mpi_paired_them(void **state)
             ct_builder_close(model.builders[rank], model.time + 10, true);
 
         struct ct_trace *trace = ct_fixture_open();
-        ct_trace_match(trace, "test", &(struct ct_match_handlers){.context = &model, .message = check_pair});
+        ct_trace_match(trace, &(struct ct_match_options){0},
+                       &(struct ct_match_handlers){.context = &model, .message = check_pair});
         assert_true(model.pairs > 100);
         assert_int_equal(model.pairs_found, model.pairs);
         assert_string_equal(ct_fixture_warnings(trace), "");
@@ -188,7 +189,7 @@ struct timeline {
     int depth[RANKS][256];
 };
 
-static void check_event(void *context, const struct ct_event *event)
+static bool check_event(void *context, const struct ct_event *event)
 {
     struct timeline *timeline = context;
     uint32_t process = event->location->process->index, location = event->location->index;
@@ -206,6 +207,7 @@ static void check_event(void *context, const struct ct_event *event)
             assert_true(operation->peer >= CT_PEER_ANY && operation->peer < (int32_t)operation->comm->size);
         }
     }
+    return true;
 }
 
 static void nonsense_still_gives_an_orderly_timeline(void **state)
@@ -227,7 +229,8 @@ static void nonsense_still_gives_an_orderly_timeline(void **state)
         }
         struct ct_trace *trace = ct_fixture_open();
         struct timeline timeline = {0};
-        ct_trace_match(trace, "test", &(struct ct_match_handlers){.context = &timeline, .event = check_event});
+        ct_trace_match(trace, &(struct ct_match_options){0},
+                       &(struct ct_match_handlers){.context = &timeline, .event = check_event});
         assert_memory_equal(timeline.depth, (struct timeline){0}.depth, sizeof(timeline.depth));
         ct_fixture_matches(trace);
         assert_string_not_equal(ct_fixture_warnings(trace), "");

@@ -14,7 +14,7 @@ from pathlib import Path
 
 FOLDERS = ("cuda/recorded", "nccl/recorded", "hang/data", "formats/v1")
 # Call sites depend on the libraries that this machine has, and sentences are tested elsewhere.
-LEFT_OUT = {"sites", "site", "path", "paths", "stack", "message", "advice", "detail", "command", "run"}
+LEFT_OUT = {"sites", "site", "path", "paths", "stack", "message", "advice", "detail", "command", "folder"}
 
 
 def recordings(root):

@@ -54,7 +54,7 @@ static void write_files(const uint8_t *data, const uint8_t *end)
 }
 
 /* Checks what event.h promises, and touches what a reader would. */
-static void check_event(void *context, const struct ct_event *event)
+static bool check_event(void *context, const struct ct_event *event)
 {
     size_t *touched = context;
     if (event->end < event->begin)
@@ -65,6 +65,7 @@ static void check_event(void *context, const struct ct_event *event)
         if (operation->comm != NULL && operation->peer >= 0)
             *touched += (size_t)operation->comm->members[operation->peer].rank;
     }
+    return true;
 }
 
 static void check_message(void *context, const struct ct_endpoint *send, const struct ct_endpoint *receive)
@@ -74,9 +75,9 @@ static void check_message(void *context, const struct ct_endpoint *send, const s
         abort();
 }
 
-static void touch_collective(void *context, const struct ct_comm *comm, const struct ct_endpoint *members)
+static void touch_collective(void *context, const struct ct_comm *comm, const struct ct_endpoint *const *members)
 {
-    *(size_t *)context += members[comm->size - 1].ended;
+    *(size_t *)context += members[comm->size - 1]->ended;
 }
 
 static void touch_orphan(void *context, const struct ct_endpoint *endpoint)
@@ -84,20 +85,26 @@ static void touch_orphan(void *context, const struct ct_endpoint *endpoint)
     *(size_t *)context += strlen(endpoint->location->name);
 }
 
+static void touch_edge(void *context, const struct ct_edge *edge)
+{
+    *(size_t *)context += strlen(edge->place.function->name);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     write_files(data, data + size);
     struct ct_trace *trace = NULL;
     struct ct_error error;
-    if (!ct_trace_open((const char *[]){folder}, 1, &(struct ct_trace_options){0}, &trace, &error))
+    if (!ct_trace_open((const char *[]){folder}, 1, &(struct ct_trace_options){.thread_count = 1}, &trace, &error))
         return 0;
     size_t touched = 0;
     const struct ct_match_handlers handlers = {.context = &touched,
                                                .event = check_event,
                                                .message = check_message,
                                                .collective = touch_collective,
-                                               .orphan = touch_orphan};
-    ct_trace_match(trace, "", &handlers);
+                                               .orphan = touch_orphan,
+                                               .edge = touch_edge};
+    ct_trace_match(trace, &(struct ct_match_options){0}, &handlers);
     const struct ct_trace_info *info = ct_trace_info(trace);
     for (size_t i = 0; i < info->process_count; i++)
         ct_trace_dropped_totals(trace, &info->processes[i], &touched);

@@ -16,7 +16,12 @@ def help_of(page):
 
 
 COMMANDS = re.findall(r"^  (\w+)", help_of("commtrace").split("Commands:")[1].split("\n\n")[0], re.MULTILINE)
-PAGES = ["commtrace", "commtrace-bench", "commtrace-convert-mpi", *(f"commtrace {command}" for command in COMMANDS)]
+PAGES = [
+    "commtrace",
+    "commtrace-bench",
+    *(f"commtrace-{command}-mpi" for command in ("convert", "hang", "report")),
+    *(f"commtrace {command}" for command in COMMANDS),
+]
 
 
 def complete(line):

@@ -7,31 +7,43 @@ ct_cc_library(
     textual_hdrs = ["commands.def"],
     visibility = ["//tools/commtrace:__subpackages__"],
     deps = [
+        "//lib/otf2",
         "//lib/run",
         "//lib/trace",
     ],
 )
 
+# The commands that also run as an MPI job.
 ct_cc_library(
-    name = "convert",
-    srcs = ["convert.c"],
-    hdrs = ["convert.h"],
+    name = "readers",
+    srcs = [
+        "convert.c",
+        "hang.c",
+        "output.c",
+        "report.c",
+    ],
+    hdrs = ["output.h"],
     deps = [
         ":command",
-        "//lib/otf2",
-        "@stb//:ds",
+        "//lib/export",
+        "//lib/export/hang",
     ],
 )
 
-ct_cc_binary(
-    name = "commtrace-convert-mpi",
-    srcs = ["convert_mpi.c"],
+[ct_cc_binary(
+    name = "commtrace-%s-mpi" % command,
+    srcs = ["mpi_main.c"],
+    local_defines = ["CT_MPI_COMMAND=ct_command_" + command],
     visibility = ["//visibility:public"],
     deps = [
-        ":convert",
+        ":readers",
         "@mpi",
     ],
-)
+) for command in [
+    "convert",
+    "hang",
+    "report",
+]]
 
 ct_cc_binary(
     name = "commtrace",
@@ -41,13 +53,9 @@ ct_cc_binary(
         "export.c",
         "forward.c",
         "forward.h",
-        "hang.c",
         "install.c",
         "install.h",
         "main.c",
-        "output.c",
-        "output.h",
-        "report.c",
         "run.c",
         "settings.c",
         "settings.h",
@@ -55,7 +63,7 @@ ct_cc_binary(
     visibility = ["//visibility:public"],
     deps = [
         ":command",
-        ":convert",
+        ":readers",
         "//lib/agent",
         "//lib/base:containers",
         "//lib/doctor",

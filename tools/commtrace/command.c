@@ -17,6 +17,9 @@
 #define PROGRESS_DELAY_NS 1000000000U
 #define PROGRESS_PERIOD_NS 100000000U
 
+#define MOST_THREADS 4096
+
+struct ct_command_team ct_command_team;
 static bool progress_is_shown;
 
 static void clear_progress(void)
@@ -79,6 +82,38 @@ char *ct_command_expand_home(char *word)
     return is_expanded ? expanded : word;
 }
 
+bool ct_command_asks_for_help(const char *argument)
+{
+    return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0;
+}
+
+bool ct_command_prepare(const struct ct_command *command, int argc, char **argv)
+{
+    for (int i = 1; !command->takes_program && i < argc && strcmp(argv[i - 1], "--") != 0; i++) {
+        argv[i] = ct_command_expand_home(ct_command_retype_dashes(argv[i]));
+        if (ct_command_asks_for_help(argv[i])) {
+            ct_command_print_help(command, stdout);
+            return true;
+        }
+    }
+    return false;
+}
+
+int ct_command_read_jobs(const struct ct_command *command, const char *text)
+{
+    char *end;
+    long number = strtol(text, &end, 10);
+    if (end[strspn(end, " \t")] != '\0' || number < 1 || number > MOST_THREADS)
+        return ct_command_misuse(command, "--jobs takes a number from 1 to %d, not \"%s\"", MOST_THREADS, text);
+    ct_command_team.thread_count = (unsigned)number;
+    return CT_EXIT_OK;
+}
+
+bool ct_command_leads(void)
+{
+    return ct_command_team.tasks == NULL || ct_command_team.tasks->self == 0;
+}
+
 int ct_command_fail(const struct ct_error *error)
 {
     clear_progress();
@@ -135,8 +170,8 @@ int ct_command_open_trace(const struct ct_command *command, int argc, char **arg
     if (optind >= argc)
         return ct_command_misuse(command, "%s needs the output folder of a traced run", command->name);
     for (int i = optind; i < argc; i++)
-        argv[i] = ct_command_choose_run(argv[i], notices);
-    struct ct_trace_options options = {.progress = ct_command_progress};
+        argv[i] = ct_command_choose_run(argv[i], ct_command_leads() ? notices : NULL);
+    struct ct_trace_options options = {ct_command_progress, ct_command_team.thread_count, ct_command_team.tasks};
     struct ct_error error;
     if (!ct_trace_open((const char *const *)argv + optind, (size_t)(argc - optind), &options, trace, &error))
         return ct_command_fail(&error);

@@ -1,6 +1,7 @@
 /* What the subcommands share. */
 #pragma once
 
+#include <otf2/OTF2_Archive.h>
 #include <stdbool.h>
 #include <stdio.h>
 
@@ -27,6 +28,25 @@ struct ct_command {
 #include "tools/commtrace/commands.def"
 #undef CT_COMMAND
 
+/* Who shares the work of a command. */
+extern struct ct_command_team {
+    unsigned thread_count;                 /* 0: one for each core */
+    const struct ct_tasks *tasks;          /* NULL, unless this is one task of an MPI job */
+    void (*attach)(OTF2_Archive *archive); /* see struct ct_otf2_options */
+} ct_command_team;
+
+#define CT_JOBS_HELP "use N threads (default: one per core; one per task as an MPI job)\n"
+
+/* Takes the value of --jobs, and returns an exit status. */
+int ct_command_read_jobs(const struct ct_command *command, const char *text);
+
+/* Whether this is the task that prints. */
+bool ct_command_leads(void);
+
+/* Mends the arguments as they were typed. If they ask for help, it prints that and returns true. */
+bool ct_command_prepare(const struct ct_command *command, int argc, char **argv);
+
+bool ct_command_asks_for_help(const char *argument);
 void ct_command_print_help(const struct ct_command *command, FILE *out);
 
 /* Word processors and web pages turn the dashes of a flag into typographic ones. Returns the flag as it was typed, or

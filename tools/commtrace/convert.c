@@ -1,6 +1,4 @@
 /* commtrace convert: journals to an OTF2 archive, and the message that closes a traced run. */
-#include "tools/commtrace/convert.h"
-
 #include <getopt.h>
 #include <limits.h>
 #include <signal.h>
@@ -12,10 +10,10 @@
 #include "lib/base/options.h"
 #include "lib/base/parse.h"
 #include "lib/base/text.h"
+#include "lib/otf2/convert.h"
 #include "lib/run/runs.h"
 #include "tools/commtrace/command.h"
 
-#define MOST_THREADS 4096
 #define MOST_WARNINGS_SHOWN 5
 
 enum {
@@ -28,14 +26,6 @@ enum {
 struct manner {
     bool quiet, after_run;
 };
-
-static bool parse_thread_count(const char *text, unsigned *count)
-{
-    char *end;
-    long number = strtol(text, &end, 10);
-    *count = (unsigned)number;
-    return end[strspn(end, " \t")] == '\0' && number >= 1 && number <= MOST_THREADS;
-}
 
 static int parse_flags(int argc, char **argv, struct ct_otf2_options *options, struct manner *manner)
 {
@@ -58,9 +48,8 @@ static int parse_flags(int argc, char **argv, struct ct_otf2_options *options, s
             options->folder = optarg;
             break;
         case 'j':
-            if (!parse_thread_count(optarg, &options->thread_count))
-                return ct_command_misuse(command, "--jobs takes a number from 1 to %d, not \"%s\"", MOST_THREADS,
-                                         optarg);
+            if (ct_command_read_jobs(command, optarg) != CT_EXIT_OK)
+                return CT_EXIT_USAGE;
             break;
         case 'q':
             manner->quiet = true;
@@ -140,13 +129,13 @@ static void print_closing(const struct ct_trace_info *info, const struct ct_otf2
     arrfree(words);
 }
 
-int ct_convert_main(int argc, char **argv, const struct ct_otf2_team *team)
+static int run(int argc, char **argv)
 {
-    struct ct_otf2_options options = {.team = team, .thread_count = team ? 1 : 0, .fail = ct_command_fail};
+    struct ct_otf2_options options = {.attach = ct_command_team.attach, .fail = ct_command_fail};
     struct manner manner = {.quiet = ct_options()->quiet};
     struct ct_trace *trace = NULL;
     int status = parse_flags(argc, argv, &options, &manner);
-    FILE *notices = manner.after_run || (team && team->task != 0) ? NULL : stderr;
+    FILE *notices = manner.after_run ? NULL : stderr;
     if (status == CT_EXIT_OK)
         status = ct_command_open_trace(&ct_command_convert, argc, argv, notices, &trace);
     if (status != CT_EXIT_OK)
@@ -160,7 +149,7 @@ int ct_convert_main(int argc, char **argv, const struct ct_otf2_team *team)
     struct ct_error error;
     if (!ct_otf2_convert(trace, &options, &summary, &error)) {
         status = ct_command_fail(&error);
-    } else if (!team || team->task == 0) {
+    } else if (ct_command_leads()) {
         print_warnings(&summary, manner.after_run ? summary.announced_count : 0);
         if (!manner.quiet)
             print_closing(ct_trace_info(trace), &options, &summary);
@@ -168,11 +157,6 @@ int ct_convert_main(int argc, char **argv, const struct ct_otf2_team *team)
     ct_otf2_summary_free(&summary);
     ct_trace_close(trace);
     return status;
-}
-
-static int run(int argc, char **argv)
-{
-    return ct_convert_main(argc, argv, NULL);
 }
 
 const struct ct_command ct_command_convert = {
@@ -184,8 +168,7 @@ const struct ct_command ct_command_convert = {
         "are taken as parts of one job. It is safe to repeat, to interrupt, and to use on a running job.\n\n"
         "Options:\n"
         "  -o, --output FOLDER  write the archive there, and not in the first DIR\n"
-        "  -j, --jobs N         use N threads (default: one per core; one per task as an MPI job)\n"
-        "  -q, --quiet          report only problems\n"
+        "  -j, --jobs N         " CT_JOBS_HELP "  -q, --quiet          report only problems\n"
         "  --after-run          do not repeat the problems that the job itself has just printed\n"
         "  --details            give every call its call site and all its arguments; larger and slower\n"
         "  --nccl-as cuda|mpi   NCCL's communicators join streams (cuda, the default) or ranks (mpi)\n"

@@ -18,11 +18,16 @@ static int parse_flags(int argc, char **argv, bool *as_json, struct ct_hang_opti
     static const struct option flags[] = {
         {"json", no_argument, NULL, FLAG_JSON},
         {"patience", required_argument, NULL, FLAG_PATIENCE},
+        {"jobs", required_argument, NULL, 'j'},
         {0},
     };
-    for (int flag; (flag = getopt_long(argc, argv, ":", flags, NULL)) != -1;) {
+    for (int flag; (flag = getopt_long(argc, argv, ":j:", flags, NULL)) != -1;) {
         struct ct_window time;
         struct ct_error error;
+        if (flag == 'j' && ct_command_read_jobs(&ct_command_hang, optarg) != CT_EXIT_OK)
+            return CT_EXIT_USAGE;
+        if (flag == 'j')
+            continue;
         if (flag == FLAG_JSON)
             *as_json = true;
         else if (flag != FLAG_PATIENCE)
@@ -49,7 +54,8 @@ static int run(int argc, char **argv)
 
     struct ct_hang hang;
     ct_hang_analyze(trace, &options, &hang);
-    (as_json ? ct_hang_write_json : ct_hang_write_text)(trace, &hang, stdout);
+    if (ct_command_leads())
+        (as_json ? ct_hang_write_json : ct_hang_write_text)(trace, &hang, stdout);
     ct_hang_free(&hang);
     ct_trace_close(trace);
     if (ct_destination_close(stdout))
@@ -71,9 +77,10 @@ const struct ct_command ct_command_hang = {
             "Options:\n"
             "  --json           write JSON, with the keys verdict and culprits among others\n"
             "  --patience TIME  take shorter waits for normal (default: 2s)\n"
-            "\n"
+            "  -j, --jobs N     " CT_JOBS_HELP "\n"
             "Examples:\n"
             "  commtrace hang trace\n"
-            "  commtrace hang trace --json --patience 5min\n",
+            "  commtrace hang trace --json --patience 5min\n"
+            "  mpirun -n 64 commtrace-hang-mpi trace\n",
     .run = run,
 };

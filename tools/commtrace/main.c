@@ -35,23 +35,6 @@ static void print_overview(FILE *out)
           out);
 }
 
-static bool asks_for_help(const char *argument)
-{
-    return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0;
-}
-
-static int run_command(const struct ct_command *command, int argc, char **argv)
-{
-    for (int i = 1; !command->takes_program && i < argc && strcmp(argv[i - 1], "--") != 0; i++) {
-        argv[i] = ct_command_expand_home(ct_command_retype_dashes(argv[i]));
-        if (asks_for_help(argv[i])) {
-            ct_command_print_help(command, stdout);
-            return CT_EXIT_OK;
-        }
-    }
-    return command->run(argc, argv);
-}
-
 static int dispatch(int argc, char **argv)
 {
     if (argc < 2) {
@@ -63,7 +46,7 @@ static int dispatch(int argc, char **argv)
         printf("commtrace %s (journal format %d)\n", CT_VERSION, CT_JOURNAL_VERSION);
         return CT_EXIT_OK;
     }
-    bool help = asks_for_help(argv[1]) || strcmp(argv[1], "help") == 0;
+    bool help = ct_command_asks_for_help(argv[1]) || strcmp(argv[1], "help") == 0;
     if (help && argc == 2) {
         print_overview(stdout);
         return CT_EXIT_OK;
@@ -73,7 +56,8 @@ static int dispatch(int argc, char **argv)
         if (strcmp(name, commands[i]->name) != 0)
             continue;
         if (!help)
-            return run_command(commands[i], argc - 1, argv + 1);
+            return ct_command_prepare(commands[i], argc - 1, argv + 1) ? CT_EXIT_OK
+                                                                       : commands[i]->run(argc - 1, argv + 1);
         ct_command_print_help(commands[i], stdout);
         return CT_EXIT_OK;
     }

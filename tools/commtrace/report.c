@@ -61,6 +61,8 @@ static int read_flag(int flag, char **argv, struct request *request)
             return ct_command_misuse(&ct_command_report, "give --range once; a pattern such as 'step*' takes several");
         request->selection.range = optarg;
         return CT_EXIT_OK;
+    case 'j':
+        return ct_command_read_jobs(&ct_command_report, optarg);
     default:
         return ct_command_bad_flag(&ct_command_report, flag, argv);
     }
@@ -69,17 +71,13 @@ static int read_flag(int flag, char **argv, struct request *request)
 static int read_flags(int argc, char **argv, struct request *request)
 {
     static const struct option flags[] = {
-        {"json", no_argument, NULL, FLAG_JSON},
-        {"csv", no_argument, NULL, FLAG_CSV},
-        {"html", required_argument, NULL, FLAG_HTML},
-        {"table", required_argument, NULL, FLAG_TABLE},
-        {"from", required_argument, NULL, FLAG_FROM},
-        {"to", required_argument, NULL, FLAG_TO},
-        {"ranks", required_argument, NULL, FLAG_RANKS},
-        {"range", required_argument, NULL, FLAG_RANGE},
-        {0},
+        {"json", no_argument, NULL, FLAG_JSON},         {"csv", no_argument, NULL, FLAG_CSV},
+        {"html", required_argument, NULL, FLAG_HTML},   {"table", required_argument, NULL, FLAG_TABLE},
+        {"from", required_argument, NULL, FLAG_FROM},   {"to", required_argument, NULL, FLAG_TO},
+        {"ranks", required_argument, NULL, FLAG_RANKS}, {"range", required_argument, NULL, FLAG_RANGE},
+        {"jobs", required_argument, NULL, 'j'},         {0},
     };
-    for (int flag; (flag = getopt_long(argc, argv, ":", flags, NULL)) != -1;) {
+    for (int flag; (flag = getopt_long(argc, argv, ":j:", flags, NULL)) != -1;) {
         int status = read_flag(flag, argv, request);
         if (status != CT_EXIT_OK)
             return status;
@@ -146,7 +144,7 @@ static int run(int argc, char **argv)
     struct ct_error error;
     struct ct_analysis analysis;
     bool ok = ct_analysis_run(trace, &request.selection, request.format == FLAG_HTML, &analysis, &error);
-    if (ok) {
+    if (ok && ct_command_leads()) {
         struct ct_report report;
         ct_report_open(&analysis, &report);
         ok = write_report(&report, &request, &error);
@@ -175,11 +173,12 @@ const struct ct_command ct_command_report = {
             "  --html FILE      write one page that opens offline, with a timeline and charts\n" CT_WINDOW_HELP
             "  --ranks LIST     only these ranks, such as 0,4-7\n"
             "  --range NAME     only what happens inside this NVTX range; * and ? are wildcards\n"
-            "\n"
+            "  -j, --jobs N     " CT_JOBS_HELP "\n"
             "Examples:\n"
             "  commtrace report DIR\n"
             "  commtrace report DIR --table waits,sites --from 10s\n"
             "  commtrace report DIR --csv --table bandwidth --range 'step*'\n"
-            "  commtrace report DIR --html report.html\n",
+            "  commtrace report DIR --html report.html\n"
+            "  mpirun -n 64 commtrace-report-mpi DIR\n",
     .run = run,
 };

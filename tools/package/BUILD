@@ -40,6 +40,8 @@ filegroup(
         [
             "//bench:commtrace-bench",
             "//tools/commtrace:commtrace-convert-mpi",
+            "//tools/commtrace:commtrace-hang-mpi",
+            "//tools/commtrace:commtrace-report-mpi",
         ],
     ),
 )

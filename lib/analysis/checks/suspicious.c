@@ -5,30 +5,17 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "lib/base/array.h"
-#include "lib/model/activity.h"
-#include "lib/symbols/site.h"
+#include "lib/base/memory.h"
+#include "lib/match/agreement.h"
+#include "lib/model/operation.h"
 
-#define ROW_LIMIT 1000
-#define BURST_SLOTS 32
+#define MOST_BURSTS 32
 
 /* Tiny sends to one peer since the process last received anything. */
-struct burst {
-    uint64_t turn;
+struct ct_burst {
     const struct ct_member *peer;
     uint64_t length;
     int64_t ns;
-};
-
-struct known_site {
-    uint64_t key;
-    uint32_t value; /* its row, from 1 */
-};
-
-struct ct_suspected_process {
-    uint64_t turn;
-    struct burst *bursts;
-    struct known_site *sites;
 };
 
 struct occurrence {
@@ -36,76 +23,53 @@ struct occurrence {
     const struct ct_process *process;
     const struct ct_region *function;
     const struct ct_comm *comm;
-    uint64_t site, count;
+    uint64_t site, id;
+    int64_t time;
+    uint64_t count;
     int64_t ns;
 };
 
-/* The first argument in which two members of a collective differ. */
-enum difference {
-    NONE,
-    OPERATION,
-    ROOT,
-    REDUCTION,
-    SIZE,
-};
-
-static const char *const kind_names[CT_SUSPICION_COUNT] = {
-    "argument_mismatch", "size_mismatch",   "incomplete_collective", "unreceived_message",
-    "unmatched_receive", "never_completed", "failed_call",           "tiny_messages",
-};
-
-void ct_suspicious_open(struct ct_trace *trace, const struct ct_selector *selector, struct ct_suspicious *suspicious)
+static struct ct_suspicious_row *find_row(struct ct_suspicious *suspicious, enum ct_suspicion suspicion,
+                                          const struct ct_region *function, const struct ct_known_site *path)
 {
-    *suspicious = (struct ct_suspicious){.trace = trace, .selector = selector};
-    suspicious->processes = ct_array_reach(NULL, sizeof *suspicious->processes, ct_trace_info(trace)->process_count);
+    struct ct_key key = {path->site->index, ct_word_pair(function->index, suspicion)};
+    size_t number = ct_map_number(&suspicious->row_numbers, key);
+    if (number == arrlenu(suspicious->rows))
+        arrput(suspicious->rows, ((struct ct_suspicious_row){suspicion, function, *path, .time = INT64_MAX}));
+    return &suspicious->rows[number];
 }
 
-/* Once the table is full, new sites join the first row of their kind. */
-static uint32_t find_row(struct ct_suspicious *suspicious, const struct occurrence *seen)
+static bool is_earlier(int64_t time, int32_t rank, uint64_t id, const struct ct_suspicious_row *row)
 {
-    const char *site = ct_site_find(suspicious->trace, seen->process, seen->site)->name;
-    size_t count = arrlenu(suspicious->rows);
-    for (uint32_t i = 0; i < count; i++) {
-        const struct ct_suspicious_row *row = &suspicious->rows[i];
-        if (row->suspicion == seen->suspicion &&
-            (count >= ROW_LIMIT || (row->function == seen->function->name && strcmp(row->site, site) == 0)))
-            return i + 1;
-    }
-    struct ct_suspicious_row row = {.suspicion = seen->suspicion,
-                                    .kind = kind_names[seen->suspicion],
-                                    .function = seen->function->name,
-                                    .site = site,
-                                    .comm = seen->comm ? seen->comm->name : NULL,
-                                    .rank = seen->process->rank};
-    arrput(suspicious->rows, row);
-    return (uint32_t)count + 1;
+    return time != row->time ? time < row->time : rank != row->rank ? rank < row->rank : id < row->id;
 }
 
 static void CT_PRINTF(3) note(struct ct_suspicious *suspicious, struct occurrence seen, const char *format, ...)
 {
-    struct ct_suspected_process *process = &suspicious->processes[seen.process->index];
-    uint64_t key = seen.site ^ (uint64_t)seen.function->index << 48 ^ (uint64_t)seen.suspicion << 61;
-    uint32_t number = hmget(process->sites, key);
-    if (number == 0) {
-        number = find_row(suspicious, &seen);
-        hmput(process->sites, key, number);
-    }
-
-    struct ct_suspicious_row *row = &suspicious->rows[number - 1];
-    if (row->count == 0) {
-        va_list arguments;
-        va_start(arguments, format);
-        vsnprintf(row->detail, sizeof row->detail, format, arguments);
-        va_end(arguments);
-    }
+    struct ct_scope *scope = suspicious->scope;
+    struct ct_suspicious_row *row =
+        find_row(suspicious, seen.suspicion, seen.function,
+                 ct_site_cache_find(&scope->sites, scope->trace, seen.process->index, seen.site));
     row->count += seen.count;
     row->ns += seen.ns;
+    if (!is_earlier(seen.time, seen.process->rank, seen.id, row))
+        return;
+    row->time = seen.time;
+    row->rank = seen.process->rank;
+    row->id = seen.id;
+    row->comm = seen.comm ? seen.comm->name : NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(row->detail, sizeof row->detail, format, arguments);
+    va_end(arguments);
 }
 
 static struct occurrence at_operation(enum ct_suspicion suspicion, const struct ct_process *process,
                                       const struct ct_operation *operation, int64_t ns)
 {
-    return (struct occurrence){suspicion, process, operation->function, operation->comm, operation->site, 1, ns};
+    return (struct occurrence){
+        suspicion, process, operation->function, operation->comm, operation->site, operation->id, operation->posted,
+        1,         ns};
 }
 
 static struct occurrence at_endpoint(enum ct_suspicion suspicion, const struct ct_endpoint *endpoint)
@@ -121,19 +85,29 @@ static int32_t rank_of(const struct ct_endpoint *endpoint)
     return endpoint->location->process->rank;
 }
 
+/* With more peers than bursts, the shortest burst gives way. */
+static struct ct_burst *find_burst(struct ct_burst **bursts, const struct ct_member *peer)
+{
+    struct ct_burst *shortest = *bursts;
+    for (size_t i = 0; i < arrlenu(*bursts); i++) {
+        if ((*bursts)[i].peer == peer)
+            return &(*bursts)[i];
+        shortest = (*bursts)[i].length < shortest->length ? &(*bursts)[i] : shortest;
+    }
+    struct ct_burst *burst = arrlenu(*bursts) < MOST_BURSTS ? arraddnptr(*bursts, 1) : shortest;
+    *burst = (struct ct_burst){.peer = peer};
+    return burst;
+}
+
 static void read_tiny_send(struct ct_suspicious *suspicious, const struct ct_event *event,
                            const struct ct_operation *send)
 {
-    const struct ct_member *peer = ct_activity_member(send->comm, send->peer);
+    const struct ct_member *peer = ct_operation_peer(send);
     if (!peer)
         return;
 
-    struct ct_suspected_process *process = &suspicious->processes[event->location->process->index];
-    size_t slot = (uint32_t)peer->rank % BURST_SLOTS;
-    struct burst *burst = CT_ARRAY_AT(process->bursts, slot);
-    if (burst->turn != process->turn || burst->peer != peer)
-        *burst = (struct burst){.turn = process->turn, .peer = peer};
-    burst->ns += event->inside / event->operation_count;
+    struct ct_burst *burst = find_burst(&suspicious->bursts[event->location->process->index], peer);
+    burst->ns += event->operation_count > 1 ? event->inside / event->operation_count : event->inside;
     if (++burst->length < CT_FLOOD_LENGTH)
         return;
 
@@ -144,76 +118,54 @@ static void read_tiny_send(struct ct_suspicious *suspicious, const struct ct_eve
          peer->rank, send->bytes);
 }
 
-static bool has_equal_blocks(const struct ct_operation *operation)
+static void take_event(void *part, const struct ct_event *event)
 {
-    return operation->op >= CT_OP_BROADCAST && operation->op <= CT_OP_EXSCAN && operation->comm &&
-           !(operation->comm->flags & CT_OBJECT_INTER) && !(operation->flags & (CT_FLAG_VARYING | CT_FLAG_NO_ARGS));
-}
-
-static void check_own_blocks(struct ct_suspicious *suspicious, const struct ct_event *event,
-                             const struct ct_operation *operation)
-{
-    if (operation->send_block == operation->recv_block || !has_equal_blocks(operation) ||
-        operation->flags & (CT_FLAG_NO_SEND | CT_FLAG_NO_RECV))
-        return;
-    const struct ct_process *process = event->location->process;
-    note(suspicious, at_operation(CT_SUSPICION_SIZE_MISMATCH, process, operation, event->inside),
-         "rank %d sends %" PRIu64 " bytes to each rank, but expects %" PRIu64 " from each", process->rank,
-         operation->send_block, operation->recv_block);
-}
-
-void ct_suspicious_read(struct ct_suspicious *suspicious, const struct ct_event *event)
-{
+    struct ct_suspicious *suspicious = part;
     if (event->kind != CT_EVENT_CALL)
         return;
 
     const struct ct_process *process = event->location->process;
-    if (event->flags & CT_EVENT_FAILED)
+    if (CT_UNLIKELY(event->flags & CT_EVENT_FAILED))
         note(suspicious,
-             (struct occurrence){CT_SUSPICION_FAILED, process, event->region, NULL, event->site, 1, event->inside},
+             (struct occurrence){CT_SUSPICION_FAILED, process, event->region, NULL, event->site, event->id,
+                                 event->begin, 1, event->inside},
              "it returned an error on rank %d", process->rank);
 
     for (uint32_t i = 0; i < event->operation_count; i++) {
         const struct ct_operation *operation = &event->operations[i];
         bool begins = operation->phase == CT_PHASE_WHOLE || operation->phase == CT_PHASE_POST;
         if (operation->op != CT_OP_SEND)
-            suspicious->processes[process->index].turn++;
+            ct_array_clear(suspicious->bursts[process->index]);
         else if (operation->bytes <= CT_FLOOD_BYTES && (begins || operation->phase == CT_PHASE_ENQUEUE))
             read_tiny_send(suspicious, event, operation);
-        if (begins)
-            check_own_blocks(suspicious, event, operation);
+        if (begins && (operation->flags & CT_FLAG_COLLECTIVE) && ct_rule_contradicts_itself(operation))
+            note(suspicious, at_operation(CT_SUSPICION_SIZE_MISMATCH, process, operation, event->inside),
+                 "rank %d sends %" PRIu64 " bytes to each rank, but expects %" PRIu64 " from each", process->rank,
+                 operation->send_block, operation->recv_block);
     }
 }
 
-static bool is_selected(const struct ct_suspicious *suspicious, const struct ct_endpoint *endpoint)
+static bool is_selected(const struct ct_endpoint *endpoint)
 {
-    return endpoint && endpoint->location &&
-           ct_selector_took(suspicious->selector, endpoint->location, endpoint->wait_begin);
-}
-
-/* Whether all that a member did in a library is in the trace, so that what is not there did not happen. */
-static bool is_all_there(const struct ct_process *process, enum ct_library library)
-{
-    return process && !(process->incomplete & 1U << library) &&
-           (process->state == CT_PROCESS_EXITED || process->state == CT_PROCESS_DEAD);
+    return endpoint && endpoint->is_selected;
 }
 
 static void check_completed(struct ct_suspicious *suspicious, const struct ct_endpoint *endpoint)
 {
-    bool is_open = endpoint->operation.phase == CT_PHASE_POST || endpoint->operation.phase == CT_PHASE_AWAIT;
-    if (endpoint->ended || !is_open || endpoint->location->process->state != CT_PROCESS_EXITED ||
-        !is_all_there(endpoint->location->process, endpoint->operation.function->library))
+    if (endpoint->operation.phase != CT_PHASE_POST)
         return;
-    note(suspicious, at_endpoint(CT_SUSPICION_NEVER_COMPLETED, endpoint), "rank %d exited with the request still open",
-         rank_of(endpoint));
+    const struct ct_process *process = endpoint->location->process;
+    if (process->state == CT_PROCESS_EXITED && ct_rule_is_whole(process, endpoint->operation.function->library))
+        note(suspicious, at_endpoint(CT_SUSPICION_NEVER_COMPLETED, endpoint),
+             "rank %d exited with the request still open", rank_of(endpoint));
 }
 
 static void check_unpaired(struct ct_suspicious *suspicious, const struct ct_endpoint *endpoint)
 {
     const struct ct_operation *operation = &endpoint->operation;
-    const struct ct_member *peer = ct_activity_member(operation->comm, operation->peer);
+    const struct ct_member *peer = ct_operation_peer(operation);
     enum ct_library library = operation->function->library;
-    if (!peer || !is_all_there(peer->process, library) || !is_all_there(endpoint->location->process, library))
+    if (!peer || !ct_rule_is_final(peer->process, library) || !ct_rule_is_final(endpoint->location->process, library))
         return;
     if (operation->op == CT_OP_SEND)
         note(suspicious, at_endpoint(CT_SUSPICION_UNRECEIVED, endpoint),
@@ -223,24 +175,23 @@ static void check_unpaired(struct ct_suspicious *suspicious, const struct ct_end
              peer->rank, rank_of(endpoint));
 }
 
-void ct_suspicious_read_message(struct ct_suspicious *suspicious, const struct ct_endpoint *send,
-                                const struct ct_endpoint *receive)
+static void take_message(void *part, const struct ct_endpoint *send, const struct ct_endpoint *receive)
 {
-    if (is_selected(suspicious, send)) {
+    struct ct_suspicious *suspicious = part;
+    if (is_selected(send)) {
         check_completed(suspicious, send);
-        suspicious->messages += receive != NULL;
-        suspicious->unpaired_sends += receive == NULL;
+        suspicious->counts.messages += receive != NULL;
+        suspicious->counts.unpaired_sends += receive == NULL;
         if (!receive)
             check_unpaired(suspicious, send);
-        else if (send->operation.flags & CT_FLAG_ON_STREAM && send->operation.bytes != receive->operation.bytes &&
-                 !send->operation.is_doubtful && !receive->operation.is_doubtful)
+        else if (ct_message_is_disputed(send, receive))
             note(suspicious, at_endpoint(CT_SUSPICION_SIZE_MISMATCH, send),
                  "rank %d sends %" PRIu64 " bytes, but rank %d receives %" PRIu64, rank_of(send), send->operation.bytes,
                  rank_of(receive), receive->operation.bytes);
     }
-    if (is_selected(suspicious, receive)) {
+    if (is_selected(receive)) {
         check_completed(suspicious, receive);
-        suspicious->unpaired_receives += send == NULL;
+        suspicious->counts.unpaired_receives += send == NULL;
         if (!send)
             check_unpaired(suspicious, receive);
     }
@@ -251,119 +202,161 @@ static uint64_t block_of(const struct ct_operation *operation)
     return operation->flags & CT_FLAG_NO_SEND ? operation->recv_block : operation->send_block;
 }
 
-static enum difference compare_members(const struct ct_endpoint *one, const struct ct_endpoint *other)
+static void note_dispute(struct ct_suspicious *suspicious, enum ct_argument argument, const struct ct_endpoint *odd,
+                         const struct ct_endpoint *usual)
 {
-    const struct ct_operation *a = &one->operation;
-    const struct ct_operation *b = &other->operation;
-    if (a->op != b->op)
-        return OPERATION;
-    if (!has_equal_blocks(a))
-        return NONE;
-    if (a->peer != b->peer)
-        return ROOT;
-    if (a->reduction != b->reduction)
-        return REDUCTION;
-    return block_of(a) != block_of(b) && has_equal_blocks(b) ? SIZE : NONE;
-}
-
-static void note_difference(struct ct_suspicious *suspicious, const struct ct_endpoint *odd,
-                            const struct ct_endpoint *usual)
-{
-    const struct ct_operation *a = &odd->operation;
-    const struct ct_operation *b = &usual->operation;
-    enum difference difference = compare_members(odd, usual);
-    struct occurrence seen =
-        at_endpoint(difference == SIZE ? CT_SUSPICION_SIZE_MISMATCH : CT_SUSPICION_ARGUMENT_MISMATCH, odd);
-    if (difference == OPERATION)
+    const struct ct_operation *a = &odd->operation, *b = &usual->operation;
+    bool is_size = argument == CT_ARGUMENT_COUNT || argument == CT_ARGUMENT_RECEIVE_SIZE;
+    struct occurrence seen = at_endpoint(is_size ? CT_SUSPICION_SIZE_MISMATCH : CT_SUSPICION_ARGUMENT_MISMATCH, odd);
+    if (argument == CT_ARGUMENT_OPERATION)
         note(suspicious, seen, "rank %d calls %s where rank %d calls %s", rank_of(odd), a->function->name,
              rank_of(usual), b->function->name);
-    else if (difference == ROOT)
+    else if (argument == CT_ARGUMENT_ROOT)
         note(suspicious, seen, "rank %d passes root %d where rank %d passes root %d", rank_of(odd), a->peer,
              rank_of(usual), b->peer);
-    else if (difference == REDUCTION)
+    else if (argument == CT_ARGUMENT_TYPE)
+        note(suspicious, seen, "rank %d passes %s where rank %d passes %s", rank_of(odd), ct_datatype_label(a->type),
+             rank_of(usual), ct_datatype_label(b->type));
+    else if (argument == CT_ARGUMENT_REDUCTION)
         note(suspicious, seen, "rank %d reduces by %s, and rank %d by %s", rank_of(odd),
              ct_reduction_label(a->reduction), rank_of(usual), ct_reduction_label(b->reduction));
-    else if (difference == SIZE)
+    else if (argument == CT_ARGUMENT_COUNT)
         note(suspicious, seen, "rank %d passes %" PRIu64 " bytes where rank %d passes %" PRIu64, rank_of(odd),
              block_of(a), rank_of(usual), block_of(b));
+    else
+        note(suspicious, seen, "rank %d expects %" PRIu64 " bytes from each rank where rank %d expects %" PRIu64,
+             rank_of(odd), a->recv_block, rank_of(usual), b->recv_block);
 }
 
-static uint32_t count_agreeing(const struct ct_comm *comm, const struct ct_endpoint *members,
-                               const struct ct_endpoint *with)
-{
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < comm->size; i++)
-        count += members[i].location && compare_members(with, &members[i]) == NONE;
-    return count;
-}
-
-/* Of the first two that disagree, the one with less company is taken to be wrong. */
+/* The members with less company are taken to be wrong. */
 static void check_agreement(struct ct_suspicious *suspicious, const struct ct_comm *comm,
-                            const struct ct_endpoint *members, const struct ct_endpoint *first)
+                            const struct ct_endpoint *const *members)
 {
-    for (const struct ct_endpoint *other = members; other < members + comm->size; other++) {
-        if (!other->location || compare_members(first, other) == NONE)
-            continue;
-        bool first_is_odd = count_agreeing(comm, members, first) < count_agreeing(comm, members, other);
-        note_difference(suspicious, first_is_odd ? first : other, first_is_odd ? other : first);
+    enum ct_argument argument = ct_members_dispute(comm, members);
+    if (argument == CT_ARGUMENT_NONE)
         return;
-    }
+    struct ct_party *parties = ct_members_parties(comm, members, argument);
+    note_dispute(suspicious, argument, parties[1].members[0], parties[0].members[0]);
+    ct_parties_free(parties);
 }
 
-void ct_suspicious_read_collective(struct ct_suspicious *suspicious, const struct ct_comm *comm,
-                                   const struct ct_endpoint *members)
+static void take_collective(void *part, const struct ct_comm *comm, const struct ct_endpoint *const *members)
 {
-    const struct ct_endpoint *first = NULL;
+    struct ct_suspicious *suspicious = part;
+    const struct ct_endpoint *example = ct_members_example(comm, members);
     const struct ct_member *missing = NULL;
-    bool is_complete = true;
-    bool is_trusted = true;
+    bool is_complete = true, is_trusted = true, any_is_selected = false;
     for (uint32_t i = 0; i < comm->size; i++) {
         const struct ct_process *process = comm->members[i].process;
-        if (!first && is_selected(suspicious, &members[i]))
-            first = &members[i];
-        if (!missing && !members[i].location && is_all_there(process, comm->library))
+        if (!missing && !ct_member_takes_part(members[i], example) && ct_rule_is_final(process, comm->library))
             missing = &comm->members[i];
-        is_complete &= !process || members[i].ended;
-        is_trusted &= !members[i].location || !members[i].operation.is_doubtful;
+        any_is_selected |= members[i]->is_selected;
+        is_complete &= !process || members[i]->ended;
+        is_trusted &= !members[i]->operation.is_doubtful;
     }
-    if (!first)
+    if (!any_is_selected)
         return;
 
-    suspicious->collectives += is_complete;
-    suspicious->incomplete_collectives += !is_complete;
+    suspicious->counts.collectives += is_complete;
+    suspicious->counts.incomplete_collectives += !is_complete;
+    check_agreement(suspicious, comm, members);
     if (!is_trusted)
         return;
     /* Ranks need not all destroy a communicator before they exit. */
-    if (missing && first->operation.op != CT_OP_DESTROY)
-        note(suspicious, at_endpoint(CT_SUSPICION_INCOMPLETE_COLLECTIVE, first),
-             "rank %d called it, but rank %d never did", rank_of(first), missing->rank);
+    if (missing && !ct_rule_leaves(&example->operation))
+        note(suspicious, at_endpoint(CT_SUSPICION_INCOMPLETE_COLLECTIVE, example),
+             "rank %d called it, but rank %d never did", rank_of(example), missing->rank);
+    for (uint32_t i = 0; !is_complete && i < comm->size; i++)
+        if (members[i]->is_selected)
+            check_completed(suspicious, members[i]);
+}
 
-    if (first->operation.op != CT_OP_DESTROY)
-        check_agreement(suspicious, comm, members, first);
-    for (uint32_t i = 0; i < comm->size; i++)
-        if (!members[i].ended && is_selected(suspicious, &members[i]))
-            check_completed(suspicious, &members[i]);
+static void wire_row(struct ct_wire *wire, struct ct_suspicious_row *row)
+{
+    CT_WIRE(wire, *row);
+    ct_wire_region(wire, &row->region);
+    ct_wire_site(wire, &row->path);
+    ct_wire_text(wire, &row->comm);
+}
+
+static void save(void *self, struct ct_wire *wire)
+{
+    struct ct_suspicious *suspicious = self;
+    CT_WIRE(wire, suspicious->counts);
+    ct_wire_count(wire, arrlenu(suspicious->rows));
+    for (size_t i = 0; i < arrlenu(suspicious->rows); i++)
+        wire_row(wire, &suspicious->rows[i]);
+}
+
+static void merge(void *whole, struct ct_wire *wire)
+{
+    struct ct_suspicious *suspicious = whole;
+    struct ct_match_counts counts;
+    CT_WIRE(wire, counts);
+    suspicious->counts.messages += counts.messages;
+    suspicious->counts.unpaired_sends += counts.unpaired_sends;
+    suspicious->counts.unpaired_receives += counts.unpaired_receives;
+    suspicious->counts.collectives += counts.collectives;
+    suspicious->counts.incomplete_collectives += counts.incomplete_collectives;
+    for (size_t count = ct_wire_count(wire, 0); count > 0; count--) {
+        struct ct_suspicious_row from;
+        wire_row(wire, &from);
+        struct ct_suspicious_row *row = find_row(suspicious, from.suspicion, from.region, &from.path);
+        uint64_t cases = row->count + from.count;
+        int64_t ns = row->ns + from.ns;
+        if (is_earlier(from.time, from.rank, from.id, row))
+            *row = from;
+        row->count = cases;
+        row->ns = ns;
+    }
 }
 
 static int compare_rows(const void *left, const void *right)
 {
-    const struct ct_suspicious_row *a = left;
-    const struct ct_suspicious_row *b = right;
-    return a->suspicion != b->suspicion ? ct_array_order(a->suspicion, b->suspicion)
-                                        : ct_array_order((int64_t)b->count, (int64_t)a->count);
+    const struct ct_suspicious_row *a = left, *b = right;
+    int order = ct_array_order(a->suspicion, b->suspicion);
+    order = order ? order : ct_array_order((int64_t)b->count, (int64_t)a->count);
+    return order ? order : is_earlier(b->time, b->rank, b->id, a) - is_earlier(a->time, a->rank, a->id, b);
 }
 
-void ct_suspicious_finish(struct ct_suspicious *suspicious)
+static void finish(void *whole)
 {
+    static const char *const kinds[CT_SUSPICION_COUNT] = {
+        "argument_mismatch", "size_mismatch",   "incomplete_collective", "unreceived_message",
+        "unmatched_receive", "never_completed", "failed_call",           "tiny_messages",
+    };
+    struct ct_suspicious *suspicious = whole;
+    for (size_t i = 0; i < arrlenu(suspicious->rows); i++) {
+        struct ct_suspicious_row *row = &suspicious->rows[i];
+        row->kind = kinds[row->suspicion];
+        row->function = row->region->name;
+        row->site = row->path.site->name;
+    }
     ct_array_sort(suspicious->rows, sizeof *suspicious->rows, compare_rows);
 }
 
-void ct_suspicious_close(struct ct_suspicious *suspicious)
+static void open_suspicious(void *self, void *whole, struct ct_scope *scope)
 {
-    for (size_t i = 0; i < arrlenu(suspicious->processes); i++) {
-        arrfree(suspicious->processes[i].bursts);
-        hmfree(suspicious->processes[i].sites);
-    }
-    arrfree(suspicious->processes);
-    arrfree(suspicious->rows);
+    struct ct_suspicious *suspicious = self;
+    suspicious->scope = scope;
+    suspicious->is_whole = self == whole;
+    suspicious->bursts = suspicious->is_whole
+                             ? ct_memory_allocate(scope->info->process_count, sizeof(struct ct_burst *))
+                             : ((struct ct_suspicious *)whole)->bursts;
 }
+
+static void close_suspicious(void *self)
+{
+    struct ct_suspicious *suspicious = self;
+    ct_map_free(&suspicious->row_numbers);
+    arrfree(suspicious->rows);
+    if (!suspicious->is_whole)
+        return;
+    for (size_t i = 0; i < suspicious->scope->info->process_count; i++)
+        arrfree(suspicious->bursts[i]);
+    free(suspicious->bursts);
+}
+
+const struct ct_analyzer ct_suspicious_analyzer = {
+    open_suspicious, close_suspicious, .event = take_event, .message = take_message, .collective = take_collective,
+    .save = save,    .merge = merge,   .finish = finish};

@@ -1,8 +1,7 @@
 /* Uses of MPI and NCCL that are wrong, or almost certainly slow. */
 #pragma once
 
-#include "lib/analysis/selection.h"
-#include "lib/match/match.h"
+#include "lib/analysis/analyzer.h"
 
 /* Causes come before what they may lead to. */
 enum ct_suspicion {
@@ -21,30 +20,35 @@ enum ct_suspicion {
 #define CT_FLOOD_LENGTH 32
 #define CT_FLOOD_BYTES 256
 
-/* All cases of one kind at one call site. `rank`, `comm` and `detail` are those of the first. */
+/* All cases of one kind at one call site. `rank`, `comm` and `detail` are those of the earliest. */
 struct ct_suspicious_row {
     enum ct_suspicion suspicion;
-    const char *kind, *function, *site, *comm;
-    int32_t rank;
+    const struct ct_region *region;
+    struct ct_known_site path;
     uint64_t count;
     int64_t ns; /* in the calls concerned */
+
+    int64_t time;
+    uint64_t id; /* of the call or operation */
+    int32_t rank;
+    const char *comm;
     char detail[160];
+
+    const char *kind, *function, *site; /* once finished */
+};
+
+struct ct_match_counts {
+    uint64_t messages, unpaired_sends, unpaired_receives, collectives, incomplete_collectives;
 };
 
 struct ct_suspicious {
     struct ct_suspicious_row *rows; /* stb_ds array */
-    uint64_t messages, unpaired_sends, unpaired_receives, collectives, incomplete_collectives;
+    struct ct_match_counts counts;
 
-    struct ct_trace *trace;
-    const struct ct_selector *selector;
-    struct ct_suspected_process *processes;
+    struct ct_scope *scope;
+    struct ct_map row_numbers;
+    struct ct_burst **bursts; /* by process */
+    bool is_whole;
 };
 
-void ct_suspicious_open(struct ct_trace *trace, const struct ct_selector *selector, struct ct_suspicious *suspicious);
-void ct_suspicious_read(struct ct_suspicious *suspicious, const struct ct_event *event);
-void ct_suspicious_read_message(struct ct_suspicious *suspicious, const struct ct_endpoint *send,
-                                const struct ct_endpoint *receive);
-void ct_suspicious_read_collective(struct ct_suspicious *suspicious, const struct ct_comm *comm,
-                                   const struct ct_endpoint *members);
-void ct_suspicious_finish(struct ct_suspicious *suspicious);
-void ct_suspicious_close(struct ct_suspicious *suspicious);
+extern const struct ct_analyzer ct_suspicious_analyzer;

@@ -4,6 +4,7 @@ ct_cc_library(
     name = "hang",
     srcs = [
         "chains.c",
+        "collect.c",
         "cycles.c",
         "fates.c",
         "finding.c",
@@ -12,6 +13,7 @@ ct_cc_library(
         "hang.c",
         "instances.c",
         "mismatch.c",
+        "move.c",
         "needs.c",
         "opens.c",
         "state.h",

@@ -1,6 +1,4 @@
 /* Runs the steps of the analysis, and decides which finding is the first cause. */
-#include <err.h>
-
 #include "lib/analysis/hang/state.h"
 
 /* A blocked thread tells more than an idle one, and one that communicates more than one that does not. */
@@ -158,9 +156,7 @@ static enum ct_hang_verdict verdict_of(const struct ct_hang_state *state)
 
 void ct_hang_analyze(struct ct_trace *trace, const struct ct_hang_options *options, struct ct_hang *hang)
 {
-    struct ct_hang_state *state = malloc(sizeof *state);
-    if (state == NULL)
-        err(1, "cannot analyze the trace");
+    struct ct_hang_state *state = ct_memory_allocate(1, sizeof *state);
     const struct ct_trace_info *info = ct_trace_info(trace);
     *hang = (struct ct_hang){.state = state};
     *state = (struct ct_hang_state){.info = info,
@@ -168,11 +164,10 @@ void ct_hang_analyze(struct ct_trace *trace, const struct ct_hang_options *optio
                                     .hang = hang,
                                     .processes = ct_array_reach(NULL, sizeof *state->processes, info->process_count),
                                     .comms = ct_array_reach(NULL, sizeof *state->comms, info->comm_count)};
-    const struct ct_match_handlers handlers = {.context = state,
-                                               .event = ct_hang_take_event,
-                                               .message = ct_hang_take_message,
-                                               .collective = ct_hang_take_collective};
-    ct_trace_match(trace, "reading", &handlers);
+    pthread_mutex_init(&state->lock, NULL);
+    ct_hang_collect(trace, state);
+    if (ct_trace_team(trace)->task != 0)
+        return;
     ct_hang_settle_threads(state);
     ct_hang_settle_opens(state);
     ct_hang_settle_instances(state);
@@ -226,7 +221,7 @@ void ct_hang_free(struct ct_hang *hang)
         free_comm(&state->comms[i]);
     free_opens(state->probes);
     ct_graph_free(&state->graph);
-    arrfree(state->counts);
+    pthread_mutex_destroy(&state->lock);
     arrfree(state->processes);
     arrfree(state->comms);
     arrfree(hang->findings);

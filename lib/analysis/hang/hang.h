@@ -139,7 +139,7 @@ struct ct_hang_options {
     uint64_t asked_at_ns; /* the date just before the trace was opened, or 0 */
 };
 
-/* The result points into the trace. */
+/* All tasks of the trace's team call this, and the leader gets the result. It points into the trace. */
 void ct_hang_analyze(struct ct_trace *trace, const struct ct_hang_options *options, struct ct_hang *hang);
 void ct_hang_free(struct ct_hang *hang);
 

@@ -1,34 +1,6 @@
 /* Names the ranks that dispute an argument of a collective, or the size of a message. */
 #include "lib/analysis/hang/state.h"
-
-/* The usual case, in one pass. */
-static bool are_all_alike(const struct ct_comm *comm, const struct ct_endpoint *members, const bool *counts,
-                          const struct ct_operation **first)
-{
-    for (uint32_t i = 0; i < comm->size; i++) {
-        if (!counts[i])
-            continue;
-        if (*first == NULL)
-            *first = &members[i].operation;
-        else if (!ct_rule_are_alike(*first, &members[i].operation))
-            return false;
-    }
-    return true;
-}
-
-static bool is_disputed(const struct ct_comm *comm, const struct ct_endpoint *members, const bool *counts,
-                        enum ct_argument argument)
-{
-    uint64_t first = CT_ANY_VALUE;
-    for (uint32_t i = 0; i < comm->size; i++) {
-        uint64_t value = counts[i] ? ct_rule_argument(&members[i].operation, argument) : CT_ANY_VALUE;
-        if (first == CT_ANY_VALUE)
-            first = value;
-        else if (value != CT_ANY_VALUE && value != first)
-            return true;
-    }
-    return false;
-}
+#include "lib/match/agreement.h"
 
 static int compare_variants(const void *left, const void *right)
 {
@@ -75,62 +47,31 @@ static struct ct_hang_finding *begin_mismatch(struct ct_hang_state *state, int64
     return &state->mismatch;
 }
 
-static void note_dispute(struct ct_hang_state *state, const struct ct_comm *comm, const struct ct_endpoint *members,
-                         const bool *counts, struct ct_hang_finding *finding)
-{
-    struct {
-        uint64_t key;
-        size_t value;
-    } *known = NULL;
-    const struct ct_operation *agreed = &state->comms[comm->index].agreed;
-    for (uint32_t i = 0; i < comm->size; i++) {
-        uint64_t value = counts[i] ? ct_rule_argument(&members[i].operation, finding->argument) : CT_ANY_VALUE;
-        if (value == CT_ANY_VALUE)
-            continue;
-        if (hmgeti(known, value) < 0)
-            hmput(known, value, arrlenu(finding->variants));
-        size_t index = hmget(known, value);
-        add_to_variant(&members[i], index, finding);
-        finding->variants[index].as_before =
-            agreed->function == members[i].operation.function && value == ct_rule_argument(agreed, finding->argument);
-    }
-    hmfree(known);
-    name_minority(finding);
-}
-
 void ct_hang_compare_collective(struct ct_hang_state *state, const struct ct_comm *comm,
-                                const struct ct_endpoint *members, const bool *counts)
+                                const struct ct_endpoint *const *members, const struct ct_operation *agreed)
 {
-    struct ct_comm_end *end = &state->comms[comm->index];
-    const struct ct_operation *first = NULL;
-    enum ct_argument argument = are_all_alike(comm, members, counts, &first) ? CT_ARGUMENT_ORDER : 1;
-    while (argument < CT_ARGUMENT_ORDER && !is_disputed(comm, members, counts, argument))
-        argument++;
-    if (first == NULL || (end->disputed != 0 && end->disputed < first->sequence))
-        return;
-    if (argument == CT_ARGUMENT_ORDER) {
-        end->agreed = *first;
-        return;
-    }
-    end->disputed = first->sequence;
+    enum ct_argument argument = ct_members_dispute(comm, members);
     int64_t time = INT64_MAX;
     for (uint32_t i = 0; i < comm->size; i++)
-        time = counts[i] && members[i].operation.posted < time ? members[i].operation.posted : time;
-    struct ct_hang_finding *finding = begin_mismatch(state, time, argument);
-    if (finding != NULL)
-        note_dispute(state, comm, members, counts, finding);
+        time =
+            members[i]->location != NULL && members[i]->operation.posted < time ? members[i]->operation.posted : time;
+    struct ct_hang_finding *finding = argument != CT_ARGUMENT_NONE ? begin_mismatch(state, time, argument) : NULL;
+    if (finding == NULL)
+        return;
+    struct ct_party *parties = ct_members_parties(comm, members, argument);
+    for (size_t i = 0; i < arrlenu(parties); i++) {
+        for (size_t j = 0; j < arrlenu(parties[i].members); j++)
+            add_to_variant(parties[i].members[j], i, finding);
+        CT_ARRAY_AT(finding->variants, i)->as_before = agreed->function == parties[i].members[0]->operation.function &&
+                                                       parties[i].value == ct_rule_argument(agreed, argument);
+    }
+    ct_parties_free(parties);
+    name_minority(finding);
 }
 
 void ct_hang_compare_message(struct ct_hang_state *state, const struct ct_endpoint *send,
                              const struct ct_endpoint *receive)
 {
-    if (ct_rule_message_fits(&send->operation, &receive->operation,
-                             ct_hang_place_of(receive).stage == CT_STAGE_FINISHED))
-        return;
-    enum ct_library library = send->operation.comm->library;
-    if (!ct_hang_is_whole(state, send->location->process, library) ||
-        !ct_hang_is_whole(state, receive->location->process, library))
-        return;
     struct ct_hang_finding *finding = begin_mismatch(state, send->operation.posted, CT_ARGUMENT_COUNT);
     if (finding == NULL)
         return;

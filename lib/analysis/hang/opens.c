@@ -1,12 +1,11 @@
 /* Keeps the operations that had not ended, and the messages that nobody has received. */
-#include <err.h>
-
 #include "lib/analysis/hang/state.h"
+#include "lib/match/agreement.h"
 
 /* CUDA's handles up to this one name a default stream, which differs by device. This one also differs by thread. */
 #define PER_THREAD_STREAM 2
 
-static enum ct_hang_stage stage_of(const struct ct_endpoint *endpoint)
+enum ct_hang_stage ct_hang_stage_of(const struct ct_endpoint *endpoint)
 {
     if (!(endpoint->operation.flags & CT_FLAG_ON_STREAM))
         return endpoint->ended && !(endpoint->flags & CT_EVENT_CUT_SHORT) ? CT_STAGE_FINISHED : CT_STAGE_ENTERED;
@@ -29,14 +28,12 @@ struct ct_hang_place ct_hang_place_of(const struct ct_endpoint *endpoint)
                                   .since = endpoint->begin,
                                   .duration = process->end > endpoint->begin ? process->end - endpoint->begin : 0,
                                   .operation = endpoint->operation,
-                                  .stage = stage_of(endpoint)};
+                                  .stage = ct_hang_stage_of(endpoint)};
 }
 
 struct ct_open *ct_hang_new_open(const struct ct_endpoint *endpoint)
 {
-    struct ct_open *open = malloc(sizeof *open);
-    if (open == NULL)
-        err(1, "cannot keep the open operations");
+    struct ct_open *open = ct_memory_allocate(1, sizeof *open);
     /* The branches of a graph may run side by side, so all replays count as one batch. */
     *open = (struct ct_open){.place = ct_hang_place_of(endpoint),
                              .batch = endpoint->flags & CT_EVENT_REPLAYED ? 0 : endpoint->wait_id,
@@ -54,47 +51,58 @@ struct ct_open *ct_hang_add_open(struct ct_hang_state *state, const struct ct_en
     return open;
 }
 
-/* Of an operation that is only known to be enqueued, a receive is surely open until its send has started. */
+/* Of an operation that is only known to be enqueued, a receive is open until its send has started. A send whose request
+ * was freed holds nobody up once it has its receive. */
+static bool may_be_open(const struct ct_endpoint *endpoint, const struct ct_endpoint *other)
+{
+    enum ct_hang_stage stage = endpoint != NULL ? ct_hang_stage_of(endpoint) : CT_STAGE_FINISHED;
+    if (stage == CT_STAGE_FINISHED || (endpoint->operation.phase == CT_PHASE_RELEASE && other != NULL))
+        return false;
+    const struct ct_operation *operation = &endpoint->operation;
+    return stage != CT_STAGE_ENQUEUED ||
+           ((other == NULL || ct_hang_stage_of(other) == CT_STAGE_QUEUED) && operation->op == CT_OP_RECV &&
+            operation->bytes > 0 && ct_operation_peer_rank(operation) >= 0 &&
+            ct_rule_is_whole(ct_operation_peer(operation)->process, operation->comm->library));
+}
+
+static bool may_be_stray(const struct ct_endpoint *send, const struct ct_endpoint *receive)
+{
+    return receive == NULL && !(send->operation.flags & CT_FLAG_ON_STREAM) &&
+           ct_operation_peer_rank(&send->operation) >= 0 &&
+           ct_rule_is_whole(ct_operation_peer(&send->operation)->process, send->operation.comm->library);
+}
+
+bool ct_hang_message_matters(const struct ct_endpoint *send, const struct ct_endpoint *receive)
+{
+    return may_be_open(send, receive) || may_be_open(receive, send) || may_be_stray(send, receive) ||
+           (send != NULL && receive != NULL && ct_message_is_disputed(send, receive));
+}
+
+static bool has_whole_ends(const struct ct_hang_state *state, const struct ct_endpoint *endpoint)
+{
+    const struct ct_operation *operation = &endpoint->operation;
+    return ct_hang_is_whole(state, ct_operation_peer(operation)->process, operation->comm->library) &&
+           ct_hang_is_whole(state, endpoint->location->process, operation->comm->library);
+}
+
 static struct ct_open *keep_if_open(struct ct_hang_state *state, const struct ct_endpoint *endpoint,
                                     const struct ct_endpoint *other)
 {
-    enum ct_hang_stage stage = endpoint != NULL ? stage_of(endpoint) : CT_STAGE_FINISHED;
-    if (stage == CT_STAGE_FINISHED || endpoint->operation.phase == CT_PHASE_CANCEL)
-        return NULL;
-    const struct ct_operation *operation = &endpoint->operation;
-    if (stage == CT_STAGE_ENQUEUED &&
-        ((other != NULL && stage_of(other) != CT_STAGE_QUEUED) || operation->op != CT_OP_RECV ||
-         operation->bytes == 0 || ct_operation_peer_rank(operation) < 0 ||
-         !ct_hang_is_whole(state, operation->comm->members[operation->peer].process, operation->comm->library) ||
-         !ct_hang_is_whole(state, endpoint->location->process, operation->comm->library)))
+    if (!may_be_open(endpoint, other) ||
+        (ct_hang_stage_of(endpoint) == CT_STAGE_ENQUEUED && !has_whole_ends(state, endpoint)))
         return NULL;
     struct ct_open *open = ct_hang_add_open(state, endpoint);
     open->is_paired = other != NULL;
     return open;
 }
 
-static void keep_stray(struct ct_hang_state *state, const struct ct_endpoint *send)
+void ct_hang_take_message(struct ct_hang_state *state, const struct ct_endpoint *send,
+                          const struct ct_endpoint *receive)
 {
-    const struct ct_operation *operation = &send->operation;
-    if (ct_operation_peer_rank(operation) < 0 || (operation->flags & CT_FLAG_ON_STREAM))
-        return;
-    const struct ct_process *receiver = operation->comm->members[operation->peer].process;
-    if (ct_hang_is_whole(state, receiver, operation->comm->library) &&
-        ct_hang_is_whole(state, send->location->process, operation->comm->library))
-        arrput(ct_hang_end_of(state, receiver)->strays, ct_hang_place_of(send));
-}
-
-void ct_hang_take_message(void *context, const struct ct_endpoint *send, const struct ct_endpoint *receive)
-{
-    struct ct_hang_state *state = context;
-    bool is_paired = send != NULL && receive != NULL;
-    ct_hang_note_doubt(state, send);
-    /* Every receive that is left over is marked as doubtful. */
-    ct_hang_note_doubt(state, is_paired ? receive : NULL);
-    if (is_paired)
+    if (send != NULL && receive != NULL && ct_message_is_disputed(send, receive) && has_whole_ends(state, send))
         ct_hang_compare_message(state, send, receive);
-    else if (send != NULL)
-        keep_stray(state, send);
+    if (may_be_stray(send, receive) && has_whole_ends(state, send))
+        arrput(ct_hang_end_of(state, ct_operation_peer(&send->operation)->process)->strays, ct_hang_place_of(send));
     struct ct_open *sender = keep_if_open(state, send, receive);
     struct ct_open *receiver = keep_if_open(state, receive, send);
     if (sender != NULL && receiver != NULL) {

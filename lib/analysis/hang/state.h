@@ -2,8 +2,11 @@
  * waits is built from that, and findings are read off the graph. Lists are stb_ds arrays. */
 #pragma once
 
+#include <pthread.h>
+
 #include "lib/analysis/hang/graph.h"
 #include "lib/base/array.h"
+#include "lib/base/memory.h"
 #include "lib/match/match.h"
 
 #define CT_HANG_SECOND 1000000000LL
@@ -84,6 +87,7 @@ struct ct_comm_end {
     struct ct_hang_instance **instances;
     struct ct_membership *members;    /* beside comm->members, as far as needed */
     struct ct_hang_instance *implied; /* its creation, or for MPI's world MPI_Finalize */
+    struct ct_kept_match *kept;       /* during the pass, as are the next two */
     struct ct_operation agreed;       /* the last collective without a dispute */
     uint64_t disputed;                /* the number of the first with one, or 0 */
     uint32_t anyone;                  /* a node */
@@ -97,7 +101,7 @@ struct ct_hang_state {
     struct ct_comm_end *comms;        /* beside info->comms */
     struct ct_hang_finding mismatch;  /* the earliest, if it has variants */
     int64_t mismatch_time;
-    bool *counts;            /* scratch, beside the members of a collective */
+    pthread_mutex_t lock;    /* of the communicators' `members`, during the pass */
     struct ct_open **probes; /* waits that are in no process's `opens` */
     struct ct_graph graph;
 };
@@ -114,20 +118,23 @@ static inline bool ct_hang_is_whole(const struct ct_hang_state *state, const str
     return ct_rule_is_whole(process, library) && !(ct_hang_end_of(state, process)->doubtful & 1U << library);
 }
 
-static inline void ct_hang_note_doubt(struct ct_hang_state *state, const struct ct_endpoint *endpoint)
-{
-    if (endpoint != NULL && endpoint->operation.is_doubtful && endpoint->operation.comm != NULL)
-        ct_hang_end_of(state, endpoint->location->process)->doubtful |= 1U << endpoint->operation.comm->library;
-}
+/* collect.c. All tasks make the pass, and the leader gets what it found. */
+void ct_hang_collect(struct ct_trace *trace, struct ct_hang_state *state);
 
-/* threads.c */
-void ct_hang_take_event(void *context, const struct ct_event *event);
+/* move.c. Writes or reads the threads and memberships of the sending task's processes. */
+void ct_hang_move_processes(struct ct_hang_state *state, struct ct_wire *wire);
+
+/* threads.c. Any thread of the pass takes events. What it keeps must be listed in move.c. */
+void ct_hang_take_event(struct ct_hang_state *state, const struct ct_event *event);
 void ct_hang_settle_threads(struct ct_hang_state *state);
 bool ct_hang_thread_is_moving(const struct ct_hang_state *state, const struct ct_thread_end *thread);
 bool ct_hang_gpu_is_moving(const struct ct_hang_state *state, const struct ct_process *process);
 
-/* opens.c */
-void ct_hang_take_message(void *context, const struct ct_endpoint *send, const struct ct_endpoint *receive);
+/* opens.c. Only a message that matters need be taken. */
+bool ct_hang_message_matters(const struct ct_endpoint *send, const struct ct_endpoint *receive);
+enum ct_hang_stage ct_hang_stage_of(const struct ct_endpoint *endpoint);
+void ct_hang_take_message(struct ct_hang_state *state, const struct ct_endpoint *send,
+                          const struct ct_endpoint *receive);
 struct ct_hang_place ct_hang_place_of(const struct ct_endpoint *endpoint);
 struct ct_open *ct_hang_new_open(const struct ct_endpoint *endpoint);
 struct ct_open *ct_hang_add_open(struct ct_hang_state *state, const struct ct_endpoint *endpoint);
@@ -136,15 +143,17 @@ struct ct_open *ct_hang_find_open(const struct ct_process_end *end, uint64_t id)
 bool ct_hang_has_counterpart(const struct ct_hang_state *state, const struct ct_operation *operation);
 
 /* instances.c */
-void ct_hang_take_collective(void *context, const struct ct_comm *comm, const struct ct_endpoint *members);
+bool ct_hang_is_surely_open(const struct ct_endpoint *endpoint);
+void ct_hang_take_collective(struct ct_hang_state *state, const struct ct_comm *comm,
+                             const struct ct_endpoint **members, const struct ct_operation *agreed);
 void ct_hang_settle_instances(struct ct_hang_state *state);
 const struct ct_hang_place *ct_hang_departure(const struct ct_hang_state *state, const struct ct_comm *comm,
                                               uint32_t member);
 void ct_hang_instance_free(struct ct_hang_instance *instance);
 
-/* mismatch.c. `counts` tells which members to compare. */
+/* mismatch.c. `agreed` is the collective before, if it had no dispute. */
 void ct_hang_compare_collective(struct ct_hang_state *state, const struct ct_comm *comm,
-                                const struct ct_endpoint *members, const bool *counts);
+                                const struct ct_endpoint *const *members, const struct ct_operation *agreed);
 void ct_hang_compare_message(struct ct_hang_state *state, const struct ct_endpoint *send,
                              const struct ct_endpoint *receive);
 

@@ -107,8 +107,10 @@ static void note_membership(struct ct_hang_state *state, const struct ct_event *
         operation->comm->library != CT_LIBRARY_NCCL)
         return;
     struct ct_membership *member = CT_ARRAY_AT(state->comms[operation->comm->index].members, (size_t)operation->self);
-    if (member->left == NULL && (member->left = malloc(sizeof *member->left)) != NULL)
+    if (member->left == NULL) {
+        member->left = ct_memory_allocate(1, sizeof *member->left);
         *member->left = place_in(call, CT_PLACE_CALL);
+    }
 }
 
 static void note_lifetime(struct ct_hang_state *state, struct ct_process_end *end, const struct ct_event *call)
@@ -120,8 +122,11 @@ static void note_lifetime(struct ct_hang_state *state, struct ct_process_end *en
         end->finalize = place_in(call, call->flags & CT_EVENT_CUT_SHORT ? CT_PLACE_CALL : CT_PLACE_OUTSIDE);
     else if (library != CT_LIBRARY_NCCL && op == CT_OP_ABORT)
         end->abort = place_in(call, CT_PLACE_CALL);
-    else if (call->operation_count > 0)
+    else if (call->operation_count > 0) {
+        pthread_mutex_lock(&state->lock);
         note_membership(state, call);
+        pthread_mutex_unlock(&state->lock);
+    }
 }
 
 static void take_call(struct ct_hang_state *state, struct ct_process_end *end, const struct ct_event *call)
@@ -152,9 +157,8 @@ static void take_call(struct ct_hang_state *state, struct ct_process_end *end, c
     }
 }
 
-void ct_hang_take_event(void *context, const struct ct_event *event)
+void ct_hang_take_event(struct ct_hang_state *state, const struct ct_event *event)
 {
-    struct ct_hang_state *state = context;
     struct ct_process_end *end = ct_hang_end_of(state, event->location->process);
     if (event->kind == CT_EVENT_CALL) {
         take_call(state, end, event);

@@ -39,28 +39,22 @@ static double bus_factor(const struct sample *sample)
     }
 }
 
-static struct ct_bandwidth_row *find_row(struct ct_bandwidth *bandwidth, const struct sample *sample)
+/* `names` are the pattern, the algorithm and the protocol. */
+CT_INLINE struct ct_bandwidth_row *find_row(struct ct_bandwidth *bandwidth, const struct ct_region *function,
+                                            uint64_t bytes, int32_t ranks, const char *const names[3])
 {
-    const struct ct_operation *operation = sample->operation;
-    unsigned size_class = ct_activity_size_class(sample->bytes);
-    uint32_t ***by_size = CT_ARRAY_AT(bandwidth->by_function, operation->function->index);
+    unsigned size_class = ct_activity_size_class(bytes);
+    uint32_t ***by_size = CT_ARRAY_AT(bandwidth->by_function, function->index);
     uint32_t **candidates = CT_ARRAY_AT(*by_size, size_class);
     for (size_t i = 0; i < arrlenu(*candidates); i++) {
         struct ct_bandwidth_row *row = &bandwidth->rows[(*candidates)[i]];
-        if (row->ranks == sample->ranks && same_text(row->pattern, sample->pattern) &&
-            same_text(row->algorithm, operation->algorithm) && same_text(row->protocol, operation->protocol))
+        if (row->ranks == ranks && same_text(row->pattern, names[0]) && same_text(row->algorithm, names[1]) &&
+            same_text(row->protocol, names[2]))
             return row;
     }
-
-    struct ct_bandwidth_row row = {.function = operation->function->name,
-                                   .pattern = sample->pattern,
-                                   .algorithm = operation->algorithm,
-                                   .protocol = operation->protocol,
-                                   .ranks = sample->ranks,
-                                   .min_bytes = UINT64_MAX,
-                                   .bus_factor = bus_factor(sample)};
     arrput(*candidates, (uint32_t)arrlenu(bandwidth->rows));
-    arrput(bandwidth->rows, row);
+    arrput(bandwidth->rows, ((struct ct_bandwidth_row){function->name, names[0], names[1], names[2], ranks, UINT64_MAX,
+                                                       .region = function}));
     return &arrlast(bandwidth->rows);
 }
 
@@ -69,8 +63,12 @@ static void add(struct ct_bandwidth *bandwidth, struct sample sample)
     if (sample.bytes == 0 || sample.ns <= 0)
         return;
 
-    struct ct_bandwidth_row *row = find_row(bandwidth, &sample);
-    row->operations++;
+    const struct ct_operation *operation = sample.operation;
+    struct ct_bandwidth_row *row =
+        find_row(bandwidth, operation->function, sample.bytes, sample.ranks,
+                 (const char *[]){sample.pattern, operation->algorithm, operation->protocol});
+    if (CT_UNLIKELY(row->operations++ == 0))
+        row->bus_factor = bus_factor(&sample);
     row->bytes += sample.bytes;
     row->ns += sample.ns;
     row->min_bytes = MIN(row->min_bytes, sample.bytes);
@@ -118,7 +116,8 @@ static void read_gpu(struct ct_bandwidth *bandwidth, const struct ct_event *even
         add_operation(bandwidth, &event->operations[i], ct_share_next(&share, &event->operations[i]));
 }
 
-void ct_bandwidth_read(struct ct_bandwidth *bandwidth, const struct ct_event *event)
+/* Collectives, and whatever ran on a stream. */
+static void take_event(void *bandwidth, const struct ct_event *event)
 {
     if (event->operation_count == 0 || event->flags & (CT_EVENT_UNTIMED | CT_EVENT_CUT_SHORT))
         return;
@@ -135,10 +134,10 @@ void ct_bandwidth_read(struct ct_bandwidth *bandwidth, const struct ct_event *ev
     }
 }
 
-void ct_bandwidth_read_message(struct ct_bandwidth *bandwidth, const struct ct_endpoint *send,
-                               const struct ct_endpoint *receive)
+/* Messages between hosts' calls, timed from when both sides were ready. */
+static void take_message(void *bandwidth, const struct ct_endpoint *send, const struct ct_endpoint *receive)
 {
-    if (!receive->ended || receive->location->kind == CT_LOCATION_STREAM)
+    if (!send || !receive || !send->is_selected || !receive->ended || (receive->operation.flags & CT_FLAG_ON_STREAM))
         return;
 
     /* A message that had left before its receive was posted only had to be copied, which says nothing of the link. */
@@ -150,19 +149,62 @@ void ct_bandwidth_read_message(struct ct_bandwidth *bandwidth, const struct ct_e
                                    .ns = receive->end - MAX(send->begin, receive->begin)});
 }
 
-static int compare_rows(const void *left, const void *right)
+static void wire_row(struct ct_wire *wire, struct ct_bandwidth_row *row)
 {
-    const struct ct_bandwidth_row *a = left;
-    const struct ct_bandwidth_row *b = right;
-    int order = strcmp(a->function, b->function);
-    order = order ? order : strcmp(a->pattern ? a->pattern : "", b->pattern ? b->pattern : "");
-    order = order ? order : ct_array_order(a->ranks, b->ranks);
-    order = order ? order : ct_array_order((int64_t)a->min_bytes, (int64_t)b->min_bytes);
-    return order ? order : ct_array_order(b->ns, a->ns);
+    CT_WIRE(wire, *row);
+    ct_wire_region(wire, &row->region);
+    ct_wire_text(wire, &row->pattern);
+    ct_wire_text(wire, &row->algorithm);
+    ct_wire_text(wire, &row->protocol);
+    CT_WIRE_ARRAY(wire, row->rates.counts);
 }
 
-void ct_bandwidth_finish(struct ct_bandwidth *bandwidth)
+static void save(void *self, struct ct_wire *wire)
 {
+    struct ct_bandwidth *bandwidth = self;
+    ct_wire_count(wire, arrlenu(bandwidth->rows));
+    for (size_t i = 0; i < arrlenu(bandwidth->rows); i++)
+        wire_row(wire, &bandwidth->rows[i]);
+}
+
+static void merge(void *whole, struct ct_wire *wire)
+{
+    for (size_t count = ct_wire_count(wire, 0); count > 0; count--) {
+        struct ct_bandwidth_row from;
+        wire_row(wire, &from);
+        struct ct_bandwidth_row *row = find_row(whole, from.region, from.max_bytes, from.ranks,
+                                                (const char *[]){from.pattern, from.algorithm, from.protocol});
+        row->bus_factor = from.bus_factor;
+        row->operations += from.operations;
+        row->bytes += from.bytes;
+        row->ns += from.ns;
+        row->min_bytes = MIN(row->min_bytes, from.min_bytes);
+        row->max_bytes = MAX(row->max_bytes, from.max_bytes);
+        ct_histogram_merge(&row->rates, &from.rates);
+        ct_histogram_free(&from.rates);
+    }
+}
+
+static int compare_texts(const char *left, const char *right)
+{
+    return strcmp(left ? left : "", right ? right : "");
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct ct_bandwidth_row *a = left, *b = right;
+    int order = strcmp(a->function, b->function);
+    order = order ? order : compare_texts(a->pattern, b->pattern);
+    order = order ? order : ct_array_order(a->ranks, b->ranks);
+    order = order ? order : ct_array_order((int64_t)a->min_bytes, (int64_t)b->min_bytes);
+    order = order ? order : ct_array_order(b->ns, a->ns);
+    order = order ? order : compare_texts(a->algorithm, b->algorithm);
+    return order ? order : compare_texts(a->protocol, b->protocol);
+}
+
+static void finish(void *whole)
+{
+    struct ct_bandwidth *bandwidth = whole;
     for (size_t i = 0; i < arrlenu(bandwidth->rows); i++) {
         struct ct_bandwidth_row *row = &bandwidth->rows[i];
         row->algorithm_rate = (double)row->bytes * 1e9 / (double)row->ns;
@@ -173,8 +215,9 @@ void ct_bandwidth_finish(struct ct_bandwidth *bandwidth)
     ct_array_sort(bandwidth->rows, sizeof *bandwidth->rows, compare_rows);
 }
 
-void ct_bandwidth_close(struct ct_bandwidth *bandwidth)
+static void close_bandwidth(void *self)
 {
+    struct ct_bandwidth *bandwidth = self;
     for (size_t i = 0; i < arrlenu(bandwidth->rows); i++)
         ct_histogram_free(&bandwidth->rows[i].rates);
     for (size_t i = 0; i < arrlenu(bandwidth->by_function); i++) {
@@ -185,3 +228,10 @@ void ct_bandwidth_close(struct ct_bandwidth *bandwidth)
     arrfree(bandwidth->by_function);
     arrfree(bandwidth->rows);
 }
+
+const struct ct_analyzer ct_bandwidth_analyzer = {.close = close_bandwidth,
+                                                  .event = take_event,
+                                                  .message = take_message,
+                                                  .save = save,
+                                                  .merge = merge,
+                                                  .finish = finish};

@@ -1,8 +1,8 @@
 /* Algorithm and bus bandwidth as nccl-tests defines them, by function, number of ranks, size and NCCL's choices. */
 #pragma once
 
+#include "lib/analysis/analyzer.h"
 #include "lib/base/histogram.h"
-#include "lib/match/match.h"
 
 struct ct_bandwidth_row {
     const char *function;
@@ -15,21 +15,14 @@ struct ct_bandwidth_row {
     /* Bytes a second: of all bytes over all time, and of the median operation. */
     double algorithm_rate, bus_rate, median_algorithm_rate, median_bus_rate;
 
+    const struct ct_region *region;
     double bus_factor;
     struct ct_histogram rates;
 };
 
-/* Starts zeroed. */
 struct ct_bandwidth {
     struct ct_bandwidth_row *rows; /* stb_ds array */
     uint32_t ***by_function;       /* by region and size class, the rows */
 };
 
-/* Collectives, and whatever ran on a stream. */
-void ct_bandwidth_read(struct ct_bandwidth *bandwidth, const struct ct_event *event);
-
-/* Messages between hosts' calls, timed from when both endpoints were ready. */
-void ct_bandwidth_read_message(struct ct_bandwidth *bandwidth, const struct ct_endpoint *send,
-                               const struct ct_endpoint *receive);
-void ct_bandwidth_finish(struct ct_bandwidth *bandwidth);
-void ct_bandwidth_close(struct ct_bandwidth *bandwidth);
+extern const struct ct_analyzer ct_bandwidth_analyzer;

@@ -4,59 +4,70 @@
 #include <sys/param.h>
 
 #include "lib/base/array.h"
+#include "lib/base/memory.h"
 #include "lib/model/activity.h"
-
-#define CACHE_BITS 4
+#include "lib/model/rules.h"
 
 /* What one process sends to one peer, or to all the other members of a communicator. */
 enum flow_kind {
     SENT,
     PUT,
     GOT,
+    TO_ROOT,
+    FROM_ROOT,
     SPREAD,
 };
 
 struct flow {
-    uint64_t key; /* the kind above the peer's rank, or above the communicator's index */
+    uint64_t key; /* the kind above the peer's rank, the first rank of the root's block, or the communicator's index */
     uint64_t messages, bytes;
 };
 
-struct ct_matrix_process {
+/* A process may have a flow to each of thousands, so they lie in an array and not in a map. New ones are added at its
+ * end, and sorted in when they have become as many as the others. */
+struct ct_flows {
     struct flow *flows;
-    uint32_t recent[1 << CACHE_BITS]; /* positions in `flows`, to spare the hash map */
+    size_t sorted;
 };
 
-/* A communicator's bytes to each other member, summed over the senders in each block. */
-struct spread {
-    double *by_block;
-};
-
-void ct_matrix_open(const struct ct_trace_info *info, struct ct_matrix *matrix)
+static int compare_flows(const void *left, const void *right)
 {
-    int32_t ranks = MAX(info->rank_count, 1);
-    *matrix = (struct ct_matrix){.info = info, .block = (ranks - 1) / CT_MATRIX_COLLECTIVE_SIDE + 1};
-    matrix->side = (ranks - 1) / matrix->block + 1;
-    matrix->blocks = ct_array_reach(NULL, sizeof *matrix->blocks, (size_t)matrix->side * matrix->side - 1);
-    matrix->processes = ct_array_reach(NULL, sizeof *matrix->processes, info->process_count);
+    return ct_array_order((int64_t)((const struct flow *)left)->key, (int64_t)((const struct flow *)right)->key);
 }
 
-static void add_flow(struct ct_matrix_process *process, enum flow_kind kind, uint32_t target, uint64_t messages,
-                     uint64_t bytes)
+static void sort_flows(struct ct_flows *process)
+{
+    struct flow *flows = process->flows;
+    ct_array_sort(flows, sizeof *flows, compare_flows);
+    size_t length = 0;
+    for (size_t i = 0; i < arrlenu(flows); i++) {
+        if (length > 0 && flows[length - 1].key == flows[i].key) {
+            flows[length - 1].messages += flows[i].messages;
+            flows[length - 1].bytes += flows[i].bytes;
+        } else {
+            flows[length++] = flows[i];
+        }
+    }
+    arrsetlen(process->flows, length);
+    process->sorted = length;
+}
+
+static void add_flow(struct ct_flows *process, enum flow_kind kind, uint32_t target, uint64_t messages, uint64_t bytes)
 {
     uint64_t key = ct_word_pair(target, kind);
-    uint32_t *recent = &process->recent[key * 0x9e3779b97f4a7c15 >> (64 - CACHE_BITS)];
-    if (CT_UNLIKELY(!process->flows || process->flows[*recent].key != key)) {
-        if (hmgeti(process->flows, key) < 0)
-            hmputs(process->flows, (struct flow){.key = key});
-        *recent = (uint32_t)hmgeti(process->flows, key);
+    for (size_t low = 0, high = process->sorted; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        struct flow *flow = &process->flows[middle];
+        if (flow->key == key) {
+            flow->messages += messages;
+            flow->bytes += bytes;
+            return;
+        }
+        *(flow->key < key ? &low : &high) = middle + (flow->key < key);
     }
-    process->flows[*recent].messages += messages;
-    process->flows[*recent].bytes += bytes;
-}
-
-static double *block_cell(struct ct_matrix *matrix, int32_t from, int32_t to)
-{
-    return &matrix->blocks[from / matrix->block * matrix->side + to / matrix->block];
+    arrput(process->flows, ((struct flow){key, messages, bytes}));
+    if (arrlenu(process->flows) >= 2 * process->sorted)
+        sort_flows(process);
 }
 
 /* One member's part, or the sum of several. `block` is what goes to or comes from one other member. */
@@ -71,28 +82,13 @@ struct traffic {
 
 static void add_collective(struct ct_matrix *matrix, const struct traffic *traffic, int32_t root)
 {
-    int32_t self = traffic->process->rank;
-    switch (traffic->op) {
-    case CT_OP_BROADCAST:
-    case CT_OP_SCATTER:
-        if (root >= 0 && root != self)
-            *block_cell(matrix, root, self) += (double)traffic->block;
-        break;
-    case CT_OP_GATHER:
-    case CT_OP_REDUCE:
-        if (root >= 0 && root != self)
-            *block_cell(matrix, self, root) += (double)traffic->block;
-        break;
-    case CT_OP_ALL_GATHER:
-    case CT_OP_ALL_TO_ALL:
-    case CT_OP_ALL_REDUCE:
-    case CT_OP_REDUCE_SCATTER:
-        if (!(traffic->comm->flags & CT_OBJECT_INTER))
-            add_flow(&matrix->processes[traffic->process->index], SPREAD, traffic->comm->index, 0, traffic->block);
-        break;
-    default:
-        break;
-    }
+    struct ct_flows *process = &matrix->processes[traffic->process->index];
+    enum ct_flow flow = ct_rule_flow(traffic->op);
+    if (flow == CT_FLOW_AMONG_ALL && !(traffic->comm->flags & CT_OBJECT_INTER))
+        add_flow(process, SPREAD, traffic->comm->index, 0, traffic->block);
+    else if ((flow == CT_FLOW_FROM_ROOT || flow == CT_FLOW_TO_ROOT) && root >= 0 && root != traffic->process->rank)
+        add_flow(process, flow == CT_FLOW_TO_ROOT ? TO_ROOT : FROM_ROOT, (uint32_t)(root - root % matrix->block), 0,
+                 traffic->block);
 }
 
 static void add(struct ct_matrix *matrix, const struct traffic *traffic)
@@ -126,7 +122,7 @@ static uint64_t operation_block(const struct ct_operation *operation)
     return is_total ? block / MAX(operation->comm->size, 1) : block;
 }
 
-void ct_matrix_read(struct ct_matrix *matrix, const struct ct_event *event)
+static void take_event(void *matrix, const struct ct_event *event)
 {
     for (uint32_t i = 0; i < event->operation_count; i++) {
         const struct ct_operation *operation = &event->operations[i];
@@ -145,7 +141,7 @@ void ct_matrix_read(struct ct_matrix *matrix, const struct ct_event *event)
     }
 }
 
-void ct_matrix_add_dropped(struct ct_matrix *matrix, const struct ct_process *process, const struct ct_total *total)
+static void take_dropped(void *matrix, const struct ct_process *process, const struct ct_total *total)
 {
     if (!total->comm)
         return;
@@ -162,28 +158,44 @@ void ct_matrix_add_dropped(struct ct_matrix *matrix, const struct ct_process *pr
     add(matrix, &traffic);
 }
 
-static void take_flow(struct ct_matrix *matrix, int32_t self, const struct flow *flow, struct spread *spreads)
+/* The collective matrix while it is being added up. */
+struct blocks {
+    const struct ct_matrix *matrix;
+    int32_t side;
+    double *bytes;
+    double **spread; /* by communicator and block of senders: the bytes to each other member */
+};
+
+static double *block_cell(const struct blocks *blocks, int32_t from, int32_t to)
+{
+    return &blocks->bytes[from / blocks->matrix->block * blocks->side + to / blocks->matrix->block];
+}
+
+static void take_flow(struct ct_matrix *matrix, struct blocks *blocks, int32_t self, const struct flow *flow)
 {
     enum flow_kind kind = flow->key >> 32;
-    uint32_t target = (uint32_t)flow->key;
+    int32_t target = (int32_t)flow->key;
+    int32_t from = kind == GOT || kind == FROM_ROOT ? target : self,
+            to = kind == GOT || kind == FROM_ROOT ? self : target;
     if (kind == SPREAD) {
         /* spread_out sends to every member, so the sender's own part is taken off here. */
         size_t block = (size_t)(self / matrix->block);
-        *CT_ARRAY_AT(spreads[target].by_block, block) += (double)flow->bytes;
-        *block_cell(matrix, self, self) -= (double)flow->bytes;
+        *CT_ARRAY_AT(blocks->spread[target], block) += (double)flow->bytes;
+        *block_cell(blocks, self, self) -= (double)flow->bytes;
+    } else if (kind == TO_ROOT || kind == FROM_ROOT) {
+        *block_cell(blocks, from, to) += (double)flow->bytes;
     } else if (flow->messages > 0 && flow->messages <= INT64_MAX) {
-        struct ct_matrix_cell cell = {kind == GOT ? (int32_t)target : self, kind == GOT ? self : (int32_t)target,
-                                      flow->messages, flow->bytes};
-        arrput(matrix->cells[kind == SENT ? CT_TRAFFIC_MESSAGES : CT_TRAFFIC_ONE_SIDED], cell);
+        arrput(matrix->cells[kind == SENT ? CT_TRAFFIC_MESSAGES : CT_TRAFFIC_ONE_SIDED],
+               ((struct ct_matrix_cell){from, to, flow->messages, flow->bytes}));
     }
 }
 
-static void spread_out(struct ct_matrix *matrix, const struct ct_comm *comm, const double *by_block)
+static void spread_out(const struct blocks *blocks, const struct ct_comm *comm, const double *by_block)
 {
     for (size_t from = 0; from < arrlenu(by_block); from++)
         for (uint32_t i = 0; by_block[from] > 0 && i < comm->size; i++)
             if (comm->members[i].rank >= 0)
-                *block_cell(matrix, (int32_t)from * matrix->block, comm->members[i].rank) += by_block[from];
+                *block_cell(blocks, (int32_t)from * blocks->matrix->block, comm->members[i].rank) += by_block[from];
 }
 
 static int compare_cells(const void *left, const void *right)
@@ -210,43 +222,67 @@ static void sort_and_join(struct ct_matrix_cell **cells)
     arrsetlen(*cells, length);
 }
 
-static void list_blocks(struct ct_matrix *matrix)
+static void list_blocks(struct ct_matrix *matrix, const struct blocks *blocks)
 {
-    for (int32_t i = 0; i < matrix->side * matrix->side; i++) {
-        if (matrix->blocks[i] < 1)
+    for (int32_t i = 0; i < blocks->side * blocks->side; i++) {
+        if (blocks->bytes[i] < 1)
             continue;
-        struct ct_matrix_cell cell = {i / matrix->side * matrix->block, i % matrix->side * matrix->block, 0,
-                                      (uint64_t)MIN(matrix->blocks[i], 9e18)};
+        struct ct_matrix_cell cell = {i / blocks->side * matrix->block, i % blocks->side * matrix->block, 0,
+                                      (uint64_t)MIN(blocks->bytes[i], 9e18)};
         arrput(matrix->cells[CT_TRAFFIC_COLLECTIVE], cell);
     }
 }
 
-void ct_matrix_finish(struct ct_matrix *matrix)
+static void finish(void *whole)
 {
+    struct ct_matrix *matrix = whole;
     const struct ct_trace_info *info = matrix->info;
-    struct spread *spreads = ct_array_reach(NULL, sizeof *spreads, info->comm_count);
+    struct blocks blocks = {matrix, .side = (MAX(info->rank_count, 1) - 1) / matrix->block + 1};
+    blocks.bytes = ct_memory_allocate((size_t)blocks.side * (size_t)blocks.side, sizeof *blocks.bytes);
+    blocks.spread = ct_memory_allocate(info->comm_count, sizeof *blocks.spread);
     for (size_t i = 0; i < info->process_count; i++) {
-        for (size_t j = 0; j < hmlenu(matrix->processes[i].flows); j++)
-            take_flow(matrix, info->processes[i].rank, &matrix->processes[i].flows[j], spreads);
-        hmfree(matrix->processes[i].flows);
+        struct ct_flows *process = &matrix->processes[i];
+        sort_flows(process);
+        for (size_t j = 0; j < arrlenu(process->flows); j++)
+            take_flow(matrix, &blocks, info->processes[i].rank, &process->flows[j]);
+        arrfree(process->flows);
     }
     for (size_t i = 0; i < info->comm_count; i++) {
-        spread_out(matrix, &info->comms[i], spreads[i].by_block);
-        arrfree(spreads[i].by_block);
+        spread_out(&blocks, &info->comms[i], blocks.spread[i]);
+        arrfree(blocks.spread[i]);
     }
-    arrfree(spreads);
-
-    sort_and_join(&matrix->cells[CT_TRAFFIC_MESSAGES]);
     sort_and_join(&matrix->cells[CT_TRAFFIC_ONE_SIDED]);
-    list_blocks(matrix);
+    list_blocks(matrix, &blocks);
+    free(blocks.spread);
+    free(blocks.bytes);
 }
 
-void ct_matrix_close(struct ct_matrix *matrix)
+static void move(void *whole, uint32_t process, struct ct_wire *wire)
 {
-    for (size_t i = 0; i < arrlenu(matrix->processes); i++)
-        hmfree(matrix->processes[i].flows);
+    CT_WIRE_ARRAY(wire, ((struct ct_matrix *)whole)->processes[process].flows);
+}
+
+static void open_matrix(void *self, void *whole, struct ct_scope *scope)
+{
+    struct ct_matrix *matrix = self;
+    matrix->info = scope->info;
+    matrix->block = (MAX(scope->info->rank_count, 1) - 1) / CT_MATRIX_COLLECTIVE_SIDE + 1;
+    matrix->is_whole = self == whole;
+    matrix->processes = matrix->is_whole ? ct_memory_allocate(scope->info->process_count, sizeof *matrix->processes)
+                                         : ((struct ct_matrix *)whole)->processes;
+}
+
+static void close_matrix(void *self)
+{
+    struct ct_matrix *matrix = self;
+    if (!matrix->is_whole)
+        return;
+    for (size_t i = 0; i < matrix->info->process_count; i++)
+        arrfree(matrix->processes[i].flows);
     for (unsigned i = 0; i < CT_TRAFFIC_COUNT; i++)
         arrfree(matrix->cells[i]);
-    arrfree(matrix->processes);
-    arrfree(matrix->blocks);
+    free(matrix->processes);
 }
+
+const struct ct_analyzer ct_matrix_analyzer = {
+    open_matrix, close_matrix, .event = take_event, .dropped = take_dropped, .move = move, .finish = finish};

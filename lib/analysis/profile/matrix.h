@@ -1,7 +1,7 @@
 /* Who sent how much to whom, by global rank. The three kinds of traffic are kept apart. */
 #pragma once
 
-#include "lib/model/event.h"
+#include "lib/analysis/analyzer.h"
 
 enum ct_traffic {
     CT_TRAFFIC_MESSAGES,
@@ -23,13 +23,8 @@ struct ct_matrix {
     int32_t block;                                  /* ranks in a row of the collective matrix, named by the first */
 
     const struct ct_trace_info *info;
-    struct ct_matrix_process *processes;
-    double *blocks;
-    int32_t side;
+    struct ct_flows *processes;
+    bool is_whole;
 };
 
-void ct_matrix_open(const struct ct_trace_info *info, struct ct_matrix *matrix);
-void ct_matrix_read(struct ct_matrix *matrix, const struct ct_event *event);
-void ct_matrix_add_dropped(struct ct_matrix *matrix, const struct ct_process *process, const struct ct_total *total);
-void ct_matrix_finish(struct ct_matrix *matrix);
-void ct_matrix_close(struct ct_matrix *matrix);
+extern const struct ct_analyzer ct_matrix_analyzer;

@@ -1,131 +1,109 @@
-/* A call's time goes to the rows of its largest operation. Bytes go to the call that began their operation. */
+/* Every amount belongs to a row in each of five tables. To add it only once, it goes to a cell, which stands for one
+ * combination of all five. The cells are added to the rows at the end, and whenever they have become many. */
 #include "lib/analysis/profile/profile.h"
 
-#include <sys/param.h>
+#include "lib/model/amounts.h"
 
-#include "lib/analysis/profile/profile_index.h"
-#include "lib/base/array.h"
-#include "lib/model/activity.h"
+#define MOST_CELLS 16384
 
-/* What one event adds to each of its rows. */
-struct amount {
-    uint64_t calls, gpu_runs;
-    uint64_t operations, bytes, flops; /* these wrap around to take back what was cancelled */
-    int64_t host_ns, gpu_ns;
-    bool communicates;
-    bool is_shared;  /* its GPU time is one part of a kernel's */
-    bool is_summary; /* of calls whose separate times are gone */
-    bool flops_are_timed;
+struct cell {
+    struct ct_profile_sums sums;
+    struct ct_place place;
+    struct ct_known_site site;
+    bool is_dropped; /* so its range is unknown */
 };
 
-void ct_profile_open(struct ct_trace *trace, struct ct_profile *profile)
+static void add_to_rows(struct ct_profile *profile, struct cell *cell)
 {
-    *profile = (struct ct_profile){.trace = trace};
-    ct_profile_index_open(profile);
+    struct ct_profile_rows *tables = profile->tables;
+    const struct ct_place *place = &cell->place;
+    const struct ct_region *function = place->function;
+    if (function->kind != CT_REGION_FUNCTION) {
+        ct_profile_rows_add(&tables[CT_PROFILE_KERNELS], (struct ct_profile_key){.region = function}, &cell->sums);
+        return;
+    }
+    ct_profile_rows_add(&tables[CT_PROFILE_FUNCTIONS], (struct ct_profile_key){.region = function}, &cell->sums);
+    ct_profile_rows_add(&tables[CT_PROFILE_SITES], (struct ct_profile_key){function, .site = cell->site}, &cell->sums);
+    if (place->has_size)
+        ct_profile_rows_add(&tables[CT_PROFILE_SIZES],
+                            (struct ct_profile_key){function, .size_class = ct_activity_size_class(place->bytes)},
+                            &cell->sums);
+
+    /* The other two tables mix functions, so there an allocation's size would pass for traffic. */
+    if (!ct_activity_moves_data(function->op))
+        cell->sums.bytes = 0;
+    if (place->comm)
+        ct_profile_rows_add(&tables[CT_PROFILE_COMMS], (struct ct_profile_key){.comm = place->comm}, &cell->sums);
+    if (!cell->is_dropped)
+        ct_profile_rows_add(&tables[CT_PROFILE_RANGES], (struct ct_profile_key){.region = place->range}, &cell->sums);
 }
 
-CT_INLINE void add_to_row(struct ct_profile_row *row, const struct amount *amount, int64_t ns_per_call)
+static void empty_cells(struct ct_profile *profile)
 {
-    row->calls += amount->calls;
-    row->operations += amount->operations;
-    row->bytes += amount->bytes;
-    row->host_ns += amount->host_ns;
-    row->transfer_ns += amount->communicates ? amount->host_ns + amount->gpu_ns : 0;
-    if (amount->calls && !amount->is_summary)
-        ct_histogram_add(&row->host_times, ns_per_call, amount->calls);
+    for (size_t i = 0; i < profile->cells.capacity; i++) {
+        struct cell *cell = profile->cells.entries[i].value;
+        if (cell == NULL)
+            continue;
+        add_to_rows(profile, cell);
+        ct_profile_sums_free(&cell->sums);
+    }
+    ct_map_free_all(&profile->cells);
+}
+
+static struct cell *add_cell(struct ct_profile *profile, struct ct_key key, const struct ct_place *place,
+                             const struct ct_known_site *site, bool is_dropped)
+{
+    if (profile->cells.count >= MOST_CELLS)
+        empty_cells(profile);
+    struct cell *cell = ct_map_obtain(&profile->cells, key, sizeof *cell);
+    *cell = (struct cell){{.min_bytes = UINT64_MAX}, *place, *site, is_dropped};
+    return cell;
+}
+
+CT_INLINE struct ct_profile_sums *find_sums(struct ct_profile *profile, const struct ct_place *place, bool is_dropped)
+{
+    static const struct ct_known_site no_site;
+    const struct ct_known_site *site =
+        CT_LIKELY(place->function->kind == CT_REGION_FUNCTION)
+            ? ct_site_cache_find(&profile->scope->sites, profile->scope->trace, place->process, place->site)
+            : &no_site;
+    /* There are fewer than 2^21 regions and 2^26 communicators, and 66 classes of size. */
+    uint64_t size = place->has_size ? ct_activity_size_class(place->bytes) + 1 : 0;
+    uint64_t range = place->range ? place->range->index + 1 : 0, comm = place->comm ? place->comm->index + 1 : 0;
+    struct ct_key key = {ct_word_pair((uint32_t)(comm << 1 | is_dropped), site->site ? site->site->index : 0),
+                         size << 42 | range << 21 | place->function->index};
+    struct cell *cell = ct_map_get(&profile->cells, key);
+    if (CT_UNLIKELY(cell == NULL))
+        cell = add_cell(profile, key, place, site, is_dropped);
+    if (place->has_size) {
+        cell->sums.min_bytes = MIN(cell->sums.min_bytes, place->bytes);
+        cell->sums.max_bytes = MAX(cell->sums.max_bytes, place->bytes);
+    }
+    return &cell->sums;
+}
+
+CT_INLINE void add_amount(void *profile, const struct ct_place *place, const struct ct_amount *amount)
+{
+    struct ct_profile_sums *sums = find_sums(profile, place, false);
+    sums->calls += amount->calls;
+    sums->operations += amount->operations;
+    sums->bytes += amount->bytes;
+    sums->host_ns += amount->host_ns;
+    sums->transfer_ns += amount->communicates ? amount->host_ns + amount->gpu_ns : 0;
+    if (amount->calls)
+        ct_histogram_add(&sums->host_times,
+                         amount->calls > 1 ? (int64_t)((uint64_t)amount->host_ns / amount->calls) : amount->host_ns,
+                         amount->calls);
     if (!amount->gpu_runs && !amount->gpu_ns && !amount->flops)
         return;
 
-    row->gpu_runs += amount->gpu_runs;
-    row->gpu_ns += amount->gpu_ns;
-    row->shared_ns += amount->is_shared ? amount->gpu_ns : 0;
-    row->flops += amount->flops;
-    row->timed_flops += amount->gpu_ns > 0 || amount->flops_are_timed ? amount->flops : 0;
-    if (amount->gpu_runs && !amount->is_summary)
-        ct_histogram_add(&row->gpu_times, amount->gpu_ns, 1);
-}
-
-static void take_back_bytes(struct ct_profile *profile, struct ct_profile_rows rows, enum ct_profile_table table,
-                            uint64_t bytes)
-{
-    if (rows.in[table])
-        profile->rows[table][rows.in[table] - 1].bytes -= bytes;
-}
-
-static void add(struct ct_profile *profile, const struct ct_place *place, struct amount amount)
-{
-    struct ct_profile_rows rows = ct_profile_index_find(profile, place);
-    int64_t ns_per_call = amount.calls > 1 ? (int64_t)((uint64_t)amount.host_ns / amount.calls) : amount.host_ns;
-    if (amount.is_summary)
-        rows.in[CT_PROFILE_RANGES] = 0;
-    for (unsigned table = 0; table < CT_LENGTH(rows.in); table++)
-        if (rows.in[table])
-            add_to_row(&profile->rows[table][rows.in[table] - 1], &amount, ns_per_call);
-
-    /* These two tables mix functions, so there an allocation's size would pass for traffic. */
-    if (CT_UNLIKELY(!profile->rows[CT_PROFILE_FUNCTIONS][rows.in[CT_PROFILE_FUNCTIONS] - 1].moves_data)) {
-        take_back_bytes(profile, rows, CT_PROFILE_RANGES, amount.bytes);
-        take_back_bytes(profile, rows, CT_PROFILE_COMMS, amount.bytes);
-    }
-}
-
-static void place_operation(struct ct_place *place, const struct ct_operation *operation)
-{
-    place->comm = operation->comm;
-    place->bytes = operation->bytes;
-    place->has_size = operation->op != CT_OP_PROBE && ct_activity_is_communication(operation->op);
-}
-
-static void count_operation(struct amount *amount, const struct ct_operation *operation, int weight)
-{
-    amount->operations = (uint64_t)weight;
-    if (operation->flags & CT_FLAG_IN_KERNEL)
-        amount->operations *= operation->extra;
-    amount->bytes = (uint64_t)weight * operation->bytes;
-    amount->flops = operation->blas ? (uint64_t)weight * operation->blas->flops : 0;
-}
-
-static void add_operation(struct ct_profile *profile, struct ct_place place, const struct ct_operation *operation,
-                          struct amount amount)
-{
-    place.function = operation->function;
-    place.site = operation->site;
-    place_operation(&place, operation);
-    add(profile, &place, amount);
-}
-
-static const struct ct_operation *largest_operation(const struct ct_event *event)
-{
-    const struct ct_operation *largest = NULL;
-    for (uint32_t i = 0; i < event->operation_count; i++)
-        if (!largest || event->operations[i].bytes > largest->bytes)
-            largest = &event->operations[i];
-    return largest;
-}
-
-static void read_call(struct ct_profile *profile, const struct ct_event *event)
-{
-    struct ct_place place = {
-        .process = event->location->process, .function = event->region, .range = event->range, .site = event->site};
-    struct amount call = {
-        .calls = event->calls, .host_ns = MAX(event->inside, 0), .communicates = ct_activity_communicates(event)};
-
-    const struct ct_operation *largest = largest_operation(event);
-    for (uint32_t i = 0; i < event->operation_count; i++) {
-        const struct ct_operation *operation = &event->operations[i];
-        int weight = ct_activity_weight(event, operation);
-        if (weight == 0)
-            continue;
-        bool has_same_rows =
-            operation == largest && operation->function == event->region && operation->site == event->site;
-        struct amount own = {0};
-        count_operation(has_same_rows ? &call : &own, operation, weight);
-        if (!has_same_rows)
-            add_operation(profile, place, operation, own);
-    }
-    if (largest)
-        place_operation(&place, largest);
-    add(profile, &place, call);
+    sums->gpu_runs += amount->gpu_runs;
+    sums->gpu_ns += amount->gpu_ns;
+    sums->shared_ns += amount->is_shared ? amount->gpu_ns : 0;
+    sums->flops += amount->flops;
+    sums->timed_flops += amount->gpu_ns > 0 ? amount->flops : 0;
+    if (amount->gpu_runs)
+        ct_histogram_add(&sums->gpu_times, amount->gpu_ns, 1);
 }
 
 /* NCCL launches nothing for an empty operation, and at most a copy for a communicator of one rank. */
@@ -133,162 +111,96 @@ static bool lacks_time(const struct ct_event *event, const struct ct_operation *
 {
     bool may_need_none = operation->function->library == CT_LIBRARY_NCCL && event->location->process->has_gpu_times &&
                          (operation->bytes == 0 || (operation->comm && operation->comm->size == 1));
-    return (event->flags & (CT_EVENT_UNTIMED | CT_EVENT_CUT_SHORT | CT_EVENT_NOT_STARTED)) == CT_EVENT_UNTIMED &&
-           !may_need_none;
+    return !(event->flags & (CT_EVENT_CUT_SHORT | CT_EVENT_NOT_STARTED)) && !may_need_none;
 }
 
-static void read_gpu(struct ct_profile *profile, const struct ct_event *event)
+static void count_irregular(struct ct_profile_counts *counts, const struct ct_event *event)
 {
-    bool timed = !(event->flags & CT_EVENT_UNTIMED);
-    bool communicates = ct_activity_communicates(event);
-    struct amount whole = {.gpu_runs = 1, .gpu_ns = MAX(event->end - event->begin, 0), .communicates = communicates};
-    struct ct_place place = {.process = event->location->process,
-                             .function = event->cause.function,
-                             .range = event->cause.range,
-                             .site = event->cause.site};
-    if (timed && event->operation_count == 0 && place.function) {
-        /* The small copies with which a library sets itself up would swamp its percentiles. */
-        struct amount further = whole;
-        further.gpu_runs = event->region->kind == CT_REGION_KERNEL;
-        add(profile, &place, further);
+    bool is_untimed = event->flags & CT_EVENT_UNTIMED;
+    if ((event->flags & CT_EVENT_CUT_SHORT) && (event->kind == CT_EVENT_CALL || event->kind == CT_EVENT_GPU)) {
+        counts->unfinished++;
+        counts->unfinished_ns += is_untimed ? 0 : event->end - event->begin;
     }
-
-    struct ct_share share = ct_share_begin(event);
-    for (uint32_t i = 0; i < event->operation_count; i++) {
-        const struct ct_operation *operation = &event->operations[i];
-        int64_t ns = ct_share_next(&share, operation);
-        bool has_time = timed && !(operation->flags & CT_FLAG_IN_KERNEL);
-        struct amount own = {.gpu_runs = has_time,
-                             .gpu_ns = has_time ? MAX(ns, 0) : 0,
-                             .communicates = communicates,
-                             .is_shared = event->operation_count > 1};
-        count_operation(&own, operation, ct_activity_weight(event, operation));
-        add_operation(profile, place, operation, own);
-        profile->untimed_operations += lacks_time(event, operation);
-    }
-
-    if (timed) {
-        uint32_t row = ct_profile_index_kernel(profile, event->region);
-        whole.bytes = event->bytes;
-        add_to_row(&profile->rows[CT_PROFILE_KERNELS][row - 1], &whole, 0);
-    }
+    for (uint32_t i = 0; is_untimed && i < event->operation_count; i++)
+        counts->untimed_operations += lacks_time(event, &event->operations[i]);
 }
 
-void ct_profile_read(struct ct_profile *profile, const struct ct_event *event)
+static void take_event(void *part, const struct ct_event *event)
 {
-    profile->events++;
-    if (CT_UNLIKELY(event->flags & CT_EVENT_CUT_SHORT) &&
-        (event->kind == CT_EVENT_CALL || event->kind == CT_EVENT_GPU)) {
-        profile->unfinished++;
-        profile->unfinished_ns += event->flags & CT_EVENT_UNTIMED ? 0 : event->end - event->begin;
-    }
-    if (event->kind == CT_EVENT_CALL)
-        read_call(profile, event);
-    else if (event->kind == CT_EVENT_GPU)
-        read_gpu(profile, event);
+    struct ct_profile *profile = part;
+    profile->counts.events++;
+    if (CT_UNLIKELY(event->flags & (CT_EVENT_CUT_SHORT | CT_EVENT_UNTIMED)))
+        count_irregular(&profile->counts, event);
+    ct_amounts_of(event, add_amount, profile);
 }
 
-void ct_profile_add_dropped(struct ct_profile *profile, const struct ct_process *process, const struct ct_total *total)
+/* All time in communication has been booked as transfer. What turns out to be waiting is taken off at the end. */
+static void take_wait(void *whole, const struct ct_edge *edge, const struct ct_charge *charge)
 {
-    struct amount amount = {.operations = total->operations,
-                            .gpu_runs = total->gpu_runs,
-                            .gpu_ns = total->gpu_ns,
-                            .bytes = total->bytes,
-                            .flops = total->flops,
-                            .is_summary = true,
-                            .flops_are_timed = total->flops_are_timed};
-    if (total->region->kind != CT_REGION_FUNCTION) {
-        uint32_t row = ct_profile_index_kernel(profile, total->region);
-        add_to_row(&profile->rows[CT_PROFILE_KERNELS][row - 1], &amount, 0);
-        return;
-    }
-
-    struct ct_place place = {.process = process, .function = total->region, .comm = total->comm, .site = total->site};
-    amount.calls = total->calls;
-    amount.host_ns = total->host_ns;
-    add(profile, &place, amount);
-    profile->dropped_calls += total->calls;
+    find_sums(whole, &edge->place, false)->wait_ns += charge->call_ns;
 }
 
-uint32_t ct_profile_add_wait(struct ct_profile *profile, const struct ct_place *place, int64_t ns)
+static void take_dropped(void *whole, const struct ct_process *process, const struct ct_total *total)
 {
-    struct ct_profile_rows rows = ct_profile_index_find(profile, place);
-    for (unsigned table = 0; table < CT_LENGTH(rows.in); table++)
-        if (rows.in[table])
-            profile->rows[table][rows.in[table] - 1].wait_ns += ns;
-    return rows.in[CT_PROFILE_SITES] - 1;
+    struct ct_profile *profile = whole;
+    struct ct_place place = {total->region, .comm = total->comm, .site = total->site, .process = process->index};
+    struct ct_profile_sums *sums = find_sums(profile, &place, true);
+    sums->calls += total->calls;
+    sums->operations += total->operations;
+    sums->bytes += total->bytes;
+    sums->host_ns += total->host_ns;
+    sums->gpu_runs += total->gpu_runs;
+    sums->gpu_ns += total->gpu_ns;
+    sums->flops += total->flops;
+    sums->timed_flops += total->gpu_ns > 0 || total->flops_are_timed ? total->flops : 0;
+    profile->counts.dropped_calls += total->calls;
 }
 
-static int compare_rows(const void *left, const void *right)
+static void save(void *self, struct ct_wire *wire)
 {
-    const struct ct_profile_row *a = left;
-    const struct ct_profile_row *b = right;
-    int order = ct_array_order(b->host_ns + b->gpu_ns, a->host_ns + a->gpu_ns);
-    return order ? order : strcmp(a->name, b->name);
+    struct ct_profile *profile = self;
+    empty_cells(profile);
+    CT_WIRE(wire, profile->counts);
+    for (unsigned table = 0; table < CT_PROFILE_TABLE_COUNT; table++)
+        ct_profile_rows_save(&profile->tables[table], wire);
 }
 
-/* Of a row's parts of shared kernels, how much still counts as transfer; negative if it has more waiting than time. */
-static int64_t spare_time(const struct ct_profile_row *row)
+static void merge(void *whole, struct ct_wire *wire)
 {
-    return row->shared_ns > 0 ? MIN(row->transfer_ns - row->wait_ns, row->shared_ns) : 0;
+    struct ct_profile *profile = whole;
+    struct ct_profile_counts counts;
+    CT_WIRE(wire, counts);
+    profile->counts.events += counts.events;
+    profile->counts.untimed_operations += counts.untimed_operations;
+    profile->counts.dropped_calls += counts.dropped_calls;
+    profile->counts.unfinished += counts.unfinished;
+    profile->counts.unfinished_ns += counts.unfinished_ns;
+    for (unsigned table = 0; table < CT_PROFILE_TABLE_COUNT; table++)
+        ct_profile_rows_merge(&profile->tables[table], wire);
 }
 
-/* A kernel's waiting goes to one of its operations, which has only a part of its time. What does not fit there moves to
- * the other rows that shared kernels, or a send would seem to transfer while the receive beside it waits. */
-static void spread_waiting(struct ct_profile_row *rows)
+static void finish(void *whole)
 {
-    int64_t excess = 0, room = 0;
-    for (size_t i = 0; i < arrlenu(rows); i++) {
-        excess += MAX(-spare_time(&rows[i]), 0);
-        room += MAX(spare_time(&rows[i]), 0);
-    }
-    double moved = (double)MIN(excess, room);
-    for (size_t i = 0; moved > 0 && i < arrlenu(rows); i++) {
-        int64_t spare = spare_time(&rows[i]);
-        rows[i].wait_ns +=
-            (int64_t)((double)spare * (moved / (double)(spare > 0 ? room : excess)) + (spare > 0 ? 0.5 : -0.5));
-    }
+    struct ct_profile *profile = whole;
+    empty_cells(profile);
+    for (unsigned table = 0; table < CT_PROFILE_TABLE_COUNT; table++)
+        ct_profile_rows_finish(&profile->tables[table]);
 }
 
-static void finish_row(struct ct_profile_row *row)
+static void open_profile(void *self, void *whole, struct ct_scope *scope)
 {
-    row->transfer_ns = MAX(row->transfer_ns - row->wait_ns, 0);
-    row->host_median_ns = ct_histogram_percentile(&row->host_times, 50);
-    row->host_p99_ns = ct_histogram_percentile(&row->host_times, 99);
-    row->gpu_median_ns = ct_histogram_percentile(&row->gpu_times, 50);
-    row->gpu_p99_ns = ct_histogram_percentile(&row->gpu_times, 99);
-    row->flop_rate = row->timed_flops && row->gpu_ns > 0 ? (double)row->timed_flops * 1e9 / (double)row->gpu_ns : -1;
-    row->byte_rate = row->bytes && row->gpu_ns > 0 ? (double)row->bytes * 1e9 / (double)row->gpu_ns : -1;
+    (void)whole;
+    ((struct ct_profile *)self)->scope = scope;
 }
 
-static void free_row(struct ct_profile_row *row)
+static void close_profile(void *self)
 {
-    ct_histogram_free(&row->host_times);
-    ct_histogram_free(&row->gpu_times);
+    struct ct_profile *profile = self;
+    empty_cells(profile);
+    for (unsigned table = 0; table < CT_PROFILE_TABLE_COUNT; table++)
+        ct_profile_rows_free(&profile->tables[table]);
 }
 
-void ct_profile_finish(struct ct_profile *profile)
-{
-    ct_profile_index_close(profile);
-    for (unsigned table = 0; table < CT_PROFILE_TABLE_COUNT; table++) {
-        spread_waiting(profile->rows[table]);
-        for (size_t i = arrlenu(profile->rows[table]); i-- > 0;) {
-            struct ct_profile_row *row = &profile->rows[table][i];
-            finish_row(row);
-            free_row(row);
-            if (!row->calls && !row->operations && !row->gpu_runs && !row->gpu_ns && !row->wait_ns)
-                arrdelswap(profile->rows[table], i);
-        }
-        ct_array_sort(profile->rows[table], sizeof(struct ct_profile_row), compare_rows);
-    }
-}
-
-void ct_profile_close(struct ct_profile *profile)
-{
-    ct_profile_index_close(profile);
-    for (unsigned table = 0; table < CT_PROFILE_TABLE_COUNT; table++) {
-        for (size_t i = 0; i < arrlenu(profile->rows[table]); i++)
-            free_row(&profile->rows[table][i]);
-        arrfree(profile->rows[table]);
-    }
-}
+const struct ct_analyzer ct_profile_analyzer = {open_profile,      close_profile,           .event = take_event,
+                                                .wait = take_wait, .dropped = take_dropped, .save = save,
+                                                .merge = merge,    .finish = finish};

@@ -1,24 +1,16 @@
-/* Charges each wait to the rank that caused it, looking past a partner that was late because it had been kept waiting.
- */
+/* Charges each wait to the rank that first caused it. */
 #pragma once
 
-#include "lib/analysis/waits/waits.h"
-
-struct ct_charge {
-    int64_t call_ns; /* the waiting that is new on its thread or stream */
-    int64_t ns;      /* and of that, what is new on its rank: a rank that waits in two places at once waits once */
-    /* So much of `ns` the partner only passed on from the process `origin`. The rest is its own doing. */
-    int64_t inherited_ns;
-    uint32_t origin;
-};
+#include "lib/analysis/analyzer.h"
 
 struct ct_blame {
     struct ct_blamed_process *processes;
-    size_t intervals_limit;
+    size_t history_limit, interval_limit; /* for each process; they fall as processes become many */
+    int64_t uncertain_ns; /* waiting that may be counted twice, since it overlaps waits that were forgotten */
 };
 
 void ct_blame_open(size_t process_count, struct ct_blame *blame);
 
-/* Give it all waits, in order of their `end`. */
-struct ct_charge ct_blame_charge(struct ct_blame *blame, const struct ct_wait *wait);
+/* Give it all waits and stalls, in order of their `end`. */
+struct ct_charge ct_blame_charge(struct ct_blame *blame, const struct ct_edge *edge);
 void ct_blame_close(struct ct_blame *blame);

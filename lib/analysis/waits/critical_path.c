@@ -96,9 +96,15 @@ static void advance(struct ct_critical_path *path, uint32_t process, int64_t tim
     *tip = (struct ct_path_tip){(uint32_t)arrlenu(path->steps) - 1, time};
 }
 
+void ct_critical_path_skip(struct ct_critical_path *path, uint32_t process, int64_t begin, int64_t end)
+{
+    advance(path, process, begin);
+    path->tips[process].time = MAX(path->tips[process].time, end);
+}
+
 void ct_critical_path_join(struct ct_critical_path *path, uint32_t waiter, uint32_t partner, int64_t time)
 {
-    /* A wait that is given out of order is already behind both paths. */
+    /* A path may start after the wait, or have skipped it. */
     if (time < path->tips[waiter].time || time < path->tips[partner].time)
         return;
     advance(path, partner, time);

@@ -16,6 +16,9 @@ void ct_critical_path_add_process(struct ct_critical_path *path, int64_t begin);
 /* Leaves out what a process did before `time`, unless its path has begun. */
 void ct_critical_path_start_at(struct ct_critical_path *path, uint32_t process, int64_t time);
 
+/* Leaves out a stretch in which commtrace stalled a process. */
+void ct_critical_path_skip(struct ct_critical_path *path, uint32_t process, int64_t begin, int64_t end);
+
 /* `waiter` could not go on until `partner` arrived at `time`. Give these in order of time. */
 void ct_critical_path_join(struct ct_critical_path *path, uint32_t waiter, uint32_t partner, int64_t time);
 

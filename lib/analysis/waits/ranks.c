@@ -3,209 +3,250 @@
 
 #include <sys/param.h>
 
-#include "lib/base/array.h"
 #include "lib/base/intervals.h"
+#include "lib/base/memory.h"
 #include "lib/model/activity.h"
-
-#define CACHE_BITS 3
 
 struct device {
     uint32_t number;
     struct ct_intervals computing, communicating, busy;
 };
 
-struct ct_rank_state {
-    struct device *devices;
-    struct ct_window delay; /* the one that may still grow */
-    int64_t earlier_delay_end;
-    double delay_squares;
-    struct ct_wait_row *caused;       /* a hash map */
-    uint32_t recent[1 << CACHE_BITS]; /* positions in it */
+struct totals {
+    struct ct_rank_activity own;
+    struct ct_window communicating;
+    int64_t done; /* when it finished its work; INT64_MIN if it did none */
 };
 
-void ct_ranks_open(const struct ct_trace_info *info, struct ct_window window, struct ct_ranks *ranks)
-{
-    *ranks = (struct ct_ranks){.communicating = {INT64_MAX, INT64_MIN},
-                               .last_time = INT64_MIN,
-                               .intervals_limit = ct_intervals_limit(info->process_count)};
-    for (size_t i = 0; i < info->process_count; i++) {
-        const struct ct_process *process = &info->processes[i];
-        struct ct_rank_row row = {.rank = process->rank, .host = process->host->name};
-        row.ns = ct_window_clamp(window, process->end) - ct_window_clamp(window, process->begin);
-        arrput(ranks->rows, row);
-        arrput(ranks->states, ((struct ct_rank_state){.delay = {INT64_MIN, INT64_MIN}}));
-    }
-}
+/* Neighbouring processes are read by different threads, so each has cache lines of its own. */
+struct ct_active_process {
+    struct totals totals;
+    struct device *devices;
+} __attribute__((aligned(CT_CACHE_LINE)));
 
-static struct device *find_device(struct ct_rank_state *state, uint32_t number)
+struct ct_delays {
+    struct ct_window newest; /* it may still grow */
+    int64_t earlier_end;
+    double squares;
+};
+
+static struct device *find_device(struct ct_active_process *process, uint32_t number)
 {
-    for (size_t i = 0; i < arrlenu(state->devices); i++)
-        if (state->devices[i].number == number)
-            return &state->devices[i];
-    arrput(state->devices, (struct device){.number = number});
-    return &arrlast(state->devices);
+    for (size_t i = 0; i < arrlenu(process->devices); i++)
+        if (process->devices[i].number == number)
+            return &process->devices[i];
+    arrput(process->devices, (struct device){.number = number});
+    return &arrlast(process->devices);
 }
 
 /* Exposed communication is the time that a device is busy, less the time that it computes. */
-static void read_gpu(struct ct_ranks *ranks, const struct ct_event *event, bool communicates)
+static void read_gpu(const struct ct_ranks *ranks, struct ct_active_process *process, const struct ct_event *event,
+                     bool communicates)
 {
     if (event->flags & (CT_EVENT_UNTIMED | CT_EVENT_CUT_SHORT) ||
         (!communicates && event->region->kind != CT_REGION_KERNEL))
         return;
 
-    struct ct_rank_row *row = &ranks->rows[event->location->process->index];
-    struct device *device = find_device(&ranks->states[event->location->process->index], event->location->device);
-    int64_t added = ct_intervals_add(communicates ? &device->communicating : &device->computing, event->begin,
-                                     event->end, ranks->intervals_limit);
-    *(communicates ? &row->gpu_communication_ns : &row->gpu_compute_ns) += added;
-    row->gpu_exposed_ns += ct_intervals_add(&device->busy, event->begin, event->end, ranks->intervals_limit);
-    row->gpu_exposed_ns -= communicates ? 0 : added;
+    struct ct_rank_activity *own = &process->totals.own;
+    struct device *device = find_device(process, event->location->device);
+    size_t limit = ct_intervals_limit(ranks->scope->info->process_count);
+    int64_t added =
+        ct_intervals_add(communicates ? &device->communicating : &device->computing, event->begin, event->end, limit);
+    *(communicates ? &own->gpu_communication_ns : &own->gpu_compute_ns) += added;
+    own->gpu_exposed_ns += ct_intervals_add(&device->busy, event->begin, event->end, limit);
+    own->gpu_exposed_ns -= communicates ? 0 : added;
 }
 
-void ct_ranks_read(struct ct_ranks *ranks, const struct ct_event *event)
+static void take_event(void *part, const struct ct_event *event)
 {
-    if (event->kind != CT_EVENT_CALL && event->kind != CT_EVENT_GPU)
+    const struct ct_ranks *ranks = part;
+    struct ct_active_process *process = &ranks->processes[event->location->process->index];
+    struct totals *totals = &process->totals;
+    if (event->kind != CT_EVENT_CALL && event->kind != CT_EVENT_GPU) {
+        totals->own.stall_ns += event->flags & CT_EVENT_STALL ? event->end - event->begin : 0;
         return;
+    }
 
-    uint32_t process = event->location->process->index;
     bool communicates = ct_activity_communicates(event);
     if (event->kind == CT_EVENT_GPU) {
-        read_gpu(ranks, event, communicates);
+        read_gpu(ranks, process, event, communicates);
     } else {
-        ranks->rows[process].calls += event->calls;
-        ranks->rows[process].call_ns += event->inside;
+        totals->own.calls += event->calls;
+        totals->own.call_ns += event->inside;
         if (communicates)
-            ranks->rows[process].communication_ns += event->inside;
+            totals->own.communication_ns += event->inside;
         else if (event->region->op != CT_OP_SYNCHRONIZE && event->region->op != CT_OP_FINALIZE)
-            ranks->rows[process].set_up_ns += event->inside;
+            totals->own.set_up_ns += event->inside;
     }
     if (communicates) {
-        ranks->communicating.begin = MIN(ranks->communicating.begin, event->begin);
-        ranks->communicating.end = MAX(ranks->communicating.end, event->end);
+        totals->communicating.begin = MIN(totals->communicating.begin, event->begin);
+        totals->communicating.end = MAX(totals->communicating.end, event->end);
     }
-
     /* All ranks leave MPI_Finalize together, so the last to enter it is the one that counts. */
-    int64_t done = event->region->op == CT_OP_FINALIZE ? event->begin : event->end;
-    if (done > ranks->last_time) {
-        ranks->last_time = done;
-        ranks->last_process = process;
-    }
+    totals->done = MAX(totals->done, event->region->op == CT_OP_FINALIZE ? event->begin : event->end);
 }
 
-void ct_ranks_add_dropped(struct ct_ranks *ranks, const struct ct_process *process, const struct ct_total *total)
+static void take_dropped(void *whole, const struct ct_process *process, const struct ct_total *total)
 {
-    if (total->region->kind != CT_REGION_FUNCTION)
-        return;
-    ranks->rows[process->index].calls += total->calls;
-    ranks->rows[process->index].call_ns += total->host_ns;
+    struct ct_rank_activity *own = &((struct ct_ranks *)whole)->processes[process->index].totals.own;
+    own->calls += total->calls;
+    own->call_ns += total->host_ns;
 }
 
-static void end_delay(struct ct_rank_row *row, struct ct_rank_state *state)
+static void end_delay(struct ct_rank_row *row, struct ct_delays *delays)
 {
-    int64_t ns = state->delay.end - state->delay.begin;
+    int64_t ns = delays->newest.end - delays->newest.begin;
     row->delay_ns += ns;
-    state->delay_squares += (double)ns * (double)ns;
-    state->earlier_delay_end = state->delay.end;
-    state->delay.begin = state->delay.end;
+    delays->squares += (double)ns * (double)ns;
+    delays->earlier_end = delays->newest.begin = delays->newest.end;
 }
 
 /* Waits of several ranks that overlap in time are one delay. */
-static void add_delay(struct ct_rank_row *row, struct ct_rank_state *state, int64_t begin, int64_t end)
+static void add_delay(struct ct_rank_row *row, struct ct_delays *delays, int64_t begin, int64_t end)
 {
-    if (begin >= state->delay.end) {
-        end_delay(row, state);
-        state->delay = (struct ct_window){begin, end};
+    if (begin >= delays->newest.end) {
+        end_delay(row, delays);
+        delays->newest = (struct ct_window){begin, end};
     }
-    state->delay.begin = MAX(MIN(state->delay.begin, begin), state->earlier_delay_end);
-    state->delay.end = MAX(state->delay.end, end);
+    delays->newest.begin = MAX(MIN(delays->newest.begin, begin), delays->earlier_end);
+    delays->newest.end = MAX(delays->newest.end, end);
 }
 
-static struct ct_wait_row *find_wait_row(struct ct_ranks *ranks, uint32_t cause, enum ct_wait_kind kind,
-                                         const struct ct_profile_row *site, uint32_t site_number)
+static struct ct_wait_row *charge_to(struct ct_ranks *ranks, uint32_t cause, const struct ct_edge *edge, int64_t ns)
 {
-    struct ct_rank_state *state = &ranks->states[cause];
-    uint64_t key = ct_word_pair(site_number, kind);
-    uint32_t *recent = &state->recent[key * 0x9e3779b97f4a7c15 >> (64 - CACHE_BITS)];
-    if (CT_UNLIKELY(!state->caused || state->caused[*recent].key != key)) {
-        struct ct_wait_row row = {.key = key,
-                                  .kind = ct_wait_kind_name(kind),
-                                  .function = site->name,
-                                  .site = site->site,
-                                  .cause = ranks->rows[cause].rank};
-        if (hmgeti(state->caused, key) < 0)
-            hmputs(state->caused, row);
-        *recent = (uint32_t)hmgeti(state->caused, key);
-    }
-    return &state->caused[*recent];
+    const struct ct_place *place = &edge->place;
+    const struct ct_site *site =
+        ct_site_cache_find(&ranks->scope->sites, ranks->scope->trace, place->process, place->site)->site;
+    struct ct_key key = {ct_word_pair(site->index, cause), ct_word_pair(place->function->index, edge->kind)};
+    size_t number = ct_map_number(&ranks->wait_numbers, key);
+    if (number == arrlenu(ranks->waits))
+        arrput(ranks->waits, ((struct ct_wait_row){edge->kind, site, .function = place->function->name,
+                                                   .cause = cause != CT_ORIGIN_TRACER ? ranks->rows[cause].rank : -1}));
+    *(cause != CT_ORIGIN_TRACER ? &ranks->rows[cause].caused_ns : &ranks->tracer_caused_ns) += ns;
+    ranks->waits[number].waits++;
+    ranks->waits[number].ns += ns;
+    return &ranks->waits[number];
 }
 
-void ct_ranks_add_charge(struct ct_ranks *ranks, const struct ct_wait *wait, const struct ct_charge *charge,
-                         const struct ct_profile_row *site, uint32_t site_number)
+static void take_wait(void *whole, const struct ct_edge *edge, const struct ct_charge *charge)
 {
-    struct ct_rank_row *waiter = &ranks->rows[wait->place.process->index];
+    struct ct_ranks *ranks = whole;
+    struct ct_rank_row *waiter = &ranks->rows[edge->waiter.process];
     waiter->wait_ns += charge->ns;
-    waiter->wait_ns_by_kind[wait->kind] += charge->ns;
+    waiter->wait_ns_by_kind[edge->kind] += charge->ns;
 
-    uint32_t partner = wait->partner->process->index;
+    uint32_t partner = edge->partner.process;
     int64_t direct = charge->ns - charge->inherited_ns;
     if (direct > 0) {
-        struct ct_wait_row *row = find_wait_row(ranks, partner, wait->kind, site, site_number);
-        row->waits++;
-        row->ns += direct;
-        ranks->rows[partner].caused_ns += direct;
-        if (partner != wait->place.process->index)
-            add_delay(&ranks->rows[partner], &ranks->states[partner], wait->end - direct, wait->end);
+        charge_to(ranks, partner, edge, direct);
+        if (partner != edge->waiter.process)
+            add_delay(&ranks->rows[partner], &ranks->delays[partner], edge->end - direct, edge->end);
     }
     if (charge->inherited_ns > 0) {
-        struct ct_wait_row *row = find_wait_row(ranks, charge->origin, wait->kind, site, site_number);
-        row->waits++;
-        row->ns += charge->inherited_ns;
-        row->inherited_ns += charge->inherited_ns;
-        ranks->rows[charge->origin].caused_ns += charge->inherited_ns;
+        charge_to(ranks, charge->origin, edge, charge->inherited_ns)->inherited_ns += charge->inherited_ns;
         ranks->rows[partner].passed_on_ns += charge->inherited_ns;
     }
 }
 
-static int compare_waits(const void *left, const void *right)
+static void move(void *whole, uint32_t process, struct ct_wire *wire)
 {
-    const struct ct_wait_row *a = left;
-    const struct ct_wait_row *b = right;
-    return a->ns != b->ns ? ct_array_order(b->ns, a->ns) : ct_array_order(a->cause, b->cause);
+    CT_WIRE(wire, ((struct ct_ranks *)whole)->processes[process].totals);
 }
 
-void ct_ranks_finish(struct ct_ranks *ranks)
+/* The rows were made in the order of the edges, which is the same for every team. */
+static int compare_waits(const void *left, const void *right)
 {
+    const struct ct_wait_row *a = left, *b = right;
+    int order = ct_array_order(b->ns, a->ns);
+    return order ? order : ct_array_order(a->cause, b->cause);
+}
+
+static void finish(void *whole)
+{
+    static const char *const kinds[CT_WAIT_KIND_COUNT] = {"late sender", "late receiver", "collective"};
+    struct ct_ranks *ranks = whole;
+    ranks->communicating = (struct ct_window){INT64_MAX, INT64_MIN};
     for (size_t i = 0; i < arrlenu(ranks->rows); i++) {
-        struct ct_rank_row *row = &ranks->rows[i];
-        struct ct_rank_state *state = &ranks->states[i];
-        end_delay(row, state);
-        row->gpu_exposed_ns = MIN(MAX(row->gpu_exposed_ns, 0), row->gpu_communication_ns);
-        row->gpu_hidden_ns = row->gpu_communication_ns - row->gpu_exposed_ns;
-        for (size_t j = 0; j < hmlenu(state->caused); j++)
-            arrput(ranks->waits, state->caused[j]);
+        const struct totals *totals = &ranks->processes[i].totals;
+        struct ct_rank_activity *own = &ranks->rows[i].own;
+        *own = totals->own;
+        own->gpu_exposed_ns = MIN(MAX(own->gpu_exposed_ns, 0), own->gpu_communication_ns);
+        own->gpu_hidden_ns = own->gpu_communication_ns - own->gpu_exposed_ns;
+        end_delay(&ranks->rows[i], &ranks->delays[i]);
+        ranks->communicating.begin = MIN(ranks->communicating.begin, totals->communicating.begin);
+        ranks->communicating.end = MAX(ranks->communicating.end, totals->communicating.end);
     }
+    for (size_t i = 0; i < arrlenu(ranks->waits); i++) {
+        ranks->waits[i].kind = kinds[ranks->waits[i].edge_kind];
+        ranks->waits[i].site = ranks->waits[i].path->name;
+    }
+    ct_map_free(&ranks->wait_numbers);
     ct_array_sort(ranks->waits, sizeof *ranks->waits, compare_waits);
+}
+
+void ct_ranks_add_critical_path(struct ct_ranks *ranks, struct ct_critical_path *path)
+{
+    uint32_t last = 0;
+    for (uint32_t i = 1; i < arrlenu(ranks->rows); i++)
+        last = ranks->processes[i].totals.done > ranks->processes[last].totals.done ? i : last;
+    if (ranks->processes[last].totals.done == INT64_MIN)
+        return;
+
+    int64_t *ns = ct_memory_allocate(arrlenu(ranks->rows), sizeof *ns);
+    ct_critical_path_sum(path, last, ct_window_clamp(ranks->scope->window, ranks->processes[last].totals.done), ns);
+    for (size_t i = 0; i < arrlenu(ranks->rows); i++)
+        ranks->rows[i].critical_ns = ns[i];
+    free(ns);
 }
 
 double ct_ranks_delay_spread(const struct ct_ranks *ranks, uint32_t process)
 {
     double ns = (double)ranks->rows[process].delay_ns;
-    return ns > 0 ? ns * ns / ranks->states[process].delay_squares : 0;
+    return ns > 0 ? ns * ns / ranks->delays[process].squares : 0;
 }
 
-void ct_ranks_close(struct ct_ranks *ranks)
+static void open_ranks(void *self, void *whole, struct ct_scope *scope)
 {
-    for (size_t i = 0; i < arrlenu(ranks->states); i++) {
-        struct ct_rank_state *state = &ranks->states[i];
-        for (size_t j = 0; j < arrlenu(state->devices); j++) {
-            ct_intervals_free(&state->devices[j].computing);
-            ct_intervals_free(&state->devices[j].communicating);
-            ct_intervals_free(&state->devices[j].busy);
-        }
-        arrfree(state->devices);
-        hmfree(state->caused);
+    struct ct_ranks *ranks = self;
+    ranks->scope = scope;
+    if (self != whole) {
+        ranks->processes = ((struct ct_ranks *)whole)->processes;
+        return;
     }
-    arrfree(ranks->states);
+    size_t count = scope->info->process_count;
+    ranks->processes = ct_memory_allocate_lines(count, sizeof *ranks->processes);
+    ranks->delays = ct_memory_allocate(count, sizeof *ranks->delays);
+    arrsetlen(ranks->rows, count);
+    for (size_t i = 0; i < count; i++) {
+        const struct ct_process *process = &scope->info->processes[i];
+        int64_t ns = ct_window_clamp(scope->window, process->end) - ct_window_clamp(scope->window, process->begin);
+        ranks->rows[i] = (struct ct_rank_row){process->rank, process->host->name, .ns = ns};
+        ranks->processes[i].totals = (struct totals){.communicating = {INT64_MAX, INT64_MIN}, .done = INT64_MIN};
+        ranks->delays[i].newest = (struct ct_window){INT64_MIN, INT64_MIN};
+    }
+}
+
+static void close_ranks(void *self)
+{
+    struct ct_ranks *ranks = self;
+    if (ranks->delays == NULL)
+        return;
+    for (size_t i = 0; i < arrlenu(ranks->rows); i++) {
+        struct device *devices = ranks->processes[i].devices;
+        for (size_t j = 0; j < arrlenu(devices); j++) {
+            ct_intervals_free(&devices[j].computing);
+            ct_intervals_free(&devices[j].communicating);
+            ct_intervals_free(&devices[j].busy);
+        }
+        arrfree(devices);
+    }
+    free(ranks->processes);
+    free(ranks->delays);
+    ct_map_free(&ranks->wait_numbers);
     arrfree(ranks->rows);
     arrfree(ranks->waits);
 }
+
+const struct ct_analyzer ct_ranks_analyzer = {
+    open_ranks,   close_ranks,     .event = take_event, .wait = take_wait, .dropped = take_dropped,
+    .move = move, .finish = finish};

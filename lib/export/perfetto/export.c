@@ -134,11 +134,11 @@ static bool is_chosen(const struct exporter *self, const struct ct_location *loc
     return self->processes[location->process->index].is_chosen;
 }
 
-static void take_event(void *context, const struct ct_event *event)
+static bool take_event(void *context, const struct ct_event *event)
 {
     struct exporter *self = context;
     if (!is_chosen(self, event->location))
-        return;
+        return false;
     if (event->kind == CT_EVENT_RANGE_BEGIN) {
         struct track *track = find_track(self, event->location);
         arrput(track->open, ((struct range){event->region, event->begin}));
@@ -147,6 +147,7 @@ static void take_event(void *context, const struct ct_event *event)
     } else if (ct_window_overlaps(self->window, event->begin, event->end)) {
         write_slice(self, event);
     }
+    return true;
 }
 
 /* A receive often begins before its send, and one wait may end many, so the flow joins two marks inside the slices. */
@@ -205,7 +206,7 @@ uint64_t ct_perfetto_export(struct ct_trace *trace, struct ct_window window, con
     struct exporter self = {.trace = trace, .window = window};
     ct_perfetto_start(out, &self.packets);
     describe_processes(&self, ranks);
-    ct_trace_match(trace, "exporting",
+    ct_trace_match(trace, &(struct ct_match_options){.phase = "exporting"},
                    &(struct ct_match_handlers){.context = &self, .event = take_event, .message = take_message});
     write_warnings(&self);
     ct_perfetto_finish(&self.packets);

@@ -39,7 +39,7 @@ static bool look_ahead(struct ct_fold_stream *stream)
     while (!stream->has_next && stream->input != stream->input_end && stream->input->sequence == stream->chunk) {
         if (!stream->is_begun && !begin_chunk(stream))
             break;
-        stream->decoder->end = stream->input->bytes + stream->input->used;
+        stream->decoder->stop = stream->decoder->end = stream->input->bytes + stream->input->used;
         stream->has_next = ct_decoder_next(stream->decoder, &stream->next);
         if (stream->has_next || !stream->input->full)
             break;

@@ -87,6 +87,13 @@ static bool has_work_ready(const struct ct_gpu_stage *stage)
            (awaited == NULL || earliest->begin <= awaited->cause.launched);
 }
 
+int64_t ct_gpu_stage_earliest(const struct ct_gpu_stage *stage)
+{
+    const struct ct_launch *awaited = TAILQ_FIRST(&stage->fresh);
+    int64_t launched = awaited != NULL ? awaited->cause.launched : INT64_MAX;
+    return stage->waiting_count > 0 && earliest_work(stage)->begin < launched ? earliest_work(stage)->begin : launched;
+}
+
 static bool add_lane(struct ct_gpu_stage *stage, struct ct_lanes *row)
 {
     size_t count = arrlenu(row->lanes);

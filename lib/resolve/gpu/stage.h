@@ -33,6 +33,10 @@ void ct_gpu_stage_finish(struct ct_gpu_stage *stage);
 /* An event that is ready, or NULL. It holds until the next call to the stage. */
 const struct ct_event *ct_gpu_stage_next(struct ct_gpu_stage *stage);
 
+/* No event that is still to come begins before this time, unless its record is overdue. INT64_MAX if none is in sight.
+ */
+int64_t ct_gpu_stage_earliest(const struct ct_gpu_stage *stage);
+
 /* For the totals of dropped work: the region of a kind of note with this kernel number or direction, and the operations
  * that a graph node carries, which end with NULL. */
 const struct ct_region *ct_gpu_stage_region(struct ct_gpu_stage *stage, uint64_t note_kind, uint64_t detail);

@@ -1,0 +1,117 @@
+/* Late senders, late receivers and waiting at collectives, on hosts and on streams alike. */
+#include "lib/match/edges.h"
+
+#include <sys/param.h>
+
+#include "lib/model/activity.h"
+#include "lib/model/rules.h"
+
+static struct ct_edge describe(const struct ct_endpoint *waiter, const struct ct_endpoint *partner,
+                               enum ct_edge_kind kind)
+{
+    bool on_stream = waiter->operation.flags & CT_FLAG_ON_STREAM;
+    return (struct ct_edge){.begin = waiter->wait_begin,
+                            .call_begin = waiter->wait_begin,
+                            .end = MIN(partner->begin, waiter->end),
+                            .waiter = waiter->id,
+                            .partner = partner->id,
+                            .kind = kind,
+                            .is_selected = waiter->is_selected,
+                            .place = {.function = on_stream ? waiter->operation.function : waiter->wait_region,
+                                      .range = waiter->range,
+                                      .comm = waiter->operation.comm,
+                                      .site = on_stream ? waiter->operation.site : waiter->wait_site,
+                                      .bytes = waiter->operation.bytes,
+                                      .process = waiter->id.process,
+                                      .has_size = true}};
+}
+
+/* A thread may work between its polls, so only the share of the time that it spent inside them is waiting. */
+static void add_watch(struct ct_edge edge, const struct ct_watch *watch, int64_t arrival, struct ct_edge **edges)
+{
+    edge.end = MIN(arrival, watch->end);
+    if (edge.end <= watch->begin)
+        return;
+
+    double busy = (double)watch->inside / (double)(watch->end - watch->begin);
+    edge.begin = edge.end - (int64_t)((double)(edge.end - watch->begin) * MIN(busy, 1));
+    edge.call_begin = watch->begin;
+    edge.waiter = ct_location_id(watch->location);
+    edge.is_selected = watch->is_selected;
+    edge.place.function = watch->function;
+    edge.place.range = watch->range;
+    edge.place.site = watch->site;
+    edge.place.has_size = false;
+    if (edge.end > edge.begin)
+        arrput(*edges, edge);
+}
+
+CT_INLINE void add_wait(const struct ct_endpoint *waiter, const struct ct_endpoint *partner, enum ct_edge_kind kind,
+                        struct ct_edge **edges)
+{
+    if (partner->location == waiter->location || !waiter->ended || (waiter->flags & CT_EVENT_CUT_SHORT))
+        return;
+    if (CT_UNLIKELY(waiter->watch != NULL))
+        add_watch(describe(waiter, partner, kind), waiter->watch, partner->begin, edges);
+    if (MIN(partner->begin, waiter->end) > waiter->wait_begin)
+        arrput(*edges, describe(waiter, partner, kind));
+}
+
+void ct_edges_of_message(const struct ct_endpoint *send, const struct ct_endpoint *receive, struct ct_edge **edges)
+{
+    if (!ct_endpoint_has_times(send) || !ct_endpoint_has_times(receive))
+        return;
+    add_wait(receive, send, CT_EDGE_LATE_SENDER, edges);
+    /* A send that was over before its receive began went out without waiting for it. */
+    if (!(send->operation.flags & CT_FLAG_BUFFERED) &&
+        (receive->begin <= send->end || (send->operation.flags & CT_FLAG_SYNCHRONOUS)))
+        add_wait(send, receive, CT_EDGE_LATE_RECEIVER, edges);
+}
+
+/* A member that needs everyone waited for the last to come, even if an error of the clocks puts that arrival after its
+ * own end. Elsewhere libraries differ in who blocks for whom, so a member waited only for one that came while it was
+ * inside. */
+static const struct ct_endpoint *awaited(const struct ct_comm *comm, const struct ct_endpoint *const *members,
+                                         const struct ct_endpoint *member, const struct ct_endpoint *last)
+{
+    const struct ct_operation *operation = &member->operation;
+    if (last->begin <= member->end || ct_rule_need(operation) == CT_NEED_EVERYONE)
+        return last;
+    const struct ct_endpoint *root = (uint32_t)operation->peer < comm->size ? members[operation->peer] : NULL;
+    return ct_endpoint_has_times(root) && root->begin <= member->end ? root : NULL;
+}
+
+/* NULL if the times of some member that came say nothing. */
+static const struct ct_endpoint *last_arrival(const struct ct_comm *comm, const struct ct_endpoint *const *members)
+{
+    const struct ct_endpoint *last = NULL;
+    for (uint32_t i = 0; i < comm->size; i++) {
+        if (members[i]->location == NULL)
+            continue;
+        if (!ct_endpoint_has_times(members[i]))
+            return NULL;
+        if (last == NULL || members[i]->begin > last->begin)
+            last = members[i];
+    }
+    return last != NULL && ct_activity_is_communication(last->operation.op) ? last : NULL;
+}
+
+void ct_edges_of_collective(const struct ct_comm *comm, const struct ct_endpoint *const *members,
+                            struct ct_edge **edges)
+{
+    const struct ct_endpoint *last = last_arrival(comm, members);
+    for (uint32_t i = 0; last != NULL && i < comm->size; i++) {
+        const struct ct_endpoint *partner =
+            members[i]->location != NULL ? awaited(comm, members, members[i], last) : NULL;
+        if (partner != NULL)
+            add_wait(members[i], partner, CT_EDGE_COLLECTIVE, edges);
+    }
+}
+
+void ct_wire_edge(struct ct_wire *wire, struct ct_edge *edge)
+{
+    CT_WIRE(wire, *edge);
+    ct_wire_region(wire, &edge->place.function);
+    ct_wire_region(wire, &edge->place.range);
+    ct_wire_comm(wire, &edge->place.comm);
+}

@@ -1,0 +1,45 @@
+/* A turn reads some events of one process, and posts their endpoints to the matcher. */
+#pragma once
+
+#include "lib/match/post.h"
+#include "lib/match/watches.h"
+
+/* How far a process has been read. */
+struct ct_progress {
+    const struct ct_process *process;
+    struct ct_resolver *resolver; /* NULL before its first turn and after its last */
+    struct ct_watches watches;
+    int64_t reached;  /* the latest end of its events so far */
+    int64_t stride;   /* by how much that rose in its last turn */
+    int64_t earliest; /* no endpoint that is still to come begins before this */
+    int64_t gap_end;
+    uint64_t selected;
+    bool is_done;
+};
+
+/* How long a turn may be. It ends at the first of the two limits, or soon after. */
+struct ct_quota {
+    uint32_t events;
+    uint32_t collectives; /* these stay in the matcher until every member has had its turn */
+};
+
+/* What one thread needs to take turns. Set the first five fields, and zero the rest. */
+struct ct_turns {
+    const struct ct_match_handlers *handlers;
+    const struct ct_match_options *options;
+    const struct ct_post *post;
+    struct ct_match_thread *thread;
+    bool parks;
+
+    struct ct_endpoint **boxes; /* set for each round */
+    int64_t earliest_posted;    /* the earliest begin of what it has posted; reset for each round */
+    bool lost_rounds;           /* it met prepared operations whose earlier starts were dropped */
+
+    struct ct_posted *posted; /* an stb_ds array: the endpoints that were posted open in this turn */
+    size_t open_count;
+    uint32_t collectives;
+};
+
+/* Returns how many events it read. */
+size_t ct_turn_take(struct ct_turns *turns, struct ct_progress *progress, struct ct_quota quota);
+void ct_turns_free(struct ct_turns *turns);

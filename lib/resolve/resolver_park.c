@@ -1,0 +1,56 @@
+/* What a pass needs of a resolver between two turns: how far it has got, and that it takes little memory. */
+#include <sys/param.h>
+
+#include "lib/resolve/gpu/stage.h"
+#include "lib/resolve/resolver_state.h"
+
+/* The records that all parked resolvers together keep at hand, so that they need not open a file at every turn. */
+#define READ_AHEAD_BYTES (32 << 20)
+
+int64_t ct_resolver_earliest(const struct ct_resolver *resolver)
+{
+    int64_t earliest = resolver->gpu != NULL ? ct_gpu_stage_earliest(resolver->gpu) : INT64_MAX;
+    if (resolver->has_call)
+        earliest = MIN(earliest, resolver->call.begin);
+    for (size_t i = 0; i < resolver->thread_count; i++) {
+        const struct ct_resolver_thread *thread = &resolver->threads[i];
+        if (thread->call.function != NULL)
+            earliest = MIN(earliest, thread->call.begin);
+        else if (thread->journal != NULL)
+            earliest = MIN(earliest, MAX(thread->now, ct_resolver_time(resolver, thread->record.time)));
+    }
+    return earliest;
+}
+
+void ct_resolver_park(struct ct_resolver *resolver)
+{
+    size_t share = READ_AHEAD_BYTES / resolver->reading.trace->info.process_count / MAX(resolver->heap.count, 1);
+    for (size_t i = 0; i < resolver->thread_count; i++) {
+        struct ct_resolver_thread *thread = &resolver->threads[i];
+        if (thread->journal != NULL)
+            ct_journal_cursor_park(thread->journal, &thread->record, share);
+        if (thread->call.function == NULL)
+            ct_open_call_free(&thread->call);
+    }
+    if (resolver->requests.count == 0) {
+        ct_slabs_free(&resolver->requests.pool);
+        ct_map_free(&resolver->requests.by_handle);
+    }
+    if (!resolver->has_call) {
+        arrfree(resolver->operations);
+        resolver->operation_count = resolver->operation_capacity = 0;
+    }
+    if (resolver->queue_taken == arrlenu(resolver->queue)) {
+        arrfree(resolver->queue);
+        resolver->queue_taken = 0;
+    }
+    free(resolver->reading.recent_regions);
+    resolver->reading.recent_regions = NULL;
+}
+
+void ct_resolver_wake(struct ct_resolver *resolver)
+{
+    for (size_t i = 0; i < resolver->thread_count; i++)
+        if (resolver->threads[i].journal != NULL)
+            ct_journal_cursor_wake(resolver->threads[i].journal, &resolver->threads[i].record);
+}
