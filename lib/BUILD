@@ -6,6 +6,7 @@ package_group(
         "//lib/gpu/...",
         "//lib/journal",
         "//lib/record",
+        "//lib/stack",
         "//tests/...",
     ],
 )

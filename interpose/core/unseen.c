@@ -9,6 +9,7 @@
 #include "interpose/core/imports.h"
 #include "interpose/core/objects.h"
 #include "lib/record/record.h"
+#include "lib/stack/path.h"
 
 #define MODULE_NAME_BYTES 128
 
@@ -171,7 +172,9 @@ CT_EXPORT int dlclose(void *handle)
 {
     if (first_generation != 0)
         check(0, handle);
-    return ct_objects_close(handle);
+    int result = ct_objects_close(handle);
+    ct_path_notice_unloading();
+    return result;
 }
 
 __attribute__((constructor)) static void note_start(void)

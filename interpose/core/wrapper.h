@@ -30,7 +30,7 @@ CT_INLINE void ct_wrapped_enter(const struct ct_wrapped *call, struct ct_words w
             return absent;                                                                                             \
         if (!ct_call_begin(&ct_symbol_##symbol.function))                                                              \
             return real arguments;                                                                                     \
-        struct ct_wrapped *call = &(struct ct_wrapped){&ct_symbol_##symbol.function, CT_CALL_SITE, real, {0}};         \
+        struct ct_wrapped *call = &(struct ct_wrapped){&ct_symbol_##symbol.function, CT_CALL_PATH, real, {0}};         \
         enter;                                                                                                         \
         type result = real arguments;                                                                                  \
         leave;                                                                                                         \
@@ -47,7 +47,7 @@ CT_INLINE void ct_wrapped_enter(const struct ct_wrapped *call, struct ct_words w
             real arguments;                                                                                            \
             return;                                                                                                    \
         }                                                                                                              \
-        struct ct_wrapped *call = &(struct ct_wrapped){&ct_symbol_##symbol.function, CT_CALL_SITE, real, {0}};         \
+        struct ct_wrapped *call = &(struct ct_wrapped){&ct_symbol_##symbol.function, CT_CALL_PATH, real, {0}};         \
         enter;                                                                                                         \
         real arguments;                                                                                                \
         leave;                                                                                                         \

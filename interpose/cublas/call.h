@@ -40,7 +40,7 @@ int ct_cublas_leave(int status);
             return CT_CUBLAS_NOT_INITIALIZED;                                                                          \
         if (!ct_call_begin(&called.function))                                                                          \
             return real arguments;                                                                                     \
-        const struct ct_cublas_call *call = &(struct ct_cublas_call){&called, CT_CALL_SITE, real};                     \
+        const struct ct_cublas_call *call = &(struct ct_cublas_call){&called, CT_CALL_PATH, real};                     \
         enter;                                                                                                         \
         return ct_cublas_leave(real arguments);                                                                        \
     }

@@ -31,12 +31,12 @@
         CT_MPI_LOCALS                                                                                                  \
         bool known = ct_mpi_knows(&ct_symbol_##symbol.function, real);                                                 \
         call->function = &ct_symbol_##symbol.function;                                                                 \
-        call->site = site;                                                                                             \
         call->recorded = ct_mpi_begin(&ct_symbol_##symbol.function, site);                                             \
         if (!call->recorded && !((watched) && known))                                                                  \
             return real arguments;                                                                                     \
+        call->site = call->recorded ? CT_CALL_PATH : 0;                                                                \
         if (!known) {                                                                                                  \
-            ct_mpi_enter_bare(&(struct ct_mpi_call){.function = call->function, .site = site});                        \
+            ct_mpi_enter_bare(&(struct ct_mpi_call){.function = call->function, .site = call->site});                  \
             return ct_mpi_leave_bare(real arguments);                                                                  \
         }                                                                                                              \
         enter;                                                                                                         \

@@ -13,7 +13,7 @@
         if (ct_nccl_library_holds(ct_nccl_library(real), CT_CALL_SITE) ||                                              \
             !ct_call_begin(&ct_symbol_##symbol.function))                                                              \
             return real arguments;                                                                                     \
-        struct ct_wrapped *call = &(struct ct_wrapped){&ct_symbol_##symbol.function, CT_CALL_SITE, real, {0}};         \
+        struct ct_wrapped *call = &(struct ct_wrapped){&ct_symbol_##symbol.function, CT_CALL_PATH, real, {0}};         \
         enter;                                                                                                         \
         int result = real arguments;                                                                                   \
         leave;                                                                                                         \

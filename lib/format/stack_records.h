@@ -16,8 +16,11 @@ enum ct_stack_definition {
      * path on the way is defined with it. */
     CT_DEFINE_PATH = 50,
     CT_DEFINE_SITE_RULE = 51, /* text: COMMTRACE_OWN_CODE, NUL, COMMTRACE_LIBRARY_CODE */
-    CT_DEFINE_SAMPLER = 52,   /* the journal stream that holds the notes below */
+    CT_DEFINE_EXCEPTION = 52, /* one that Python did not catch: the path that raised it; text: its type */
 };
+
+/* The notes below have a stream to themselves, which is no thread's. */
+#define CT_STREAM_SAMPLES 65535
 
 enum ct_stack_note {
     CT_NOTE_SAMPLE = 48, /* struct ct_sample_words */

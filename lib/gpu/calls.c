@@ -60,7 +60,7 @@ void ct_calls_enter(uint8_t number, const struct ct_cupti_call *call)
         args.element_size = 1;
         args.type = CT_TYPE_BYTE;
     }
-    ct_call_enter(&called->function, 0, ct_args_pack(args));
+    ct_call_enter(&called->function, CT_CALL_PATH, ct_args_pack(args));
 }
 
 void ct_calls_leave(const struct ct_cupti_call *call)

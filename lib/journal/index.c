@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "lib/base/file.h"
+#include "lib/format/stack_records.h"
 #include "lib/journal/spool.h"
 
 /* How far a running process may have got beyond the numbered files that were listed. */
@@ -158,7 +159,7 @@ static void summarize(struct ct_journal *journal)
         qsort(journal->samples, arrlenu(journal->samples), sizeof *journal->samples, compare_samples);
     uint32_t last = CT_STREAM_DEFINITIONS;
     for (ptrdiff_t i = 0; i < arrlen(journal->places); i++) {
-        if (journal->places[i].block.stream != last && journal->places[i].block.stream != CT_STREAM_TOTALS) {
+        if (journal->places[i].block.stream != last && journal->places[i].block.stream < CT_STREAM_SAMPLES) {
             last = journal->places[i].block.stream;
             arrput(journal->streams, last);
         }

@@ -19,6 +19,7 @@ ct_cc_library(
         "//lib/agent:enlist",
         "//lib/journal:writer",
         "//lib/run",
+        "//lib/stack",
     ],
     alwayslink = True,
 )

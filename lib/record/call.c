@@ -210,9 +210,6 @@ void ct_call_enter_slowly(const struct ct_function *function, uint64_t time, con
         ct_thread.observer->enter(function, &slot->words);
     }
     ct_poll_end_run();
-    uint64_t site = slot->head >> 16;
-    if (site != ct_thread.known_site)
-        ct_module_define(ct_thread.known_site = site);
     ct_thread_make_room(CALL_ROOM);
 
     if (ct_thread.repeats)

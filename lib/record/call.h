@@ -3,7 +3,7 @@
  *     static struct ct_function function = {.name = "ncclSend", .library = ..., .op = ..., .flags = ...};
  *     if (!ct_call_begin(&function))
  *         return real(...);
- *     ct_call_enter(&function, CT_CALL_SITE, ct_args_pack(...));
+ *     ct_call_enter(&function, CT_CALL_PATH, ct_args_pack(...));
  *     int result = real(...);
  *     ct_call_leave();
  *
@@ -22,6 +22,11 @@
 
 #define CT_CALL_SITE ((uint64_t)(uintptr_t)__builtin_return_address(0))
 #define CT_CALL_FRAME ((uintptr_t)__builtin_dwarf_cfa())
+
+/* The id of the call path that leads to the calling function. Ask only while a call is open. It may be 0 if that call
+ * is left out, or if memory has run out. */
+#define CT_CALL_PATH ct_call_find_path(__builtin_frame_address(0), (uintptr_t)__builtin_dwarf_cfa())
+uint64_t ct_call_find_path(const void *frame, uintptr_t top);
 
 /* One per wrapped function, in static storage. The wrapper sets the first four fields. */
 struct ct_function {

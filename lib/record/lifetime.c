@@ -15,6 +15,7 @@
 #include "lib/record/session.h"
 #include "lib/run/converter.h"
 #include "lib/run/owner.h"
+#include "lib/stack/sampler.h"
 
 static enum ct_role role;
 static char library_path[PATH_MAX];
@@ -42,6 +43,7 @@ static void convert(const char *folder)
 static void end_on_large_stack(void *unused)
 {
     (void)unused;
+    ct_sampler_stop();
     if (ct_session_end())
         ct_owner_end(convert);
 }
@@ -57,7 +59,7 @@ static void forget_parent(void)
     int saved = errno;
     ct_threads_forget();
     ct_functions_forget();
-    ct_modules_forget();
+    ct_stacks_forget();
     ct_warnings_forget();
     ct_sources_forget();
     ct_session_forget();

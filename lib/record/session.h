@@ -38,7 +38,7 @@ bool ct_session_end(void);
 void ct_session_forget(void);
 void ct_functions_forget(void);
 void ct_threads_forget(void);
-void ct_modules_forget(void);
+void ct_stacks_forget(void);
 void ct_warnings_forget(void);
 void ct_sources_forget(void);
 

@@ -9,6 +9,7 @@
 
 #include "lib/record/record.h"
 #include "lib/record/session.h"
+#include "lib/stack/path.h"
 
 /* Beyond this many, a new thread continues the stream of one that has ended, so that a program which starts a thread
  * per task does not get a row of the timeline for each. */
@@ -32,6 +33,11 @@ static struct threads {
 
 static pthread_key_t exit_key;
 
+static bool is_sampler(void)
+{
+    return ct_thread.stream.id == CT_STREAM_SAMPLES;
+}
+
 /* A later destructor of the thread may record again. It then attaches again, and this runs again. */
 static void detach(void *unused)
 {
@@ -39,10 +45,11 @@ static void detach(void *unused)
     if (ct_thread.writer == NULL || ct_session_is_inherited())
         return;
     ct_call_end_thread();
+    ct_path_end_thread();
     ct_writer_release(ct_thread.writer, &ct_thread.stream);
     munmap(ct_caller.encoder.slots, SLOTS_BYTES);
 
-    struct spare *spare = malloc(sizeof *spare);
+    struct spare *spare = is_sampler() ? NULL : malloc(sizeof *spare);
     pthread_mutex_lock(&threads.lock);
     threads.live_count--;
     if (spare != NULL) {
@@ -59,17 +66,18 @@ static void create_exit_key(void)
     pthread_key_create(&exit_key, detach);
 }
 
+/* `fresh` tells that the stream is a new thread's, and has yet to be defined. */
 static bool take_stream(struct ct_writer *writer, bool *fresh)
 {
     pthread_mutex_lock(&threads.lock);
     bool taken = threads.live_count < MAX_LIVE_THREADS && ct_writer_reserve(writer, threads.live_count + 2);
     struct spare *spare = threads.stream_count >= FRESH_STREAMS ? threads.spares : NULL;
-    *fresh = spare == NULL;
-    if (taken) {
-        threads.live_count++;
-        ct_thread.stream = *fresh ? (struct ct_stream){.id = ++threads.stream_count} : spare->stream;
-    }
-    if (taken && !*fresh) {
+    *fresh = spare == NULL && !is_sampler();
+    threads.live_count += taken;
+    if (taken && *fresh) {
+        ct_thread.stream = (struct ct_stream){.id = ++threads.stream_count};
+    } else if (taken && !is_sampler()) {
+        ct_thread.stream = spare->stream;
         threads.spares = spare->next;
         free(spare);
     }

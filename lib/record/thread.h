@@ -13,7 +13,7 @@ struct ct_thread {
     const struct ct_call_observer *observer; /* of the open call, or NULL */
     bool observed;                           /* the observer has seen it enter */
     uint64_t stalled;                        /* ticks spent waiting for a chunk, not yet noted */
-    uint64_t known_site;                     /* the last one whose module is defined */
+    bool makes_calls;                        /* lib/stack knows of the thread */
 
     const struct ct_function *polled; /* whose run of polls is open, or NULL */
     bool repeats;                     /* the open call may extend that run, and has no entry yet */
@@ -48,6 +48,3 @@ CT_INLINE void ct_thread_make_room(size_t bytes)
 
 /* Writes the end of the open run of polls, if there is one. From call.c. */
 void ct_poll_end_run(void);
-
-/* Defines the program or library that holds this address, if that has not been done. From module.c. */
-void ct_module_define(uint64_t address);

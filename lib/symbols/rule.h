@@ -1,4 +1,4 @@
-/* The rule that tells the user's own code from libraries, and picks the frame that names a site. docs/paths.md states
+/* The rule that tells the user's own code from libraries, and picks the frame that names a site. docs/call-paths.md states
  * it for users. */
 #pragma once
 

@@ -35,7 +35,7 @@ static __attribute__((noinline)) void send_with(uint64_t number, void (*inside)(
 {
     if (!ct_call_begin(&send_function))
         return;
-    ct_call_enter(&send_function, CT_CALL_SITE, (struct ct_words){{number}});
+    ct_call_enter(&send_function, CT_CALL_PATH, (struct ct_words){{number}});
     if (inside != NULL)
         inside();
     ct_call_leave();
@@ -46,13 +46,13 @@ static __attribute__((noinline)) void poll_once(bool finds)
     ct_call_begin(&test_function);
     bool repeat = ct_poll_defer();
     if (!repeat || finds)
-        ct_call_enter(&test_function, CT_CALL_SITE, (struct ct_words){{0}});
+        ct_call_enter(&test_function, CT_CALL_PATH, (struct ct_words){{0}});
     if (finds) {
         ct_call_leave();
         return;
     }
     if (ct_poll_count(&test_function, 0, 0))
-        ct_call_enter(&test_function, CT_CALL_SITE, (struct ct_words){{0}});
+        ct_call_enter(&test_function, CT_CALL_PATH, (struct ct_words){{0}});
     ct_call_leave_counted();
 }
 
