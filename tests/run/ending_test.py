@@ -36,7 +36,10 @@ def converting(argv, flavour, folder, slurm_job=None):
     for name in ("bin", "lib"):
         (folder / name).mkdir()
     converter = folder / "bin/commtrace"
-    converter.write_text("#!/bin/sh\ntouch converting\nuntil [ -e go ]; do sleep 0.05; done\ntouch converted\n")
+    converter.write_text(
+        '#!/bin/sh\n[ "$1" = convert ] || exit\n'
+        "touch converting\nuntil [ -e go ]; do sleep 0.05; done\ntouch converted\n"
+    )
     converter.chmod(0o755)
     env = {
         "LD_PRELOAD": shutil.copy(preload_path(), folder / "lib"),
