@@ -5,6 +5,7 @@ ct_cc_library(
     srcs = [
         "calls.c",
         "choose.c",
+        "copies.c",
         "graphs.c",
         "launch.c",
         "names.c",
@@ -46,6 +47,7 @@ ct_cc_library(
     srcs = [name + ".c"],
     deps = [":fixture"],
 ) for name in [
+    "carrier_test",
     "linking_test",
     "timeline_test",
 ]]

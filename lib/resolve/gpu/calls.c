@@ -31,6 +31,8 @@ void ct_gpu_note_launch(struct ct_gpu_stage *stage, const uint64_t *word, const 
     struct ct_launch *launch = ct_launch_new(stage, CT_ROLE_LAUNCH, origin);
     launch->kind = (uint8_t)word[1];
     launch->stream = word[2];
+    launch->device = (uint32_t)word[4];
+    launch->is_untimed = word[5] != 0;
     if (launch->kind == CT_LAUNCH_KERNEL) {
         launch->context = thread->next_context;
         thread->next_context = 0;
@@ -38,6 +40,8 @@ void ct_gpu_note_launch(struct ct_gpu_stage *stage, const uint64_t *word, const 
     ct_launch_index(stage, launch, word[0], 0);
     if (launch->kind == CT_LAUNCH_GRAPH)
         ct_gpu_launch_graph(stage, launch, word[3]);
+    if (launch->is_untimed)
+        ct_launch_forget(stage, launch);
     ct_gpu_add_launch(stage, launch);
 }
 
@@ -61,9 +65,7 @@ static struct ct_launch *stand_in_for(struct ct_gpu_stage *stage, const struct c
         if (other->comm == run->operation.comm && other->self == run->operation.self)
             return (*made)[i];
     }
-    struct ct_launch *launch = ct_launch_new(stage, CT_ROLE_ABSENT, &run->cause);
-    launch->stream = run->operation.stream;
-    launch->context = run->context;
+    struct ct_launch *launch = ct_launch_stand_in(stage, run);
     arrput(*made, launch);
     return launch;
 }
@@ -79,12 +81,14 @@ static void place_batch(struct ct_gpu_stage *stage, struct ct_run **batch, struc
             ct_run_move(stage, run, NULL);
         if (run->launch == NULL)
             ct_run_move(stage, run, ct_gpu_choose(stage, run, batch, launches));
+        if (run->launch != NULL && run->launch->kind == CT_LAUNCH_COPY && ct_run_needs_nccl_kernel(run))
+            ct_gpu_join_copies(stage, run->launch, launches);
         if (run->launch == NULL && (!is_captured(run) || may_launch_later(stage, run)))
             ct_run_move(stage, run, stand_in_for(stage, run, &stand_ins));
     }
     for (size_t i = 0; i < arrlenu(stand_ins); i++) {
         if (flags == 0 && may_launch_later(stage, stand_ins[i]->runs[0]))
-            ct_launch_list(stage, stand_ins[i], &stage->unlaunched);
+            ct_gpu_await_launch(stage, stand_ins[i]);
         else
             ct_gpu_retire(stage, stand_ins[i], flags);
         ct_launch_drop(stage, stand_ins[i]);
@@ -166,12 +170,13 @@ static void end_call(struct ct_gpu_stage *stage, struct ct_gpu_thread *thread)
         ct_launch_drop(stage, launch);
     }
     while (arrlenu(thread->held) > 0)
-        ct_gpu_work_submit(stage, arrpop(thread->held));
+        ct_gpu_deliver(stage, arrpop(thread->held));
 }
 
 void ct_gpu_take_call(struct ct_gpu_stage *stage, const struct ct_event *call, struct ct_operation *operations)
 {
     struct ct_gpu_thread *thread = ct_gpu_thread(stage, call->location);
+    thread->is_programs |= call->region->library != CT_LIBRARY_CUDA;
     struct ct_run **batch = NULL;
     for (uint32_t i = 0; i < call->operation_count; i++) {
         if (operations[i].phase != CT_PHASE_ENQUEUE)

@@ -80,6 +80,7 @@ void ct_gpu_note_node(struct ct_gpu_stage *stage, const uint64_t *word, const st
     }
     node->kind = launch->kind;
     node->stream = launch->stream;
+    node->device = launch->device;
     node->context = launch->context;
     launch->is_captured = true;
     ct_launch_list(stage, launch, &stage->lingering);
@@ -130,9 +131,12 @@ static struct ct_launch *replay_node(struct ct_gpu_stage *stage, const struct ct
     replay->is_replay = true;
     replay->kind = node->kind;
     replay->stream = node->stream;
+    replay->device = node->device;
+    replay->is_only_a_part = node->is_only_a_part;
     if (launch != NULL) {
         replay->serial = launch->serial;
         replay->stream = launch->stream;
+        replay->device = launch->device;
         replay->cause.location = launch->cause.location;
         replay->cause.launched = launch->cause.launched;
         if (launch->cause.range != NULL)
@@ -171,8 +175,12 @@ void ct_gpu_launch_graph(struct ct_gpu_stage *stage, const struct ct_launch *lau
     if (!graph->is_sorted)
         qsort(graph->nodes, arrlenu(graph->nodes), sizeof *graph->nodes, compare_nodes);
     graph->is_sorted = true;
-    for (size_t i = 0; i < arrlenu(graph->nodes); i++)
-        replay_node(stage, launch, graph->nodes[i].original, launch->key.high, graph->nodes[i].id);
+    for (size_t i = 0; i < arrlenu(graph->nodes); i++) {
+        struct ct_launch *replay =
+            replay_node(stage, launch, graph->nodes[i].original, launch->key.high, graph->nodes[i].id);
+        if (launch->is_untimed)
+            ct_gpu_retire(stage, replay, 0);
+    }
 }
 
 /* The launch of a node's record: its own if a call made the node, else the graph's launch, else NULL. */

@@ -59,6 +59,15 @@ struct ct_launch *ct_launch_new(struct ct_gpu_stage *stage, enum ct_launch_role 
     return ct_launch_hold(launch);
 }
 
+/* The run is not put on it. */
+struct ct_launch *ct_launch_stand_in(struct ct_gpu_stage *stage, const struct ct_run *run)
+{
+    struct ct_launch *launch = ct_launch_new(stage, CT_ROLE_ABSENT, &run->cause);
+    launch->stream = run->operation.stream;
+    launch->context = run->context;
+    return launch;
+}
+
 struct ct_launch *ct_launch_hold(struct ct_launch *launch)
 {
     launch->references++;
@@ -72,6 +81,8 @@ void ct_launch_drop(struct ct_gpu_stage *stage, struct ct_launch *launch)
     for (size_t i = 0; i < arrlenu(launch->runs); i++)
         launch->runs[i]->launch = NULL;
     ct_runs_drop(stage, &launch->runs);
+    if (launch->carrier != launch)
+        ct_launch_drop(stage, launch->carrier);
     ct_slabs_give(&stage->launch_pool, launch);
 }
 

@@ -37,6 +37,8 @@ static void define_stream(struct ct_gpu_stage *stage, const uint64_t *word)
 {
     if (word[0] >= CT_MAX_LOCATIONS)
         return;
+    if (word[0] == 0)
+        stage->first_device = (uint32_t)word[1];
     struct ct_lanes *row = stream_at(stage, word[0] + 1);
     row->device = (uint32_t)word[1];
     row->context = (uint32_t)word[2];
@@ -67,22 +69,33 @@ void ct_gpu_define_name(struct ct_gpu_stage *stage, const struct ct_record *defi
         define_kernel(stage, definition);
 }
 
-static uint32_t device_of(struct ct_gpu_stage *stage, const struct ct_run *run)
+/* Format 1 does not tell the device of a launch, nor does an NCCL that only the plugin sees. Most processes have one.
+ */
+uint32_t ct_gpu_device(struct ct_gpu_stage *stage, const struct ct_run *run)
 {
     const struct ct_comm *comm = run != NULL ? run->operation.comm : NULL;
-    int32_t device = comm != NULL ? ct_reading_device(stage->reading, comm, run->operation.self) : 0;
-    return device > 0 ? (uint32_t)device : 0;
+    int32_t device = comm != NULL ? ct_reading_device(stage->reading, comm, run->operation.self) : -1;
+    return device >= 0 ? (uint32_t)device : stage->first_device;
 }
 
-/* The default streams have the handles 0 and 1 on every device, and 2 on every thread too. */
+static const struct ct_run *described_run(const struct ct_launch *launch)
+{
+    return arrlenu(launch->runs) > 0 && launch->runs[0]->is_described ? launch->runs[0] : NULL;
+}
+
+static uint32_t device_of(struct ct_gpu_stage *stage, const struct ct_launch *launch)
+{
+    return launch->device != 0 ? launch->device - 1 : ct_gpu_device(stage, described_run(launch));
+}
+
 struct ct_queue *ct_gpu_queue(struct ct_gpu_stage *stage, const struct ct_launch *launch)
 {
-    const struct ct_run *run = arrlenu(launch->runs) > 0 && launch->runs[0]->is_described ? launch->runs[0] : NULL;
+    const struct ct_run *run = described_run(launch);
     bool knows_stream = launch->role == CT_ROLE_LAUNCH && (launch->kind == CT_LAUNCH_KERNEL || launch->is_replay);
     struct ct_key key = {.low = run != NULL && !knows_stream ? run->operation.stream : launch->stream};
-    if (key.low <= 2) {
-        const struct ct_location *thread = key.low == 2 ? launch->cause.location : NULL;
-        key = (struct ct_key){ct_word_pair(device_of(stage, run), thread != NULL ? thread->index + 1 : 0), 0};
+    if (key.low <= CT_GPU_PER_THREAD_STREAM) {
+        const struct ct_location *thread = key.low == CT_GPU_PER_THREAD_STREAM ? launch->cause.location : NULL;
+        key = (struct ct_key){ct_word_pair(device_of(stage, launch), thread != NULL ? thread->index + 1 : 0), 0};
     }
     return ct_map_obtain(&stage->queues, key, sizeof(struct ct_queue));
 }
@@ -92,8 +105,7 @@ struct ct_lanes *ct_gpu_queue_row(struct ct_gpu_stage *stage, const struct ct_la
     struct ct_queue *queue = ct_gpu_queue(stage, launch);
     if (queue->timed.stream == 0) {
         uint32_t number = ++stage->named_queue_count;
-        queue->timed = queue->untimed =
-            (struct ct_lanes){.device = device_of(stage, launch->runs[0]), .stream = number};
+        queue->timed = queue->untimed = (struct ct_lanes){.device = device_of(stage, launch), .stream = number};
         snprintf(queue->timed.name, sizeof queue->timed.name, "NCCL stream %u", number);
         snprintf(queue->untimed.name, sizeof queue->untimed.name, "untimed stream %u", number);
     }
@@ -110,6 +122,7 @@ enum fixed_region {
     FIRST_MIGRATION = FIRST_COPY + CT_COPY_PEER + 1,
     MEMSET = FIRST_MIGRATION + CT_COPY_PEER + 1,
     UNKNOWN_KERNEL,
+    COPIES,
     PLAN,
 };
 _Static_assert(PLAN < CT_LENGTH((struct ct_gpu_stage){0}.fixed_regions), "room for each");
@@ -180,6 +193,11 @@ const struct ct_region *ct_gpu_stage_region(struct ct_gpu_stage *stage, uint64_t
 const struct ct_region *ct_gpu_plan_region(struct ct_gpu_stage *stage)
 {
     return fixed_region(stage, PLAN, CT_REGION_KERNEL, "NCCL kernel", CT_COPY_UNKNOWN);
+}
+
+const struct ct_region *ct_gpu_copies_region(struct ct_gpu_stage *stage)
+{
+    return fixed_region(stage, COPIES, CT_REGION_COPY, "NCCL copies", CT_COPY_UNKNOWN);
 }
 
 void ct_gpu_free_names(struct ct_gpu_stage *stage)

@@ -15,7 +15,7 @@ struct ct_gpu_work *ct_gpu_work_new(struct ct_gpu_stage *stage, struct ct_launch
     return work;
 }
 
-static void free_work(struct ct_gpu_stage *stage, struct ct_gpu_work *work)
+void ct_gpu_work_free(struct ct_gpu_stage *stage, struct ct_gpu_work *work)
 {
     ct_launch_drop(stage, work->launch);
     ct_slabs_give(&stage->work_pool, work);
@@ -268,7 +268,7 @@ static bool make_event(struct ct_gpu_stage *stage, const struct ct_gpu_work *wor
 void ct_gpu_discard_work(struct ct_gpu_stage *stage)
 {
     while (stage->waiting_count > 0)
-        free_work(stage, take_earliest(stage));
+        ct_gpu_work_free(stage, take_earliest(stage));
     ct_runs_drop(stage, &stage->shown);
 }
 
@@ -281,7 +281,7 @@ const struct ct_event *ct_gpu_next_event(struct ct_gpu_stage *stage)
             return NULL;
         struct ct_gpu_work *work = take_earliest(stage);
         bool is_made = make_event(stage, work, &stage->event);
-        free_work(stage, work);
+        ct_gpu_work_free(stage, work);
         if (is_made)
             return &stage->event;
     }

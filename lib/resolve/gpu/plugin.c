@@ -32,6 +32,14 @@ static void note_ticket(struct ct_gpu_stage *stage, const uint64_t *word, const 
     *ct_map_place(&stage->tickets, ct_gpu_key(word[0])) = thread->ticketed;
 }
 
+static void note_announcement(struct ct_gpu_stage *stage, const uint64_t *word, const struct ct_cause *origin)
+{
+    struct ct_gpu_thread *thread = ct_gpu_thread(stage, origin->location);
+    thread->next_context = word[0];
+    ct_launch_drop(stage, thread->newest);
+    thread->newest = NULL;
+}
+
 static void set_choice(struct ct_run *run, const uint64_t *word, bool is_first_task)
 {
     static const char *const algorithms[] = {NULL, CT_NCCL_ALGORITHMS};
@@ -51,12 +59,18 @@ static struct ct_launch *launch_of_plan(struct ct_gpu_stage *stage, uint64_t pla
     ct_launch_drop(stage, thread->plan_launch);
     thread->plan = plan;
     thread->plan_launch = NULL;
-    if (stage->has_cupti && thread->newest != NULL && thread->newest->kind == CT_LAUNCH_KERNEL) {
-        thread->plan_launch = thread->newest;
+    /* A sample may have begun or ended since the launch, so an announced one is judged by whether it was seen. */
+    bool was_unseen = thread->next_context != 0;
+    thread->next_context = 0;
+    struct ct_launch *newest = thread->newest;
+    if (newest != NULL && newest->kind == CT_LAUNCH_KERNEL && (stage->has_cupti || newest->context != 0)) {
+        thread->plan_launch = newest;
         thread->newest = NULL;
-    } else if (!stage->has_cupti && stage->has_task_times) {
+        newest->is_planned = newest->role == CT_ROLE_LAUNCH && newest->context != 0;
+        ct_gpu_unclaim(stage, newest);
+    } else if (stage->has_task_times && (was_unseen || !stage->has_cupti)) {
         thread->plan_launch = ct_launch_new(stage, CT_ROLE_PLAN, origin);
-        ct_launch_list(stage, thread->plan_launch, &stage->lingering);
+        ct_launch_list(stage, thread->plan_launch, &stage->fresh);
     }
     return thread->plan_launch;
 }
@@ -206,7 +220,7 @@ void ct_gpu_note_plugin(struct ct_gpu_stage *stage, const struct ct_record *note
         note_ticket(stage, note->words, origin);
         break;
     case CT_NOTE_NCCL_LAUNCH:
-        ct_gpu_thread(stage, origin->location)->next_context = note->words[0];
+        note_announcement(stage, note->words, origin);
         break;
     case CT_NOTE_NCCL_TASK:
         note_task(stage, note->words, origin);

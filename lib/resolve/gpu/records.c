@@ -8,7 +8,8 @@ static struct ct_launch *launch_of_record(struct ct_gpu_stage *stage, uint64_t c
     return correlation != 0 ? ct_launch_find(stage, correlation, 0) : NULL;
 }
 
-/* A kernel has one record. A copy or a graph may have any number. */
+/* A kernel has one record. A copy or a graph may have any number. A carrier stays fresh, so that later work waits
+ * for its parts. */
 static void mark_recorded(struct ct_gpu_stage *stage, struct ct_launch *launch)
 {
     if (!launch->has_record)
@@ -16,7 +17,7 @@ static void mark_recorded(struct ct_gpu_stage *stage, struct ct_launch *launch)
     launch->has_record = true;
     if (launch->kind == CT_LAUNCH_KERNEL || launch->is_replay)
         ct_launch_forget(stage, launch);
-    else
+    else if (!launch->is_gathering)
         ct_launch_list(stage, launch, &stage->lingering);
 }
 
@@ -32,6 +33,11 @@ void ct_gpu_note_work(struct ct_gpu_stage *stage, const struct ct_record *note)
         return;
     }
 
+    if (launch != NULL && launch->is_only_a_part) {
+        ct_gpu_mark_finished(stage, launch);
+        ct_gpu_retire(stage, launch, 0);
+        launch = ct_launch_find(stage, word[2], 0);
+    }
     struct ct_gpu_work *work = ct_gpu_work_new(stage, launch);
     work->begin = ct_reading_time(stage->reading, word[0]);
     work->end = ct_reading_time(stage->reading, end);
@@ -44,5 +50,5 @@ void ct_gpu_note_work(struct ct_gpu_stage *stage, const struct ct_record *note)
     work->region = ct_gpu_work_region(stage, note->kind, note->kind == CT_NOTE_KERNEL ? word[5] : work->direction);
     if (launch != NULL)
         mark_recorded(stage, launch);
-    ct_gpu_work_submit(stage, work);
+    ct_gpu_deliver(stage, work);
 }

@@ -15,26 +15,27 @@ struct ct_gpu_stage *ct_gpu_stage_open(struct ct_reading *reading)
 
 void ct_gpu_stage_define(struct ct_gpu_stage *stage, const struct ct_record *definition)
 {
-    if (definition->kind == CT_DEFINE_NCCL_TIMING) {
-        stage->has_task_times = true;
-    } else if (definition->kind == CT_DEFINE_GPU_TIMING) {
-        bool was_on = arrlenu(stage->cupti_switches) % 2 == 1;
-        if (was_on != (definition->words[0] != 0))
-            arrput(stage->cupti_switches, ct_reading_time(stage->reading, definition->time));
-    } else {
+    bool is_cuptis = definition->kind == CT_DEFINE_GPU_TIMING;
+    if (!is_cuptis && definition->kind != CT_DEFINE_NCCL_TIMING) {
         ct_gpu_define_name(stage, definition);
+        return;
     }
+    const struct ct_gpu_switch change = {.time = ct_reading_time(stage->reading, definition->time),
+                                         .is_cuptis = is_cuptis,
+                                         .is_on = is_cuptis == (definition->words[0] != 0),
+                                         .ends_records = definition->words[1] == 0};
+    arrput(stage->switches, change);
 }
 
 static void advance(struct ct_gpu_stage *stage, int64_t time)
 {
     if (time > stage->now)
         stage->now = time;
-    while (stage->switches_done < arrlenu(stage->cupti_switches) &&
-           stage->cupti_switches[stage->switches_done] <= time) {
-        stage->has_cupti = ++stage->switches_done % 2 == 1;
-        if (!stage->has_cupti)
-            ct_gpu_retire_all(stage);
+    while (stage->switches_done < arrlenu(stage->switches) && stage->switches[stage->switches_done].time <= time) {
+        const struct ct_gpu_switch *change = &stage->switches[stage->switches_done++];
+        *(change->is_cuptis ? &stage->has_cupti : &stage->has_task_times) = change->is_on;
+        if (change->is_cuptis && !change->is_on)
+            ct_gpu_stop_cupti(stage, change->ends_records);
     }
     ct_gpu_expire(stage);
 }
@@ -84,6 +85,7 @@ void ct_gpu_stage_finish(struct ct_gpu_stage *stage)
         if (stage->threads[i] != NULL)
             ct_gpu_reset_thread(stage, stage->threads[i], groups_are_whole ? CT_EVENT_NOT_STARTED : 0);
     }
+    ct_gpu_settle_copies(stage, true);
     ct_gpu_find_stuck(stage);
     ct_gpu_retire_all(stage);
 }
@@ -103,6 +105,7 @@ static void discard_pending(struct ct_gpu_stage *stage)
         }
         free(stage->threads[i]);
     }
+    ct_gpu_settle_copies(stage, true);
     struct ct_launch_list *lists[] = {&stage->fresh, &stage->lingering, &stage->unlaunched};
     for (size_t i = 0; i < CT_LENGTH(lists); i++) {
         while (!TAILQ_EMPTY(lists[i]))
@@ -123,6 +126,7 @@ void ct_gpu_stage_close(struct ct_gpu_stage *stage)
     arrfree(stage->threads);
     arrfree(stage->heap);
     arrfree(stage->operations);
-    arrfree(stage->cupti_switches);
+    arrfree(stage->switches);
+    arrfree(stage->carriers);
     free(stage);
 }

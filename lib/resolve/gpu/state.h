@@ -19,6 +19,9 @@
 /* Work that finishes is in the journal within this time. */
 #define CT_GPU_DELIVERY_NS 2000000000LL
 
+/* CUDA's handles up to this one name a default stream, which differs by device. This one also differs by thread. */
+#define CT_GPU_PER_THREAD_STREAM 2
+
 /* Past these the oldest goes, which bounds memory. */
 #define CT_GPU_MAX_LAUNCHES (1 << 18)
 #define CT_GPU_MAX_WORK (1 << 17)
@@ -65,11 +68,18 @@ struct ct_launch {
     bool was_unfinished; /* when CUPTI was made to hand over its record */
     bool is_indexed;
     bool has_record;
+    bool is_planned;                 /* the plugin tells of all the collectives that it carries */
+    bool is_untimed;                 /* a graph that was launched while CUPTI made no records */
+    bool is_only_a_part;             /* a node that does not last as long as its operation */
+    bool is_gathering;               /* a carrier whose `parts` are still coming */
+    uint32_t device;                 /* plus 1; 0 if unknown */
     struct ct_gpu_thread *open_call; /* the thread, until the call that made it has ended */
     uint64_t serial;                 /* rises with each launch; the nodes of a replay share its launch's */
     uint64_t stream, context;
     struct ct_cause cause;
     struct ct_run **runs;
+    struct ct_launch *carrier; /* see copies.c; a reference, unless it is this launch */
+    struct ct_gpu_work **parts;
 
     int64_t touched;
     struct ct_launch_list *list; /* holds a reference */
@@ -113,9 +123,17 @@ struct ct_gpu_thread {
     struct ct_launch **launches; /* made by the open call */
     struct ct_gpu_work **held;   /* finished work of the open call */
     struct ct_launch *newest;    /* launch or node that no plan has taken */
-    uint64_t next_context;
+    uint64_t next_context;       /* NCCL has announced a kernel, which has not been seen yet */
+    bool is_programs;            /* it has called a wrapped library, which NCCL's own threads never do */
     uint64_t plan;
     struct ct_launch *plan_launch;
+};
+
+/* CUPTI or the plugin starts or stops to time work. */
+struct ct_gpu_switch {
+    int64_t time;
+    bool is_cuptis, is_on;
+    bool ends_records; /* of what has been launched */
 };
 
 struct ct_gpu_stage {
@@ -123,8 +141,9 @@ struct ct_gpu_stage {
     int64_t now;
     bool is_finished;
     bool has_cupti, has_task_times;
-    int64_t *cupti_switches; /* times at which `has_cupti` flips, of which `switches_done` are past */
+    struct ct_gpu_switch *switches; /* of which `switches_done` are past */
     size_t switches_done;
+    uint32_t first_device; /* stands for one that is unknown */
     uint64_t serial;
     struct ct_gpu_thread **threads; /* by the index of their location */
 
@@ -134,6 +153,7 @@ struct ct_gpu_stage {
     struct ct_launch_list unlaunched; /* NCCL may still launch them on another thread */
     size_t launch_count;
     int64_t last_expiry;
+    struct ct_launch **carriers; /* that are gathering */
 
     struct ct_map nodes, graphs;
     struct ct_run **captured;
@@ -168,6 +188,7 @@ void ct_run_drop(struct ct_gpu_stage *stage, struct ct_run *run);
 void ct_runs_drop(struct ct_gpu_stage *stage, struct ct_run ***runs);
 void ct_run_move(struct ct_gpu_stage *stage, struct ct_run *run, struct ct_launch *launch);
 struct ct_launch *ct_launch_new(struct ct_gpu_stage *stage, enum ct_launch_role role, const struct ct_cause *cause);
+struct ct_launch *ct_launch_stand_in(struct ct_gpu_stage *stage, const struct ct_run *run);
 struct ct_launch *ct_launch_hold(struct ct_launch *launch);
 void ct_launch_drop(struct ct_gpu_stage *stage, struct ct_launch *launch);
 void ct_launch_list(struct ct_gpu_stage *stage, struct ct_launch *launch, struct ct_launch_list *list);
@@ -186,7 +207,14 @@ void ct_gpu_reset_thread(struct ct_gpu_stage *stage, struct ct_gpu_thread *threa
 bool ct_run_needs_nccl_kernel(const struct ct_run *run);
 struct ct_launch *ct_gpu_choose(struct ct_gpu_stage *stage, const struct ct_run *run, struct ct_run **batch,
                                 struct ct_launch **launches);
+void ct_gpu_await_launch(struct ct_gpu_stage *stage, struct ct_launch *stand_in);
 void ct_gpu_claim(struct ct_gpu_stage *stage, struct ct_launch *kernel);
+void ct_gpu_unclaim(struct ct_gpu_stage *stage, struct ct_launch *kernel);
+
+/* copies.c: collectives on the copy engines. Work that has a record goes through `deliver`. */
+void ct_gpu_join_copies(struct ct_gpu_stage *stage, struct ct_launch *carrier, struct ct_launch **launches);
+void ct_gpu_deliver(struct ct_gpu_stage *stage, struct ct_gpu_work *work);
+void ct_gpu_settle_copies(struct ct_gpu_stage *stage, bool is_final);
 
 /* graphs.c */
 void ct_gpu_keep_captured(struct ct_gpu_stage *stage, struct ct_run *run);
@@ -208,20 +236,24 @@ void ct_gpu_note_work(struct ct_gpu_stage *stage, const struct ct_record *note);
 void ct_gpu_expire(struct ct_gpu_stage *stage);
 void ct_gpu_retire(struct ct_gpu_stage *stage, struct ct_launch *launch, uint32_t flags);
 void ct_gpu_retire_all(struct ct_gpu_stage *stage);
+void ct_gpu_stop_cupti(struct ct_gpu_stage *stage, bool ends_records);
 void ct_gpu_find_stuck(struct ct_gpu_stage *stage);
 void ct_gpu_mark_finished(struct ct_gpu_stage *stage, const struct ct_launch *launch);
 
 /* names.c: regions and locations. */
 void ct_gpu_define_name(struct ct_gpu_stage *stage, const struct ct_record *definition);
 struct ct_lanes *ct_gpu_stream(struct ct_gpu_stage *stage, uint64_t number);
+uint32_t ct_gpu_device(struct ct_gpu_stage *stage, const struct ct_run *run);
 struct ct_queue *ct_gpu_queue(struct ct_gpu_stage *stage, const struct ct_launch *launch);
 struct ct_lanes *ct_gpu_queue_row(struct ct_gpu_stage *stage, const struct ct_launch *launch, bool is_timed);
 const struct ct_region *ct_gpu_work_region(struct ct_gpu_stage *stage, unsigned note_kind, uint64_t detail);
 const struct ct_region *ct_gpu_plan_region(struct ct_gpu_stage *stage);
+const struct ct_region *ct_gpu_copies_region(struct ct_gpu_stage *stage);
 void ct_gpu_free_names(struct ct_gpu_stage *stage);
 
 /* output.c: work becomes events. */
 struct ct_gpu_work *ct_gpu_work_new(struct ct_gpu_stage *stage, struct ct_launch *launch);
+void ct_gpu_work_free(struct ct_gpu_stage *stage, struct ct_gpu_work *work);
 void ct_gpu_work_submit(struct ct_gpu_stage *stage, struct ct_gpu_work *work);
 void ct_gpu_discard_work(struct ct_gpu_stage *stage);
 const struct ct_event *ct_gpu_next_event(struct ct_gpu_stage *stage);

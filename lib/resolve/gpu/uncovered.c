@@ -3,6 +3,8 @@
 
 #include "lib/resolve/gpu/state.h"
 
+#define MAX_DEVICES 256
+
 /* The launch of a copy does not tell its stream. */
 static bool has_known_queue(const struct ct_launch *launch)
 {
@@ -51,8 +53,8 @@ static bool may_be_running(struct ct_gpu_stage *stage, const struct ct_launch *l
 
 static bool is_pending(struct ct_gpu_stage *stage, const struct ct_launch *launch)
 {
-    return stage->has_cupti && launch->role == CT_ROLE_LAUNCH && !launch->has_record && !launch->is_captured &&
-           has_known_queue(launch) && may_be_running(stage, launch);
+    return launch->role == CT_ROLE_LAUNCH && !launch->has_record && !launch->is_captured && has_known_queue(launch) &&
+           may_be_running(stage, launch);
 }
 
 static void mark_stuck(struct ct_gpu_stage *stage, const struct ct_launch *launch)
@@ -62,11 +64,22 @@ static void mark_stuck(struct ct_gpu_stage *stage, const struct ct_launch *launc
         queue->stuck_serial = launch->serial;
 }
 
-/* CUPTI completes records in the order of their launches, whatever the stream. So a missing record proves that work
- * has not finished only for the oldest launch. */
+static void keep_oldest(const struct ct_launch ***by_device, const struct ct_launch *launch)
+{
+    size_t i = 0;
+    while (i < arrlenu(*by_device) && (*by_device)[i]->device != launch->device)
+        i++;
+    if (i == arrlenu(*by_device) && i < MAX_DEVICES)
+        arrput(*by_device, launch);
+    else if (i < MAX_DEVICES && launch->serial < (*by_device)[i]->serial)
+        (*by_device)[i] = launch;
+}
+
+/* CUPTI completes a device's records in the order of their launches, whatever the stream. So a missing record proves
+ * that work has not finished only for the oldest launch on each device. */
 void ct_gpu_find_stuck(struct ct_gpu_stage *stage)
 {
-    const struct ct_launch *oldest = NULL;
+    const struct ct_launch **oldest = NULL;
     struct ct_launch_list *lists[] = {&stage->lingering, &stage->fresh};
     for (size_t i = 0; i < CT_LENGTH(lists); i++) {
         for (struct ct_launch *launch = TAILQ_FIRST(lists[i]); launch != NULL; launch = TAILQ_NEXT(launch, link)) {
@@ -74,12 +87,15 @@ void ct_gpu_find_stuck(struct ct_gpu_stage *stage)
                 continue;
             if (launch->was_unfinished)
                 mark_stuck(stage, launch);
-            else if (oldest == NULL || launch->serial < oldest->serial)
-                oldest = launch;
+            else
+                keep_oldest(&oldest, launch);
         }
     }
-    if (oldest != NULL && stage->now - oldest->cause.launched >= CT_GPU_DELIVERY_NS)
-        mark_stuck(stage, oldest);
+    for (size_t i = 0; i < arrlenu(oldest); i++) {
+        if (stage->now - oldest[i]->cause.launched >= CT_GPU_DELIVERY_NS)
+            mark_stuck(stage, oldest[i]);
+    }
+    arrfree(oldest);
 }
 
 /* NCCL stops the clock when a channel's first thread is done. Only in a ring, or for a lone message, is that the end.
@@ -209,6 +225,7 @@ void ct_gpu_expire(struct ct_gpu_stage *stage)
     if (stage->now - stage->last_expiry < CT_GPU_HOLD_NS && stage->launch_count <= CT_GPU_MAX_LAUNCHES)
         return;
     stage->last_expiry = stage->now;
+    ct_gpu_settle_copies(stage, false);
     expire_list(stage, &stage->lingering, &stage->lingering);
     expire_list(stage, &stage->fresh, &stage->lingering);
     expire_list(stage, &stage->unlaunched, &stage->unlaunched);
@@ -222,5 +239,23 @@ void ct_gpu_retire_all(struct ct_gpu_stage *stage)
         struct ct_launch *oldest;
         while ((oldest = TAILQ_FIRST(lists[i])) != NULL)
             ct_gpu_retire(stage, oldest, never_launched && may_be_running(stage, oldest) ? CT_EVENT_NOT_STARTED : 0);
+    }
+}
+
+/* What only the plugin times goes on. */
+void ct_gpu_stop_cupti(struct ct_gpu_stage *stage, bool ends_records)
+{
+    while (!stage->has_task_times && !TAILQ_EMPTY(&stage->unlaunched))
+        ct_gpu_retire(stage, TAILQ_FIRST(&stage->unlaunched), 0);
+    if (!ends_records)
+        return;
+    ct_gpu_settle_copies(stage, true);
+    struct ct_launch_list *lists[] = {&stage->lingering, &stage->fresh};
+    for (size_t i = 0; i < CT_LENGTH(lists); i++) {
+        for (struct ct_launch *launch = TAILQ_FIRST(lists[i]), *next = NULL; launch != NULL; launch = next) {
+            next = TAILQ_NEXT(launch, link);
+            if (launch->role == CT_ROLE_LAUNCH)
+                ct_gpu_retire(stage, launch, 0);
+        }
     }
 }
