@@ -10,6 +10,7 @@ sh_binary(
     name = "overhead",
     srcs = ["overhead.py"],
     data = [
+        "calls.py",
         ":calls_openmpi",
         "//interpose:libcommtrace.so",
     ],

@@ -154,23 +154,35 @@ static void measure(const struct pattern *pattern, long steps, int thread_count)
                tail / pattern->calls, calls + (long)TIMED_STEPS * pattern->calls, usage.ru_maxrss);
 }
 
+/* The call path of each step gets so many more frames. */
+static __attribute__((noinline)) void descend(long depth, const struct pattern *pattern,
+                                              long steps, /* NOLINT(misc-no-recursion) */
+                                              int thread_count)
+{
+    if (depth > 0)
+        descend(depth - 1, pattern, steps, thread_count);
+    else
+        measure(pattern, steps, thread_count);
+    __asm__ volatile(""); /* keeps the calls from becoming jumps */
+}
+
 int main(int argc, char **argv)
 {
     const struct pattern *pattern = NULL;
-    for (size_t i = 0; argc == 4 && i < sizeof patterns / sizeof patterns[0]; i++) {
+    for (size_t i = 0; (argc == 4 || argc == 5) && i < sizeof patterns / sizeof patterns[0]; i++) {
         if (strcmp(argv[1], patterns[i].name) == 0)
             pattern = &patterns[i];
     }
     long steps = pattern != NULL ? strtol(argv[2], NULL, 10) : 0;
     long threads = pattern != NULL ? strtol(argv[3], NULL, 10) : 0;
     if (steps < 1 || threads < 1 || threads > MAX_THREADS) {
-        fprintf(stderr, "usage: %s nothing|clock|send|mix|pingpong|allreduce STEPS THREADS\n", argv[0]);
+        fprintf(stderr, "usage: %s nothing|clock|send|mix|pingpong|allreduce STEPS THREADS [DEPTH]\n", argv[0]);
         return 2;
     }
     int provided = 0;
     MPI_Init_thread(&argc, &argv, threads > 1 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    measure(pattern, steps, (int)threads);
+    descend(argc == 5 ? strtol(argv[4], NULL, 10) : 0, pattern, steps, (int)threads);
     MPI_Finalize();
     return 0;
 }

@@ -13,6 +13,7 @@ import os
 import shutil
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections import defaultdict
@@ -20,6 +21,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 PROGRAM = Path("bench/overhead/calls_openmpi").resolve()
+SCRIPT = Path("bench/overhead/calls.py").resolve()
 PRELOAD = Path("interpose/libcommtrace.so").resolve()
 CORES = sorted(os.sched_getaffinity(0))
 
@@ -43,14 +45,21 @@ class Case:
     steps: int
     ranks: int = 1
     threads: int = 1
+    depth: int = 0
+    is_python: bool = False
 
 
 NOTHING = Case("empty loop", "nothing", 5_000_000)
 CLOCK = Case("two clock reads", "clock", 5_000_000)
 SEND = Case("MPI_Send to MPI_PROC_NULL", "send", 5_000_000)
+SAMPLING = Case("sampling", "sampling", 10_000, depth=16, is_python=True)
 CASES = [
     SEND,
     Case("Irecv + Isend + Waitall", "mix", 1_500_000),
+    Case("MPI_Send, 16 frames deeper", "send", 5_000_000, depth=16),
+    Case("the three, 16 frames deeper", "mix", 1_500_000, depth=16),
+    Case("Send from Python", "send", 1_000_000, is_python=True),
+    Case("from Python, 16 deeper", "send", 1_000_000, depth=16, is_python=True),
     Case("MPI_Send, 4 threads", "send", 1_500_000, threads=4),
     Case("ping-pong, 2 ranks", "pingpong", 500_000, ranks=2),
     Case("all-reduce, 2 ranks", "allreduce", 500_000, ranks=2),
@@ -72,7 +81,8 @@ def run(case: Case, tracer: str, scale: float) -> Figures:
     with tempfile.TemporaryDirectory() as folder:
         command = ["mpiexec.openmpi", "-n", str(case.ranks), "--bind-to", "core" if case.threads == 1 else "none"]
         command += tracer_command(tracer, Path(folder))
-        command += [str(PROGRAM), case.pattern, str(max(1, int(case.steps * scale))), str(case.threads)]
+        command += [sys.executable, str(SCRIPT)] if case.is_python else [str(PROGRAM)]
+        command += [case.pattern, str(max(1, int(case.steps * scale))), str(case.threads), str(case.depth)]
         output = subprocess.run(command, env=ENVIRONMENT, check=True, capture_output=True, text=True).stdout
         figures: Figures = json.loads(next(line for line in output.splitlines() if line.startswith("{")))
         written = sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file())
@@ -133,6 +143,7 @@ def main() -> None:
     cases = [case for case in CASES if case.ranks <= len(CORES) and case.pattern in (options.only or [case.pattern])]
     compare_calls(cases, options.rounds, options.scale, tracers)
     if not options.only:
+        print(f"\nSampling a Python thread takes {run(SAMPLING, 'commtrace', 1)['share']:.3%} of a core")
         compare_memory(options.scale)
         compare_start(options.rounds)
 

@@ -46,6 +46,11 @@ static bool take_event(void *context, const struct ct_event *event)
     return is_selected;
 }
 
+static void take_sample(void *part, const struct ct_event *event)
+{
+    FOR_ALL((struct ct_analysis *)part, sample, event);
+}
+
 static void take_message(void *part, const struct ct_endpoint *send, const struct ct_endpoint *receive)
 {
     FOR_ALL((struct ct_analysis *)part, message, send, receive);
@@ -157,8 +162,14 @@ static bool match(struct pass *pass, bool holds_edges)
         ct_selector_open_part(&whole->selector, &part->selector);
         open_analyzers(part, whole);
     }
-    const struct ct_match_handlers handlers = {
-        pass, parts, take_event, take_message, take_collective, .edge = take_edge, .pause = take_pause};
+    const struct ct_match_handlers handlers = {pass,
+                                               parts,
+                                               take_event,
+                                               take_message,
+                                               take_collective,
+                                               .sample = take_sample,
+                                               .edge = take_edge,
+                                               .pause = take_pause};
     bool is_in_order =
         ct_trace_match(whole->trace, &(struct ct_match_options){"analysing", .holds_edges = holds_edges}, &handlers);
     for (unsigned i = 0; i < thread_count; i++) {

@@ -39,6 +39,8 @@ struct ct_analyzer {
     /* These work on parts. The first sees all events, and the second the selected ones. */
     void (*any_event)(void *part, const struct ct_event *event, bool is_selected);
     void (*event)(void *part, const struct ct_event *event);
+    /* Gets every CT_EVENT_SAMPLE, selected or not, in order with the events of its process. */
+    void (*sample)(void *part, const struct ct_event *event);
     void (*message)(void *part, const struct ct_endpoint *send, const struct ct_endpoint *receive);
     void (*collective)(void *part, const struct ct_comm *comm, const struct ct_endpoint *const *members);
 

@@ -36,12 +36,30 @@ genrule(
 )
 
 ct_cc_library(
+    name = "json_path",
+    srcs = ["json_path.c"],
+    hdrs = ["json_path.h"],
+    visibility = ["//lib:offline"],
+    deps = [
+        "//lib/symbols",
+        "@jansson",
+    ],
+)
+
+ct_cc_library(
     name = "export",
-    srcs = glob(["*.c"]),
-    hdrs = glob(["*.h"]),
+    srcs = glob(
+        ["*.c"],
+        exclude = ["json_path.c"],
+    ),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["json_path.h"],
+    ),
     textual_hdrs = ["page.inc"],
     visibility = ["//lib:offline"],
     deps = [
+        ":json_path",
         "//lib/table",
         "@jansson",
     ],

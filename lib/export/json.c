@@ -4,6 +4,7 @@
 #include "lib/base/array.h"
 #include "lib/base/text.h"
 #include "lib/export/formats.h"
+#include "lib/export/json_path.h"
 
 #define FORMAT_VERSION 1
 
@@ -22,6 +23,8 @@ static json_t *make_string(const char *text)
 json_t *ct_json_cell(const struct ct_table *table, size_t row, const struct ct_column *column)
 {
     struct ct_cell cell = ct_table_cell(table, row, column);
+    if (column->type == CT_COLUMN_PATH)
+        return ct_json_path(cell.path);
     if (!cell.is_known)
         return json_null();
     if (cell.text)

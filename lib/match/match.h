@@ -10,7 +10,7 @@
 /* Any of the functions may be NULL. Their arguments hold only during the call. */
 struct ct_match_handlers {
     void *context;
-    /* One for each thread of the team, which the next four functions get in the place of `context`. If it is NULL, the
+    /* One for each thread of the team, which the next five functions get in the place of `context`. If it is NULL, the
      * pass uses a single thread in each task. */
     void *const *parts;
 
@@ -24,6 +24,8 @@ struct ct_match_handlers {
     /* Instead of those two, for an endpoint whose partners were dropped or cannot be told. That is no fault of the job.
      */
     void (*orphan)(void *part, const struct ct_endpoint *endpoint);
+    /* Samples come here and not to `event`, but in order with the events of their process. */
+    void (*sample)(void *part, const struct ct_event *event);
 
     /* In the leading task, on one thread at a time while others run the functions above: the edges in order of their
      * end. Of a call that waited for several partners, only the longest wait is given. */

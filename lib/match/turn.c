@@ -161,10 +161,27 @@ static void end_turn(const struct ct_turns *turns, struct ct_progress *progress)
         ct_resolver_park(progress->resolver);
 }
 
+static struct ct_resolver *open_resolver(const struct ct_turns *turns, const struct ct_process *process)
+{
+    struct ct_resolver *resolver = ct_resolver_open(turns->post->trace, process);
+    if (turns->handlers->sample != NULL)
+        ct_resolver_add_samples(resolver);
+    return resolver;
+}
+
+/* Samples take no part in the matching, and so none of a turn's quota. */
+CT_INLINE const struct ct_event *next_event(const struct ct_turns *turns, struct ct_resolver *resolver)
+{
+    const struct ct_event *event;
+    while ((event = ct_resolver_next(resolver)) != NULL && CT_UNLIKELY(event->kind == CT_EVENT_SAMPLE))
+        turns->handlers->sample(turns->thread->part, event);
+    return event;
+}
+
 size_t ct_turn_take(struct ct_turns *turns, struct ct_progress *progress, struct ct_quota quota)
 {
     if (progress->resolver == NULL)
-        progress->resolver = ct_resolver_open(turns->post->trace, progress->process);
+        progress->resolver = open_resolver(turns, progress->process);
     else if (turns->parks)
         ct_resolver_wake(progress->resolver);
     ct_array_clear(turns->posted);
@@ -178,7 +195,7 @@ size_t ct_turn_take(struct ct_turns *turns, struct ct_progress *progress, struct
             (turns->open_count == 0 ||
              overtime++ >= MIN(OVERTIME_PER_REQUEST * turns->open_count + arrlenu(turns->posted), MOST_OVERTIME)))
             break;
-        const struct ct_event *event = progress->selected < limit ? ct_resolver_next(progress->resolver) : NULL;
+        const struct ct_event *event = progress->selected < limit ? next_event(turns, progress->resolver) : NULL;
         progress->is_done = event == NULL;
         if (event == NULL)
             break;

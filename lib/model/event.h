@@ -3,6 +3,7 @@
 
 #include "lib/format/args.h"
 #include "lib/format/gpu_records.h"
+#include "lib/model/sample.h"
 #include "lib/model/trace.h"
 
 enum ct_region_kind {
@@ -111,6 +112,7 @@ enum ct_event_kind {
     CT_EVENT_MARK,        /* at `begin`, which equals `end` */
     CT_EVENT_GPU,         /* on a stream, from `begin` to `end`: kernel, copy, memset or migration */
     CT_EVENT_TRACER,      /* on a thread or lane, from `begin` to `end`: see CT_REGION_TRACER */
+    CT_EVENT_SAMPLE,      /* at `end`, which equals `begin`; it has no region. Only after ct_resolver_add_samples */
 };
 
 enum ct_event_flag {
@@ -175,6 +177,9 @@ struct ct_event {
     const char *pattern; /* "gather", "scatter", "all-to-all" or "ring shift" for such a group; else NULL */
     uint64_t bytes;      /* of a copy, memset or migration */
     enum ct_copy_direction direction;
+
+    /* SAMPLE. The location is that of the thread, or the process's first if the thread has recorded nothing. */
+    const struct ct_sample *sample;
 };
 
 /* Whether a call stands for polls, and the time between them. */
@@ -194,6 +199,10 @@ struct ct_resolver;
 struct ct_resolver *ct_resolver_open(struct ct_trace *trace, const struct ct_process *process);
 const struct ct_event *ct_resolver_next(struct ct_resolver *resolver); /* NULL at the end */
 void ct_resolver_close(struct ct_resolver *resolver);
+
+/* Asks for samples too, before the first event is read. They come in order with the `end` of the threads' other events.
+ * So one that falls between two calls comes between them, and one that falls inside a call comes before it. */
+void ct_resolver_add_samples(struct ct_resolver *resolver);
 
 /* No event that is still to come begins before this time, but for ranges, and for GPU work whose record is overdue. */
 int64_t ct_resolver_earliest(const struct ct_resolver *resolver);

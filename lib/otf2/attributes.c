@@ -45,11 +45,13 @@ static void add_site(struct ct_otf2_writer *writer, uint64_t site)
     if (site == 0 || !writer->conversion->options->details)
         return;
     if (hmgeti(writer->sites, site) < 0) {
-        OTF2_StringRef text =
-            ct_otf2_string(writer, ct_site_find(writer->conversion->trace, writer->process, site)->name);
-        hmput(writer->sites, site, text);
+        const struct ct_site *path = ct_site_find(writer->conversion->trace, writer->process, site);
+        struct ct_otf2_site texts = {ct_otf2_string(writer, path->name), ct_otf2_string(writer, path->outline)};
+        hmput(writer->sites, site, texts);
     }
-    add(writer, CT_ATTRIBUTE_CALL_SITE, hmget(writer->sites, site));
+    struct ct_otf2_site texts = hmget(writer->sites, site);
+    add(writer, CT_ATTRIBUTE_CALL_SITE, texts.name);
+    add(writer, CT_ATTRIBUTE_CALL_PATH, texts.outline);
 }
 
 static void add_flags(struct ct_otf2_writer *writer, uint32_t flags)

@@ -9,6 +9,7 @@
 #include "lib/otf2/library.h"
 #include "lib/otf2/output.h"
 #include "lib/otf2/warnings.h"
+#include "lib/symbols/site.h"
 #include "lib/team/share.h"
 
 struct writing {
@@ -138,6 +139,7 @@ bool ct_otf2_convert(struct ct_trace *trace, const struct ct_otf2_options *optio
     write_draft(trace, options, &output, summary);
     bool done = true;
     if (team->task == 0) {
+        ct_sites_keep(trace);
         done = ct_otf2_output_publish(&output, error);
         ct_otf2_output_close(&output);
     }

@@ -42,7 +42,9 @@ struct ct_otf2_writer {
     OTF2_StringRef datatypes[UINT8_MAX + 1], reductions[UINT8_MAX + 1]; /* + 1 */
     struct {
         uint64_t key;
-        OTF2_StringRef value;
+        struct ct_otf2_site {
+            OTF2_StringRef name, outline;
+        } value;
     } * sites;
 };
 

@@ -230,7 +230,9 @@ static void end_gap(struct ct_resolver *resolver, struct ct_resolver_thread *thr
 CT_INLINE void read_record(struct ct_resolver *resolver, struct ct_resolver_thread *thread)
 {
     enum ct_record_type type = thread->record.type;
-    if (CT_UNLIKELY(thread->is_in_gap)) {
+    if (CT_UNLIKELY(thread == resolver->sampler)) {
+        ct_samples_read(resolver);
+    } else if (CT_UNLIKELY(thread->is_in_gap)) {
         int64_t time = ct_resolver_time(resolver, thread->record.time);
         end_gap(resolver, thread, time > thread->now ? time : thread->now);
     } else if (type == CT_RECORD_ENTER) {

@@ -104,6 +104,8 @@ struct ct_resolver {
     struct ct_reading reading;
     struct ct_resolver_thread *threads;
     size_t thread_count, finished_count;
+    struct ct_resolver_thread *sampler; /* the last of the threads, which has no location; or NULL */
+    struct ct_sample sample;
     struct ct_heap heap; /* of the threads, by the ticks of their next record */
     const struct ct_change *change, *changes_end;
     struct ct_map objects; /* by library and handle */
@@ -229,6 +231,9 @@ void ct_requests_serve(struct ct_resolver *resolver, struct ct_resolver_thread *
 void ct_requests_post(struct ct_resolver *resolver, struct ct_resolver_thread *thread);
 void ct_requests_bind_message(struct ct_resolver *resolver, struct ct_resolver_thread *thread, uint64_t handle);
 void ct_requests_receive_message(struct ct_resolver *resolver, struct ct_resolver_thread *thread, uint32_t flags);
+
+/* samples.c. Takes the sampler's next record. */
+void ct_samples_read(struct ct_resolver *resolver);
 
 /* ranges.c */
 void ct_ranges_note(struct ct_resolver *resolver, struct ct_resolver_thread *thread, const struct ct_record *note);

@@ -6,8 +6,11 @@
 
 #include "lib/base/memory.h"
 #include "lib/model/state.h"
+#include "lib/symbols/outline.h"
 #include "lib/symbols/places.h"
 #include "lib/symbols/rule.h"
+
+#define MAX_OUTLINE_BYTES 2048
 
 /* Two numbers may stand for one path, as when the compiler has unrolled a loop. */
 struct ct_sites {
@@ -23,17 +26,23 @@ static const struct ct_site *intern_site(struct ct_sites *sites, const struct ct
         key = ct_key_of(&frames[i].key, sizeof(frames[i].key), key).low;
     key += key == 0;
 
-    struct ct_site *site =
-        ct_map_obtain(&sites->by_key, (struct ct_key){.low = key}, sizeof(*site) + count * sizeof(*frames));
-    if (site->key != 0)
+    struct ct_site *site = ct_map_get(&sites->by_key, (struct ct_key){.low = key});
+    if (site != NULL)
         return site;
-    *site =
-        (struct ct_site){.name = "(unknown)", .frame_count = count, .key = key, .index = (uint32_t)sites->by_key.count};
+    struct ct_site made = {.name = "(unknown)", .frames = frames, .frame_count = count, .key = key};
     if (count > 0) {
-        site->frames = memcpy(site + 1, frames, count * sizeof(*frames));
-        site->named_frame = ct_rule_choose(frames, count);
-        site->name = frames[site->named_frame].name;
+        made.named_frame = ct_rule_choose(frames, count);
+        made.name = frames[made.named_frame].name;
     }
+    char outline[MAX_OUTLINE_BYTES];
+    ct_outline_write(&made, sizeof(outline), outline);
+
+    size_t frame_bytes = count * sizeof(*frames), outline_bytes = strlen(outline) + 1;
+    site = ct_map_obtain(&sites->by_key, (struct ct_key){.low = key}, sizeof(*site) + frame_bytes + outline_bytes);
+    *site = made;
+    site->index = (uint32_t)sites->by_key.count;
+    site->frames = count > 0 ? memcpy(site + 1, frames, frame_bytes) : NULL;
+    site->outline = memcpy((char *)(site + 1) + frame_bytes, outline, outline_bytes);
     return site;
 }
 
@@ -86,6 +95,11 @@ const struct ct_site *ct_site_find(struct ct_trace *trace, const struct ct_proce
     }
     pthread_mutex_unlock(&trace->site_lock);
     return found;
+}
+
+void ct_sites_keep(struct ct_trace *trace)
+{
+    ct_site_find(trace, trace->info.processes, 0);
 }
 
 void ct_sites_close(struct ct_trace *trace)

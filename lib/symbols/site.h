@@ -27,6 +27,7 @@ struct ct_frame {
 struct ct_site {
     const char *name; /* that of the innermost frame in the user's own code; "(unknown)" if there are no frames */
     const struct ct_frame *frames; /* innermost first, with inlined ones */
+    const char *outline;           /* see outline.h */
     size_t frame_count;
     size_t named_frame; /* the index of the frame that gave `name` */
     uint64_t key;       /* a hash of the frames, which is the same in every process that reads the trace; never 0 */
@@ -35,6 +36,9 @@ struct ct_site {
 
 /* Never NULL. Any thread may ask. It takes a lock, and the first calls read debug information. */
 const struct ct_site *ct_site_find(struct ct_trace *trace, const struct ct_process *process, uint64_t site);
+
+/* Has the names saved even if no site is asked for. */
+void ct_sites_keep(struct ct_trace *trace);
 
 /* For ct_trace_close. If any site was asked for, it saves the names beside the journals first. */
 void ct_sites_close(struct ct_trace *trace);

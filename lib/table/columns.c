@@ -7,6 +7,7 @@
 #define FINDING(...) COLUMN(ct_finding_row, __VA_ARGS__)
 #define DOUBT(...) COLUMN(ct_doubt_row, __VA_ARGS__)
 #define PROFILE(...) COLUMN(ct_profile_row, __VA_ARGS__)
+#define TREE(...) COLUMN(ct_tree_row, __VA_ARGS__)
 #define BANDWIDTH(...) COLUMN(ct_bandwidth_row, __VA_ARGS__)
 #define RANK(...) COLUMN(ct_rank_row, __VA_ARGS__)
 #define WAIT(...) COLUMN(ct_wait_row, __VA_ARGS__)
@@ -86,6 +87,7 @@ const struct ct_column ct_columns_findings[] = {
     FINDING("range", NULL, TEXT, range),
     FINDING("message", "finding", TEXT, message),
     FINDING("advice", "what to change", TEXT, advice),
+    FINDING("path", NULL, PATH, path),
     {0},
 };
 
@@ -130,6 +132,20 @@ const struct ct_column ct_columns_sites[] = {
     PROFILE("function", "function", TEXT, name),
     PROFILE_FIGURES,
     PROFILE_FLOPS,
+    PROFILE("path", "path", PATH, key.site.site),
+    {0},
+};
+
+const struct ct_column ct_columns_paths[] = {
+    TREE("label", "call path", TEXT, label),
+    TREE("depth", NULL, NUMBER, depth),
+    TREE("function", NULL, TEXT, function),
+    TREE("site", NULL, TEXT, site),
+    TREE("calls", "calls", COUNT, calls),
+    TREE("seconds", "host time", TIME, host_ns),
+    TREE("gpu_seconds", "GPU time", TIME, gpu_ns),
+    TREE("wait_seconds", "waiting", TIME, wait_ns),
+    TREE("bytes", "bytes", BYTES, bytes),
     {0},
 };
 
@@ -192,6 +208,7 @@ const struct ct_column ct_columns_waits[] = {
     WAIT("waits", "waits", COUNT, waits),
     WAIT("seconds", "time", TIME, ns),
     WAIT("indirect_seconds", "through others", TIME, inherited_ns),
+    WAIT("path", "path", PATH, path),
     {0},
 };
 
@@ -219,6 +236,7 @@ const struct ct_column ct_columns_suspicious[] = {
     SUSPICIOUS("count", "cases", COUNT, count),
     SUSPICIOUS("seconds", "time", TIME, ns),
     SUSPICIOUS("detail", "first case", CHARS, detail),
+    SUSPICIOUS("path", NULL, PATH, path.site),
     {0},
 };
 /* clang-format on */

@@ -86,6 +86,7 @@ void ct_report_open(const struct ct_analysis *analysis, struct ct_report *report
     const struct ct_trace_info *info = ct_trace_info(analysis->trace);
     *report = (struct ct_report){.analysis = analysis, .summary = summarise(analysis, info)};
     sum_ranks(report, info);
+    report->tree = ct_tree_rows_make(analysis->profile.tables[CT_PROFILE_SITES].rows);
     if (ct_slurm_name(&info->processes[0].slurm, report->slurm_job))
         report->summary.slurm_job = report->slurm_job;
     for (size_t i = 0; i < arrlenu(analysis->findings); i++)
@@ -106,4 +107,5 @@ void ct_report_close(struct ct_report *report)
     arrfree(report->findings);
     arrfree(report->doubts);
     arrfree(report->ranks);
+    ct_tree_rows_free(report->tree);
 }

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "lib/analysis/analysis.h"
+#include "lib/table/tree.h"
 
 struct ct_finding_row {
     const char *kind;
     int32_t rank; /* -1 if it concerns no one rank */
     int64_t ns;
     const char *function, *site, *range; /* or NULL */
+    const struct ct_site *path;          /* of `site` */
     char *message, *advice;
 };
 
@@ -39,6 +41,7 @@ struct ct_report {
     char slurm_job[CT_SLURM_NAME_SIZE];
     struct ct_finding_row *findings;
     struct ct_doubt_row *doubts;
+    struct ct_tree_row *tree;
     struct ct_rank_row *ranks; /* the selected ones, and those that kept them waiting */
 };
 

@@ -26,6 +26,7 @@ struct ct_table ct_table_get(const struct ct_report *report, enum ct_table_id id
         {"sizes", "Message sizes", ct_columns_sizes, ROWS(profile[CT_PROFILE_SIZES].rows)},
         {"ranges", "NVTX ranges", ct_columns_ranges, ROWS(profile[CT_PROFILE_RANGES].rows)},
         {"sites", "Call sites", ct_columns_sites, ROWS(profile[CT_PROFILE_SITES].rows)},
+        {"paths", "Call paths", ct_columns_paths, ROWS(report->tree)},
         {"kernels", "Kernels and copies", ct_columns_kernels, ROWS(profile[CT_PROFILE_KERNELS].rows)},
         {"bandwidth", "Bandwidth", ct_columns_bandwidth, ROWS(analysis->bandwidth.rows)},
         {"ranks", "Ranks", ct_columns_ranks, ROWS(report->ranks)},
@@ -47,6 +48,11 @@ struct ct_cell ct_table_cell(const struct ct_table *table, size_t row, const str
     case CT_COLUMN_CHARS:
         cell.text = column->type == CT_COLUMN_TEXT ? *(const char *const *)field : field;
         cell.is_known = cell.text != NULL;
+        return cell;
+    case CT_COLUMN_PATH:
+        cell.path = *(const struct ct_site *const *)field;
+        cell.is_known = cell.path != NULL && cell.path->frame_count > 0;
+        cell.text = cell.is_known ? cell.path->outline : NULL;
         return cell;
     case CT_COLUMN_NUMBER:
         cell.integer = *(const int32_t *)field;

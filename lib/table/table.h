@@ -6,6 +6,7 @@
 /* A NULL text and a negative number are unknown, or do not apply. */
 enum ct_column_type {
     CT_COLUMN_TEXT,      /* const char * */
+    CT_COLUMN_PATH,      /* const struct ct_site *; its outline, but in JSON */
     CT_COLUMN_CHARS,     /* char[] */
     CT_COLUMN_NUMBER,    /* int32_t */
     CT_COLUMN_COUNT,     /* uint64_t */
@@ -33,6 +34,7 @@ enum ct_table_id {
     CT_TABLE_SIZES,
     CT_TABLE_RANGES,
     CT_TABLE_SITES,
+    CT_TABLE_PATHS,
     CT_TABLE_KERNELS,
     CT_TABLE_BANDWIDTH,
     CT_TABLE_RANKS,
@@ -56,9 +58,10 @@ struct ct_table {
 
 struct ct_cell {
     bool is_known;
-    const char *text; /* of a text column; else NULL */
-    int64_t integer;  /* of a number, count, size or time */
-    double real;      /* of a rate or real */
+    const char *text;           /* of a text column; else NULL */
+    const struct ct_site *path; /* of a path column, which has a text too */
+    int64_t integer;            /* of a number, count, size or time */
+    double real;                /* of a rate or real */
 };
 
 /* `report` may be NULL, for a table with no rows. */

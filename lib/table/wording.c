@@ -50,7 +50,7 @@ static struct ct_finding_row word_straggler(const struct ct_report *report, cons
     const struct ct_rank_row *rank = finding->rank;
     const struct ct_wait_row *wait = finding->wait;
     struct ct_finding_row row = {
-        .kind = "straggler", .rank = rank->rank, .function = wait->function, .site = wait->site};
+        .kind = "straggler", .rank = rank->rank, .function = wait->function, .site = wait->site, .path = wait->path};
     ct_wording_append(&row.message, "Rank %d", rank->rank);
     if (report->summary.hosts > 1)
         ct_wording_append(&row.message, " (on %s)", rank->host);
@@ -90,8 +90,11 @@ static struct ct_finding_row word_exposed(const struct ct_report *report)
 static struct ct_finding_row word_suspicion(const struct ct_finding *finding)
 {
     const struct ct_suspicious_row *first = finding->suspicion;
-    struct ct_finding_row row = {
-        .kind = first->kind, .rank = first->rank, .function = first->function, .site = first->site};
+    struct ct_finding_row row = {.kind = first->kind,
+                                 .rank = first->rank,
+                                 .function = first->function,
+                                 .site = first->site,
+                                 .path = first->path.site};
     ct_wording_append(&row.message, "%s: in %s at %s, %s.", suspicions[first->suspicion].headline, first->function,
                       first->site, first->detail);
     if (finding->count > 1)

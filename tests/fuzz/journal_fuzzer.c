@@ -2,6 +2,7 @@
  * A line of "=====" separates the files: two journals, a tail, and a numbered file of COMMTRACE_KEEP. */
 #include <err.h>
 #include <limits.h>
+#include <stb/stb_ds.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -85,6 +86,13 @@ static void touch_orphan(void *context, const struct ct_endpoint *endpoint)
     *(size_t *)context += strlen(endpoint->location->name);
 }
 
+static void touch_sample(void *context, const struct ct_event *event)
+{
+    if (event->sample->state >= CT_THREAD_STATE_COUNT || event->sample->wall_ns < 0)
+        abort();
+    *(size_t *)context += strlen(event->location->name);
+}
+
 static void touch_edge(void *context, const struct ct_edge *edge)
 {
     *(size_t *)context += strlen(edge->place.function->name);
@@ -103,11 +111,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                                .message = check_message,
                                                .collective = touch_collective,
                                                .orphan = touch_orphan,
+                                               .sample = touch_sample,
                                                .edge = touch_edge};
     ct_trace_match(trace, &(struct ct_match_options){0}, &handlers);
     const struct ct_trace_info *info = ct_trace_info(trace);
-    for (size_t i = 0; i < info->process_count; i++)
+    for (size_t i = 0; i < info->process_count; i++) {
         ct_trace_dropped_totals(trace, &info->processes[i], &touched);
+        struct ct_thread_stack *stacks = ct_trace_last_stacks(trace, &info->processes[i]);
+        arrfree(stacks);
+    }
     ct_trace_warnings(trace, &touched);
     ct_trace_close(trace);
     return 0;

@@ -18,6 +18,7 @@ ct_gpu_bundle(
         "//bench/gpu_overhead:files",
         "//tests/gpu/nccl:gpu_tests",
         "//tests/hang:gpu_files",
+        "//tests/paths:gpu_files",
         "//tests/support",
     ],
     tags = ["manual"],

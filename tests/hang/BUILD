@@ -53,6 +53,7 @@ filegroup(
         "//interpose:libcommtrace.so",
         "//tools/commtrace",
     ],
+    visibility = ["//tests:__subpackages__"],
 )
 
 filegroup(

@@ -22,10 +22,11 @@ def read_events(path):
     assert trace.ByteSize() == size, "the export has fields that Perfetto does not know"
     assert trace.packet[0].sequence_flags == schema.TracePacket.SEQ_INCREMENTAL_STATE_CLEARED
 
-    tracks, names, argument_names = {}, {}, {}
+    tracks, names, argument_names, texts = {}, {}, {}, {}
     for packet in trace.packet:
         names.update({text.iid: text.name for text in packet.interned_data.event_names})
         argument_names.update({text.iid: text.name for text in packet.interned_data.debug_annotation_names})
+        texts.update({t.iid: t.str.decode() for t in packet.interned_data.debug_annotation_string_values})
         if packet.HasField("track_descriptor"):
             tracks[packet.track_descriptor.uuid] = packet.track_descriptor
         if packet.HasField("track_event"):
@@ -35,7 +36,10 @@ def read_events(path):
                 time=packet.timestamp,
                 name=names.get(event.name_iid),
                 rank=tracks[track.parent_uuid].process.pid - 1 if track.parent_uuid else None,
-                arguments={argument_names[a.name_iid]: a.string_value or a.int_value for a in event.debug_annotations},
+                arguments={
+                    argument_names[a.name_iid]: texts.get(a.string_value_iid) or a.string_value or a.int_value
+                    for a in event.debug_annotations
+                },
             )
 
 

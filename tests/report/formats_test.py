@@ -64,7 +64,9 @@ def test_csv_holds_the_figures_of_json(hostile):
         assert len(theirs) == len(tables[name]) > 0
         for row, expected in zip(theirs, tables[name]):
             for key, value in expected.items():
-                assert (float(row[key]) if isinstance(value, (int, float)) else row[key] or None) == value
+                assert (float(row[key]) if isinstance(value, (int, float)) else row[key] or None) == (
+                    None if value == [] else value  # these journals have no paths
+                )
     assert list(read_csv(hostile)[0])[:4] == ["name", "library", "calls", "seconds"]
 
 

@@ -16,6 +16,8 @@ ct_cc_library(
         "move.c",
         "needs.c",
         "opens.c",
+        "stacks.c",
+        "stacks.h",
         "state.h",
         "threads.c",
         "waits.c",

@@ -1,4 +1,5 @@
 /* Runs the steps of the analysis, and decides which finding is the first cause. */
+#include "lib/analysis/hang/stacks.h"
 #include "lib/analysis/hang/state.h"
 
 /* A blocked thread tells more than an idle one, and one that communicates more than one that does not. */
@@ -166,6 +167,7 @@ void ct_hang_analyze(struct ct_trace *trace, const struct ct_hang_options *optio
                                     .comms = ct_array_reach(NULL, sizeof *state->comms, info->comm_count)};
     pthread_mutex_init(&state->lock, NULL);
     ct_hang_collect(trace, state);
+    struct ct_last_stacks *stacks = ct_hang_collect_stacks(trace);
     if (ct_trace_team(trace)->task != 0)
         return;
     ct_hang_settle_threads(state);
@@ -175,6 +177,7 @@ void ct_hang_analyze(struct ct_trace *trace, const struct ct_hang_options *optio
     ct_hang_build_graph(state);
     for (size_t i = 0; i < info->process_count; i++)
         list_places(&state->processes[i], &hang->ranks[info->processes[i].rank]);
+    ct_hang_settle_stacks(stacks, hang);
     list_findings(state);
     hang->verdict = verdict_of(state);
 }
@@ -213,8 +216,10 @@ void ct_hang_free(struct ct_hang *hang)
     struct ct_hang_state *state = hang->state;
     for (size_t i = 0; i < arrlenu(hang->findings); i++)
         ct_hang_finding_free(&hang->findings[i]);
-    for (size_t i = 0; i < arrlenu(hang->ranks); i++)
+    for (size_t i = 0; i < arrlenu(hang->ranks); i++) {
         arrfree(hang->ranks[i].places);
+        arrfree(hang->ranks[i].stacks);
+    }
     for (size_t i = 0; i < arrlenu(state->processes); i++)
         free_process(&state->processes[i]);
     for (size_t i = 0; i < arrlenu(state->comms); i++)

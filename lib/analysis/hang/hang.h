@@ -4,6 +4,7 @@
 
 #include "lib/model/operation.h"
 #include "lib/model/rules.h"
+#include "lib/symbols/site.h"
 
 enum ct_hang_verdict {
     CT_HANG_FINISHED,
@@ -61,12 +62,20 @@ struct ct_hang_place {
     enum ct_hang_stage stage;
 };
 
+/* The stack of a thread of a rank, or of one of its child processes. */
+struct ct_hang_stack {
+    const struct ct_site *path; /* never NULL, but it may have no frames */
+    struct ct_thread_stack seen;
+    const struct ct_region *call; /* that it is in, or NULL */
+};
+
 struct ct_hang_rank {
     int32_t rank;
     const struct ct_process *process;
     enum ct_hang_fate fate;
     bool finalized;               /* has entered MPI_Finalize */
     struct ct_hang_place *places; /* the thread that tells most, then the others, then the head of each stream */
+    struct ct_hang_stack *stacks; /* that of the user's code first */
 };
 
 /* A collective that some member has not finished. */

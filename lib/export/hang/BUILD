@@ -8,6 +8,8 @@ ct_cc_library(
         "phrases.c",
         "phrases.h",
         "sentences.c",
+        "stacks.c",
+        "stacks.h",
         "text.c",
     ],
     hdrs = ["report.h"],
@@ -15,6 +17,7 @@ ct_cc_library(
     deps = [
         "//lib/analysis/hang",
         "//lib/base:containers",
+        "//lib/export:json_path",
         "//lib/table:units",
         "@jansson",
         "@stb//:ds",

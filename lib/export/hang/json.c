@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "lib/export/hang/phrases.h"
+#include "lib/export/hang/stacks.h"
 
 #define FORMAT_VERSION 1
 
@@ -133,9 +134,11 @@ static json_t *make_rank(const struct ct_phrasing *phrasing, const struct ct_han
     for (size_t i = 0; i < arrlenu(rank->places); i++)
         json_array_append_new(places, make_place(phrasing, &rank->places[i]));
     const struct ct_process *process = rank->process;
-    return json_pack(
+    json_t *object = json_pack(
         "{s:i, s:s?, s:o?, s:s, s:o}", "rank", rank->rank, "host", process != NULL ? process->host->name : NULL, "pid",
         process != NULL ? json_integer(process->pid) : NULL, "state", ct_phrase_fate(rank->fate), "places", places);
+    ct_stacks_add_json(rank, object);
+    return object;
 }
 
 static void add_lists(const struct ct_phrasing *phrasing, json_t *root)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "lib/export/hang/phrases.h"
+#include "lib/export/hang/stacks.h"
 #include "lib/table/units.h"
 
 #define MAX_STEPS 10
@@ -131,12 +132,15 @@ void ct_hang_write_text(struct ct_trace *trace, const struct ct_hang *hang, FILE
         write_culprits(&phrasing, hang->findings->culprits);
     if (ct_phrase_advice(hang) != NULL)
         fprintf(out, "%s\n", ct_phrase_advice(hang));
+    ct_stacks_write_culprit(&phrasing);
     if (hang->findings != NULL)
         write_chain(&phrasing, hang->findings);
     if (hang->verdict != CT_HANG_FINISHED)
         write_groups(&phrasing);
     /* In a healthy job some rank is always absent from some collective, which would read as an accusation. */
-    if (hang->findings != NULL || hang->verdict == CT_HANG_UNKNOWN)
+    if (hang->findings != NULL || hang->verdict == CT_HANG_UNKNOWN) {
         write_collectives(&phrasing);
+        ct_stacks_write_merged(&phrasing);
+    }
     write_doubts(&phrasing);
 }

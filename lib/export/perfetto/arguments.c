@@ -51,8 +51,11 @@ void ct_perfetto_describe_event(struct ct_perfetto_packets *packets, struct ct_t
         add_nonzero(packets, "operations", event->operation_count);
 
     uint64_t site = event->kind == CT_EVENT_GPU ? event->cause.site : event->kind == CT_EVENT_CALL ? event->site : 0;
-    if (site != 0)
-        ct_perfetto_text(packets, "call_site", ct_site_find(trace, event->location->process, site)->name);
+    if (site != 0) {
+        const struct ct_site *path = ct_site_find(trace, event->location->process, site);
+        ct_perfetto_text(packets, "call_site", path->name);
+        ct_perfetto_common_text(packets, "call_path", path->outline);
+    }
     if (event->kind == CT_EVENT_CALL && event->calls > 1)
         add_nonzero(packets, "polls", event->calls);
     if (event->kind == CT_EVENT_GPU) {

@@ -60,10 +60,11 @@ static uint64_t intern(struct ct_perfetto_packets *packets, enum ct_perfetto_tab
     entry.text = (char *)text;
     Ct__Pb__Text *entries = &entry;
     Ct__Pb__Interned interned = CT__PB__INTERNED__INIT;
-    interned.categories = interned.event_names = interned.argument_names = &entries;
+    interned.categories = interned.event_names = interned.argument_names = interned.argument_texts = &entries;
     interned.n_categories = table == CT_PERFETTO_CATEGORIES;
     interned.n_event_names = table == CT_PERFETTO_EVENT_NAMES;
     interned.n_argument_names = table == CT_PERFETTO_ARGUMENT_NAMES;
+    interned.n_argument_texts = table == CT_PERFETTO_ARGUMENT_TEXTS;
     Ct__Pb__Packet packet = new_packet(SEQUENCE_USES_TEXTS);
     packet.interned = &interned;
     write_packet(packets, &packet);
@@ -121,6 +122,17 @@ void ct_perfetto_text(struct ct_perfetto_packets *packets, const char *name, con
 {
     if (text && *text)
         add_argument(packets, name, 0, text);
+}
+
+void ct_perfetto_common_text(struct ct_perfetto_packets *packets, const char *name, const char *text)
+{
+    if (!*text || packets->argument_count == CT_PERFETTO_MOST_ARGUMENTS)
+        return;
+    add_argument(packets, name, 0, NULL);
+    Ct__Pb__Argument *argument = &packets->arguments[packets->argument_count - 1];
+    argument->has_number = false;
+    argument->has_known_text = true;
+    argument->known_text = intern(packets, CT_PERFETTO_ARGUMENT_TEXTS, text);
 }
 
 void ct_perfetto_event(struct ct_perfetto_packets *packets, struct ct_perfetto_event event)

@@ -12,6 +12,7 @@ enum ct_perfetto_table {
     CT_PERFETTO_CATEGORIES,
     CT_PERFETTO_EVENT_NAMES,
     CT_PERFETTO_ARGUMENT_NAMES,
+    CT_PERFETTO_ARGUMENT_TEXTS,
     CT_PERFETTO_TABLE_COUNT,
 };
 
@@ -43,4 +44,6 @@ void ct_perfetto_track(struct ct_perfetto_packets *packets, uint64_t track, uint
 /* Arguments go with the next event. A text must last until then, and is left out if it is NULL or empty. */
 void ct_perfetto_number(struct ct_perfetto_packets *packets, const char *name, int64_t number);
 void ct_perfetto_text(struct ct_perfetto_packets *packets, const char *name, const char *text);
+/* For a long text that many events share, which is then written only once. */
+void ct_perfetto_common_text(struct ct_perfetto_packets *packets, const char *name, const char *text);
 void ct_perfetto_event(struct ct_perfetto_packets *packets, struct ct_perfetto_event event);
