@@ -15,6 +15,13 @@ ct_cc_library(
 )
 
 ct_cc_library(
+    name = "meter",
+    srcs = ["meter.c"],
+    hdrs = ["meter.h"],
+    deps = ["//lib/format"],
+)
+
+ct_cc_library(
     name = "nccl",
     srcs = [
         "calls.c",
@@ -29,6 +36,8 @@ ct_cc_library(
         "library.c",
         "library.h",
         "plugin.c",
+        "proxy.c",
+        "proxy.h",
         "tickets.c",
         "tickets.h",
         "wrappers.c",
@@ -36,6 +45,7 @@ ct_cc_library(
     textual_hdrs = ["nccl.def"],
     deps = [
         ":abi",
+        ":meter",
         "//interpose/core",
         "//lib/gpu",
         "//lib/record",
@@ -52,4 +62,10 @@ ct_cc_test(
         ":abi",
         "@nccl//:headers",
     ],
+)
+
+ct_cc_test(
+    name = "meter_test",
+    srcs = ["meter_test.c"],
+    deps = [":meter"],
 )

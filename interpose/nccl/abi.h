@@ -37,12 +37,22 @@ enum ct_nccl_event_type {
     CT_NCCL_EVENT_PLAN = 1 << 0, /* NCCL calls it a group */
     CT_NCCL_EVENT_COLLECTIVE = 1 << 1,
     CT_NCCL_EVENT_MESSAGE = 1 << 2,
+    CT_NCCL_EVENT_PROXY = 1 << 3, /* what one channel of a task sends to one peer over a network, or receives */
+    CT_NCCL_EVENT_CHUNK = 1 << 4, /* NCCL calls it a step */
     CT_NCCL_EVENT_CHANNEL = 1 << 6,
     CT_NCCL_EVENT_COLLECTIVE_CALL = 1 << 9, /* this and those below came with version 5 */
     CT_NCCL_EVENT_MESSAGE_CALL = 1 << 10,
     CT_NCCL_EVENT_LAUNCH = 1 << 11,
 };
-#define CT_NCCL_STATE_CHANNEL_STOP 22
+
+enum ct_nccl_state {
+    CT_NCCL_STATE_SENDING = 9,      /* the network has taken a chunk, whose size comes with this */
+    CT_NCCL_STATE_RECEIVING = 10,   /* it has taken a buffer */
+    CT_NCCL_STATE_ARRIVED = 11,     /* it has filled one, with so many bytes */
+    CT_NCCL_STATE_IN_PROGRESS = 19, /* of a CT_NCCL_EVENT_PROXY, once those ahead of it are done */
+    CT_NCCL_STATE_OFFERED = 20,     /* the GPU has a chunk ready */
+    CT_NCCL_STATE_CHANNEL_STOP = 22,
+};
 
 struct ct_nccl_event {
     uint64_t type; /* version 4 sets only the lowest byte */
@@ -84,6 +94,11 @@ struct ct_nccl_event {
             uint8_t channels;
         } message;
         struct {
+            int pid; /* of the process whose context and parent these are */
+            uint8_t channel;
+            int peer, chunk_count, chunk_size, is_send;
+        } proxy;
+        struct {
             uint8_t id;
             uint64_t start;
         } channel;
@@ -101,6 +116,6 @@ struct ct_nccl_profiler {
     } init;
     int (*start)(void *context, void **handle, struct ct_nccl_event *event);
     int (*stop)(void *handle);
-    int (*change)(void *handle, int state, const uint64_t *time);
+    int (*change)(void *handle, int state, const uint64_t *value);
     int (*finalize)(void *context);
 };

@@ -2,17 +2,22 @@
  * cannot see. Contexts and event handles are numbers, not memory, so no late or foreign callback can do harm. */
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "interpose/nccl/abi.h"
 #include "interpose/nccl/channels.h"
 #include "interpose/nccl/choice.h"
 #include "interpose/nccl/comms.h"
+#include "interpose/nccl/proxy.h"
 #include "interpose/nccl/tickets.h"
+#include "lib/base/options.h"
 #include "lib/format/gpu_records.h"
+#include "lib/gpu/devices.h"
 #include "lib/record/call.h"
 #include "lib/record/record.h"
 
-/* The low bits of a context, whose number lies above them. It is even, unlike a communicator's stand-in handle. */
+/* The low bits of a context, whose number lies above them. It is even, unlike a communicator's stand-in handle. Its
+ * upper half is from NCCL's id of the communicator, and so is the same in all members. */
 enum {
     CONTEXT_UNWRAPPED = 1 << 1,
     CONTEXT_V4 = 1 << 2,
@@ -20,11 +25,14 @@ enum {
 };
 
 /* A call's handle is its ticket if it was wrapped, else its stream with these. */
-#define CALL_CAPTURED (1ULL << 63)
-#define CALL_NESTED (1ULL << 62) /* made by another wrapped library, whose operation it serves */
+#define CALL_CAPTURED (1ULL << 62)
+#define CALL_NESTED (1ULL << 61) /* made by another wrapped library, whose operation it serves */
 
 static _Atomic uint64_t context_count, plan_count, task_count;
 static atomic_bool has_taken_times;
+static atomic_bool uses_network;
+static _Atomic pid_t own_pid;
+static _Atomic uint64_t newest_contexts[1024];
 static CT_THREAD_LOCAL uint64_t plan;
 static CT_THREAD_LOCAL bool has_just_launched, plan_follows_launch;
 
@@ -47,6 +55,11 @@ static void *as_handle(uint64_t number)
     return (void *)(uintptr_t)number; /* NOLINT(performance-no-int-to-ptr) */
 }
 
+static uint64_t number_of(uint64_t context)
+{
+    return (uint32_t)context >> CONTEXT_BITS;
+}
+
 /* NCCL 2.27 queues the events of channels on a connection that its operations share, and can fail a job when that
  * overflows. It is the only release with interface 4. */
 static bool takes_times(uint64_t context)
@@ -54,14 +67,20 @@ static bool takes_times(uint64_t context)
     return ct_nccl_wants_times() && !(context & CONTEXT_V4);
 }
 
-static int init(void **context, int *mask, const char *name, uint64_t id, int size, int rank, uint64_t version_flag)
+static int init(void **context, int *mask, const char *name, uint64_t id, int nodes, int size, int rank,
+                uint64_t version_flag)
 {
     uint64_t number = atomic_fetch_add(&context_count, 1) + 1;
     /* The mask is a variable of the NCCL that is asking. */
     bool is_wrapped = ct_nccl_library_is_wrapped(mask);
-    uint64_t value = number << CONTEXT_BITS | version_flag | (is_wrapped ? 0 : CONTEXT_UNWRAPPED);
+    uint64_t value =
+        id << 32 | (uint32_t)(number << CONTEXT_BITS) | version_flag | (is_wrapped ? 0 : CONTEXT_UNWRAPPED);
     *context = as_handle(value);
+    newest_contexts[number % CT_LENGTH(newest_contexts)] = value;
+    own_pid = getpid();
     ct_nccl_plugin_was_loaded();
+    if (ct_record_wants(CT_LIBRARY_NCCL))
+        ct_devices_note_current();
     if (is_wrapped) {
         ct_nccl_comm_identify(id, size, rank);
     } else {
@@ -76,6 +95,10 @@ static int init(void **context, int *mask, const char *name, uint64_t id, int si
         ct_nccl_tickets_remember();
     else
         wanted |= CT_NCCL_EVENT_COLLECTIVE_CALL | CT_NCCL_EVENT_MESSAGE_CALL | CT_NCCL_EVENT_LAUNCH;
+    if (ct_options()->links)
+        wanted |= CT_NCCL_EVENT_PROXY | CT_NCCL_EVENT_CHUNK;
+    if (ct_options()->links && nodes > 1)
+        uses_network = true;
     if (takes_times(value) && !atomic_exchange(&has_taken_times, true))
         ct_record_define(CT_DEFINE_NCCL_TIMING, NULL, 0, NULL);
     if (ct_nccl_wants_times() && !takes_times(value))
@@ -88,7 +111,7 @@ static int init(void **context, int *mask, const char *name, uint64_t id, int si
 static uint64_t start_call(uint64_t context, void *stream, bool is_captured)
 {
     if (!(context & CONTEXT_UNWRAPPED))
-        return ct_nccl_ticket_of_open_call(context >> CONTEXT_BITS);
+        return ct_nccl_ticket_of_open_call(number_of(context));
     return (uintptr_t)stream | (is_captured ? CALL_CAPTURED : 0) | (ct_call_is_in_program() ? 0 : CALL_NESTED);
 }
 
@@ -130,7 +153,7 @@ static uint64_t record_call(uint64_t context, uint64_t call, struct ct_function 
     if ((call & CALL_CAPTURED) && plan_follows_launch)
         args.flags |= CT_FLAG_CAPTURED;
     ct_call_enter(function, 0, ct_args_pack(args));
-    uint64_t ticket = ct_nccl_ticket_issue(context >> CONTEXT_BITS);
+    uint64_t ticket = ct_nccl_ticket_issue(number_of(context));
     ct_call_leave();
     return ticket;
 }
@@ -168,30 +191,63 @@ static uint64_t start_task(uint64_t context, const struct ct_nccl_event *event, 
         return 0;
 
     /* NCCL does not time a message to oneself. */
-    bool is_timed = takes_times(context) && !(is_message && event->message.peer == event->rank);
-    uint64_t task = is_timed ? atomic_fetch_add(&task_count, 1) + 1 : 0;
+    bool has_peer = !(is_message && event->message.peer == event->rank);
+    bool is_timed = has_peer && takes_times(context);
+    bool may_transfer = has_peer && uses_network;
+    uint64_t task = is_timed || may_transfer ? atomic_fetch_add(&task_count, 1) + 1 : 0;
     const uint64_t words[] = {ticket,
                               plan,
                               is_message ? 0
                                          : position_of(event->collective.algorithm, algorithms, CT_LENGTH(algorithms)),
                               is_message ? 0 : position_of(event->collective.protocol, protocols, CT_LENGTH(protocols)),
                               is_message ? event->message.channels : event->collective.channels,
-                              task};
-    ct_record_note(CT_NOTE_NCCL_TASK, words, CT_LENGTH(words), NULL);
+                              is_timed ? task : 0,
+                              task,
+                              number_of(context)};
+    ct_record_note(CT_NOTE_NCCL_TASK, words, CT_LENGTH(words) - (may_transfer ? 0 : 2), NULL);
     return task;
+}
+
+/* This process's context for the same communicator as another's, or 0. */
+static uint64_t own_context(uint64_t foreign)
+{
+    uint64_t newest = context_count;
+    for (uint64_t number = newest; number > 0 && newest - number < CT_LENGTH(newest_contexts); number--) {
+        uint64_t context = newest_contexts[number % CT_LENGTH(newest_contexts)];
+        if (context >> 32 == foreign >> 32)
+            return context;
+    }
+    return 0;
+}
+
+static uint64_t start_proxy(uint64_t context, const struct ct_nccl_event *event)
+{
+    bool is_relayed = event->proxy.pid != own_pid;
+    context = is_relayed ? own_context(context) : context;
+    if (context == 0) {
+        ct_record_limitation("the trace lacks the traffic that NCCL relays through ranks outside its communicator");
+        return 0;
+    }
+    if (!uses_network)
+        uses_network = true;
+    return ct_nccl_proxy_expect(number_of(context), (uintptr_t)event->parent, is_relayed, event);
 }
 
 static uint64_t start_event(uint64_t context, const struct ct_nccl_event *event)
 {
-    uint64_t number = context >> CONTEXT_BITS;
+    uint64_t number = number_of(context);
     uint64_t type = context & CONTEXT_V4 ? (uint8_t)event->type : event->type;
     if (type == CT_NCCL_EVENT_CHANNEL && event->parent != NULL) {
         ct_nccl_channel_start((uintptr_t)event->parent, number, event->channel.start);
         return (uintptr_t)event->parent;
     }
+    if (type == CT_NCCL_EVENT_CHUNK)
+        return ct_nccl_proxy_chunk((uintptr_t)event->parent);
     if (!ct_record_wants(CT_LIBRARY_NCCL))
         return 0;
     switch (type) {
+    case CT_NCCL_EVENT_PROXY:
+        return start_proxy(context, event);
     case CT_NCCL_EVENT_COLLECTIVE_CALL:
         return start_call(context, event->collective_call.stream, event->collective_call.is_captured);
     case CT_NCCL_EVENT_MESSAGE_CALL:
@@ -219,10 +275,19 @@ static int start(void *context, void **handle, struct ct_nccl_event *event)
     return CT_NCCL_SUCCESS;
 }
 
-static int change(void *handle, int state, const uint64_t *time)
+static int change(void *handle, int state, const uint64_t *value)
 {
-    if (state == CT_NCCL_STATE_CHANNEL_STOP && handle != NULL && time != NULL)
-        ct_nccl_channel_stop((uintptr_t)handle, *time);
+    if (state == CT_NCCL_STATE_CHANNEL_STOP && handle != NULL && value != NULL)
+        ct_nccl_channel_stop((uintptr_t)handle, *value);
+    else if ((uintptr_t)handle & CT_NCCL_PROXY_HANDLE)
+        ct_nccl_proxy_change((uintptr_t)handle, state, value != NULL ? *value : 0);
+    return CT_NCCL_SUCCESS;
+}
+
+static int stop(void *handle)
+{
+    if ((uintptr_t)handle & CT_NCCL_PROXY_HANDLE)
+        ct_nccl_proxy_stop((uintptr_t)handle);
     return CT_NCCL_SUCCESS;
 }
 
@@ -234,17 +299,15 @@ static int release(void *number)
 
 static int init_v4(void **context, int *mask, const char *name, uint64_t id, int nodes, int size, int rank, void *log)
 {
-    (void)nodes, (void)log;
-    return init(context, mask, name, id, size, rank, CONTEXT_V4);
+    (void)log;
+    return init(context, mask, name, id, nodes, size, rank, CONTEXT_V4);
 }
 
 static int init_v5(void **context, uint64_t id, int *mask, const char *name, int nodes, int size, int rank, void *log)
 {
-    (void)nodes, (void)log;
-    return init(context, mask, name, id, size, rank, 0);
+    (void)log;
+    return init(context, mask, name, id, nodes, size, rank, 0);
 }
 
-CT_EXPORT const struct ct_nccl_profiler ncclProfiler_v4 = {"commtrace", {.v4 = init_v4}, start,
-                                                           release,     change,          release};
-CT_EXPORT const struct ct_nccl_profiler ncclProfiler_v5 = {"commtrace", {.v5 = init_v5}, start,
-                                                           release,     change,          release};
+CT_EXPORT const struct ct_nccl_profiler ncclProfiler_v4 = {"commtrace", {.v4 = init_v4}, start, stop, change, release};
+CT_EXPORT const struct ct_nccl_profiler ncclProfiler_v5 = {"commtrace", {.v5 = init_v5}, start, stop, change, release};

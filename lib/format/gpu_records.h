@@ -21,7 +21,8 @@ enum ct_gpu_note {
      * collective, send or receive in one run of a plan. All are numbered from 1 within the process. */
     CT_NOTE_NCCL_TICKET = 80, /* names the operation of the open call: ticket, context (0: unknown) */
     CT_NOTE_NCCL_LAUNCH = 81, /* the thread's next kernel works for this context */
-    /* ticket, plan, algorithm, protocol, channels, task (0: its times will not follow).
+    /* ticket, plan, algorithm, protocol, channels, task (0: its times will not follow), and if it may have
+     * transfers (see transfer_records.h) its task and context.
      * A plan's tasks come together, after its launch if the same thread made that. */
     CT_NOTE_NCCL_TASK = 82,
     /* Both are written as soon as the plugin sees it, with nanoseconds of the GPU's own clock. */
@@ -45,6 +46,7 @@ enum ct_gpu_definition {
     CT_DEFINE_KERNEL = 65,      /* its number (dense, from 0); text: mangled name */
     CT_DEFINE_GPU_TIMING = 66,  /* 1 when CUPTI starts to time this process's work, 0 when it stops */
     CT_DEFINE_NCCL_TIMING = 67, /* the plugin times NCCL's tasks from now on */
+    CT_DEFINE_GPU_DEVICE = 70,  /* a device that the process uses; text: its PCI address */
 };
 
 #define CT_GPU_STREAM_UNIFIED 0xffffffffU

@@ -30,6 +30,7 @@ ct_cc_library(
         "calls.h",
         "cupti.c",
         "cupti.h",
+        "devices.c",
         "driver.c",
         "flush.c",
         "flush.h",
@@ -38,6 +39,7 @@ ct_cc_library(
         "work.h",
     ],
     hdrs = [
+        "devices.h",
         "driver.h",
         "gpu.h",
     ],

@@ -13,6 +13,8 @@ enum {
 };
 
 static int (*_Atomic get_current_context)(void **context);
+static int (*_Atomic get_current_device)(int *device);
+static int (*_Atomic get_pci_address)(char *address, int capacity, int device);
 static int (*_Atomic get_capture_status)(void *stream, int *status);
 
 /* A search that fails takes system calls, so a process with no driver makes fewer and fewer of them. */
@@ -30,6 +32,8 @@ static bool is_loaded(void)
         void *library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
         if (library != NULL) {
             get_current_context = dlsym(library, "cuCtxGetCurrent");
+            get_current_device = dlsym(library, "cuCtxGetDevice");
+            get_pci_address = dlsym(library, "cuDeviceGetPCIBusId");
             get_capture_status = dlsym(library, "cuStreamIsCapturing");
         }
         dlerror();
@@ -50,4 +54,15 @@ bool ct_gpu_is_capturing(void *stream)
     int status = CAPTURE_STATUS_NONE;
     return stream != NULL && is_loaded() && get_capture_status(stream, &status) == CUDA_SUCCESS &&
            status != CAPTURE_STATUS_NONE;
+}
+
+int ct_driver_current_device(void)
+{
+    int device = -1;
+    return is_loaded() && get_current_device != NULL && get_current_device(&device) == CUDA_SUCCESS ? device : -1;
+}
+
+bool ct_driver_locate_device(int device, size_t capacity, char *address)
+{
+    return is_loaded() && get_pci_address != NULL && get_pci_address(address, (int)capacity, device) == CUDA_SUCCESS;
 }

@@ -10,6 +10,7 @@
 #include <uthash.h>
 
 #include "lib/format/gpu_records.h"
+#include "lib/gpu/devices.h"
 #include "lib/record/record.h"
 
 /* A stream or a kernel's name, and its number in the journal. */
@@ -65,9 +66,11 @@ static const struct numbered *number_stream(const struct ct_cupti_place *place)
 {
     bool is_new = false;
     const struct numbered *stream = find_or_add(&streams, place, sizeof *place, &is_new);
-    if (stream != NULL && is_new)
+    if (stream != NULL && is_new) {
         ct_record_define(CT_DEFINE_GPU_STREAM,
                          (uint64_t[]){stream->number, place->device, place->context, place->stream}, 4, NULL);
+        ct_devices_note_later(place->device);
+    }
     return stream;
 }
 

@@ -7,12 +7,14 @@
 
 #include "lib/base/clock.h"
 #include "lib/format/format.h"
+#include "lib/format/readings.h"
 
 /* The journal's name follows. */
 #define CT_SPOOL_FOLDER "/dev/shm"
 #define CT_SPOOL_PREFIX "commtrace-spool-"
 
 #define CT_SPOOL_MAX_CHUNKS 32768
+#define CT_SPOOL_MAX_GPUS 16
 
 enum ct_chunk_state {
     CT_CHUNK_FREE,
@@ -79,6 +81,8 @@ struct ct_spool_header {
     _Atomic bool is_behind;               /* see CT_STATUS_BEHIND */
     _Atomic bool is_watched;              /* a thread gives signs of life */
     _Atomic bool is_closed;               /* all of it is in the journal */
+    _Atomic uint32_t gpu_count;           /* of the addresses below that are whole; the agent reads those GPUs */
+    char gpus[CT_SPOOL_MAX_GPUS][CT_PCI_ADDRESS_SIZE];
 };
 
 /* `out` has PATH_MAX bytes. */

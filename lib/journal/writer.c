@@ -1,6 +1,7 @@
 #include "lib/journal/writer.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <sys/mman.h>
 
 #include "lib/base/futex.h"
@@ -53,6 +54,17 @@ void ct_writer_stay(struct ct_writer *writer)
 void ct_writer_stay_among_threads(struct ct_writer *writer)
 {
     ct_pump_stay_among_threads(&writer->pump);
+}
+
+void ct_writer_name_gpu(struct ct_writer *writer, const char *pci_address)
+{
+    struct ct_spool_header *header = writer->pool.header;
+    pthread_mutex_lock(&writer->pool.growth);
+    if (header->gpu_count < CT_SPOOL_MAX_GPUS) {
+        snprintf(header->gpus[header->gpu_count], CT_PCI_ADDRESS_SIZE, "%s", pci_address);
+        header->gpu_count++;
+    }
+    pthread_mutex_unlock(&writer->pool.growth);
 }
 
 static void grow_for_streams(void *argument)

@@ -62,6 +62,9 @@ void ct_writer_stay(struct ct_writer *writer);
 /* Calls ct_writer_stay if the process has several threads anyway. */
 void ct_writer_stay_among_threads(struct ct_writer *writer);
 
+/* Tells the agent of a GPU that the process uses. */
+void ct_writer_name_gpu(struct ct_writer *writer, const char *pci_address);
+
 /* Makes sure that this many streams can each hold a chunk, with the spool to spare. */
 bool ct_writer_reserve(struct ct_writer *writer, uint32_t stream_count);
 

@@ -55,7 +55,8 @@ void ct_record_add_source(struct ct_record_source *source)
     while (!atomic_compare_exchange_weak(&sources.list, &head, source));
 
     /* Exit handlers run newest first, so this one runs before the source's library takes itself down. */
-    atexit(finish);
+    if (source->finish != NULL)
+        atexit(finish);
     struct ct_error error;
     if (head == NULL && !ct_thread_start("commtrace-tick", tick_main, NULL, &error))
         ct_record_warning("%s; GPU records are written late, and a crash loses them", error.message);
