@@ -30,6 +30,8 @@ ct_cc_library(
         "agent.c",
         "deaths.c",
         "deaths.h",
+        "hardware.c",
+        "hardware.h",
         "task.c",
         "task.h",
         "ward.c",
@@ -40,6 +42,7 @@ ct_cc_library(
     deps = [
         ":mailbox",
         "//lib/base:containers",
+        "//lib/hardware",
         "@stb//:ds",
     ],
 )

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "lib/agent/deaths.h"
+#include "lib/agent/hardware.h"
 #include "lib/agent/task.h"
 #include "lib/base/memory.h"
 
@@ -48,6 +49,7 @@ static void keep_off_cores(struct ct_ward **wards)
 static struct duty duties[] = {
     {.run = look_for_ends, .period_ms = 500},
     {.run = keep_off_cores, .period_ms = 1000},
+    {.run = ct_hardware_read, .period_ms = 1000, .is_in_background = true},
 };
 
 static void run_in_background(void *argument)
@@ -113,6 +115,7 @@ static void await_news(int mailbox, struct ct_ward **wards, int milliseconds)
 static void see_off(void *ward)
 {
     ct_death_save(ward);
+    ct_hardware_read_after_end(ward);
     ct_ward_release(ward);
 }
 

@@ -14,6 +14,7 @@ ct_cc_library(
     deps = [
         "//lib/base",
         "//lib/format",
+        "//lib/hardware",
         "//lib/journal:spool",
         "//lib/locate",
         "//lib/table:units",

@@ -12,3 +12,6 @@ bool ct_doctor_check_libraries(const struct ct_inventory *inventory);
 
 /* The driver and CUPTI. Their absence deserves a warning only if `is_needed`. */
 void ct_doctor_check_gpu(const struct ct_inventory *inventory, bool is_needed);
+
+/* What the agent could read from GPUs and network ports. */
+void ct_doctor_check_hardware(void);

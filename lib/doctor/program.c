@@ -213,6 +213,7 @@ void ct_doctor_check_program(const char *name)
     if (name == NULL || check_file(name, &inventory)) {
         bool has_gpu_libraries = ct_doctor_check_libraries(&inventory);
         ct_doctor_check_gpu(&inventory, has_gpu_libraries);
+        ct_doctor_check_hardware();
     }
     ct_inventory_free(&inventory);
 }
