@@ -77,6 +77,27 @@ static bool parse_devices(const struct ct_bench_flag *flag, const char *text, vo
     return ct_error_set(error, 0, "a list of at most %d GPU numbers, such as 0,2,3", CT_BENCH_MAX_DEVICES);
 }
 
+static bool parse_link(const struct ct_bench_flag *flag, const char *text, void *field, struct ct_error *error)
+{
+    (void)flag;
+    struct ct_bench_link *link = field;
+    text = read_number(text, 0, &link->from);
+    text = text && strspn(text, ",:->") > 0 ? read_number(text + strspn(text, ",:->"), 0, &link->to) : NULL;
+    return (text && !*text && link->from != link->to) ||
+           ct_error_set(error, 0, "a sending rank and another that receives, such as 1,2");
+}
+
+static bool parse_rate(const struct ct_bench_flag *flag, const char *text, void *field, struct ct_error *error)
+{
+    (void)flag;
+    char size[32];
+    size_t length = strlen(text);
+    snprintf(size, sizeof size, "%.*s", (int)(length > 2 && strcmp(text + length - 2, "/s") == 0 ? length - 2 : length),
+             text);
+    return (length < sizeof size && ct_parse_size(size, field)) ||
+           ct_error_set(error, 0, "bytes a second, such as 50M, or 0 to stop the link");
+}
+
 static const char *const placements[] = {"out", "in", NULL};
 static const char *const streams[] = {"own", "default", NULL};
 static const char *const memories[] = {"device", "managed", NULL};
@@ -117,8 +138,12 @@ const struct ct_bench_flag ct_flags[] = {
      .help = "this rank sleeps for ever instead of one iteration"},
     {"mismatch-rank", 0, "RANK", FIELD(faults.mismatch_rank), parse_number, .is_rank = true,
      .trait = CT_WORKLOAD_REDUCES, .help = "this rank passes half the count in one iteration"},
+    {"slow-link", 0, "FROM,TO", FIELD(faults.slow_link), parse_link,
+     .help = "slow the TCP connections from one rank to another"},
+    {"slow-rate", 0, "SIZE", FIELD(faults.slow_rate), parse_rate,
+     .help = "to this many bytes a second each; 0 stops them (50M)"},
     {"fault-at", 0, "N", FIELD(faults.iteration), parse_number, .minimum = 1,
-     .help = "which timed iteration of the first size that is (the last)"},
+     .help = "which timed iteration of the first size that is (the last; for a link, the first)"},
     {"corrupt-rank", 0, "RANK", FIELD(faults.corrupt_rank), parse_number, .is_rank = true,
      .help = "this rank damages its results before they are checked"},
     {"help", 'h', NULL, FIELD(help), parse_switch, .help = "print this"},

@@ -23,5 +23,5 @@ struct ct_bench_flag {
     unsigned trait; /* what a workload must have to take this flag */
 };
 
-#define CT_FLAG_COUNT 26
+#define CT_FLAG_COUNT 28
 extern const struct ct_bench_flag ct_flags[CT_FLAG_COUNT];

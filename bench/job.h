@@ -9,7 +9,7 @@
 
 enum ct_bench_status {
     CT_BENCH_OK,
-    CT_BENCH_FAILED, /* a wrong result, or a library call that failed */
+    CT_BENCH_FAILED, /* a wrong result, a slow link, or a library call that failed */
     CT_BENCH_USAGE,
 };
 

@@ -2,7 +2,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "bench/pairs.h"
 #include "bench/sweep.h"
+#include "bench/workloads/workload.h"
 
 static enum ct_bench_status refuse(const struct ct_bench_job *job, const struct ct_error *error)
 {
@@ -25,6 +27,11 @@ static enum ct_bench_status run(struct ct_bench_job *job, int argc, char **argv)
         !ct_bench_job_open(job, &error))
         return refuse(job, &error);
 
+    if (job->options.workload->traits & CT_WORKLOAD_PAIRS) {
+        bool is_sound = ct_pairs_run(job);
+        ct_bench_job_close(job);
+        return is_sound ? CT_BENCH_OK : CT_BENCH_FAILED;
+    }
     uint64_t wrong = ct_sweep_run(job);
     ct_bench_job_close(job);
     if (wrong == 0)

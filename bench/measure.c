@@ -4,6 +4,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "bench/slow_link.h"
+
 static void sleep_ms(int ms)
 {
     struct timespec left = {.tv_sec = ms / 1000, .tv_nsec = ms % 1000 * 1000000L};
@@ -33,7 +35,7 @@ static bool warm_up(struct ct_bench_job *job, const struct ct_case *what, struct
     for (int i = 0; i < job->options.warmups; i++)
         if (!workload->run(job, what, error))
             return false;
-    return ct_bench_job_wait(job, error);
+    return ct_bench_job_wait(job, error) && ct_slow_link_find(job, error);
 }
 
 static bool time_iterations(struct ct_bench_job *job, const struct ct_case *what, bool first, double *seconds,
@@ -45,6 +47,9 @@ static bool time_iterations(struct ct_bench_job *job, const struct ct_case *what
     for (int i = 1; i <= job->options.iterations; i++) {
         if (job->rank == faults->late_rank)
             sleep_ms(faults->late_ms);
+        bool slows = job->rank == faults->slow_link.from && i == (first ? faults->slow_iteration : 1);
+        if (slows && !(ct_bench_job_wait(job, error) && ct_slow_link_plant(job, error)))
+            return false;
         bool faulty = first && i == faults->iteration;
         if (!(faulty ? run_with_fault : job->options.workload->run)(job, what, error))
             return false;

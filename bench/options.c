@@ -10,8 +10,10 @@
 #include "bench/workloads/workload.h"
 #include "lib/base/version.h"
 
+#define MAX_PAIRED_RANKS 4096
 #define DEFAULT_MIN_BYTES 8
 #define DEFAULT_MAX_BYTES (UINT64_C(128) << 20)
+#define DEFAULT_PAIR_BYTES (UINT64_C(8) << 20)
 
 /* What getopt_long() returns for a flag: its letter if it has one. */
 static int code_of(int index)
@@ -91,7 +93,7 @@ static bool read_flags(int argc, char **argv, int ranks, struct ct_bench_options
 
 static bool read_workload(int count, char **words, struct ct_bench_options *options, struct ct_error *error)
 {
-    static const char advice[] = "name one of allreduce, gather, daxpy, shift and sqrt, or see --help";
+    static const char advice[] = "name one of allreduce, gather, daxpy, shift, sqrt and pairs, or see --help";
     if (count == 0)
         return ct_error_set(error, 0, "no workload was given; %s", advice);
     if (count > 1)
@@ -105,6 +107,8 @@ static bool read_workload(int count, char **words, struct ct_bench_options *opti
 
 static void fill_in_defaults(struct ct_bench_options *options)
 {
+    if (options->max_bytes == 0 && options->workload->traits & CT_WORKLOAD_PAIRS)
+        options->max_bytes = options->min_bytes > 0 ? options->min_bytes : DEFAULT_PAIR_BYTES;
     if (options->max_bytes == 0)
         options->max_bytes = options->min_bytes > DEFAULT_MAX_BYTES ? options->min_bytes : DEFAULT_MAX_BYTES;
     if (options->min_bytes == 0)
@@ -114,6 +118,7 @@ static void fill_in_defaults(struct ct_bench_options *options)
         options->type = (int)options->workload->type;
     if (!(options->workload->traits & CT_WORKLOAD_IN_PLACE))
         options->placement = CT_BENCH_OUT_OF_PLACE;
+    options->faults.slow_iteration = options->faults.iteration > 0 ? options->faults.iteration : 1;
     if (options->faults.iteration == 0)
         options->faults.iteration = options->iterations;
 }
@@ -146,6 +151,22 @@ static bool check_numbers(const struct ct_bench_options *options, struct ct_erro
     return true;
 }
 
+static bool check_links(const struct ct_bench_options *options, int ranks, struct ct_error *error)
+{
+    const struct ct_bench_faults *faults = &options->faults;
+    if (faults->slow_link.from >= ranks || faults->slow_link.to >= ranks)
+        return ct_error_set(error, 0, "--slow-link names ranks %d and %d, but the ranks are 0 to %d",
+                            faults->slow_link.from, faults->slow_link.to, ranks - 1);
+    if (faults->slow_link.from >= 0 && options->warmups == 0)
+        return ct_error_set(error, 0, "--slow-link needs a warm-up, in which the ranks connect; raise -w");
+    if (!(options->workload->traits & CT_WORKLOAD_PAIRS))
+        return true;
+    if (faults->late_rank >= 0 || faults->skip_rank >= 0 || faults->stall_rank >= 0 || faults->slow_iteration > 1)
+        return ct_error_set(error, 0, "pairs takes no fault but --slow-link and --corrupt-rank; leave the others out");
+    return (ranks > 1 && ranks <= MAX_PAIRED_RANKS) ||
+           ct_error_set(error, 0, "pairs needs 2 to %d ranks; start one for each GPU or host", MAX_PAIRED_RANKS);
+}
+
 bool ct_bench_options_parse(int argc, char **argv, int ranks, struct ct_bench_options *options, struct ct_error *error)
 {
     *options = (struct ct_bench_options){
@@ -162,7 +183,9 @@ bool ct_bench_options_parse(int argc, char **argv, int ranks, struct ct_bench_op
                    .skip_rank = CT_BENCH_UNSET,
                    .stall_rank = CT_BENCH_UNSET,
                    .mismatch_rank = CT_BENCH_UNSET,
-                   .corrupt_rank = CT_BENCH_UNSET},
+                   .corrupt_rank = CT_BENCH_UNSET,
+                   .slow_link = {CT_BENCH_UNSET, CT_BENCH_UNSET},
+                   .slow_rate = 50 << 20},
     };
     bool given[CT_FLAG_COUNT] = {false};
     if (!read_flags(argc, argv, ranks, options, given, error))
@@ -172,7 +195,7 @@ bool ct_bench_options_parse(int argc, char **argv, int ranks, struct ct_bench_op
     if (!read_workload(argc - optind, argv + optind, options, error))
         return false;
     fill_in_defaults(options);
-    return check_workload(options, given, error) && check_numbers(options, error);
+    return check_workload(options, given, error) && check_numbers(options, error) && check_links(options, ranks, error);
 }
 
 static void print_help(void)
@@ -192,6 +215,7 @@ static void print_help(void)
     }
     puts("\nExamples:\n"
          "  mpirun -n 4 commtrace-bench allreduce -b 1K -e 64M -f 4\n"
+         "  mpirun -n 64 commtrace-bench pairs\n"
          "  commtrace run -o slow -- mpirun -n 4 commtrace-bench allreduce -b 1M -e 1M --late-rank 2");
 }
 

@@ -16,6 +16,10 @@ enum ct_bench_placement {
     CT_BENCH_PLACEMENT_COUNT,
 };
 
+struct ct_bench_link {
+    int from, to;
+};
+
 /* Each rank is CT_BENCH_UNSET unless the user planted that fault. */
 struct ct_bench_faults {
     int late_rank;
@@ -25,6 +29,9 @@ struct ct_bench_faults {
     int mismatch_rank;
     int corrupt_rank;
     int iteration;
+    struct ct_bench_link slow_link;
+    uint64_t slow_rate;
+    int slow_iteration;
 };
 
 struct ct_bench_devices {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bench/measure.h"
+#include "bench/pairs.h"
 
 struct ct_row {
     struct ct_case what;
@@ -13,6 +14,7 @@ struct ct_bench_output {
     void (*begin)(const struct ct_bench_job *job);
     void (*row)(const struct ct_bench_job *job, const struct ct_row *row);
     void (*end)(const struct ct_bench_job *job, uint64_t wrong);
+    void (*pairs)(const struct ct_bench_job *job, const struct ct_pairs *pairs); /* in place of the other three */
 };
 
 extern const struct ct_bench_output ct_bench_output_table, ct_bench_output_json;

@@ -68,4 +68,18 @@ static void end(const struct ct_bench_job *job, uint64_t wrong)
     json_decref(run);
 }
 
-const struct ct_bench_output ct_bench_output_json = {begin, add_row, end};
+static void print_pairs(const struct ct_bench_job *job, const struct ct_pairs *pairs)
+{
+    begin(job);
+    for (int i = 0; i < job->ranks * job->ranks; i++) {
+        const struct ct_pair *pair = &pairs->at[i];
+        if (pair->seconds > 0)
+            json_array_append_new(results,
+                                  json_pack("{si si sI sf sf sb}", "from", i / job->ranks, "to", i % job->ranks,
+                                            "bytes", (json_int_t)pairs->bytes, "seconds", pair->seconds, "algbw",
+                                            (double)pairs->bytes / 1e9 / pair->seconds, "slow", pair->is_slow));
+    }
+    end(job, pairs->wrong);
+}
+
+const struct ct_bench_output ct_bench_output_json = {begin, add_row, end, print_pairs};

@@ -59,6 +59,9 @@ struct ct_backend {
     /* Fills `send` with this rank's number, as floats, and delivers it to the next rank's `receive`. */
     bool (*shift)(const struct ct_backend_message *message, struct ct_error *error);
 
+    /* Delivers the `send` of one rank to the `receive` of another. Only those two call it. */
+    bool (*pass)(const struct ct_backend_message *message, int from, int to, struct ct_error *error);
+
     bool (*daxpy)(double a, const double *x, size_t count, double *y, struct ct_error *error);
     bool (*sqrt)(const double *values, size_t count, double *roots, struct ct_error *error);
 };

@@ -9,7 +9,8 @@
 
 enum {
     GATHER_TAG = 1,
-    SHIFT_TAG
+    SHIFT_TAG,
+    PASS_TAG
 };
 
 static struct ct_backend_setup job;
@@ -109,6 +110,17 @@ static bool shift(const struct ct_backend_message *message, struct ct_error *err
     return true;
 }
 
+static bool pass(const struct ct_backend_message *message, int from, int to, struct ct_error *error)
+{
+    (void)error;
+    MPI_Datatype type = transfer_type(message->type);
+    if (job.rank == from)
+        MPI_Send(message->send, (int)message->count, type, to, PASS_TAG, MPI_COMM_WORLD);
+    else
+        MPI_Recv(message->receive, (int)message->count, type, from, PASS_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    return true;
+}
+
 static bool daxpy(double a, const double *x, size_t count, double *y, struct ct_error *error)
 {
     (void)error;
@@ -133,6 +145,7 @@ const struct ct_backend ct_backend_mpi = {
     .all_reduce = all_reduce,
     .gather = gather,
     .shift = shift,
+    .pass = pass,
     .daxpy = daxpy,
     .sqrt = square_roots,
 };

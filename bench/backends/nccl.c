@@ -168,6 +168,14 @@ static bool shift(const struct ct_backend_message *message, struct ct_error *err
            exchange(message, (job.rank + 1) % job.ranks, (job.rank + job.ranks - 1) % job.ranks, 1, error);
 }
 
+static bool pass(const struct ct_backend_message *message, int from, int to, struct ct_error *error)
+{
+    ncclDataType_t type = nccl_type(message->type);
+    if (job.rank == from)
+        return check_nccl(ncclSend(message->send, message->count, type, to, comm, ct_cuda_stream), "ncclSend", error);
+    return check_nccl(ncclRecv(message->receive, message->count, type, from, comm, ct_cuda_stream), "ncclRecv", error);
+}
+
 static bool daxpy(double a, const double *x, size_t count, double *y, struct ct_error *error)
 {
     return check_blas(cublasDaxpy(blas, (int)count, &a, x, 1, y, 1), "cublasDaxpy", error);
@@ -192,6 +200,7 @@ const struct ct_backend ct_backend_module = {
     .all_reduce = all_reduce,
     .gather = gather,
     .shift = shift,
+    .pass = pass,
     .daxpy = daxpy,
     .sqrt = square_roots,
 };

@@ -4,7 +4,13 @@
 #include <string.h>
 
 const struct ct_workload *const ct_workloads[] = {
-    &ct_workload_allreduce, &ct_workload_gather, &ct_workload_daxpy, &ct_workload_shift, &ct_workload_sqrt, NULL,
+    &ct_workload_allreduce,
+    &ct_workload_gather,
+    &ct_workload_daxpy,
+    &ct_workload_shift,
+    &ct_workload_sqrt,
+    &ct_workload_pairs,
+    NULL,
 };
 
 bool ct_workload_upload(const struct ct_bench_job *job, const struct ct_pattern *pattern, size_t count, void *buffer,

@@ -12,6 +12,7 @@ enum ct_workload_trait {
     CT_WORKLOAD_COMPUTES = 1 << 4, /* the back end computes, and MPI communicates */
     CT_WORKLOAD_PROFILED = 1 << 5, /* runs between cudaProfilerStart and cudaProfilerStop */
     CT_WORKLOAD_NVSHMEM = 1 << 6,  /* runs on the NVSHMEM back end too */
+    CT_WORKLOAD_PAIRS = 1 << 7,    /* has one size, and is run by ct_pairs_run, not through the functions below */
 };
 
 /* One cell of the sweep. */
@@ -42,7 +43,7 @@ struct ct_workload {
 };
 
 extern const struct ct_workload ct_workload_allreduce, ct_workload_gather, ct_workload_daxpy, ct_workload_shift,
-    ct_workload_sqrt;
+    ct_workload_sqrt, ct_workload_pairs;
 
 /* Ends with NULL. */
 extern const struct ct_workload *const ct_workloads[];
