@@ -17,8 +17,8 @@ ct_cc_library(
         "//lib/doctor:__pkg__",
     ],
     deps = [
-        "//lib/base:containers",
         "//lib/format",
+        "@stb//:ds",
     ],
 )
 
