@@ -9,6 +9,7 @@
 #include <spawn.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -78,9 +79,16 @@ static bool children_share_namespace(void)
            (stat(theirs, &children) == 0 && stat("/proc/self/ns/pid", &own) == 0 && children.st_ino == own.st_ino);
 }
 
+/* Valgrind ends a program that clones itself in a way that it does not know. */
+static bool runs_under_valgrind(void)
+{
+    const char *preloads = getenv("LD_PRELOAD");
+    return preloads != NULL && strstr(preloads, "/vgpreload_") != NULL;
+}
+
 bool ct_detach(char *const arguments[], int input)
 {
-    if (!children_share_namespace())
+    if (runs_under_valgrind() || !children_share_namespace())
         return false;
     struct errand *errand =
         mmap(NULL, sizeof *errand, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
