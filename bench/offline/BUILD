@@ -6,6 +6,9 @@ ct_cc_binary(
         "bare.c",
         "journals.c",
         "main.c",
+        "random.c",
+        "rank.c",
+        "rank.h",
         "workload.h",
     ],
     visibility = ["//tests:__subpackages__"],
@@ -19,6 +22,16 @@ sh_binary(
     name = "offline",
     srcs = ["run.py"],
     data = [
+        ":workload",
+        "//tools/commtrace",
+    ],
+)
+
+sh_binary(
+    name = "scale",
+    srcs = ["scale.py"],
+    data = [
+        "run.py",
         ":workload",
         "//tools/commtrace",
     ],

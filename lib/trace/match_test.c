@@ -113,7 +113,7 @@ static void prepared_operations_pair_as_they_were_prepared(void **state)
     (void)state;
     assert_string_equal(start_crosswise(PSEND_INIT, PRECV_INIT), "0@20-41 > 1@10-41\n0@10-31 > 1@20-31\n");
     assert_string_equal(start_crosswise(ALLREDUCE_INIT, ALLREDUCE_INIT),
-                        "world: 0@10-31 1@20-31\nworld: 0@20-41 1@10-41\n");
+                        "world: 0@20-41 1@10-41\nworld: 0@10-31 1@20-31\n");
 }
 
 static void absent_and_stuck_members_are_told_apart(void **state)

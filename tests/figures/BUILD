@@ -2,6 +2,8 @@ load("//tools/rules:pytest.bzl", "ct_pytest")
 
 package(default_testonly = True)
 
+exports_files(["figures.py"])
+
 ct_pytest(
     name = "figures_test",
     srcs = ["figures_test.py"],
