@@ -16,7 +16,8 @@ static uint64_t write_halo(struct ct_made_up_job job, const struct ct_made_up_ra
     ct_made_up_post(rank, time + 2000, rank->isend, (struct ct_made_up_message){right, 1, from_left.count}, 3);
     ct_made_up_wait(rank, time + 3000, time + 8000, from_left, 2);
     ct_made_up_send(rank, time + 9000, (struct ct_made_up_message){right, 2, 1});
-    ct_made_up_receive(rank, time + 10000, time + 10000 + CT_MADE_UP_CALL_NS, false, (struct ct_made_up_message){left, 2, 1});
+    ct_made_up_receive(rank, time + 10000, time + 10000 + CT_MADE_UP_CALL_NS, false,
+                       (struct ct_made_up_message){left, 2, 1});
     if ((step + 1) % CT_WORKLOAD_STEPS_PER_ALL_REDUCE == 0)
         ct_made_up_all_reduce(rank, time + 12000, time + 12000 + CT_MADE_UP_CALL_NS);
     return time + CT_WORKLOAD_STEP_NS;
@@ -36,12 +37,14 @@ static uint64_t write_stage(struct ct_made_up_job job, const struct ct_made_up_r
     return sent + CALL_NS;
 }
 
-static uint64_t write_pipeline(struct ct_made_up_job job, const struct ct_made_up_rank *rank, int32_t self, uint64_t step)
+static uint64_t write_pipeline(struct ct_made_up_job job, const struct ct_made_up_rank *rank, int32_t self,
+                               uint64_t step)
 {
     return write_stage(job, rank, self, step, 1);
 }
 
-static uint64_t write_reversed(struct ct_made_up_job job, const struct ct_made_up_rank *rank, int32_t self, uint64_t step)
+static uint64_t write_reversed(struct ct_made_up_job job, const struct ct_made_up_rank *rank, int32_t self,
+                               uint64_t step)
 {
     return write_stage(job, rank, self, step, -1);
 }
@@ -52,7 +55,8 @@ static uint64_t write_all_to_all(struct ct_made_up_job job, const struct ct_made
 {
     uint64_t time = (step * 3 * (uint64_t)job.ranks + 1) * CALL_NS;
     for (int32_t i = 1; i < job.ranks; i++, time += 2 * CALL_NS) {
-        struct ct_made_up_message from = {(self + job.ranks - i) % job.ranks, 0, 1024}, to = {(self + i) % job.ranks, 0, 1024};
+        struct ct_made_up_message from = {(self + job.ranks - i) % job.ranks, 0, 1024},
+                                  to = {(self + i) % job.ranks, 0, 1024};
         ct_made_up_post(rank, time, rank->irecv, from, 2 * (uint64_t)i);
         ct_made_up_post(rank, time + CALL_NS, rank->isend, to, 2 * (uint64_t)i + 1);
     }
@@ -75,8 +79,9 @@ static uint64_t write_freed(struct ct_made_up_job job, const struct ct_made_up_r
 void ct_made_up_job_write_journals(struct ct_made_up_job job, enum ct_made_up_shape shape, const char *folder)
 {
     static step_fn *const writers[] = {
-        [CT_SHAPE_HALO] = write_halo,         [CT_SHAPE_PIPELINE] = write_pipeline, [CT_SHAPE_REVERSED] = write_reversed,
-        [CT_SHAPE_ALL_TO_ALL] = write_all_to_all, [CT_SHAPE_FREED] = write_freed,
+        [CT_SHAPE_HALO] = write_halo,         [CT_SHAPE_PIPELINE] = write_pipeline,
+        [CT_SHAPE_REVERSED] = write_reversed, [CT_SHAPE_ALL_TO_ALL] = write_all_to_all,
+        [CT_SHAPE_FREED] = write_freed,
     };
     for (int32_t self = 0; self < job.ranks; self++) {
         struct ct_made_up_rank rank = ct_made_up_rank_open(job, folder, self);

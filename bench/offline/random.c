@@ -38,7 +38,8 @@ static void shift(struct simulation *job)
         struct ct_made_up_message from = {(i + job->count - distance) % job->count, tag, count};
         uint64_t time = job->arrived[i];
         ct_made_up_post(rank, time, rank->irecv, from, 2);
-        ct_made_up_post(rank, time + CALL_NS, rank->isend, (struct ct_made_up_message){(i + distance) % job->count, tag, count}, 3);
+        ct_made_up_post(rank, time + CALL_NS, rank->isend,
+                        (struct ct_made_up_message){(i + distance) % job->count, tag, count}, 3);
         job->now[i] = MAX(time, job->arrived[from.peer]) + CALL_NS + LATENCY_NS;
         ct_made_up_wait(rank, time + 2 * CALL_NS, job->now[i], from, 2);
     }
@@ -65,7 +66,8 @@ static void pass_along(struct simulation *job)
         ct_made_up_send(&job->ranks[i - 1], sent, (struct ct_made_up_message){i, 9, 512});
         job->now[i - 1] += CALL_NS;
         job->now[i] = MAX(job->arrived[i], sent) + LATENCY_NS;
-        ct_made_up_receive(&job->ranks[i], job->arrived[i], job->now[i], false, (struct ct_made_up_message){i - 1, 9, 512});
+        ct_made_up_receive(&job->ranks[i], job->arrived[i], job->now[i], false,
+                           (struct ct_made_up_message){i - 1, 9, 512});
     }
 }
 

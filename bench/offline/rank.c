@@ -75,8 +75,8 @@ void ct_made_up_free(const struct ct_made_up_rank *rank, uint64_t time, uint64_t
     ct_builder_leave(rank->builder, rank->skew + time + CT_MADE_UP_CALL_NS);
 }
 
-void ct_made_up_wait(const struct ct_made_up_rank *rank, uint64_t begin, uint64_t end, struct ct_made_up_message received,
-                     uint64_t request)
+void ct_made_up_wait(const struct ct_made_up_rank *rank, uint64_t begin, uint64_t end,
+                     struct ct_made_up_message received, uint64_t request)
 {
     ct_builder_enter(rank->builder, rank->skew + begin, rank->waitall, (struct ct_words){{request, request + 1}});
     ct_builder_detail(rank->builder, CT_DETAIL_COMPLETE, status_of(received));

@@ -32,5 +32,5 @@ void ct_made_up_post(const struct ct_made_up_rank *rank, uint64_t time, uint32_t
 void ct_made_up_free(const struct ct_made_up_rank *rank, uint64_t time, uint64_t request);
 
 /* Waits for a receive, which got this message, and for the send whose request is the next number. */
-void ct_made_up_wait(const struct ct_made_up_rank *rank, uint64_t begin, uint64_t end, struct ct_made_up_message received,
-                     uint64_t request);
+void ct_made_up_wait(const struct ct_made_up_rank *rank, uint64_t begin, uint64_t end,
+                     struct ct_made_up_message received, uint64_t request);

@@ -14,8 +14,8 @@ struct ct_made_up_job {
 };
 
 enum ct_made_up_shape {
-    /* In each step a rank exchanges halos with its neighbours (Irecv, Isend, Waitall), and passes a message along a ring
-     * (Send, Recv). Each tenth step ends with an all-reduce. */
+    /* In each step a rank exchanges halos with its neighbours (Irecv, Isend, Waitall), and passes a message along a
+     * ring (Send, Recv). Each tenth step ends with an all-reduce. */
     CT_SHAPE_HALO,
     CT_SHAPE_PIPELINE, /* whose first stage, rank 0, keeps all others waiting */
     CT_SHAPE_REVERSED, /* the same, from the last rank down */
@@ -34,5 +34,6 @@ void ct_made_up_job_write_journals(struct ct_made_up_job job, enum ct_made_up_sh
 /* Holds a file open for each rank, and needs two ranks or more. */
 void ct_made_up_job_write_random(struct ct_made_up_job shape, unsigned seed, const char *folder);
 
-/* The events of CT_SHAPE_HALO straight through libotf2, with nothing to read and no attributes. `tuned` gives libotf2 the converter's settings. */
+/* The events of CT_SHAPE_HALO straight through libotf2, with nothing to read and no attributes. `tuned` gives libotf2
+ * the converter's settings. */
 void ct_made_up_job_write_archive(struct ct_made_up_job workload, const char *folder, bool tuned);

@@ -7,11 +7,15 @@
 #include "lib/match/messages.h"
 
 #include "lib/match/edges.h"
+#include "lib/match/frozen.h"
 
 #define WINDOW 32 /* how far the calls of different threads may be out of order */
 
 /* Most channels are soon used again, so up to this many stay when they are empty. */
 #define KEPT_CHANNELS 2048
+
+/* Once a shard has this many channels, one that only holds an endpoint for later is frozen. */
+#define THAWED_CHANNELS 8192
 
 enum direction {
     SENDS,
@@ -74,6 +78,36 @@ static int64_t *find_surplus(struct ct_shard *shard, struct ct_key key, const st
     return surplus;
 }
 
+/* In the map of channels, a frozen endpoint stands for its channel. Its pointer is odd, and its second bit is the
+ * direction. */
+CT_INLINE bool is_frozen(const void *channel)
+{
+    return (uintptr_t)channel & 1;
+}
+
+static void freeze(struct ct_shard *shard, struct ct_channel *channel, struct ct_pending *only)
+{
+    enum direction direction = direction_of(only);
+    only->home = NULL;
+    if (shard->models[direction].cohort == NULL)
+        shard->models[direction] = *only;
+    ct_map_find(&shard->channels, channel->key)->value =
+        (char *)ct_frozen_make(only, &shard->models[direction]) + (direction << 1 | 1);
+    ct_slabs_give(&shard->pending_slabs, only);
+    ct_slabs_give(&shard->channel_slabs, channel);
+}
+
+static struct ct_channel *thaw(struct ct_shard *shard, struct ct_key key, char *frozen)
+{
+    enum direction direction = (uintptr_t)frozen >> 1 & 1;
+    struct ct_pending *only = ct_slabs_take(&shard->pending_slabs, sizeof *only);
+    ct_frozen_thaw(frozen - (direction << 1 | 1), &shard->models[direction], only);
+    struct ct_channel *channel = only->home = ct_slabs_take(&shard->channel_slabs, sizeof *channel);
+    *channel = (struct ct_channel){.key = key};
+    channel->queues[direction] = (struct queue){only, only};
+    return channel;
+}
+
 CT_INLINE void enqueue(struct ct_shard *shard, struct ct_pending *pending)
 {
     const struct ct_operation *operation = &pending->endpoint.operation;
@@ -89,6 +123,8 @@ CT_INLINE void enqueue(struct ct_shard *shard, struct ct_pending *pending)
         channel = *place = ct_slabs_take(&shard->channel_slabs, sizeof *channel);
         *channel = (struct ct_channel){.key = key};
         channel->surplus = shard->matcher->trace->has_dropped ? find_surplus(shard, key, pending) : NULL;
+    } else if (CT_UNLIKELY(is_frozen(channel))) {
+        channel = *place = thaw(shard, key, *place);
     }
     struct queue *queue = &channel->queues[direction_of(pending)];
     struct ct_pending *before = queue->last;
@@ -267,7 +303,7 @@ CT_INLINE bool can_get_partner(const struct ct_shard *shard, const struct ct_ope
            !matcher->processes[operation->comm->members[operation->peer].process->index].is_gone;
 }
 
-/* Delivers what the channel allows, and may remove it if that empties it. */
+/* Delivers what the channel allows, and may then remove or freeze it. */
 static void drain(struct ct_shard *shard, struct ct_channel *channel)
 {
     while (!channel->is_blocked && (CT_LIKELY(channel->surplus == NULL) || use_up_surplus(shard, channel))) {
@@ -288,6 +324,9 @@ static void drain(struct ct_shard *shard, struct ct_channel *channel)
         } else if (first->endpoint.is_final && !can_get_partner(shard, &first->endpoint.operation)) {
             leave_unpaired(shard, first);
         } else {
+            if (CT_UNLIKELY(shard->channels.count > THAWED_CHANNELS) && first->endpoint.is_final &&
+                first->next == NULL && channel->surplus == NULL)
+                freeze(shard, channel, first);
             return;
         }
     }
@@ -366,6 +405,8 @@ void ct_messages_flush(struct ct_shard *shard)
         struct ct_channel *channel = shard->channels.entries[i].value;
         if (channel == NULL)
             continue;
+        if (is_frozen(channel))
+            channel = thaw(shard, shard->channels.entries[i].key, shard->channels.entries[i].value);
         drain(shard, channel);
         ct_slabs_give(&shard->channel_slabs, channel);
     }

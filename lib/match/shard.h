@@ -59,7 +59,8 @@ struct ct_shard {
     struct ct_map open; /* the pending endpoints that are not final, by process and id */
     struct ct_map channels, surpluses, instances;
     struct ct_slabs pending_slabs, channel_slabs, instance_slabs;
-    struct ct_cohort **cohorts; /* an stb_ds array; the last is that of this round */
+    struct ct_pending models[2]; /* of frozen sends and receives */
+    struct ct_cohort **cohorts;  /* an stb_ds array; the last is that of this round */
     size_t waiting;
     bool is_flushing;
     bool has_doubt; /* it has met doubtful endpoints, which may never find a partner */

@@ -189,11 +189,11 @@ size_t ct_turn_take(struct ct_turns *turns, struct ct_progress *progress, struct
 
     uint64_t limit = turns->options->event_limit != 0 ? turns->options->event_limit : UINT64_MAX;
     int64_t begin = progress->reached;
-    size_t count = 0, overtime = 0;
+    size_t count = 0, overtime = 0, most_open = 0;
     for (;; count++) {
+        most_open = MAX(most_open, turns->open_count);
         if ((count >= quota.events || turns->collectives >= quota.collectives) &&
-            (turns->open_count == 0 ||
-             overtime++ >= MIN(OVERTIME_PER_REQUEST * turns->open_count + arrlenu(turns->posted), MOST_OVERTIME)))
+            (turns->open_count == 0 || overtime++ >= MIN(OVERTIME_PER_REQUEST * most_open, MOST_OVERTIME)))
             break;
         const struct ct_event *event = progress->selected < limit ? next_event(turns, progress->resolver) : NULL;
         progress->is_done = event == NULL;

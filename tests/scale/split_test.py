@@ -19,7 +19,9 @@ def answer(command, folder, tasks=0, threads=1, flags=()):
     (folder / "journal/clocks.fit").unlink(missing_ok=True)
     words = [folder, "--json", "-j", threads, *flags]
     if tasks:
-        return json.loads(mpirun(DEFAULT_MPI, tasks, [built(f"tools/commtrace/commtrace-{command}-mpi"), *words]).stdout)
+        return json.loads(
+            mpirun(DEFAULT_MPI, tasks, [built(f"tools/commtrace/commtrace-{command}-mpi"), *words]).stdout
+        )
     return json.loads(commtrace(command, *words).stdout)
 
 
