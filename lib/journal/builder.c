@@ -10,6 +10,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/format/encoder.h"
+#include "lib/format/stack_records.h"
 
 struct stream {
     struct ct_encoder encoder;
@@ -24,6 +25,7 @@ struct ct_builder {
     int rank, size;
     uint32_t next_key;
     struct stream **streams; /* an stb_ds array, by id; NULL where unused */
+    struct stream *samples;  /* or NULL */
     struct stream *current;
 };
 
@@ -61,16 +63,21 @@ static struct ct_encoder *make_room(const struct ct_builder *builder, struct str
     return &stream->encoder;
 }
 
-static struct stream *add_stream(struct ct_builder *builder, uint32_t id)
+static struct stream *new_stream(uint32_t id)
 {
     struct stream *stream = calloc(1, sizeof *stream);
     if (stream == NULL)
         err(1, "cannot build a journal");
     stream->id = id;
     stream->encoder.slots = stream->slots;
+    return stream;
+}
+
+static struct stream *add_stream(struct ct_builder *builder, uint32_t id)
+{
     while (arrlenu(builder->streams) <= id)
         arrput(builder->streams, NULL);
-    return builder->streams[id] = stream;
+    return builder->streams[id] = new_stream(id);
 }
 
 static void write_note(const struct ct_builder *builder, struct stream *stream, uint64_t time, unsigned kind,
@@ -113,6 +120,7 @@ void ct_builder_close(struct ct_builder *builder, uint64_t time, bool exited)
 {
     if (exited)
         ct_builder_define(builder, time, CT_DEFINE_EXIT, NULL, 0, NULL);
+    arrput(builder->streams, builder->samples);
     for (ptrdiff_t i = 0; i < arrlen(builder->streams); i++) {
         if (builder->streams[i] != NULL)
             end_chunk(builder, builder->streams[i]);
@@ -121,6 +129,13 @@ void ct_builder_close(struct ct_builder *builder, uint64_t time, bool exited)
     write_sample(builder, time);
     arrfree(builder->streams);
     free(builder);
+}
+
+void ct_builder_samples(struct ct_builder *builder)
+{
+    if (builder->samples == NULL)
+        builder->samples = new_stream(CT_STREAM_SAMPLES);
+    builder->current = builder->samples;
 }
 
 void ct_builder_thread(struct ct_builder *builder, unsigned thread)

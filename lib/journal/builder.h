@@ -22,6 +22,9 @@ void ct_builder_close(struct ct_builder *builder, uint64_t time, bool exited);
 /* Records go to thread 0 until another is chosen. */
 void ct_builder_thread(struct ct_builder *builder, unsigned thread);
 
+/* From now on notes go to the sampler's stream, until a thread is chosen again. */
+void ct_builder_samples(struct ct_builder *builder);
+
 /* Defines a function and returns its key. */
 uint32_t ct_builder_function(struct ct_builder *builder, const char *name, enum ct_library library, enum ct_op op,
                              uint32_t flags);

@@ -30,7 +30,7 @@ static uint64_t read_main_thread(pid_t pid)
     ct_python_read(reader, state, &again);
     if (!ct_python_confirm(&stack, &again) || stack.count == 0 || !ct_python_place_of(reader, stack.frames).is_autograd)
         return 0;
-    return ct_merge_stacks(0, &no_frames, reader, &stack);
+    return ct_merge_stacks(CT_PATH_OF_CALL, 0, &no_frames, reader, &stack);
 }
 
 uint64_t ct_backward_root(struct ct_backward *backward)

@@ -110,7 +110,8 @@ void ct_capture_thread(struct ct_task task, enum ct_capture_depth depth, struct 
         attempts++;
     capture->path = 0;
     if ((native.count > 0 || python.count > 0) && ct_stack_lock()) {
-        capture->path = ct_merge_stacks(0, &native, subject.reader, &python);
+        capture->path = ct_merge_stacks(depth == CT_CAPTURE_BRIEF ? CT_PATH_OF_SAMPLE : CT_PATH_OF_STACK, 0, &native,
+                                        subject.reader, &python);
         ct_stack_unlock();
     }
 }

@@ -89,7 +89,7 @@ static void define_exception(const struct traceback *traceback, const void *exce
     read_traceback(traceback, &stack);
     if (!ct_stack_lock())
         return;
-    uint64_t path = ct_merge_stacks(0, &no_frames, (struct ct_python_reader){0}, &stack);
+    uint64_t path = ct_merge_stacks(CT_PATH_OF_STACK, 0, &no_frames, (struct ct_python_reader){0}, &stack);
     ct_stack_unlock();
     const char *name = NULL;
     ct_peek(NULL, ct_peek_word(NULL, (uintptr_t)exception + CT_PYTHON_TYPE) + TYPE_NAME, sizeof name, &name);

@@ -8,8 +8,6 @@
  *     evaluate    (interpreter)   <-  step and main, anchored here  step, main */
 #include "lib/stack/merge.h"
 
-#include "lib/stack/intern.h"
-
 struct path {
     struct ct_frame_words frames[CT_PATH_MAX_FRAMES];
     size_t count;
@@ -19,18 +17,6 @@ static void add(struct path *path, struct ct_frame_words frame)
 {
     if (path->count < CT_PATH_MAX_FRAMES)
         path->frames[path->count++] = frame;
-}
-
-/* Every thread begins with the same frames of the C library, which say nothing. */
-static size_t count_telling_frames(const struct ct_native_stack *native)
-{
-    size_t count = native->count;
-    if (count > 1 && ct_native_is_whole(native)) {
-        count--;
-        while (count > 1 && native->frames[count - 1].role == CT_BINARY_C_LIBRARY)
-            count--;
-    }
-    return count;
 }
 
 /* 3.9 leaves no anchors, but has a native frame of its evaluator for each Python frame. Returns false if there are too
@@ -61,11 +47,11 @@ static void add_python(struct path *path, struct ct_python_reader reader, const 
         add(path, words);
 }
 
-uint64_t ct_merge_stacks(uint64_t root, const struct ct_native_stack *native, struct ct_python_reader reader,
-                         struct ct_python_stack *python)
+uint64_t ct_merge_stacks(enum ct_path_use use, uint64_t root, const struct ct_native_stack *native,
+                         struct ct_python_reader reader, struct ct_python_stack *python)
 {
     static struct path path;
-    size_t native_count = count_telling_frames(native), next = 0;
+    size_t native_count = ct_native_count_telling(native), next = 0;
     /* If the order is not known, only the native frames that are further in than all of Python are kept. */
     if (python->count > 0 && ct_python->layout.minor == 9 && !anchor_by_counting(native, python))
         native_count = count_before_interpreter(native);
@@ -79,5 +65,5 @@ uint64_t ct_merge_stacks(uint64_t root, const struct ct_native_stack *native, st
     }
     while (next < python->count)
         add_python(&path, reader, &python->frames[next++]);
-    return ct_intern_path(root, path.frames, path.count);
+    return ct_intern_path(use, root, path.frames, path.count);
 }

@@ -84,7 +84,7 @@ static struct ct_frame_rule walk_on(struct walk *walk)
         if (point.frame.code == 0 && (stack->count > 0 || walk->translate != NULL))
             return point.rule;
         struct ct_native_frame *frame = &stack->frames[stack->count];
-        *frame = (struct ct_native_frame){point.frame, address, 0, point.role};
+        *frame = (struct ct_native_frame){point.frame, address, 0, point.role, (uint16_t)stack->word_count};
         stack->count += point.role != CT_BINARY_TRACER;
         if (point.rule.base == CT_BASE_OUTERMOST)
             frame->top = UINTPTR_MAX;
@@ -139,4 +139,15 @@ void ct_native_walk(struct ct_registers registers, struct ct_peek *peek, ct_tran
     if (last.base == CT_BASE_FRAME && walk.registers.lacks_frame_pointer && last.fixed_bytes >= 0 && stack->count > 0 &&
         stack->count + 1 < most)
         recover_frame_pointer(&walk, last);
+}
+
+size_t ct_native_count_telling(const struct ct_native_stack *native)
+{
+    size_t count = native->count;
+    if (count > 1 && ct_native_is_whole(native)) {
+        count--;
+        while (count > 1 && native->frames[count - 1].role == CT_BINARY_C_LIBRARY)
+            count--;
+    }
+    return count;
 }

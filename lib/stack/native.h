@@ -20,6 +20,7 @@ struct ct_native_frame {
     uintptr_t return_address; /* as an address of this process */
     uintptr_t top;            /* UINTPTR_MAX in the outermost frame of a whole stack, and 0 in that of a cut one */
     uint8_t role;             /* enum ct_binary_role */
+    uint16_t word_count;      /* how many words of the stack led to this frame */
 };
 
 /* A word of the stack that the walk depended on. */
@@ -41,6 +42,9 @@ typedef uintptr_t ct_translate_fn(uintptr_t address);
 /* Hold ct_stack_lock. `translate` is NULL for this process. Stops after `most` frames, not counting the tracer's. */
 void ct_native_walk(struct ct_registers registers, struct ct_peek *peek, ct_translate_fn *translate, size_t most,
                     struct ct_native_stack *stack);
+
+/* Every thread begins with the same frames of the C library, which say nothing. This counts the others. */
+size_t ct_native_count_telling(const struct ct_native_stack *native);
 
 static inline bool ct_native_is_whole(const struct ct_native_stack *stack)
 {

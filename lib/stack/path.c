@@ -85,12 +85,10 @@ static const struct ct_known_path *search(struct memory *memory, const void *fra
         const struct ct_known_path *known = **place;
         if (known == NULL)
             return NULL;
-        const struct ct_stack_word *word = known->words;
-        while (known->frame == frame && word != known->end && *word->at == word->value)
-            word++;
+        const struct ct_stack_word *word = known->frame == frame ? ct_path_compare(known) : NULL;
         if (word == known->end)
             return known;
-        key = ct_memo_mix(key, known->frame == frame ? *word->at : 0);
+        key = ct_memo_mix(key, word != NULL ? *word->at : 0);
     }
     return NULL;
 }
@@ -120,8 +118,10 @@ static void walk_own_stack(const struct memory *memory, const void *frame, uintp
 static struct ct_known_path *remember_walk(struct memory *memory, const void *frame)
 {
     const uint64_t *link = frame;
-    size_t count = (2 + native.word_count + 1) & ~(size_t)1;
-    size_t words = (sizeof(struct ct_known_path) + count * sizeof(struct ct_stack_word)) / sizeof(uint64_t);
+    /* The first of the frames that start a thread implies the others. */
+    size_t telling = ct_native_count_telling(&native);
+    size_t walked = telling < native.count ? native.frames[telling].word_count : native.word_count, count = 2 + walked;
+    size_t words = (sizeof(struct ct_known_path) + (count + 1) * sizeof(struct ct_stack_word)) / sizeof(uint64_t);
     if (memory->used + words > ARENA_WORDS || memory->unload_count != ct_code_unload_count)
         forget_known_paths(memory);
     struct ct_known_path *known = (struct ct_known_path *)&memory->arena[memory->used];
@@ -129,8 +129,9 @@ static struct ct_known_path *remember_walk(struct memory *memory, const void *fr
 
     *known = (struct ct_known_path){.frame = frame, .end = known->words + count};
     known->words[0] = (struct ct_stack_word){(const volatile uint64_t *)&ct_code_unload_count, memory->unload_count};
-    known->words[1] = known->words[count - 1] = (struct ct_stack_word){&link[1], link[1]};
-    memcpy(known->words + 2, native.words, native.word_count * sizeof *native.words);
+    known->words[1] = (struct ct_stack_word){&link[1], link[1]};
+    memcpy(known->words + 2, native.words, walked * sizeof *native.words);
+    known->words[count] = (struct ct_stack_word){&link[1], ~link[1]};
     for (size_t i = 0; i < native.count; i++)
         known->native_key =
             ct_memo_mix(known->native_key + native.frames[i].words.code, native.frames[i].words.position);
@@ -170,7 +171,7 @@ static const struct ct_known_path *learn(struct memory *memory, const void *fram
     struct ct_known_path *known = remember_walk(memory, frame);
     python.count = 0;
     if (!may_have_python())
-        known->path = ct_merge_stacks(0, &native, (struct ct_python_reader){0}, &python);
+        known->path = ct_merge_stacks(CT_PATH_OF_CALL, 0, &native, (struct ct_python_reader){0}, &python);
     ct_stack_unlock();
 
     const struct ct_known_path **place = NULL;
@@ -185,7 +186,7 @@ static uint64_t learn_with_python(struct memory *memory, const void *frame, uint
         return 0;
     walk_own_stack(memory, frame, top);
     ct_python_read_own(&python);
-    uint64_t path = ct_merge_stacks(root, &native, (struct ct_python_reader){0}, &python);
+    uint64_t path = ct_merge_stacks(CT_PATH_OF_CALL, root, &native, (struct ct_python_reader){0}, &python);
     bool has_python_frames = python.count > 0;
     ct_stack_unlock();
     ct_memo_put(&memory->whole_paths, key, &path, sizeof path);

@@ -15,7 +15,7 @@ struct ct_known_path {
     uint64_t path;     /* 0 if Python's frames have to be looked at too */
     uint64_t native_key;
     const struct ct_stack_word *end;
-    struct ct_stack_word words[]; /* an even number */
+    struct ct_stack_word words[];
 };
 
 /* The calling thread's table of 2^CT_PATH_TABLE_BITS, or NULL. */
@@ -27,6 +27,18 @@ CT_INLINE uint64_t ct_path_first_key(const void *frame)
     return ((uintptr_t)frame << 16 ^ ((const uint64_t *)frame)[1]) * 0x9e3779b97f4a7c15U;
 }
 
+/* The first word that differs from the stack. That at `end` always does, which spares the loop a second test. */
+CT_INLINE const struct ct_stack_word *ct_path_compare(const struct ct_known_path *known)
+{
+    for (const struct ct_stack_word *word = known->words;; word += 8) {
+#pragma GCC unroll 8
+        for (int i = 0; i < 8; i++) {
+            if (CT_UNLIKELY(*word[i].at != word[i].value))
+                return &word[i];
+        }
+    }
+}
+
 /* `frame` is __builtin_frame_address(0). Returns 0 unless the path is the first one that came from this frame and this
  * return address, and is purely native. It calls no function. */
 CT_INLINE uint64_t ct_path_recall(const void *frame)
@@ -36,12 +48,9 @@ CT_INLINE uint64_t ct_path_recall(const void *frame)
     const struct ct_known_path *known = ct_known_paths[ct_path_first_key(frame) >> (64 - CT_PATH_TABLE_BITS)];
     if (CT_UNLIKELY(known == NULL || known->frame != frame || known->path == 0))
         return 0;
-    const struct ct_stack_word *word = known->words, *end = known->end;
-    do {
-        if (CT_UNLIKELY(*word[0].at != word[0].value) || CT_UNLIKELY(*word[1].at != word[1].value))
-            return 0;
-        word += 2;
-    } while (word != end);
+    /* The result does not wait for the comparison, whose branches are predicted. */
+    if (CT_UNLIKELY(ct_path_compare(known) != known->end))
+        return 0;
     return known->path;
 }
 

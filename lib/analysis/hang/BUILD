@@ -53,6 +53,7 @@ ct_cc_library(
     for name in [
         "host_test",
         "random_test",
+        "stacks_test",
         "stream_test",
     ]
 ]

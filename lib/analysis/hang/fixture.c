@@ -145,6 +145,11 @@ const struct ct_hang *analyze(uint64_t time, enum ct_process_state state)
     return &job.hang;
 }
 
+struct ct_trace *trace_of_job(void)
+{
+    return job.trace;
+}
+
 void drop_journal(int rank)
 {
     char path[PATH_MAX];

@@ -55,6 +55,7 @@ void end_rank(int rank, uint64_t time, enum ct_process_state state);
 
 /* The result holds until the next begin_job. */
 const struct ct_hang *analyze(uint64_t time, enum ct_process_state state);
+struct ct_trace *trace_of_job(void);
 int forget_job(void **state);
 #define JOB_TEST(test) cmocka_unit_test_teardown(test, forget_job)
 
