@@ -52,8 +52,18 @@ void ct_meter_give(struct ct_meter *meter, unsigned channel, uint64_t bytes, uin
     if (own->given == own->finished)
         own->share_at_front = meter->share;
     own->sizes[own->given++ % CT_METER_DEPTH] = (uint32_t)bytes;
+    meter->given_at = meter->now;
     meter->offering &= ~(1ULL << channel);
     meter->in_network |= 1ULL << channel;
+}
+
+/* Every chunk has the same chance to be among the samples. A hash of its number stands in for chance. */
+static void sample(struct ct_meter *meter, struct ct_meter_sample chunk)
+{
+    uint64_t count = ++meter->sampled_count;
+    uint64_t place = count <= CT_METER_SAMPLES ? count - 1 : (count * 0x9e3779b97f4a7c15U >> 32) % count;
+    if (place < CT_METER_SAMPLES)
+        meter->samples[place] = chunk;
 }
 
 void ct_meter_finish(struct ct_meter *meter, unsigned channel, uint64_t bytes, uint64_t now)
@@ -64,10 +74,8 @@ void ct_meter_finish(struct ct_meter *meter, unsigned channel, uint64_t bytes, u
     advance(meter, now);
     if (meter->is_sender) {
         bytes = own->sizes[own->finished % CT_METER_DEPTH];
-        if (meter->share - own->share_at_front >= own->slowest_ticks) {
-            own->slowest_ticks = meter->share - own->share_at_front;
-            own->slowest_bytes = (uint32_t)bytes;
-        }
+        if (bytes != 0)
+            sample(meter, (struct ct_meter_sample){bytes, meter->share - own->share_at_front});
         own->share_at_front = meter->share;
     } else {
         own->held++;
@@ -95,20 +103,39 @@ static uint64_t age_of(const struct ct_meter *meter, uint64_t moment)
     return moment != 0 ? meter->now - moment : 0;
 }
 
+static void add_up_fast_chunks(struct ct_meter *meter, struct ct_transfer_words *words)
+{
+    struct ct_meter_sample *samples = meter->samples;
+    size_t count = meter->sampled_count < CT_METER_SAMPLES ? meter->sampled_count : CT_METER_SAMPLES;
+    for (size_t kept = count > 1 ? count * 3 / 4 : count; count > kept; count--) {
+        size_t slowest = 0;
+        for (size_t i = 1; i < count; i++) {
+            if (samples[i].ticks * samples[slowest].bytes > samples[slowest].ticks * samples[i].bytes)
+                slowest = i;
+        }
+        struct ct_meter_sample last = samples[count - 1];
+        samples[count - 1] = samples[slowest];
+        samples[slowest] = last;
+    }
+    words->fast_bytes = words->fast_ticks = 0;
+    for (size_t i = 0; i < count; i++) {
+        words->fast_bytes += samples[i].bytes;
+        words->fast_ticks += samples[i].ticks;
+    }
+}
+
 void ct_meter_read(struct ct_meter *meter, uint64_t now, struct ct_transfer_words *words)
 {
     advance(meter, now);
     words->bytes = meter->bytes;
     memcpy(words->waited, meter->waited, sizeof words->waited);
-    words->slowest_bytes = words->slowest_ticks = 0;
-    for (uint64_t left = meter->used; left != 0; left &= left - 1) {
-        words->slowest_bytes += meter->channels[__builtin_ctzll(left)].slowest_bytes;
-        words->slowest_ticks += meter->channels[__builtin_ctzll(left)].slowest_ticks;
-    }
+    add_up_fast_chunks(meter, words);
     words->ready_age = age_of(meter, meter->ready_at);
     words->first_age = age_of(meter, meter->first_at);
     words->first_bytes = meter->first_bytes;
     words->last_age = age_of(meter, meter->last_at);
+    words->given_age = age_of(meter, meter->given_at);
+    words->channel_count = (unsigned)__builtin_popcountll(meter->used);
     words->network_channels = meter->in_network | meter->offering;
     words->open_channels = words->network_channels | meter->holding;
 }

@@ -25,8 +25,8 @@ static void a_senders_time_goes_to_the_furthest_of_its_channels(void **state)
     assert_int_equal(words.waited[CT_TRANSFER_GPU], 100 + 5);
     assert_int_equal(words.waited[CT_TRANSFER_PEER], 20);
     assert_int_equal(words.waited[CT_TRANSFER_NETWORK], 430);
-    assert_int_equal(words.slowest_bytes, 500 + 700);
-    assert_int_equal(words.slowest_ticks, 200 + 210);
+    assert_int_equal(words.fast_bytes, 700 + 300);
+    assert_int_equal(words.fast_ticks, 210 + 20);
     assert_int_equal(words.first_bytes, 500);
     assert_int_equal(words.open_channels, 0);
 }
@@ -53,9 +53,25 @@ static void a_receiver_waits_for_its_peer_until_the_first_chunk(void **state)
     assert_int_equal(words.open_channels, 0x4);
 }
 
+static void a_few_chunks_that_are_held_up_do_not_count(void **state)
+{
+    (void)state;
+    struct ct_meter meter;
+    struct ct_transfer_words words;
+    uint64_t now = 1;
+    ct_meter_open(&meter, true, now);
+    for (int i = 0; i < 1000; i++) {
+        ct_meter_give(&meter, 0, 100, now);
+        ct_meter_finish(&meter, 0, 0, now += i % 16 == 0 ? 1000000 : 7);
+    }
+    ct_meter_read(&meter, now, &words);
+    assert_int_equal(words.fast_ticks * 100, words.fast_bytes * 7);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_senders_time_goes_to_the_furthest_of_its_channels),
+    const struct CMUnitTest tests[] = {cmocka_unit_test(a_few_chunks_that_are_held_up_do_not_count),
+                                       cmocka_unit_test(a_senders_time_goes_to_the_furthest_of_its_channels),
                                        cmocka_unit_test(a_receiver_waits_for_its_peer_until_the_first_chunk)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

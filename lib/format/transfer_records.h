@@ -42,12 +42,14 @@ struct ct_transfer_words {
     uint64_t flags;      /* enum ct_transfer_flag */
     uint64_t bytes;      /* of the chunks that the network has finished with */
     uint64_t waited[CT_TRANSFER_WAIT_COUNT];
-    /* Of a sender: the slowest chunk of each channel. A receiver that comes late holds up only these. */
-    uint64_t slowest_bytes, slowest_ticks;
-    uint64_t ready_age;   /* the sender had its first chunk, or the receiver its first buffer */
-    uint64_t first_age;   /* the network had finished with the first chunk */
+    /* Of a sender: the faster three quarters of a sample of its chunks. A receiver that is late holds up only a few. */
+    uint64_t fast_bytes, fast_ticks;
+    uint64_t ready_age;   /* the network got the first chunk, or the first buffer */
+    uint64_t first_age;   /* it had finished with the first chunk */
     uint64_t first_bytes; /* of that chunk */
     uint64_t last_age;    /* and with the last one so far; before the first, the age of the transfer */
+    uint64_t given_age;   /* it got the last chunk or buffer so far */
+    uint64_t channel_count;
     uint64_t link_chunks; /* all that this end has ever given to the link, or got from it */
     /* A bit for each channel: it has chunks under way; the network has one to send, or a buffer to fill. */
     uint64_t open_channels, network_channels;
