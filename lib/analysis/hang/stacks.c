@@ -103,6 +103,14 @@ static void choose_chief(struct ct_hang_stack *stacks, size_t candidates)
     stacks[0] = chief;
 }
 
+/* The threads of MPI and NCCL idle in installed libraries, such as libevent. */
+static bool runs_program(const struct ct_hang_stack *stack)
+{
+    enum ct_code_kind kind = kind_of(stack);
+    return kind == CT_CODE_OWN ||
+           (kind == CT_CODE_INSTALLED && stack->path->frames[stack->path->named_frame].is_python);
+}
+
 /* An idle worker waits deep in its framework, far from the user's line that started it. A stuck one is near a line of
  * the user's. */
 static int compare_others(const void *left, const void *right)
@@ -128,7 +136,7 @@ static void add_others(struct ct_trace *trace, const struct ct_thread_stack *see
         struct ct_hang_stack stack = stack_of(trace, rank, seen[i]);
         if (seen[i].thread_id == rank->process->pid)
             arrput(rank->stacks, stack);
-        else if (kind_of(&stack) != CT_CODE_FRAMEWORK || seen[i].thread_id == seen[i].pid)
+        else if (runs_program(&stack) || seen[i].thread_id == seen[i].pid)
             arrput(others, stack);
     }
     if (rank->stacks != NULL)
