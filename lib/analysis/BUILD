@@ -7,8 +7,12 @@ ct_cc_library(
         exclude = ["*_test.c"],
     ),
     hdrs = glob(["**/*.h"]),
+    textual_hdrs = ["checks/suspicions.def"],
     visibility = ["//lib:offline"],
-    deps = ["//lib/trace"],
+    deps = [
+        "//lib/analysis/hang",
+        "//lib/trace",
+    ],
 )
 
 ct_cc_test(

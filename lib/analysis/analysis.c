@@ -192,6 +192,7 @@ static void finish(struct pass *pass)
         if (info->processes[i].task == team->task && ct_selector_has_process(&whole->selector, &info->processes[i]))
             add_dropped(whole, &info->processes[i]);
     ct_trace_gather(whole->trace, false, exchange_task, exchange_task, whole);
+    ct_suspicious_conclude(&whole->suspicious);
     if (team->task != 0)
         return;
     FOR_ALL(whole, finish);

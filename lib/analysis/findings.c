@@ -117,8 +117,8 @@ static void find_exposed(const struct ct_ranks *ranks, struct ct_finding **found
 static struct ct_finding sum_suspicion(const struct ct_suspicious *suspicious, enum ct_suspicion suspicion)
 {
     struct ct_finding finding = {.kind = CT_FINDING_SUSPICIOUS};
-    for (size_t i = 0; i < arrlenu(suspicious->rows); i++) {
-        const struct ct_suspicious_row *row = &suspicious->rows[i];
+    for (size_t i = 0; i < arrlenu(suspicious->notes.rows); i++) {
+        const struct ct_suspicious_row *row = &suspicious->notes.rows[i];
         if (row->suspicion != suspicion)
             continue;
         finding.suspicion = finding.suspicion ? finding.suspicion : row;
@@ -127,6 +127,16 @@ static struct ct_finding sum_suspicion(const struct ct_suspicious *suspicious, e
         finding.ns += row->ns;
     }
     return finding;
+}
+
+static void add_suspicions(const struct ct_suspicious *suspicious, enum ct_suspicion first, enum ct_suspicion end,
+                           struct ct_finding **found)
+{
+    for (enum ct_suspicion suspicion = first; suspicion < end; suspicion++) {
+        struct ct_finding finding = sum_suspicion(suspicious, suspicion);
+        if (finding.count > 0)
+            arrput(*found, finding);
+    }
 }
 
 struct ct_finding *ct_findings_judge(const struct ct_ranks *ranks, const struct ct_work *work,
@@ -140,13 +150,10 @@ struct ct_finding *ct_findings_judge(const struct ct_ranks *ranks, const struct 
     ct_array_sort(slow, sizeof *slow, compare_costs);
 
     struct ct_finding *found = NULL;
-    for (enum ct_suspicion suspicion = 0; suspicion < CT_SUSPICION_TINY_MESSAGES; suspicion++) {
-        struct ct_finding fault = sum_suspicion(suspicious, suspicion);
-        if (fault.count > 0)
-            arrput(found, fault);
-    }
+    add_suspicions(suspicious, 0, CT_SUSPICION_TINY_MESSAGES, &found);
     for (size_t i = 0; i < arrlenu(slow); i++)
         arrput(found, slow[i]);
     arrfree(slow);
+    add_suspicions(suspicious, CT_SUSPICION_TINY_MESSAGES + 1, CT_SUSPICION_COUNT, &found);
     return found;
 }

@@ -23,6 +23,7 @@ struct ct_finding {
     uint64_t count;                            /* of that kind, at all sites */
 };
 
-/* Returns an stb_ds array: faults in the program first, then the rest by cost. Its arguments must be finished. */
+/* Returns an stb_ds array: faults in the program first, then the rest by cost, then advice. Its arguments must be
+ * finished. */
 struct ct_finding *ct_findings_judge(const struct ct_ranks *ranks, const struct ct_work *work,
                                      const struct ct_suspicious *suspicious);

@@ -145,7 +145,8 @@ void ct_text_write_findings(const struct ct_report *report, size_t limit, FILE *
     for (size_t i = 0; i < MIN(limit, arrlenu(report->findings)); i++) {
         char lead[48];
         snprintf(lead, sizeof lead, "  %8s  ",
-                 report->findings[i].ns > 0 ? ct_figure_time(report->findings[i].ns).text : "fault");
+                 report->findings[i].ns > 0 ? ct_figure_time(report->findings[i].ns).text
+                                            : report->findings[i].severity);
         ct_text_write_paragraph(lead, report->findings[i].message, out);
         ct_text_write_paragraph("        ->  ", report->findings[i].advice, out);
     }

@@ -56,15 +56,15 @@ enum ct_reduction {
 /* An operation has the flags of its arguments (the low 16 bits) and those of its function (any). */
 enum ct_flag {
     CT_FLAG_IN_PLACE = 1 << 0,
-    CT_FLAG_NO_SEND = 1 << 1,   /* collective: this rank's send arguments do not count, and were not read */
-    CT_FLAG_NO_RECV = 1 << 2,   /* likewise its receive arguments */
-    CT_FLAG_CAPTURED = 1 << 3,  /* went into a CUDA graph, and runs at each replay instead of now */
-    CT_FLAG_EXCLUSIVE = 1 << 4, /* a lock */
-    CT_FLAG_OFFSET = 1 << 5,    /* I/O: `extra` is the offset in bytes */
-    CT_FLAG_IN_KERNEL = 1 << 6, /* started by device code: `count` bytes in all, in `extra` transfers */
-    CT_FLAG_NO_STATUS = 1 << 7, /* a receive whose status the library leaves unset, so it stays as it was posted */
-    CT_FLAG_WILDCARD = 1 << 14, /* a receive that was posted for any source or any tag; only the reader sets it */
-    CT_FLAG_NEGATIVE = 1 << 15, /* a count was negative, and is recorded as 0 */
+    CT_FLAG_NO_SEND = 1 << 1,     /* collective: this rank's send arguments do not count, and were not read */
+    CT_FLAG_NO_RECV = 1 << 2,     /* likewise its receive arguments */
+    CT_FLAG_CAPTURED = 1 << 3,    /* went into a CUDA graph, and runs at each replay instead of now */
+    CT_FLAG_EXCLUSIVE = 1 << 4,   /* a lock */
+    CT_FLAG_OFFSET = 1 << 5,      /* I/O: `extra` is the offset in bytes */
+    CT_FLAG_IN_KERNEL = 1 << 6,   /* started by device code: `count` bytes in all, in `extra` transfers */
+    CT_FLAG_NO_STATUS = 1 << 7,   /* a receive whose status the library leaves unset, so it stays as it was posted */
+    CT_FLAG_ANY_SOURCE = 1 << 14, /* a receive that was posted for any source; only the reader sets it */
+    CT_FLAG_NEGATIVE = 1 << 15,   /* a count was negative, and is recorded as 0 */
 
     CT_FLAG_NONBLOCKING = 1 << 16, /* finishes later: by its request if it has one, else at a flush */
     CT_FLAG_PERSISTENT = 1 << 17,  /* only prepared here; each START of its request posts it */

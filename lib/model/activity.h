@@ -3,6 +3,8 @@
 
 #include "lib/model/event.h"
 
+#define CT_PATTERN_ALL_TO_ALL "all-to-all"
+
 /* Point-to-point, collective, one-sided and file operations, and the calls that complete them. Not set-up. */
 bool ct_activity_is_communication(enum ct_op op);
 

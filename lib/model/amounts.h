@@ -2,10 +2,19 @@
  * here. A call's time goes to the place of its largest operation, and bytes to the call that began their operation. */
 #pragma once
 
+#include <string.h>
 #include <sys/param.h>
 
 #include "lib/model/activity.h"
 #include "lib/model/edge.h"
+
+/* The sends and receives of an all-to-all count one by one under their functions. Where functions are mixed, that would
+ * count each byte twice, so there the all-to-all counts as one operation. */
+enum ct_amount_role {
+    CT_AMOUNT_PLAIN,
+    CT_AMOUNT_PART,
+    CT_AMOUNT_ALL_TO_ALL,
+};
 
 struct ct_amount {
     uint64_t calls, gpu_runs;
@@ -13,6 +22,7 @@ struct ct_amount {
     int64_t host_ns, gpu_ns;
     const struct ct_operation *operation; /* behind `operations`, or NULL */
     bool communicates;
+    enum ct_amount_role role;
     bool is_shared; /* its GPU time is one part of a kernel's */
 };
 
@@ -70,6 +80,23 @@ CT_INLINE void ct_amounts_of_call(const struct ct_event *event, ct_amount_fn *ta
     take(context, &place, &call);
 }
 
+CT_INLINE void ct_amount_of_all_to_all(const struct ct_event *event, struct ct_place place, struct ct_amount amount,
+                                       ct_amount_fn *take, void *context)
+{
+    const struct ct_operation *first = &event->operations[0];
+    place.function = first->function;
+    place.comm = first->comm;
+    amount.role = CT_AMOUNT_ALL_TO_ALL;
+    for (uint32_t i = 0; i < event->operation_count; i++) {
+        const struct ct_operation *operation = &event->operations[i];
+        if (operation->op == CT_OP_SEND && ct_activity_weight(event, operation) > 0) {
+            amount.operations = 1;
+            amount.bytes += operation->bytes;
+        }
+    }
+    take(context, &place, &amount);
+}
+
 CT_INLINE void ct_amounts_of_gpu(const struct ct_event *event, ct_amount_fn *take, void *context)
 {
     bool timed = !(event->flags & CT_EVENT_UNTIMED);
@@ -84,6 +111,9 @@ CT_INLINE void ct_amounts_of_gpu(const struct ct_event *event, ct_amount_fn *tak
         take(context, &place, &further);
     }
 
+    bool is_all_to_all = event->pattern != NULL && strcmp(event->pattern, CT_PATTERN_ALL_TO_ALL) == 0;
+    if (is_all_to_all)
+        ct_amount_of_all_to_all(event, place, timed ? whole : (struct ct_amount){0}, take, context);
     struct ct_share share = ct_share_begin(event);
     for (uint32_t i = 0; i < event->operation_count; i++) {
         const struct ct_operation *operation = &event->operations[i];
@@ -92,6 +122,7 @@ CT_INLINE void ct_amounts_of_gpu(const struct ct_event *event, ct_amount_fn *tak
         struct ct_amount own = {.gpu_runs = has_time,
                                 .gpu_ns = has_time ? MAX(ns, 0) : 0,
                                 .communicates = communicates,
+                                .role = is_all_to_all ? CT_AMOUNT_PART : CT_AMOUNT_PLAIN,
                                 .is_shared = event->operation_count > 1};
         ct_amount_of_operation(operation, ct_activity_weight(event, operation), place, own, take, context);
     }

@@ -255,6 +255,7 @@ static bool pairing_depends_on(uint64_t op, uint64_t flags)
 static void define_filter(struct reader *reader)
 {
     const uint64_t *word = reader->record->words;
+    reader->recording->is_filtered = true;
     if (word[0] < CT_LIBRARY_COUNT && pairing_depends_on(word[1], word[2]))
         doubt(reader, 1U << word[0]);
     if (ct_op_class((unsigned)word[1]) == CT_CLASS_REQUEST)

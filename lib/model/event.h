@@ -64,6 +64,12 @@ enum ct_phase {
 /* Operations that CUDA graphs replay are counted apart from the others, from this `sequence` on. */
 #define CT_FIRST_REPLAY 1000000000000001ULL
 
+/* Which sums of struct ct_balance an operation has. */
+enum ct_balance_part {
+    CT_BALANCE_SIZES = 1 << 0,
+    CT_BALANCE_TYPES = 1 << 1,
+};
+
 /* One operation. Those with MPI_PROC_NULL, and those of failed calls, are left out. A matched probe and its receive
  * appear as the POST and the COMPLETE of one CT_OP_RECV. Polls that found nothing have only AWAITs. A transfer that
  * has no request (MPI_Put, NVSHMEM's nbi forms) is WHOLE, with CT_FLAG_NONBLOCKING. */
@@ -79,6 +85,7 @@ struct ct_operation {
     uint8_t type, reduction;
     /* Earlier operations of this process may be missing (see `incomplete`), so its sequence and partner are a guess. */
     bool is_doubtful;
+    uint8_t balance; /* enum ct_balance_part */
     /* Of a persistent collective or a partitioned message: the how-manieth start, from 1. Else 0. Ranks may start these
      * in any order, so `sequence` is that of the call which prepared it, and the two together name one run. */
     uint32_t round;
@@ -89,7 +96,10 @@ struct ct_operation {
     uint64_t send_block, recv_block; /* collective: bytes of the two blocks of struct ct_args */
     /* Collective: bytes as if each rank exchanged directly with the others. With CT_FLAG_VARYING, its own share too. */
     uint64_t sent, received;
-    uint64_t extra; /* as in struct ct_args, for CT_FLAG_OFFSET and CT_FLAG_IN_KERNEL */
+    uint64_t extra; /* as in struct ct_args, for CT_FLAG_OFFSET and CT_FLAG_IN_KERNEL; with a `balance`, its surplus */
+    /* See lib/format/signature.h. In a collective, `signature` belongs to the side that `type` describes. */
+    uint64_t size_balance;
+    uint32_t type_balance, signature, recv_signature, element_size;
     /* Collective: the how-manieth on `comm`. Message on a stream: the how-manieth between these two members in this
      * direction. From 1; 0 while captured. */
     uint64_t sequence;
@@ -154,7 +164,15 @@ struct ct_cause {
     const struct ct_region *range; /* innermost NVTX range at the launch, or NULL */
 };
 
-/* Its pointers to operations hold until the resolver's next event. */
+/* Something that is wrong with a call. */
+struct ct_misuse {
+    enum ct_misuse_kind kind;
+    const struct ct_region *function; /* or NULL: the other call that it concerns */
+    uint64_t site;                    /* of that call, if it is known */
+    uint64_t words[2];
+};
+
+/* Its pointers to operations and misuses hold until the resolver's next event. */
 struct ct_event {
     enum ct_event_kind kind;
     uint32_t flags; /* enum ct_event_flag */
@@ -171,6 +189,8 @@ struct ct_event {
     int64_t inside;                /* time in the library: end - begin, less the time between folded polls */
     int64_t earlier;               /* RESUMED: the `inside` of its earlier pieces; else 0 */
     const struct ct_region *range; /* innermost open NVTX range, or NULL */
+    const struct ct_misuse *misuses;
+    uint32_t misuse_count;
 
     /* GPU */
     struct ct_cause cause;

@@ -1,10 +1,7 @@
 /* Works out an operation's peer and sizes from its arguments. */
 #include "lib/model/operation.h"
 
-static bool has_root(enum ct_op op)
-{
-    return op == CT_OP_BROADCAST || op == CT_OP_GATHER || op == CT_OP_SCATTER || op == CT_OP_REDUCE;
-}
+#include "lib/format/signature.h"
 
 /* How many members an operation's data can come from or go to, with and without its own. */
 struct reach {
@@ -51,7 +48,7 @@ static void measure_collective(uint64_t size, uint64_t extra, struct ct_operatio
         operation->bytes = send > recv ? send : recv;
         operation->sent = send;
         operation->received = recv;
-    } else if (has_root(op)) {
+    } else if (ct_op_has_root(op)) {
         bool root_gathers = op == CT_OP_GATHER && operation->peer == operation->self;
         bool leaf_takes = op == CT_OP_SCATTER && operation->peer != operation->self;
         measure_rooted(!sends || (receives && (root_gathers || leaf_takes)) ? recv : send, reach, operation);
@@ -71,10 +68,14 @@ void ct_operation_describe(const struct ct_args *args, struct ct_operation *oper
 {
     enum ct_op_class op_class = ct_op_class(operation->op);
     bool has_peer = op_class == CT_CLASS_POINT || op_class == CT_CLASS_RMA || op_class == CT_CLASS_RMA_SYNC ||
-                    has_root(operation->op);
+                    ct_op_has_root(operation->op);
     operation->flags |= args->flags;
     operation->peer = has_peer ? ct_operation_position(operation, args->peer) : CT_PEER_NONE;
+    operation->flags |= args->peer == CT_PEER_ANY && operation->op == CT_OP_RECV ? CT_FLAG_ANY_SOURCE : 0;
     operation->tag = args->tag;
+    operation->signature = operation->recv_signature = ct_signature_of(args->type);
+    operation->element_size = args->element_size;
+    operation->balance = 0;
     operation->type = args->type;
     operation->reduction = args->reduction;
     operation->count = args->count;

@@ -24,6 +24,11 @@ void ct_operation_describe(const struct ct_args *args, struct ct_operation *oper
 /* Takes in the words of a CT_DETAIL_STATUS or CT_DETAIL_COMPLETE. */
 void ct_operation_apply_status(uint64_t bytes, uint64_t source_and_tag, struct ct_operation *operation);
 
+CT_INLINE bool ct_op_has_root(enum ct_op op)
+{
+    return op == CT_OP_BROADCAST || op == CT_OP_GATHER || op == CT_OP_SCATTER || op == CT_OP_REDUCE;
+}
+
 /* The member that the operation's `peer` means, or NULL. */
 CT_INLINE const struct ct_member *ct_operation_peer(const struct ct_operation *operation)
 {

@@ -1,6 +1,8 @@
 /* The rules, as tables where they can be. */
 #include "lib/model/rules.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 static const struct collective {
@@ -58,7 +60,7 @@ enum ct_need ct_rule_need(const struct ct_operation *operation)
 static bool has_binding_type(const struct ct_operation *operation)
 {
     bool reduces = operation->reduction != CT_REDUCTION_NONE;
-    return operation->type > CT_TYPE_BYTE && operation->bytes > 0 && !(operation->flags & CT_FLAG_TYPED) &&
+    return operation->signature != CT_SIGNATURE_ANY && operation->bytes > 0 && !(operation->flags & CT_FLAG_TYPED) &&
            !(operation->comm->flags & CT_OBJECT_INTER) &&
            (reduces || (rule_of(operation).has_one_size && operation->comm->library == CT_LIBRARY_MPI));
 }
@@ -84,7 +86,9 @@ uint64_t ct_rule_argument(const struct ct_operation *operation, enum ct_argument
                    ? (uint64_t)operation->peer
                    : CT_ANY_VALUE;
     case CT_ARGUMENT_TYPE:
-        return has_binding_type(operation) ? operation->type : CT_ANY_VALUE;
+        return has_binding_type(operation) ? operation->signature : CT_ANY_VALUE;
+    case CT_ARGUMENT_BLOCK_TYPE:
+        return operation->signature != CT_SIGNATURE_ANY && operation->bytes > 0 ? operation->signature : CT_ANY_VALUE;
     case CT_ARGUMENT_COUNT:
         return rule_of(operation).has_one_size ? operation->bytes : CT_ANY_VALUE;
     case CT_ARGUMENT_RECEIVE_SIZE:
@@ -97,10 +101,58 @@ uint64_t ct_rule_argument(const struct ct_operation *operation, enum ct_argument
     }
 }
 
-bool ct_rule_contradicts_itself(const struct ct_operation *operation)
+static bool are_different(uint32_t signature, uint32_t other)
 {
-    return operation->send_block != operation->recv_block && rule_of(operation).has_one_size &&
-           !(operation->flags & (CT_FLAG_NO_SEND | CT_FLAG_NO_RECV | CT_FLAG_NO_ARGS));
+    return signature != other && signature != CT_SIGNATURE_ANY && other != CT_SIGNATURE_ANY;
+}
+
+enum ct_argument ct_rule_contradicts_itself(const struct ct_operation *operation)
+{
+    if ((operation->send_block == operation->recv_block && operation->signature == operation->recv_signature) ||
+        !rule_of(operation).has_one_size || (operation->flags & (CT_FLAG_NO_SEND | CT_FLAG_NO_RECV | CT_FLAG_NO_ARGS)))
+        return CT_ARGUMENT_NONE;
+    if (operation->send_block != operation->recv_block)
+        return CT_ARGUMENT_COUNT;
+    return operation->send_block > 0 && are_different(operation->signature, operation->recv_signature)
+               ? CT_ARGUMENT_TYPE
+               : CT_ARGUMENT_NONE;
+}
+
+/* A message may fill only the start of the receiver's struct, as one int does that of {int, double}. Two sequences that
+ * repeat with different signatures must differ within a common period, and within the sum of their periods. */
+bool ct_rule_types_fit(const struct ct_operation *send, const struct ct_operation *receive)
+{
+    if (!are_different(send->signature, receive->signature) || send->bytes == 0 || receive->element_size == 0 ||
+        (send->flags & CT_FLAG_ON_STREAM))
+        return true;
+    return !ct_signature_is_uniform(receive->signature) && send->bytes % receive->element_size != 0 &&
+           send->bytes < (uint64_t)send->element_size + receive->element_size;
+}
+
+const char *ct_signature_label(uint32_t signature)
+{
+    return signature == CT_SIGNATURE_ANY        ? "bytes"
+           : ct_signature_is_uniform(signature) ? ct_datatype_label(signature)
+                                                : "a struct of several types";
+}
+
+bool ct_rule_word_refusal(const struct ct_misuse *misuse, char *text, size_t size)
+{
+    static const char *const words[] = {
+        [CT_MISUSE_NO_SUCH_OBJECT] = "a communicator or window that does not exist",
+        [CT_MISUSE_NO_SUCH_RANK] = "a negative rank",
+        [CT_MISUSE_NO_SUCH_TYPE] = "a datatype that does not exist",
+        [CT_MISUSE_NEGATIVE_TAG] = "a negative tag",
+        [CT_MISUSE_NEGATIVE_COUNT] = "a negative count, as when an int has overflowed",
+    };
+    if ((size_t)misuse->kind >= CT_LENGTH(words) || words[misuse->kind] == NULL)
+        return false;
+    if (misuse->kind == CT_MISUSE_NO_SUCH_RANK && (int64_t)misuse->words[0] >= 0)
+        snprintf(text, size, "names rank %" PRIu64 ", but the ranks there are 0 to %" PRIu64, misuse->words[0],
+                 misuse->words[1] - 1);
+    else
+        snprintf(text, size, "passes %s", words[misuse->kind]);
+    return true;
 }
 
 bool ct_rule_message_fits(const struct ct_operation *send, const struct ct_operation *receive, bool was_received)

@@ -2,6 +2,7 @@
  * `report` and the verdicts of `hang` all ask here, so that they cannot contradict each other. */
 #pragma once
 
+#include "lib/format/signature.h"
 #include "lib/model/event.h"
 
 /* Which way the data of a collective goes. */
@@ -33,7 +34,25 @@ enum ct_argument {
     CT_ARGUMENT_RECEIVE_SIZE,
     CT_ARGUMENT_REDUCTION,
     CT_ARGUMENT_ORDER, /* of several collectives, and so no argument of any one */
+
+    /* Where sizes differ from pair to pair, only the sums of struct ct_balance show a dispute. */
+    CT_ARGUMENT_BLOCK_TYPE, /* types disagree, and the members pass different ones */
+    CT_ARGUMENT_PAIR_TYPES, /* likewise, but their arguments do not tell who is odd */
+    CT_ARGUMENT_PAIR_SIZES,
+    CT_ARGUMENT_NEIGHBOURS,
+    CT_ARGUMENT_MESSAGE_TYPE,
 };
+
+CT_INLINE bool ct_argument_is_of_pairs(enum ct_argument argument)
+{
+    return argument >= CT_ARGUMENT_PAIR_TYPES && argument <= CT_ARGUMENT_NEIGHBOURS;
+}
+
+/* MPI moves the bytes whatever their type, and builds a graph from any lists. Such a dispute never explains a hang. */
+CT_INLINE bool ct_argument_can_stall(enum ct_argument argument)
+{
+    return argument <= CT_ARGUMENT_ORDER || argument == CT_ARGUMENT_PAIR_SIZES;
+}
 
 /* A number that must be equal in all members, or CT_ANY_VALUE if the argument does not bind this one. Only what the
  * library forbids is a dispute: MPI lets four int32 meet one derived type of 16 bytes. */
@@ -43,16 +62,24 @@ uint64_t ct_rule_argument(const struct ct_operation *operation, enum ct_argument
 /* A quick proof that two members agree on every argument. They may also agree if it is false. */
 CT_INLINE bool ct_rule_are_alike(const struct ct_operation *a, const struct ct_operation *b)
 {
-    return a->function == b->function && a->bytes == b->bytes && a->peer == b->peer && a->type == b->type &&
+    return a->function == b->function && a->bytes == b->bytes && a->peer == b->peer && a->signature == b->signature &&
            a->reduction == b->reduction && a->recv_block == b->recv_block;
 }
 
-/* Whether a member gives the others blocks of another size than it expects from them. */
-bool ct_rule_contradicts_itself(const struct ct_operation *operation);
+/* CT_ARGUMENT_COUNT or CT_ARGUMENT_TYPE if a member gives the others other blocks than it expects from them. */
+enum ct_argument ct_rule_contradicts_itself(const struct ct_operation *operation);
 
 /* NCCL needs a message's two sizes to be equal. MPI needs only room, and once a receive has ended it shows the size of
  * the message and no longer that of its buffer. */
 bool ct_rule_message_fits(const struct ct_operation *send, const struct ct_operation *receive, bool was_received);
+
+/* Whether MPI allows a message of this type to be received as that one, as far as their signatures tell. */
+bool ct_rule_types_fit(const struct ct_operation *send, const struct ct_operation *receive);
+
+const char *ct_signature_label(uint32_t signature);
+
+/* If the misuse is an argument that MPI refuses, writes what the rank does, such as "passes a negative tag". */
+bool ct_rule_word_refusal(const struct ct_misuse *misuse, char *text, size_t size);
 
 /* Whether the member is giving the communicator up. If others are using it just then, it is absent from their
  * collective, and not in a different one. */

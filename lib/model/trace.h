@@ -60,7 +60,9 @@ struct ct_process {
     /* A bit per enum ct_library whose communication is not all here (filter, pause, damage, loss), so that sequence
      * numbers and the pairing of messages cannot be trusted. */
     _Atomic uint32_t incomplete;
-    unsigned task; /* of the team, which alone can read its events */
+    unsigned task;          /* of the team, which alone can read its events */
+    int32_t launched_count; /* how many processes its launcher started, or 0 */
+    bool is_filtered;       /* the calls of some function were left out */
     bool has_gpu_times;
     uint64_t journal_bytes;
 };

@@ -180,7 +180,10 @@ CT_INLINE void write_side(struct ct_otf2_writer *writer, const struct ct_event *
             end_message(&at);
         else
             hold_back(writer->track, verdict, operation);
-        if (CT_UNLIKELY(event->flags & (CT_EVENT_UNTIMED | CT_EVENT_MAY_END_LATER)) && operation->op == CT_OP_RECV)
+        /* A receive whose request was freed has no end either, so its send must be marked. */
+        if (CT_UNLIKELY((event->flags & (CT_EVENT_UNTIMED | CT_EVENT_MAY_END_LATER)) ||
+                        operation->phase == CT_PHASE_RELEASE) &&
+            operation->op == CT_OP_RECV)
             writer->conversion->met_untimed_receive = true;
     }
 }
@@ -194,7 +197,7 @@ static __attribute__((noinline)) void write_both_sides(struct ct_otf2_writer *wr
 CT_INLINE bool is_plain_message(const struct ct_operation *operation)
 {
     return (operation->op == CT_OP_SEND || operation->op == CT_OP_RECV) && operation->comm &&
-           operation->phase != CT_PHASE_ENQUEUE;
+           operation->phase != CT_PHASE_ENQUEUE && operation->phase != CT_PHASE_RELEASE;
 }
 
 CT_INLINE void write_plain_side(struct ct_otf2_writer *writer, const struct ct_event *event, bool at_end)

@@ -39,6 +39,7 @@ CT_INLINE void add_part(struct ct_resolver *resolver, struct ct_open_call *call,
     struct ct_call_part *part = arraddnptr(call->parts, 1);
     memcpy(part->words, words, sizeof(part->words));
     part->op = op;
+    part->has_signatures = false;
     part->object = find_object(resolver, call->function->library, words[0]);
 }
 
@@ -151,6 +152,16 @@ static void name_list(struct ct_resolver_thread *thread, struct ct_open_call *ca
     ct_lists_name(thread, call, list);
 }
 
+static void add_signatures(struct ct_open_call *call, const uint64_t *word)
+{
+    if (arrlen(call->parts) == 0)
+        return;
+    struct ct_call_part *part = &arrlast(call->parts);
+    part->has_signatures = true;
+    part->signatures[0] = (uint32_t)word[0];
+    part->signatures[1] = (uint32_t)word[1];
+}
+
 void ct_resolver_add_detail(struct ct_resolver *resolver, struct ct_resolver_thread *thread,
                             const struct ct_record *record)
 {
@@ -205,6 +216,15 @@ void ct_resolver_add_detail(struct ct_resolver *resolver, struct ct_resolver_thr
         break;
     case CT_DETAIL_LIST_REMOVE:
         ct_lists_remove(thread, word);
+        break;
+    case CT_DETAIL_SIGNATURE:
+        add_signatures(call, word);
+        break;
+    case CT_DETAIL_BALANCE:
+        memcpy(&call->balance, word, sizeof(call->balance));
+        break;
+    case CT_DETAIL_MISUSE:
+        memcpy(call->misuse, word, sizeof(call->misuse));
         break;
     case CT_DETAIL_INTERRUPT:
         if (arrlen(thread->joined) == 0 && arrlen(thread->interrupted) < CT_MAX_INTERRUPTIONS)
@@ -294,6 +314,21 @@ CT_INLINE bool is_with_nobody(const struct ct_open_call *call, const struct ct_o
     return op_class == CT_CLASS_POINT || op_class == CT_CLASS_RMA;
 }
 
+static void apply_comparisons(const struct ct_open_call *call, const struct ct_call_part *part,
+                              struct ct_operation *operation)
+{
+    if (part->has_signatures) {
+        operation->signature = part->signatures[0];
+        operation->recv_signature = part->signatures[1];
+    }
+    if (ct_call_has(call, CT_DETAIL_BALANCE)) {
+        operation->balance = CT_BALANCE_SIZES | (call->balance.is_untyped ? 0 : CT_BALANCE_TYPES);
+        operation->extra = call->balance.surplus;
+        operation->size_balance = call->balance.sizes;
+        operation->type_balance = (uint32_t)call->balance.types;
+    }
+}
+
 CT_INLINE void add_operation(struct ct_resolver *resolver, const struct ct_open_call *call,
                              const struct ct_call_part *part)
 {
@@ -311,6 +346,8 @@ CT_INLINE void add_operation(struct ct_resolver *resolver, const struct ct_open_
         resolver->operation_count--;
         return;
     }
+    if (CT_UNLIKELY(call->details & (1U << CT_DETAIL_SIGNATURE | 1U << CT_DETAIL_BALANCE)))
+        apply_comparisons(call, part, operation);
     operation->id = ++resolver->reading.last_id;
     operation->phase = phase_of(call, operation);
     operation->is_doubtful = (resolver->reading.doubted >> call->function->library) & 1;
@@ -368,6 +405,7 @@ CT_INLINE void make_event(struct ct_resolver *resolver, const struct ct_resolver
     event->end = end;
     event->operations = resolver->operations;
     event->operation_count = (uint32_t)resolver->operation_count;
+    event->misuse_count = 0;
     event->id = call->id;
     event->site = call->site;
     event->calls = 1;
@@ -396,6 +434,9 @@ void ct_resolver_leave_call(struct ct_resolver *resolver, struct ct_resolver_thr
     if (CT_UNLIKELY(flags & CT_EVENT_FAILED))
         note_failure(resolver, call);
     make_event(resolver, thread, end, flags);
+    if (CT_UNLIKELY((flags & CT_EVENT_CUT_SHORT) || ct_call_has(call, CT_DETAIL_MISUSE) ||
+                    call->function->op == CT_OP_FINALIZE))
+        ct_misuses_find(resolver, call, flags);
     call->function = NULL;
 }
 

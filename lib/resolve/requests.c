@@ -15,6 +15,7 @@ struct ct_request {
     struct ct_request *next;    /* in the ring of its handle, from the newest to the oldest and on towards the newest */
     struct ct_request *sibling; /* a further operation of the same request */
     const struct ct_resolver_thread *owner;
+    uint64_t site; /* of the call that made it */
     uint32_t era;
     bool is_empty, is_persistent, is_active;
     struct ct_operation operation;
@@ -133,6 +134,7 @@ void ct_requests_post(struct ct_resolver *resolver, struct ct_resolver_thread *t
         request = ct_slabs_take(&resolver->requests.pool, sizeof(*request));
         resolver->requests.count++;
         request->sibling = sibling;
+        request->site = call->site;
         request->is_empty = count == 0;
         request->is_persistent = is_persistent;
         request->is_active = !is_persistent;
@@ -244,6 +246,17 @@ void ct_requests_serve(struct ct_resolver *resolver, struct ct_resolver_thread *
         const struct ct_call_handle *handle = &call->handles[i];
         if (handle->request != NULL)
             put(ct_map_place(&resolver->requests.by_handle, key_of(thread, 0, handle->handle)), handle->request, false);
+    }
+}
+
+void ct_requests_list_unfreed(struct ct_resolver *resolver)
+{
+    const struct ct_map *table = &resolver->requests.by_handle;
+    for (size_t i = 0; i < table->capacity; i++) {
+        const struct ct_request *request = table->entries[i].value;
+        if (request != NULL && request->is_persistent && !request->is_empty)
+            arrput(resolver->misuses,
+                   ((struct ct_misuse){CT_MISUSE_UNFREED_REQUEST, request->operation.function, request->site, {0}}));
     }
 }
 

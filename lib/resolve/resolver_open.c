@@ -104,6 +104,7 @@ void ct_resolver_close(struct ct_resolver *resolver)
     arrfree(resolver->ranges.lanes);
     arrfree(resolver->operations);
     arrfree(resolver->blas);
+    arrfree(resolver->misuses);
     arrfree(resolver->queue);
     ct_reading_close(&resolver->reading);
     free(resolver);

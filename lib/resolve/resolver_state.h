@@ -5,6 +5,7 @@
 
 #include "lib/base/heap.h"
 #include "lib/base/memory.h"
+#include "lib/format/signature.h"
 #include "lib/resolve/reading_state.h"
 
 #define CT_MAX_CALL_PARTS (1 << 16)   /* operations of one call */
@@ -31,6 +32,8 @@ struct ct_completion {
 struct ct_call_part {
     uint64_t words[CT_WORD_COUNT - 1];
     const struct ct_binding *object;
+    uint32_t signatures[2];
+    bool has_signatures;
     uint8_t op;
 };
 
@@ -43,7 +46,8 @@ struct ct_open_call {
     uint8_t lists;    /* a bit per list of its thread that it names */
     bool is_resumed;  /* `begin` is when a callback's call returned */
     int64_t earlier;  /* with that, the time of its earlier pieces */
-    uint64_t request, created, status[2];
+    uint64_t request, created, status[2], misuse[3];
+    struct ct_balance balance;
     struct ct_poll_tally polls;
     struct ct_request *message; /* of a matched receive */
     struct ct_call_part *parts;
@@ -130,6 +134,7 @@ struct ct_resolver {
     struct ct_operation *operations;
     size_t operation_count, operation_capacity;
     struct ct_blas_args *blas;
+    struct ct_misuse *misuses;
     struct ct_event *queue;
     size_t queue_taken;
 };
@@ -234,6 +239,12 @@ void ct_requests_receive_message(struct ct_resolver *resolver, struct ct_resolve
 
 /* samples.c. Takes the sampler's next record. */
 void ct_samples_read(struct ct_resolver *resolver);
+
+/* Adds the persistent requests that are left to the misuses. */
+void ct_requests_list_unfreed(struct ct_resolver *resolver);
+
+/* misuse.c. Gives the event that was just made of the call its misuses. */
+void ct_misuses_find(struct ct_resolver *resolver, const struct ct_open_call *call, uint32_t flags);
 
 /* ranges.c */
 void ct_ranges_note(struct ct_resolver *resolver, struct ct_resolver_thread *thread, const struct ct_record *note);

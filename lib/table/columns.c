@@ -87,6 +87,7 @@ const struct ct_column ct_columns_findings[] = {
     FINDING("range", NULL, TEXT, range),
     FINDING("message", "finding", TEXT, message),
     FINDING("advice", "what to change", TEXT, advice),
+    FINDING("severity", NULL, TEXT, severity),
     FINDING("path", NULL, PATH, path),
     {0},
 };

@@ -6,7 +6,8 @@
 
 struct ct_finding_row {
     const char *kind;
-    int32_t rank; /* -1 if it concerns no one rank */
+    const char *severity; /* "fault", "slow" or "advice" */
+    int32_t rank;         /* -1 if it concerns no one rank */
     int64_t ns;
     const char *function, *site, *range; /* or NULL */
     const struct ct_site *path;          /* of `site` */

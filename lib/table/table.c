@@ -34,7 +34,7 @@ struct ct_table ct_table_get(const struct ct_report *report, enum ct_table_id id
         {"matrix", "Point-to-point traffic", ct_columns_matrix, ROWS(cells[CT_TRAFFIC_MESSAGES])},
         {"one_sided_matrix", "One-sided traffic", ct_columns_matrix, ROWS(cells[CT_TRAFFIC_ONE_SIDED])},
         {"collective_matrix", "Collective traffic", ct_columns_collective_matrix, ROWS(cells[CT_TRAFFIC_COLLECTIVE])},
-        {"suspicious", "Suspicious use", ct_columns_suspicious, ROWS(analysis->suspicious.rows)},
+        {"suspicious", "Suspicious use", ct_columns_suspicious, ROWS(analysis->suspicious.notes.rows)},
     };
     return tables[id];
 }

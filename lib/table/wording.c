@@ -10,27 +10,6 @@
 
 #define RANK_RUNS_SHOWN 6
 
-static const struct {
-    const char *headline, *advice;
-} suspicions[CT_SUSPICION_COUNT] = {
-    [CT_SUSPICION_INCOMPLETE_COLLECTIVE] = {"Not every member joined a collective",
-                                            "Make every member call it. `commtrace hang` tells where each rank was."},
-    [CT_SUSPICION_ARGUMENT_MISMATCH] =
-        {"Ranks disagree about a collective",
-         "Call collectives in one order on all ranks, with the same root and reduction."},
-    [CT_SUSPICION_SIZE_MISMATCH] = {"Sizes disagree, which can corrupt data or hang",
-                                    "Make the counts and types agree. A receive count is per rank, not the total."},
-    [CT_SUSPICION_UNRECEIVED] = {"A message was never received",
-                                 "Check the destination, tag and communicator against the receive."},
-    [CT_SUSPICION_UNSENT] = {"A receive never got its message",
-                             "Check the source, tag and communicator against the send, or cancel the receive."},
-    [CT_SUSPICION_NEVER_COMPLETED] = {"A request was never completed",
-                                      "Wait for it before its buffer is used again, or free it."},
-    [CT_SUSPICION_FAILED] = {"A call failed", "Check its return value. Its operations are not in the figures."},
-    [CT_SUSPICION_TINY_MESSAGES] = {"Floods of tiny messages",
-                                    "Pack what goes to one rank into one message, so that latency is paid once."},
-};
-
 void ct_wording_append(char **text, const char *format, ...)
 {
     va_list arguments;
@@ -91,16 +70,17 @@ static struct ct_finding_row word_suspicion(const struct ct_finding *finding)
 {
     const struct ct_suspicious_row *first = finding->suspicion;
     struct ct_finding_row row = {.kind = first->kind,
+                                 .severity = ct_suspicion_severity(first->suspicion),
                                  .rank = first->rank,
                                  .function = first->function,
                                  .site = first->site,
                                  .path = first->path.site};
-    ct_wording_append(&row.message, "%s: in %s at %s, %s.", suspicions[first->suspicion].headline, first->function,
+    ct_wording_append(&row.message, "%s: in %s at %s, %s.", ct_suspicions[first->suspicion].headline, first->function,
                       first->site, first->detail);
     if (finding->count > 1)
         ct_wording_append(&row.message, " There are %s such cases at %zu call site%s.",
                           ct_figure_count(finding->count).text, finding->site_count, ct_plural(finding->site_count));
-    ct_wording_append(&row.advice, "%s", suspicions[first->suspicion].advice);
+    ct_wording_append(&row.advice, "%s", ct_suspicions[first->suspicion].advice);
     return row;
 }
 
@@ -114,6 +94,7 @@ struct ct_finding_row ct_wording_finding(const struct ct_report *report, const s
     else
         row = word_suspicion(finding);
     row.ns = finding->ns;
+    row.severity = row.severity != NULL ? row.severity : "slow";
     return row;
 }
 

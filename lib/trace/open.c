@@ -173,6 +173,8 @@ static void describe_processes(struct ct_trace *trace)
                                            .program = recording->program,
                                            .command = recording->command,
                                            .slurm = recording->slurm,
+                                           .launched_count = recording->launcher.size,
+                                           .is_filtered = recording->is_filtered,
                                            .state = state_of(recording),
                                            .death = death_of(recording),
                                            .incomplete = recording->incomplete,

@@ -1,6 +1,8 @@
 load("//tools/rules:mpi.bzl", "ct_mpi_program")
 load("//tools/rules:pytest.bzl", "ct_pytest")
 
+exports_files(["jobs.py"])
+
 ct_mpi_program(
     name = "late",
     srcs = ["late.c"],

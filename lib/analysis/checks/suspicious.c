@@ -1,291 +1,48 @@
-/* Checks each call, message and collective, and sums up what fails by call site. */
+/* Hands each call, message and collective to its checks, and decides at the end which of their notes stand. */
 #include "lib/analysis/checks/suspicious.h"
 
-#include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
+#include <sys/param.h>
 
+#include "lib/analysis/checks/strict.h"
+#include "lib/analysis/hang/hang.h"
 #include "lib/base/memory.h"
-#include "lib/match/agreement.h"
-#include "lib/model/operation.h"
 
-#define MOST_BURSTS 32
-
-/* Tiny sends to one peer since the process last received anything. */
-struct ct_burst {
-    const struct ct_member *peer;
-    uint64_t length;
-    int64_t ns;
-};
-
-struct occurrence {
-    enum ct_suspicion suspicion;
-    const struct ct_process *process;
-    const struct ct_region *function;
-    const struct ct_comm *comm;
-    uint64_t site, id;
-    int64_t time;
-    uint64_t count;
-    int64_t ns;
-};
-
-static struct ct_suspicious_row *find_row(struct ct_suspicious *suspicious, enum ct_suspicion suspicion,
-                                          const struct ct_region *function, const struct ct_known_site *path)
-{
-    struct ct_key key = {path->site->index, ct_word_pair(function->index, suspicion)};
-    size_t number = ct_map_number(&suspicious->row_numbers, key);
-    if (number == arrlenu(suspicious->rows))
-        arrput(suspicious->rows, ((struct ct_suspicious_row){suspicion, function, *path, .time = INT64_MAX}));
-    return &suspicious->rows[number];
-}
-
-static bool is_earlier(int64_t time, int32_t rank, uint64_t id, const struct ct_suspicious_row *row)
-{
-    return time != row->time ? time < row->time : rank != row->rank ? rank < row->rank : id < row->id;
-}
-
-static void CT_PRINTF(3) note(struct ct_suspicious *suspicious, struct occurrence seen, const char *format, ...)
-{
-    struct ct_scope *scope = suspicious->scope;
-    struct ct_suspicious_row *row =
-        find_row(suspicious, seen.suspicion, seen.function,
-                 ct_site_cache_find(&scope->sites, scope->trace, seen.process->index, seen.site));
-    row->count += seen.count;
-    row->ns += seen.ns;
-    if (!is_earlier(seen.time, seen.process->rank, seen.id, row))
-        return;
-    row->time = seen.time;
-    row->rank = seen.process->rank;
-    row->id = seen.id;
-    row->comm = seen.comm ? seen.comm->name : NULL;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(row->detail, sizeof row->detail, format, arguments);
-    va_end(arguments);
-}
-
-static struct occurrence at_operation(enum ct_suspicion suspicion, const struct ct_process *process,
-                                      const struct ct_operation *operation, int64_t ns)
-{
-    return (struct occurrence){
-        suspicion, process, operation->function, operation->comm, operation->site, operation->id, operation->posted,
-        1,         ns};
-}
-
-static struct occurrence at_endpoint(enum ct_suspicion suspicion, const struct ct_endpoint *endpoint)
-{
-    int64_t ns = endpoint->flags & CT_EVENT_UNTIMED ? 0 : endpoint->end - endpoint->wait_begin;
-    if (endpoint->flags & CT_EVENT_CUT_SHORT)
-        ns = endpoint->location->process->end - endpoint->wait_begin;
-    return at_operation(suspicion, endpoint->location->process, &endpoint->operation, ns);
-}
-
-static int32_t rank_of(const struct ct_endpoint *endpoint)
-{
-    return endpoint->location->process->rank;
-}
-
-/* With more peers than bursts, the shortest burst gives way. */
-static struct ct_burst *find_burst(struct ct_burst **bursts, const struct ct_member *peer)
-{
-    struct ct_burst *shortest = *bursts;
-    for (size_t i = 0; i < arrlenu(*bursts); i++) {
-        if ((*bursts)[i].peer == peer)
-            return &(*bursts)[i];
-        shortest = (*bursts)[i].length < shortest->length ? &(*bursts)[i] : shortest;
-    }
-    struct ct_burst *burst = arrlenu(*bursts) < MOST_BURSTS ? arraddnptr(*bursts, 1) : shortest;
-    *burst = (struct ct_burst){.peer = peer};
-    return burst;
-}
-
-static void read_tiny_send(struct ct_suspicious *suspicious, const struct ct_event *event,
-                           const struct ct_operation *send)
-{
-    const struct ct_member *peer = ct_operation_peer(send);
-    if (!peer)
-        return;
-
-    struct ct_burst *burst = find_burst(&suspicious->bursts[event->location->process->index], peer);
-    burst->ns += event->operation_count > 1 ? event->inside / event->operation_count : event->inside;
-    if (++burst->length < CT_FLOOD_LENGTH)
-        return;
-
-    struct occurrence seen = at_operation(CT_SUSPICION_TINY_MESSAGES, event->location->process, send, burst->ns);
-    seen.count = burst->length == CT_FLOOD_LENGTH ? CT_FLOOD_LENGTH : 1;
-    burst->ns = 0;
-    note(suspicious, seen, "rank %d sends rank %d message after message of %" PRIu64 " bytes", seen.process->rank,
-         peer->rank, send->bytes);
-}
-
-static void take_event(void *part, const struct ct_event *event)
+static void take_event(void *part, const struct ct_event *event, bool is_selected)
 {
     struct ct_suspicious *suspicious = part;
-    if (event->kind != CT_EVENT_CALL)
-        return;
-
-    const struct ct_process *process = event->location->process;
-    if (CT_UNLIKELY(event->flags & CT_EVENT_FAILED))
-        note(suspicious,
-             (struct occurrence){CT_SUSPICION_FAILED, process, event->region, NULL, event->site, event->id,
-                                 event->begin, 1, event->inside},
-             "it returned an error on rank %d", process->rank);
-
-    for (uint32_t i = 0; i < event->operation_count; i++) {
-        const struct ct_operation *operation = &event->operations[i];
-        bool begins = operation->phase == CT_PHASE_WHOLE || operation->phase == CT_PHASE_POST;
-        if (operation->op != CT_OP_SEND)
-            ct_array_clear(suspicious->bursts[process->index]);
-        else if (operation->bytes <= CT_FLOOD_BYTES && (begins || operation->phase == CT_PHASE_ENQUEUE))
-            read_tiny_send(suspicious, event, operation);
-        if (begins && (operation->flags & CT_FLAG_COLLECTIVE) && ct_rule_contradicts_itself(operation))
-            note(suspicious, at_operation(CT_SUSPICION_SIZE_MISMATCH, process, operation, event->inside),
-                 "rank %d sends %" PRIu64 " bytes to each rank, but expects %" PRIu64 " from each", process->rank,
-                 operation->send_block, operation->recv_block);
-    }
-}
-
-static bool is_selected(const struct ct_endpoint *endpoint)
-{
-    return endpoint && endpoint->is_selected;
-}
-
-static void check_completed(struct ct_suspicious *suspicious, const struct ct_endpoint *endpoint)
-{
-    if (endpoint->operation.phase != CT_PHASE_POST)
-        return;
-    const struct ct_process *process = endpoint->location->process;
-    if (process->state == CT_PROCESS_EXITED && ct_rule_is_whole(process, endpoint->operation.function->library))
-        note(suspicious, at_endpoint(CT_SUSPICION_NEVER_COMPLETED, endpoint),
-             "rank %d exited with the request still open", rank_of(endpoint));
-}
-
-static void check_unpaired(struct ct_suspicious *suspicious, const struct ct_endpoint *endpoint)
-{
-    const struct ct_operation *operation = &endpoint->operation;
-    const struct ct_member *peer = ct_operation_peer(operation);
-    enum ct_library library = operation->function->library;
-    if (!peer || !ct_rule_is_final(peer->process, library) || !ct_rule_is_final(endpoint->location->process, library))
-        return;
-    if (operation->op == CT_OP_SEND)
-        note(suspicious, at_endpoint(CT_SUSPICION_UNRECEIVED, endpoint),
-             "rank %d never received what rank %d sent with tag %d", peer->rank, rank_of(endpoint), operation->tag);
-    else
-        note(suspicious, at_endpoint(CT_SUSPICION_UNSENT, endpoint), "rank %d never sent what rank %d was to receive",
-             peer->rank, rank_of(endpoint));
+    if (event->kind == CT_EVENT_CALL)
+        ct_check_call(&suspicious->processes[event->location->process->index], &suspicious->notes, event, is_selected);
 }
 
 static void take_message(void *part, const struct ct_endpoint *send, const struct ct_endpoint *receive)
 {
     struct ct_suspicious *suspicious = part;
-    if (is_selected(send)) {
-        check_completed(suspicious, send);
-        suspicious->counts.messages += receive != NULL;
-        suspicious->counts.unpaired_sends += receive == NULL;
-        if (!receive)
-            check_unpaired(suspicious, send);
-        else if (ct_message_is_disputed(send, receive))
-            note(suspicious, at_endpoint(CT_SUSPICION_SIZE_MISMATCH, send),
-                 "rank %d sends %" PRIu64 " bytes, but rank %d receives %" PRIu64, rank_of(send), send->operation.bytes,
-                 rank_of(receive), receive->operation.bytes);
-    }
-    if (is_selected(receive)) {
-        check_completed(suspicious, receive);
-        suspicious->counts.unpaired_receives += send == NULL;
-        if (!send)
-            check_unpaired(suspicious, receive);
-    }
-}
-
-static uint64_t block_of(const struct ct_operation *operation)
-{
-    return operation->flags & CT_FLAG_NO_SEND ? operation->recv_block : operation->send_block;
-}
-
-static void note_dispute(struct ct_suspicious *suspicious, enum ct_argument argument, const struct ct_endpoint *odd,
-                         const struct ct_endpoint *usual)
-{
-    const struct ct_operation *a = &odd->operation, *b = &usual->operation;
-    bool is_size = argument == CT_ARGUMENT_COUNT || argument == CT_ARGUMENT_RECEIVE_SIZE;
-    struct occurrence seen = at_endpoint(is_size ? CT_SUSPICION_SIZE_MISMATCH : CT_SUSPICION_ARGUMENT_MISMATCH, odd);
-    if (argument == CT_ARGUMENT_OPERATION)
-        note(suspicious, seen, "rank %d calls %s where rank %d calls %s", rank_of(odd), a->function->name,
-             rank_of(usual), b->function->name);
-    else if (argument == CT_ARGUMENT_ROOT)
-        note(suspicious, seen, "rank %d passes root %d where rank %d passes root %d", rank_of(odd), a->peer,
-             rank_of(usual), b->peer);
-    else if (argument == CT_ARGUMENT_TYPE)
-        note(suspicious, seen, "rank %d passes %s where rank %d passes %s", rank_of(odd), ct_datatype_label(a->type),
-             rank_of(usual), ct_datatype_label(b->type));
-    else if (argument == CT_ARGUMENT_REDUCTION)
-        note(suspicious, seen, "rank %d reduces by %s, and rank %d by %s", rank_of(odd),
-             ct_reduction_label(a->reduction), rank_of(usual), ct_reduction_label(b->reduction));
-    else if (argument == CT_ARGUMENT_COUNT)
-        note(suspicious, seen, "rank %d passes %" PRIu64 " bytes where rank %d passes %" PRIu64, rank_of(odd),
-             block_of(a), rank_of(usual), block_of(b));
-    else
-        note(suspicious, seen, "rank %d expects %" PRIu64 " bytes from each rank where rank %d expects %" PRIu64,
-             rank_of(odd), a->recv_block, rank_of(usual), b->recv_block);
-}
-
-/* The members with less company are taken to be wrong. */
-static void check_agreement(struct ct_suspicious *suspicious, const struct ct_comm *comm,
-                            const struct ct_endpoint *const *members)
-{
-    enum ct_argument argument = ct_members_dispute(comm, members);
-    if (argument == CT_ARGUMENT_NONE)
-        return;
-    struct ct_party *parties = ct_members_parties(comm, members, argument);
-    note_dispute(suspicious, argument, parties[1].members[0], parties[0].members[0]);
-    ct_parties_free(parties);
+    ct_check_message(&suspicious->notes, send, receive, &suspicious->counts);
+    ct_specimens_add_message(&suspicious->specimens, send, receive);
 }
 
 static void take_collective(void *part, const struct ct_comm *comm, const struct ct_endpoint *const *members)
 {
     struct ct_suspicious *suspicious = part;
-    const struct ct_endpoint *example = ct_members_example(comm, members);
-    const struct ct_member *missing = NULL;
-    bool is_complete = true, is_trusted = true, any_is_selected = false;
-    for (uint32_t i = 0; i < comm->size; i++) {
-        const struct ct_process *process = comm->members[i].process;
-        if (!missing && !ct_member_takes_part(members[i], example) && ct_rule_is_final(process, comm->library))
-            missing = &comm->members[i];
-        any_is_selected |= members[i]->is_selected;
-        is_complete &= !process || members[i]->ended;
-        is_trusted &= !members[i]->operation.is_doubtful;
-    }
-    if (!any_is_selected)
-        return;
-
-    suspicious->counts.collectives += is_complete;
-    suspicious->counts.incomplete_collectives += !is_complete;
-    check_agreement(suspicious, comm, members);
-    if (!is_trusted)
-        return;
-    /* Ranks need not all destroy a communicator before they exit. */
-    if (missing && !ct_rule_leaves(&example->operation))
-        note(suspicious, at_endpoint(CT_SUSPICION_INCOMPLETE_COLLECTIVE, example),
-             "rank %d called it, but rank %d never did", rank_of(example), missing->rank);
-    for (uint32_t i = 0; !is_complete && i < comm->size; i++)
-        if (members[i]->is_selected)
-            check_completed(suspicious, members[i]);
+    if (ct_check_collective(&suspicious->notes, comm, members, &suspicious->counts))
+        ct_specimens_add_collective(&suspicious->specimens, comm, members);
 }
 
-static void wire_row(struct ct_wire *wire, struct ct_suspicious_row *row)
+static void end_processes(struct ct_suspicious *whole)
 {
-    CT_WIRE(wire, *row);
-    ct_wire_region(wire, &row->region);
-    ct_wire_site(wire, &row->path);
-    ct_wire_text(wire, &row->comm);
+    const struct ct_trace_info *info = whole->notes.scope->info;
+    for (size_t i = 0; i < info->process_count; i++)
+        ct_check_process_end(&whole->processes[i], &whole->notes, &info->processes[i]);
 }
 
 static void save(void *self, struct ct_wire *wire)
 {
     struct ct_suspicious *suspicious = self;
+    if (suspicious->is_whole)
+        end_processes(suspicious);
     CT_WIRE(wire, suspicious->counts);
-    ct_wire_count(wire, arrlenu(suspicious->rows));
-    for (size_t i = 0; i < arrlenu(suspicious->rows); i++)
-        wire_row(wire, &suspicious->rows[i]);
+    ct_notes_save(&suspicious->notes, wire);
+    ct_specimens_save(&suspicious->specimens, wire);
 }
 
 static void merge(void *whole, struct ct_wire *wire)
@@ -298,65 +55,123 @@ static void merge(void *whole, struct ct_wire *wire)
     suspicious->counts.unpaired_receives += counts.unpaired_receives;
     suspicious->counts.collectives += counts.collectives;
     suspicious->counts.incomplete_collectives += counts.incomplete_collectives;
-    for (size_t count = ct_wire_count(wire, 0); count > 0; count--) {
-        struct ct_suspicious_row from;
-        wire_row(wire, &from);
-        struct ct_suspicious_row *row = find_row(suspicious, from.suspicion, from.region, &from.path);
-        uint64_t cases = row->count + from.count;
-        int64_t ns = row->ns + from.ns;
-        if (is_earlier(from.time, from.rank, from.id, row))
-            *row = from;
-        row->count = cases;
-        row->ns = ns;
-    }
+    ct_notes_merge(&suspicious->notes, wire);
+    ct_specimens_merge(&suspicious->specimens, wire);
 }
 
-static int compare_rows(const void *left, const void *right)
+static void move(void *whole, uint32_t process, struct ct_wire *wire)
 {
-    const struct ct_suspicious_row *a = left, *b = right;
-    int order = ct_array_order(a->suspicion, b->suspicion);
-    order = order ? order : ct_array_order((int64_t)b->count, (int64_t)a->count);
-    return order ? order : is_earlier(b->time, b->rank, b->id, a) - is_earlier(a->time, a->rank, a->id, b);
+    CT_WIRE(wire, ((struct ct_suspicious *)whole)->processes[process].conduct);
 }
 
-static void finish(void *whole)
+static size_t count_orderly_exits(const struct ct_suspicious *whole)
 {
-    static const char *const kinds[CT_SUSPICION_COUNT] = {
-        "argument_mismatch", "size_mismatch",   "incomplete_collective", "unreceived_message",
-        "unmatched_receive", "never_completed", "failed_call",           "tiny_messages",
-    };
-    struct ct_suspicious *suspicious = whole;
-    for (size_t i = 0; i < arrlenu(suspicious->rows); i++) {
-        struct ct_suspicious_row *row = &suspicious->rows[i];
-        row->kind = kinds[row->suspicion];
-        row->function = row->region->name;
-        row->site = row->path.site->name;
+    const struct ct_trace_info *info = whole->notes.scope->info;
+    size_t count = 0;
+    for (size_t i = 0; i < info->process_count; i++)
+        count += info->processes[i].state == CT_PROCESS_EXITED && !whole->processes[i].conduct.was_cut;
+    return count;
+}
+
+/* Whether a job that was cut short may also have been stuck. */
+static bool may_have_hung(const struct ct_suspicious *whole, bool some_have_exited)
+{
+    int64_t end = whole->notes.scope->info->duration;
+    for (size_t i = 0; i < whole->notes.scope->info->process_count; i++)
+        if (whole->processes[i].conduct.is_stuck)
+            return true;
+    for (size_t i = 0; i < arrlenu(whole->notes.rows); i++) {
+        const struct ct_suspicious_row *row = &whole->notes.rows[i];
+        if (ct_suspicions[row->suspicion].gravity == CT_GRAVITY_UNLESS_CUT &&
+            (some_have_exited || end - row->time >= CT_IN_FLIGHT_NS))
+            return true;
     }
-    ct_array_sort(suspicious->rows, sizeof *suspicious->rows, compare_rows);
+    return false;
+}
+
+/* No single collective shows that ranks take several in different orders. */
+static void note_order(struct ct_notes *notes, const struct ct_hang_finding *finding)
+{
+    if (finding->kind != CT_FINDING_ORDER || arrlenu(finding->chain) < 2)
+        return;
+    const struct ct_hang_place *first = finding->chain[0], *other = first;
+    for (size_t i = 1; i < arrlenu(finding->chain) && other->process == first->process; i++)
+        other = finding->chain[i];
+    if (first->operation.comm != NULL && other->operation.comm != NULL)
+        ct_notes_add(notes,
+                     ct_occurrence_at_operation(CT_SUSPICION_ARGUMENT_MISMATCH, first->process, &first->operation,
+                                                first->duration),
+                     "rank %d calls it on %s first, while rank %d first calls %s on %s", first->process->rank,
+                     first->operation.comm->name, other->process->rank, other->operation.function->name,
+                     other->operation.comm->name);
+}
+
+static bool has_hung(struct ct_notes *notes)
+{
+    struct ct_hang hang;
+    ct_hang_analyze(notes->scope->trace, &(struct ct_hang_options){.patience = CT_HANG_DEFAULT_PATIENCE}, &hang);
+    bool hung = hang.verdict == CT_HANG_DEADLOCK || hang.verdict == CT_HANG_MISSING || hang.verdict == CT_HANG_MISMATCH;
+    if (hang.findings != NULL)
+        note_order(notes, &hang.findings[0]);
+    ct_hang_free(&hang);
+    return hung;
+}
+
+/* In a job that was killed, or lost a rank, much is unpaired through no fault of the program. Only the verdict of
+ * `hang` can tell that from a job that was stuck. */
+void ct_suspicious_conclude(struct ct_suspicious *whole)
+{
+    struct ct_team *team = ct_trace_team(whole->notes.scope->trace);
+    bool leads = team->task == 0;
+    size_t exits = count_orderly_exits(whole);
+    bool was_cut = exits < whole->notes.scope->info->process_count;
+    if (ct_team_any(team, leads && was_cut && may_have_hung(whole, exits > 0)))
+        was_cut = !has_hung(&whole->notes);
+    if (!leads)
+        return;
+    end_processes(whole);
+    ct_check_strictly(&whole->specimens, whole->processes, &whole->notes);
+    ct_specimens_free(&whole->specimens);
+    ct_notes_finish(&whole->notes, was_cut);
+}
+
+static struct ct_checked_process *open_processes(const struct ct_trace_info *info)
+{
+    bool are_apart = info->process_count > 1;
+    for (size_t i = 0; i < info->comm_count; i++)
+        are_apart &= info->comms[i].size <= 1;
+    struct ct_checked_process *processes = ct_memory_allocate(info->process_count, sizeof *processes);
+    for (size_t i = 0; i < info->process_count; i++)
+        processes[i].may_be_alone = are_apart && info->processes[i].launched_count > 1;
+    return processes;
 }
 
 static void open_suspicious(void *self, void *whole, struct ct_scope *scope)
 {
     struct ct_suspicious *suspicious = self;
-    suspicious->scope = scope;
+    suspicious->notes.scope = scope;
     suspicious->is_whole = self == whole;
-    suspicious->bursts = suspicious->is_whole
-                             ? ct_memory_allocate(scope->info->process_count, sizeof(struct ct_burst *))
-                             : ((struct ct_suspicious *)whole)->bursts;
+    suspicious->processes =
+        suspicious->is_whole ? open_processes(scope->info) : ((struct ct_suspicious *)whole)->processes;
 }
 
 static void close_suspicious(void *self)
 {
     struct ct_suspicious *suspicious = self;
-    ct_map_free(&suspicious->row_numbers);
-    arrfree(suspicious->rows);
+    ct_notes_free(&suspicious->notes);
+    ct_specimens_free(&suspicious->specimens);
     if (!suspicious->is_whole)
         return;
-    for (size_t i = 0; i < suspicious->scope->info->process_count; i++)
-        arrfree(suspicious->bursts[i]);
-    free(suspicious->bursts);
+    for (size_t i = 0; i < suspicious->notes.scope->info->process_count; i++)
+        ct_checked_process_free(&suspicious->processes[i]);
+    free(suspicious->processes);
 }
 
-const struct ct_analyzer ct_suspicious_analyzer = {
-    open_suspicious, close_suspicious, .event = take_event, .message = take_message, .collective = take_collective,
-    .save = save,    .merge = merge,   .finish = finish};
+const struct ct_analyzer ct_suspicious_analyzer = {open_suspicious,
+                                                   close_suspicious,
+                                                   .any_event = take_event,
+                                                   .message = take_message,
+                                                   .collective = take_collective,
+                                                   .save = save,
+                                                   .merge = merge,
+                                                   .move = move};

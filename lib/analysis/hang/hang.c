@@ -75,7 +75,7 @@ static bool precedes(const struct ct_hang_state *state, const struct ct_hang_fin
 /* What follows from a mismatch would only accuse the innocent, so each step runs only if those before found nothing. */
 static bool find_stall(struct ct_hang_state *state, struct ct_hang_finding *finding)
 {
-    if (state->mismatch.variants != NULL) {
+    if (state->mismatch.variants != NULL && ct_argument_can_stall(state->mismatch.argument)) {
         *finding = state->mismatch;
         state->mismatch = (struct ct_hang_finding){0};
         return true;
@@ -134,6 +134,12 @@ static void list_findings(struct ct_hang_state *state)
     }
     if (has_ending)
         arrput(hang->findings, ending);
+    /* A mismatch that cannot stall a job must not hide what did, nor make a running job look stuck. */
+    if (state->mismatch.variants != NULL && hang->findings == NULL && !hang->is_live)
+        arrput(hang->findings, state->mismatch);
+    else
+        ct_hang_finding_free(&state->mismatch);
+    state->mismatch = (struct ct_hang_finding){0};
     for (size_t i = 0; i < arrlenu(hang->findings); i++) {
         struct ct_hang_finding *finding = &hang->findings[i];
         if (finding->cause == NULL && finding->rank >= 0)

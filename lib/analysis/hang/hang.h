@@ -126,6 +126,7 @@ struct ct_hang_finding {
 
     enum ct_argument argument;
     struct ct_hang_variant *variants; /* the largest first */
+    char imbalance[160];              /* what is wrong, if the argument is one of pairs */
     size_t cycle_count;
     int64_t outlived; /* how much longer than a dead culprit others lived; 0 if they did not */
 };

@@ -35,16 +35,32 @@ static void name_minority(struct ct_hang_finding *finding)
     finding->subject = &variants[0].example;
 }
 
-/* Later disputes may follow from an earlier one, so only the earliest is kept. NULL if this is not it. */
+/* Later disputes may follow from an earlier one, so only the earliest is kept, or the earliest that can stall a job.
+ * NULL if this is not it. */
 static struct ct_hang_finding *begin_mismatch(struct ct_hang_state *state, int64_t time, enum ct_argument argument)
 {
-    if (state->mismatch.variants != NULL && state->mismatch_time <= time)
+    bool stalls = ct_argument_can_stall(argument);
+    if (state->mismatch.variants != NULL &&
+        (stalls != ct_argument_can_stall(state->mismatch.argument) ? !stalls : state->mismatch_time <= time))
         return NULL;
     ct_hang_finding_free(&state->mismatch);
     state->mismatch_time = time;
     state->mismatch = (struct ct_hang_finding){
         .kind = CT_FINDING_MISMATCH, .verdict = CT_HANG_MISMATCH, .certain = true, .argument = argument};
     return &state->mismatch;
+}
+
+/* The senders are one side and the receivers the other. If no one pair stands out, every member is on both. */
+static void name_pair(const struct ct_comm *comm, const struct ct_endpoint *const *members,
+                      struct ct_hang_finding *finding)
+{
+    struct ct_imbalance imbalance = ct_members_imbalance(comm, members, finding->argument);
+    memcpy(finding->imbalance, imbalance.text, sizeof finding->imbalance);
+    for (uint32_t i = 0; i < (imbalance.sender != NULL ? 1 : comm->size); i++) {
+        add_to_variant(imbalance.sender != NULL ? imbalance.sender : members[i], 0, finding);
+        add_to_variant(imbalance.sender != NULL ? imbalance.receiver : members[i], 1, finding);
+    }
+    name_minority(finding);
 }
 
 void ct_hang_compare_collective(struct ct_hang_state *state, const struct ct_comm *comm,
@@ -58,6 +74,10 @@ void ct_hang_compare_collective(struct ct_hang_state *state, const struct ct_com
     struct ct_hang_finding *finding = argument != CT_ARGUMENT_NONE ? begin_mismatch(state, time, argument) : NULL;
     if (finding == NULL)
         return;
+    if (ct_argument_is_of_pairs(argument)) {
+        name_pair(comm, members, finding);
+        return;
+    }
     struct ct_party *parties = ct_members_parties(comm, members, argument);
     for (size_t i = 0; i < arrlenu(parties); i++) {
         for (size_t j = 0; j < arrlenu(parties[i].members); j++)
@@ -72,7 +92,7 @@ void ct_hang_compare_collective(struct ct_hang_state *state, const struct ct_com
 void ct_hang_compare_message(struct ct_hang_state *state, const struct ct_endpoint *send,
                              const struct ct_endpoint *receive)
 {
-    struct ct_hang_finding *finding = begin_mismatch(state, send->operation.posted, CT_ARGUMENT_COUNT);
+    struct ct_hang_finding *finding = begin_mismatch(state, send->operation.posted, ct_message_dispute(send, receive));
     if (finding == NULL)
         return;
     add_to_variant(send, 0, finding);

@@ -11,6 +11,7 @@ struct cell {
     struct ct_place place;
     struct ct_known_site site;
     bool is_dropped; /* so its range is unknown */
+    enum ct_amount_role role;
 };
 
 static void add_to_rows(struct ct_profile *profile, struct cell *cell)
@@ -22,12 +23,17 @@ static void add_to_rows(struct ct_profile *profile, struct cell *cell)
         ct_profile_rows_add(&tables[CT_PROFILE_KERNELS], (struct ct_profile_key){.region = function}, &cell->sums);
         return;
     }
-    ct_profile_rows_add(&tables[CT_PROFILE_FUNCTIONS], (struct ct_profile_key){.region = function}, &cell->sums);
-    ct_profile_rows_add(&tables[CT_PROFILE_SITES], (struct ct_profile_key){function, .site = cell->site}, &cell->sums);
-    if (place->has_size)
-        ct_profile_rows_add(&tables[CT_PROFILE_SIZES],
-                            (struct ct_profile_key){function, .size_class = ct_activity_size_class(place->bytes)},
+    if (cell->role != CT_AMOUNT_ALL_TO_ALL) {
+        ct_profile_rows_add(&tables[CT_PROFILE_FUNCTIONS], (struct ct_profile_key){.region = function}, &cell->sums);
+        ct_profile_rows_add(&tables[CT_PROFILE_SITES], (struct ct_profile_key){function, .site = cell->site},
                             &cell->sums);
+        if (place->has_size)
+            ct_profile_rows_add(&tables[CT_PROFILE_SIZES],
+                                (struct ct_profile_key){function, .size_class = ct_activity_size_class(place->bytes)},
+                                &cell->sums);
+    }
+    if (cell->role == CT_AMOUNT_PART)
+        return;
 
     /* The other two tables mix functions, so there an allocation's size would pass for traffic. */
     if (!ct_activity_moves_data(function->op))
@@ -51,16 +57,17 @@ static void empty_cells(struct ct_profile *profile)
 }
 
 static struct cell *add_cell(struct ct_profile *profile, struct ct_key key, const struct ct_place *place,
-                             const struct ct_known_site *site, bool is_dropped)
+                             const struct ct_known_site *site, bool is_dropped, enum ct_amount_role role)
 {
     if (profile->cells.count >= MOST_CELLS)
         empty_cells(profile);
     struct cell *cell = ct_map_obtain(&profile->cells, key, sizeof *cell);
-    *cell = (struct cell){{.min_bytes = UINT64_MAX}, *place, *site, is_dropped};
+    *cell = (struct cell){{.min_bytes = UINT64_MAX}, *place, *site, is_dropped, role};
     return cell;
 }
 
-CT_INLINE struct ct_profile_sums *find_sums(struct ct_profile *profile, const struct ct_place *place, bool is_dropped)
+CT_INLINE struct ct_profile_sums *find_sums(struct ct_profile *profile, const struct ct_place *place, bool is_dropped,
+                                            enum ct_amount_role role)
 {
     static const struct ct_known_site no_site;
     const struct ct_known_site *site =
@@ -70,11 +77,12 @@ CT_INLINE struct ct_profile_sums *find_sums(struct ct_profile *profile, const st
     /* There are fewer than 2^21 regions and 2^26 communicators, and 66 classes of size. */
     uint64_t size = place->has_size ? ct_activity_size_class(place->bytes) + 1 : 0;
     uint64_t range = place->range ? place->range->index + 1 : 0, comm = place->comm ? place->comm->index + 1 : 0;
-    struct ct_key key = {ct_word_pair((uint32_t)(comm << 1 | is_dropped), site->site ? site->site->index : 0),
-                         size << 42 | range << 21 | place->function->index};
+    struct ct_key key = {
+        ct_word_pair((uint32_t)(comm << 3 | role << 1 | is_dropped), site->site ? site->site->index : 0),
+        size << 42 | range << 21 | place->function->index};
     struct cell *cell = ct_map_get(&profile->cells, key);
     if (CT_UNLIKELY(cell == NULL))
-        cell = add_cell(profile, key, place, site, is_dropped);
+        cell = add_cell(profile, key, place, site, is_dropped, role);
     if (place->has_size) {
         cell->sums.min_bytes = MIN(cell->sums.min_bytes, place->bytes);
         cell->sums.max_bytes = MAX(cell->sums.max_bytes, place->bytes);
@@ -84,7 +92,7 @@ CT_INLINE struct ct_profile_sums *find_sums(struct ct_profile *profile, const st
 
 CT_INLINE void add_amount(void *profile, const struct ct_place *place, const struct ct_amount *amount)
 {
-    struct ct_profile_sums *sums = find_sums(profile, place, false);
+    struct ct_profile_sums *sums = find_sums(profile, place, false, amount->role);
     sums->calls += amount->calls;
     sums->operations += amount->operations;
     sums->bytes += amount->bytes;
@@ -137,14 +145,14 @@ static void take_event(void *part, const struct ct_event *event)
 /* All time in communication has been booked as transfer. What turns out to be waiting is taken off at the end. */
 static void take_wait(void *whole, const struct ct_edge *edge, const struct ct_charge *charge)
 {
-    find_sums(whole, &edge->place, false)->wait_ns += charge->call_ns;
+    find_sums(whole, &edge->place, false, CT_AMOUNT_PLAIN)->wait_ns += charge->call_ns;
 }
 
 static void take_dropped(void *whole, const struct ct_process *process, const struct ct_total *total)
 {
     struct ct_profile *profile = whole;
     struct ct_place place = {total->region, .comm = total->comm, .site = total->site, .process = process->index};
-    struct ct_profile_sums *sums = find_sums(profile, &place, true);
+    struct ct_profile_sums *sums = find_sums(profile, &place, true, CT_AMOUNT_PLAIN);
     sums->calls += total->calls;
     sums->operations += total->operations;
     sums->bytes += total->bytes;

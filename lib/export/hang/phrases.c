@@ -31,8 +31,9 @@ const char *ct_phrase_stage(enum ct_hang_stage stage)
 
 const char *ct_phrase_argument(enum ct_argument argument)
 {
-    static const char *const words[] = {NULL,    "operation",    "root",      "type",
-                                        "count", "receive size", "reduction", "order"};
+    static const char *const words[] = {NULL,           "operation",  "root",  "type", "count",
+                                        "receive size", "reduction",  "order", "type", "types",
+                                        "counts",       "neighbours", "type"};
     return words[argument];
 }
 

@@ -118,8 +118,12 @@ void ct_phrase_value(const struct ct_phrasing *phrasing, const struct ct_hang_pl
         say(phrasing, operation->function->name);
     else if (argument == CT_ARGUMENT_ROOT)
         fprintf(phrasing->out, "rank %d", ct_operation_peer_rank(operation));
-    else if (argument == CT_ARGUMENT_TYPE)
-        say(phrasing, type);
+    else if (argument == CT_ARGUMENT_TYPE || argument == CT_ARGUMENT_BLOCK_TYPE || argument == CT_ARGUMENT_MESSAGE_TYPE)
+        say(phrasing, ct_signature_label(operation->signature));
+    else if (argument == CT_ARGUMENT_NEIGHBOURS)
+        say(phrasing, "its own lists");
+    else if (ct_argument_is_of_pairs(argument))
+        fprintf(phrasing->out, "%" PRIu64 " bytes out and %" PRIu64 " in", operation->sent, operation->received);
     else if (argument == CT_ARGUMENT_REDUCTION)
         say(phrasing, ct_reduction_label(operation->reduction));
     else if (argument == CT_ARGUMENT_RECEIVE_SIZE ||
@@ -162,6 +166,11 @@ static void say_mismatch(const struct ct_phrasing *phrasing, const struct ct_han
         named.function = &any;
     ct_phrase_operation(phrasing, &named);
     say(phrasing, ": ");
+    if (finding->imbalance[0] != '\0') {
+        const char *site = ct_phrase_site(phrasing, finding->subject->process, finding->subject->site);
+        fprintf(phrasing->out, site != NULL ? "%s (at %s)" : "%s", finding->imbalance, site);
+        return;
+    }
     for (size_t i = 1; i < count && i < MAX_VARIANTS; i++) {
         say_variant(phrasing, finding, i);
         say(phrasing, "; ");

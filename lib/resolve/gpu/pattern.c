@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "lib/base/memory.h"
+#include "lib/model/activity.h"
 
 /* The distinct peers in one direction. */
 struct side {
@@ -57,8 +58,11 @@ const char *ct_gpu_pattern(const struct ct_operation *operations, size_t count)
     int64_t size = operations[0].comm->size;
     bool to_all = to.others == size - 1 && (size > 2 || to.has_self);
     bool from_all = from.others == size - 1 && (size > 2 || from.has_self);
-    if (to_all && from_all)
-        return "all-to-all";
+    /* An uneven all-to-all may leave out its empty blocks. */
+    bool is_uneven = (to.has_self && from.has_self && to.others > 0 && from.others > 0) ||
+                     ((to_all || from_all) && to.others > 1 && from.others > 1);
+    if ((to_all && from_all) || is_uneven)
+        return CT_PATTERN_ALL_TO_ALL;
     if (from_all && to.others == 0)
         return "gather";
     if (to_all && from.others == 0)
