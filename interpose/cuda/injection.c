@@ -19,3 +19,8 @@ CT_EXPORT int InitializeInjectionNvtx2(ct_nvtx_get_table_fn *get_table)
 {
     return ct_nvtx_in_attach(get_table);
 }
+
+CT_EXPORT int InitializeInjectionNvtxExtension(const struct ct_nvtx_extension *extension)
+{
+    return ct_nvtx_in_attach_extension(extension);
+}

@@ -77,3 +77,21 @@ struct ct_nvtx_version {
 
 typedef const void *ct_nvtx_get_table_fn(uint32_t id);
 typedef int ct_nvtx_entry_fn(ct_nvtx_get_table_fn *get_table);
+
+/* The extension for payloads. Its ranges share the stacks of the others, and may be ended by their functions. */
+enum {
+    CT_NVTX_EXT_PAYLOAD_MODULEID = 2,
+    CT_NVTX3EXT_CBID_nvtxRangePushPayload = 3,
+    CT_NVTX3EXT_CBID_nvtxRangePopPayload = 4,
+};
+
+struct ct_nvtx_segment {
+    size_t id, slot_count;
+    ct_nvtx_function *slots;
+};
+
+struct ct_nvtx_extension {
+    uint16_t version, size, module, compatibility;
+    size_t segment_count;
+    struct ct_nvtx_segment *segments;
+};

@@ -217,6 +217,29 @@ int ct_nvtx_in_attach(ct_nvtx_get_table_fn *get_table)
     return 1;
 }
 
+/* The name of such a range lies in its payload, which we do not read. */
+static int RangePushPayload(uintptr_t domain)
+{
+    ct_nvtx_ranges_push(domain, NULL);
+    return CT_NVTX_NO_PUSH_POP_TRACKING;
+}
+
+static int RangePopPayload(uintptr_t domain)
+{
+    ct_nvtx_ranges_pop(domain);
+    return CT_NVTX_NO_PUSH_POP_TRACKING;
+}
+
+int ct_nvtx_in_attach_extension(const struct ct_nvtx_extension *extension)
+{
+    if (extension->module == CT_NVTX_EXT_PAYLOAD_MODULEID && extension->segment_count > 0 &&
+        extension->segments->slot_count > CT_NVTX3EXT_CBID_nvtxRangePopPayload) {
+        extension->segments->slots[CT_NVTX3EXT_CBID_nvtxRangePushPayload] = (ct_nvtx_function)RangePushPayload;
+        extension->segments->slots[CT_NVTX3EXT_CBID_nvtxRangePopPayload] = (ct_nvtx_function)RangePopPayload;
+    }
+    return 1;
+}
+
 static bool is_wanted(void)
 {
     return ct_options()->libraries >> CT_LIBRARY_NVTX & 1;

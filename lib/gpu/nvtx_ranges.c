@@ -8,12 +8,13 @@
 
 #define UNNAMED "unnamed range"
 
-/* Which of the thread's open ranges were written, so that a pause cannot make a pop end the wrong one. Ranges deeper
- * than the bits reach are left out. */
-static CT_THREAD_LOCAL struct {
+/* Which of the thread's open ranges were written, so that a pause cannot make a pop end the wrong one. Each domain has
+ * a stack of its own. Ranges deeper than the bits reach are left out. */
+static CT_THREAD_LOCAL struct stack {
+    uintptr_t domain;
     uint64_t written[2];
     unsigned depth;
-} stack;
+} stacks[8];
 
 /* A forked child has a journal of its own, which needs the domains' names again. */
 static uint32_t journal_number = 1;
@@ -22,7 +23,8 @@ static atomic_bool has_started_range;
 static void begin_child(void)
 {
     journal_number++;
-    memset(stack.written, 0, sizeof stack.written);
+    for (size_t i = 0; i < CT_LENGTH(stacks); i++)
+        memset(stacks[i].written, 0, sizeof stacks[i].written);
 }
 
 static void watch_forks(void)
@@ -76,23 +78,43 @@ void ct_nvtx_ranges_mark(uintptr_t domain, const struct ct_nvtx_event *event)
     write_event(CT_NOTE_MARK, domain, 0, event);
 }
 
+/* The stack that has the domain's open ranges, else an empty one, else NULL. */
+static struct stack *stack_of(uintptr_t domain)
+{
+    struct stack *empty = NULL;
+    for (struct stack *stack = stacks; stack != stacks + CT_LENGTH(stacks); stack++) {
+        if (stack->depth > 0 && stack->domain == domain)
+            return stack;
+        if (stack->depth == 0 && empty == NULL)
+            empty = stack;
+    }
+    return empty;
+}
+
 void ct_nvtx_ranges_push(uintptr_t domain, const struct ct_nvtx_event *event)
 {
-    unsigned level = stack.depth++;
-    if (level / 64 >= CT_LENGTH(stack.written))
+    struct stack *stack = stack_of(domain);
+    if (stack == NULL) {
+        ct_record_warning("a thread has NVTX ranges open in more than 8 domains, and those of the others are left out");
+        return;
+    }
+    stack->domain = domain;
+    unsigned level = stack->depth++;
+    if (level / 64 >= CT_LENGTH(stack->written))
         ct_record_warning("NVTX ranges nested more than 128 deep are left out. Look for a push without a pop");
     else if (write_event(CT_NOTE_RANGE_PUSH, domain, 0, event))
-        stack.written[level / 64] |= UINT64_C(1) << level % 64;
+        stack->written[level / 64] |= UINT64_C(1) << level % 64;
 }
 
 void ct_nvtx_ranges_pop(uintptr_t domain)
 {
-    if (stack.depth == 0)
+    struct stack *stack = stack_of(domain);
+    if (stack == NULL || stack->depth == 0)
         return;
-    unsigned level = --stack.depth;
+    unsigned level = --stack->depth;
     uint64_t bit = UINT64_C(1) << level % 64;
-    if (level / 64 < CT_LENGTH(stack.written) && (stack.written[level / 64] & bit)) {
-        stack.written[level / 64] &= ~bit;
+    if (level / 64 < CT_LENGTH(stack->written) && (stack->written[level / 64] & bit)) {
+        stack->written[level / 64] &= ~bit;
         write_note(CT_NOTE_RANGE_POP, domain, 0, NULL);
     }
 }

@@ -31,6 +31,13 @@ def test_the_programs_ranges_are_regions(tool):
     assert first.begin < second.begin < first.end < second.end
 
 
+def test_a_pop_ends_a_range_of_its_own_domain_however_that_was_pushed():
+    archive = load(ranges("unevenly"))
+    (outer,), (inside,), (outside,) = (archive.ranges(name) for name in ("outer", "inside", "outside"))
+    assert outer.begin <= inside.begin <= outer.end <= outside.begin
+    assert not archive.cut_short
+
+
 def test_results_are_those_without_a_tool():
     assert "level -2" in ranges().stdout
 

@@ -1,7 +1,13 @@
 /* Uses every form of NVTX range and mark, around a wrapped call. */
 #include <nvtx3/nvToolsExt.h>
+#if __has_include(<nvtx3/nvToolsExtPayload.h>)
+#include <nvtx3/nvToolsExtPayload.h>
+#else
+#define nvtxRangePushPayload(domain, payloads, count) nvtxRangePushA(NULL)
+#endif
 #include <pthread.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "tests/cuda/standin.h"
 
@@ -54,10 +60,23 @@ static void across_a_pause(void)
     nvtxRangePop();
 }
 
+static void unevenly(void)
+{
+    nvtxDomainHandle_t solver = nvtxDomainCreateA("solver");
+    nvtxRangePushA("outer");
+    nvtxDomainRangePop(solver);
+    nvtxRangePushPayload(NULL, NULL, 0);
+    nvtxRangePop();
+    nvtxMarkA("inside");
+    nvtxRangePop();
+    nvtxMarkA("outside");
+}
+
 int main(int argc, char **argv)
 {
-    (void)argv;
-    if (argc > 1)
+    if (argc > 1 && strcmp(argv[1], "unevenly") == 0)
+        unevenly();
+    else if (argc > 1)
         across_a_pause();
     else
         every_form();
