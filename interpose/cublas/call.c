@@ -4,13 +4,18 @@
 #include <stdlib.h>
 
 #include "lib/gpu/gpu.h"
+#include "lib/record/record.h"
+
+/* In the batch modes after this one, such as the grouped one, each matrix has sizes of its own. */
+#define BATCH_MODE_POINTER_ARRAY 1
 
 /* Values of cublasLtMatrixLayoutAttribute_t. */
 enum {
     LAYOUT_TYPE = 0,
     LAYOUT_ROWS = 2,
     LAYOUT_COLUMNS = 3,
-    LAYOUT_BATCH_COUNT = 5
+    LAYOUT_BATCH_COUNT = 5,
+    LAYOUT_BATCH_MODE = 8,
 };
 
 typedef int get_stream_fn(void *handle, void **stream);
@@ -75,6 +80,7 @@ struct matrix {
     int32_t type;
     int64_t rows, columns;
     int32_t batch;
+    uint32_t batch_mode;
 };
 
 static struct matrix read_layout(get_layout_fn *get, void *layout)
@@ -86,6 +92,7 @@ static struct matrix read_layout(get_layout_fn *get, void *layout)
         get(layout, LAYOUT_ROWS, &matrix.rows, sizeof matrix.rows, &written);
         get(layout, LAYOUT_COLUMNS, &matrix.columns, sizeof matrix.columns, &written);
         get(layout, LAYOUT_BATCH_COUNT, &matrix.batch, sizeof matrix.batch, &written);
+        get(layout, LAYOUT_BATCH_MODE, &matrix.batch_mode, sizeof matrix.batch_mode, &written);
     }
     return matrix;
 }
@@ -95,6 +102,10 @@ void ct_cublas_enter_matmul(const struct ct_cublas_call *call, void *a_layout, v
     get_layout_fn *get = find_query(call, "cublasLtMatrixLayoutGetAttribute");
     struct matrix a = read_layout(get, a_layout);
     struct matrix d = read_layout(get, d_layout);
+    if (a.batch_mode > BATCH_MODE_POINTER_ARRAY || d.batch_mode > BATCH_MODE_POINTER_ARRAY) {
+        ct_record_limitation("grouped cublasLtMatmul calls have no sizes, FLOPs or bytes, since those lie on the GPU");
+        a.rows = a.columns = d.rows = d.columns = 0;
+    }
     /* Transposed or not, A shares one size with the result, and its other one is k. */
     int64_t k = a.rows == d.rows ? a.columns : a.rows;
     struct ct_blas_work work = ct_blas_batch(ct_blas_gemm(d.rows, d.columns, k), d.batch);

@@ -39,8 +39,11 @@ enum ct_nccl_event_type {
     CT_NCCL_EVENT_MESSAGE = 1 << 2,
     CT_NCCL_EVENT_PROXY = 1 << 3, /* what one channel of a task sends to one peer over a network, or receives */
     CT_NCCL_EVENT_CHUNK = 1 << 4, /* NCCL calls it a step */
+    CT_NCCL_EVENT_CONTROL = 1 << 5,
     CT_NCCL_EVENT_CHANNEL = 1 << 6,
-    CT_NCCL_EVENT_COLLECTIVE_CALL = 1 << 9, /* this and those below came with version 5 */
+    CT_NCCL_EVENT_TRANSPORT = 1 << 7,  /* of the network plugin, within a chunk */
+    CT_NCCL_EVENT_GROUP_CALL = 1 << 8, /* this and those below came with version 5 */
+    CT_NCCL_EVENT_COLLECTIVE_CALL = 1 << 9,
     CT_NCCL_EVENT_MESSAGE_CALL = 1 << 10,
     CT_NCCL_EVENT_LAUNCH = 1 << 11,
 };
@@ -84,6 +87,7 @@ struct ct_nccl_event {
             const char *type;
             uint8_t channels, warps;
             const char *algorithm, *protocol;
+            void *plan; /* since version 5 */
         } collective;
         struct {
             const char *function;
@@ -92,6 +96,7 @@ struct ct_nccl_event {
             size_t count;
             int peer;
             uint8_t channels;
+            void *plan; /* since version 5 */
         } message;
         struct {
             int pid; /* of the process whose context and parent these are */

@@ -3,6 +3,7 @@
 
 #include "interpose/nccl/comms.h"
 #include "interpose/nccl/tickets.h"
+#include "interpose/nccl/times.h"
 #include "lib/gpu/gpu.h"
 #include "lib/record/poll.h"
 
@@ -26,6 +27,7 @@ static void enter_on_stream(const struct ct_wrapped *call, struct ct_args *args,
     ct_gpu_attach();
     if (ct_gpu_is_capturing(stream))
         args->flags |= CT_FLAG_CAPTURED;
+    ct_nccl_times_follow(args->flags & CT_FLAG_CAPTURED, false);
     ct_wrapped_enter(call, ct_args_pack(*args));
 }
 

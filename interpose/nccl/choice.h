@@ -1,16 +1,20 @@
-/* NCCL takes one profiler plugin. Offers it ours, unless the user has chosen another. */
+/* Has NCCL load our profiler plugin, without displacing one that the user or the site has chosen. NCCL 2.32 takes a
+ * list of two. An older one gets ours, which passes its events on: see chain.c. All of this keeps errno. */
 #pragma once
 
-#include <stdbool.h>
+#include "interpose/nccl/abi.h"
 
-/* A constructor makes the offer if NCCL_PROFILER_PLUGIN is not set. This withdraws it in favour of a plugin that NCCL
- * would have found by other means. Call it before NCCL makes a communicator. Keeps errno. */
-void ct_nccl_yield_to_users_plugin(void);
+/* A constructor names our plugin in NCCL_PROFILER_PLUGIN if that is not set. This makes sure of it, if the two can
+ * share. Call it before the NCCL that holds `real` makes a communicator. */
+void ct_nccl_offer_plugin(const void *real);
 
-/* Whether the user has asked the plugin to time operations on the GPU. */
-bool ct_nccl_wants_times(void);
+struct ct_nccl_chained {
+    const struct ct_nccl_profiler *plugin; /* or NULL */
+    int version;                           /* of its interface */
+};
 
-void ct_nccl_plugin_was_loaded(void);
+/* The NCCL that holds `address` is starting our plugin, with this interface. Finds the one that it would have taken. */
+struct ct_nccl_chained ct_nccl_find_chained(const void *address, int version);
 
-/* Once a communicator is ready, tells the user if NCCL has passed our offer over. Keeps errno. */
+/* Once a communicator is ready, tells the user if NCCL has passed our offer over. */
 void ct_nccl_expect_plugin(void);

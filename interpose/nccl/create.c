@@ -17,7 +17,7 @@ static void take_name(const struct ct_nccl_config *config, struct ct_nccl_comm *
 static void enter(struct ct_wrapped *call, void *parent, struct ct_nccl_comm *comm, const struct ct_nccl_config *config)
 {
     atomic_store(&ct_nccl_library(call->real)->is_wrapped, true);
-    ct_nccl_yield_to_users_plugin();
+    ct_nccl_offer_plugin(call->real);
     ct_gpu_attach();
     if (comm != NULL) {
         take_name(config, comm);

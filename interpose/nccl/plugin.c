@@ -1,18 +1,21 @@
 /* NCCL's profiler plugin. It adds to the calls that the wrappers record, and records those of a copy of NCCL that they
  * cannot see. Contexts and event handles are numbers, not memory, so no late or foreign callback can do harm. */
+#include "interpose/nccl/plugin.h"
+
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "interpose/nccl/abi.h"
 #include "interpose/nccl/channels.h"
-#include "interpose/nccl/choice.h"
 #include "interpose/nccl/comms.h"
+#include "interpose/nccl/mask.h"
 #include "interpose/nccl/proxy.h"
 #include "interpose/nccl/tickets.h"
+#include "interpose/nccl/times.h"
 #include "lib/base/options.h"
 #include "lib/format/gpu_records.h"
 #include "lib/gpu/devices.h"
+#include "lib/gpu/gpu.h"
 #include "lib/record/call.h"
 #include "lib/record/record.h"
 
@@ -29,7 +32,6 @@ enum {
 #define CALL_NESTED (1ULL << 61) /* made by another wrapped library, whose operation it serves */
 
 static _Atomic uint64_t context_count, plan_count, task_count;
-static atomic_bool has_taken_times;
 static atomic_bool uses_network;
 static _Atomic pid_t own_pid;
 static _Atomic uint64_t newest_contexts[1024];
@@ -62,54 +64,50 @@ static uint64_t number_of(uint64_t context)
 
 /* NCCL 2.27 queues the events of channels on a connection that its operations share, and can fail a job when that
  * overflows. It is the only release with interface 4. */
-static bool takes_times(uint64_t context)
+static bool can_time(uint64_t context)
 {
-    return ct_nccl_wants_times() && !(context & CONTEXT_V4);
+    return !(context & CONTEXT_V4);
 }
 
-static int init(void **context, int *mask, const char *name, uint64_t id, int nodes, int size, int rank,
-                uint64_t version_flag)
+void *ct_nccl_plugin_init(const struct ct_nccl_start *start)
 {
     uint64_t number = atomic_fetch_add(&context_count, 1) + 1;
     /* The mask is a variable of the NCCL that is asking. */
-    bool is_wrapped = ct_nccl_library_is_wrapped(mask);
-    uint64_t value =
-        id << 32 | (uint32_t)(number << CONTEXT_BITS) | version_flag | (is_wrapped ? 0 : CONTEXT_UNWRAPPED);
-    *context = as_handle(value);
+    bool is_wrapped = ct_nccl_library_is_wrapped(start->mask);
+    uint64_t value = start->id << 32 | (uint32_t)(number << CONTEXT_BITS) | (start->version == 4 ? CONTEXT_V4 : 0) |
+                     (is_wrapped ? 0 : CONTEXT_UNWRAPPED);
     newest_contexts[number % CT_LENGTH(newest_contexts)] = value;
     own_pid = getpid();
-    ct_nccl_plugin_was_loaded();
     if (ct_record_wants(CT_LIBRARY_NCCL))
         ct_devices_note_current();
     if (is_wrapped) {
-        ct_nccl_comm_identify(id, size, rank);
+        ct_nccl_comm_identify(start->id, start->size, start->rank);
     } else {
         struct ct_nccl_comm comm = {
-            .key = ct_nccl_next_key((uint64_t)size, &id, sizeof id, rank), .size = size, .rank = rank};
-        snprintf(comm.name, sizeof comm.name, "%s", name != NULL ? name : "");
+            .key = ct_nccl_next_key((uint64_t)start->size, &start->id, sizeof start->id, start->rank),
+            .size = start->size,
+            .rank = start->rank};
+        snprintf(comm.name, sizeof comm.name, "%s", start->name != NULL ? start->name : "");
         ct_nccl_comm_define(&comm, value, -1);
     }
 
     int wanted = CT_NCCL_EVENT_PLAN | CT_NCCL_EVENT_COLLECTIVE | CT_NCCL_EVENT_MESSAGE;
-    if (version_flag == CONTEXT_V4)
+    if (value & CONTEXT_V4)
         ct_nccl_tickets_remember();
     else
         wanted |= CT_NCCL_EVENT_COLLECTIVE_CALL | CT_NCCL_EVENT_MESSAGE_CALL | CT_NCCL_EVENT_LAUNCH;
     if (ct_options()->links)
         wanted |= CT_NCCL_EVENT_PROXY | CT_NCCL_EVENT_CHUNK;
-    if (ct_options()->links && nodes > 1)
+    if (ct_options()->links && start->nodes > 1)
         uses_network = true;
-    if (takes_times(value) && !atomic_exchange(&has_taken_times, true))
-        ct_record_define(CT_DEFINE_NCCL_TIMING, NULL, 0, NULL);
-    if (ct_nccl_wants_times() && !takes_times(value))
-        ct_record_limitation("the trace lacks NCCL's own GPU times, because asking NCCL 2.27 for them can make the job "
-                             "fail. They need NCCL 2.28 or later; COMMTRACE_GPU=full times the kernels of any NCCL");
-    __atomic_store_n(mask, wanted | (takes_times(value) ? CT_NCCL_EVENT_CHANNEL : 0), __ATOMIC_RELAXED);
-    return CT_NCCL_SUCCESS;
+    ct_nccl_mask_add(start->mask, wanted, can_time(value));
+    ct_nccl_times_begin(can_time(value));
+    return as_handle(value);
 }
 
-static uint64_t start_call(uint64_t context, void *stream, bool is_captured)
+static uint64_t start_call(uint64_t context, size_t count, void *stream, bool is_captured)
 {
+    ct_gpu_note_operation(context ^ count << CONTEXT_BITS);
     if (!(context & CONTEXT_UNWRAPPED))
         return ct_nccl_ticket_of_open_call(number_of(context));
     return (uintptr_t)stream | (is_captured ? CALL_CAPTURED : 0) | (ct_call_is_in_program() ? 0 : CALL_NESTED);
@@ -192,7 +190,7 @@ static uint64_t start_task(uint64_t context, const struct ct_nccl_event *event, 
 
     /* NCCL does not time a message to oneself. */
     bool has_peer = !(is_message && event->message.peer == event->rank);
-    bool is_timed = has_peer && takes_times(context);
+    bool is_timed = has_peer && can_time(context) && ct_nccl_times_are_on();
     bool may_transfer = has_peer && uses_network;
     uint64_t task = is_timed || may_transfer ? atomic_fetch_add(&task_count, 1) + 1 : 0;
     const uint64_t words[] = {ticket,
@@ -243,15 +241,21 @@ static uint64_t start_event(uint64_t context, const struct ct_nccl_event *event)
     }
     if (type == CT_NCCL_EVENT_CHUNK)
         return ct_nccl_proxy_chunk((uintptr_t)event->parent);
+    if ((context & CONTEXT_UNWRAPPED) && type == CT_NCCL_EVENT_COLLECTIVE_CALL)
+        ct_nccl_times_follow(event->collective_call.is_captured, true);
+    else if ((context & CONTEXT_UNWRAPPED) && type == CT_NCCL_EVENT_MESSAGE_CALL)
+        ct_nccl_times_follow(event->message_call.is_captured, true);
     if (!ct_record_wants(CT_LIBRARY_NCCL))
         return 0;
     switch (type) {
     case CT_NCCL_EVENT_PROXY:
-        return start_proxy(context, event);
+        return ct_options()->links ? start_proxy(context, event) : 0;
     case CT_NCCL_EVENT_COLLECTIVE_CALL:
-        return start_call(context, event->collective_call.stream, event->collective_call.is_captured);
+        return start_call(context, event->collective_call.count, event->collective_call.stream,
+                          event->collective_call.is_captured);
     case CT_NCCL_EVENT_MESSAGE_CALL:
-        return start_call(context, event->message_call.stream, event->message_call.is_captured);
+        return start_call(context, event->message_call.count, event->message_call.stream,
+                          event->message_call.is_captured);
     case CT_NCCL_EVENT_LAUNCH:
         has_just_launched = true;
         ct_record_note(CT_NOTE_NCCL_LAUNCH, &number, 1, NULL);
@@ -269,45 +273,21 @@ static uint64_t start_event(uint64_t context, const struct ct_nccl_event *event)
     }
 }
 
-static int start(void *context, void **handle, struct ct_nccl_event *event)
+void *ct_nccl_plugin_start(void *context, const struct ct_nccl_event *event)
 {
-    *handle = as_handle(start_event((uintptr_t)context, event));
-    return CT_NCCL_SUCCESS;
+    return as_handle(start_event((uintptr_t)context, event));
 }
 
-static int change(void *handle, int state, const uint64_t *value)
+void ct_nccl_plugin_change(void *handle, int state, const uint64_t *value)
 {
     if (state == CT_NCCL_STATE_CHANNEL_STOP && handle != NULL && value != NULL)
         ct_nccl_channel_stop((uintptr_t)handle, *value);
     else if ((uintptr_t)handle & CT_NCCL_PROXY_HANDLE)
         ct_nccl_proxy_change((uintptr_t)handle, state, value != NULL ? *value : 0);
-    return CT_NCCL_SUCCESS;
 }
 
-static int stop(void *handle)
+void ct_nccl_plugin_stop(void *handle)
 {
     if ((uintptr_t)handle & CT_NCCL_PROXY_HANDLE)
         ct_nccl_proxy_stop((uintptr_t)handle);
-    return CT_NCCL_SUCCESS;
 }
-
-static int release(void *number)
-{
-    (void)number;
-    return CT_NCCL_SUCCESS;
-}
-
-static int init_v4(void **context, int *mask, const char *name, uint64_t id, int nodes, int size, int rank, void *log)
-{
-    (void)log;
-    return init(context, mask, name, id, nodes, size, rank, CONTEXT_V4);
-}
-
-static int init_v5(void **context, uint64_t id, int *mask, const char *name, int nodes, int size, int rank, void *log)
-{
-    (void)log;
-    return init(context, mask, name, id, nodes, size, rank, 0);
-}
-
-CT_EXPORT const struct ct_nccl_profiler ncclProfiler_v4 = {"commtrace", {.v4 = init_v4}, start, stop, change, release};
-CT_EXPORT const struct ct_nccl_profiler ncclProfiler_v5 = {"commtrace", {.v5 = init_v5}, start, stop, change, release};

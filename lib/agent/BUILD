@@ -32,6 +32,8 @@ ct_cc_library(
         "deaths.h",
         "hardware.c",
         "hardware.h",
+        "samples.c",
+        "samples.h",
         "task.c",
         "task.h",
         "ward.c",

@@ -11,6 +11,7 @@
 
 #include "lib/agent/deaths.h"
 #include "lib/agent/hardware.h"
+#include "lib/agent/samples.h"
 #include "lib/agent/task.h"
 #include "lib/base/memory.h"
 
@@ -49,6 +50,7 @@ static void keep_off_cores(struct ct_ward **wards)
 static struct duty duties[] = {
     {.run = look_for_ends, .period_ms = 500},
     {.run = keep_off_cores, .period_ms = 1000},
+    {.run = ct_samples_relay, .period_ms = 1000, .is_in_background = true},
     {.run = ct_hardware_read, .period_ms = 1000, .is_in_background = true},
 };
 

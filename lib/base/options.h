@@ -34,6 +34,7 @@ enum ct_convert_choice {
 
 enum ct_gpu_choice {
     CT_GPU_FULL,
+    CT_GPU_SAMPLE,
     CT_GPU_COMM,
     CT_GPU_OFF
 };

@@ -33,7 +33,7 @@ static void check_nccl_plugin(const struct ct_answer *answer)
         ct_doctor_say(CT_GRADE_WARNING, "NCCL",
                       "this release is not asked for its own GPU times, which can fail a job");
         ct_doctor_advise("They need NCCL 2.28 or later. COMMTRACE_GPU=full times its kernels.");
-    } else if (plugin != NULL && strstr(plugin, "libcommtrace") == NULL) {
+    } else if (plugin != NULL && strcasecmp(plugin, "none") == 0) {
         ct_doctor_say(CT_GRADE_WARNING, "NCCL", "its profiler plugin is set to \"%s\", so the trace lacks its %s",
                       plugin, loss);
         ct_doctor_advise("Unset NCCL_PROFILER_PLUGIN.");

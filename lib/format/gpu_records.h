@@ -3,7 +3,8 @@
 
 enum ct_gpu_note {
     /* The thread is about to launch GPU work, inside a wrapped call or outside any: correlation id,
-     * enum ct_launch_kind, raw stream handle (for a graph or a kernel), id of the executable graph (0: unknown). */
+     * enum ct_launch_kind, raw stream handle (for a graph or a kernel), id of the executable graph (0: unknown),
+     * device + 1 (0: unknown), 1 for a graph whose work will get no records. */
     CT_NOTE_LAUNCH = 64,
     /* The thread has added a node to a graph, after its launch if it had one: node id, enum ct_launch_kind (a guess).
      */
@@ -42,11 +43,19 @@ enum ct_launch_kind {
 #define CT_NCCL_PROTOCOLS "LL", "LL128", "SIMPLE"
 
 enum ct_gpu_definition {
-    CT_DEFINE_GPU_STREAM = 64,  /* its number (dense, from 0), device, context id, stream id */
-    CT_DEFINE_KERNEL = 65,      /* its number (dense, from 0); text: mangled name */
-    CT_DEFINE_GPU_TIMING = 66,  /* 1 when CUPTI starts to time this process's work, 0 when it stops */
-    CT_DEFINE_NCCL_TIMING = 67, /* the plugin times NCCL's tasks from now on */
+    CT_DEFINE_GPU_STREAM = 64, /* its number (dense, from 0), device, context id, stream id */
+    CT_DEFINE_KERNEL = 65,     /* its number (dense, from 0); text: mangled name */
+    /* 1 when CUPTI starts to time the work that this process launches; or 0 when it stops, and an enum ct_timing_end.
+     */
+    CT_DEFINE_GPU_TIMING = 66,
+    CT_DEFINE_NCCL_TIMING = 67, /* 0 when the plugin starts to time NCCL's tasks, 1 when it stops */
     CT_DEFINE_GPU_DEVICE = 70,  /* a device that the process uses; text: its PCI address */
+};
+
+enum ct_timing_end {
+    CT_TIMING_STOPPED, /* no further record comes for what was launched so far; it may follow one of the others */
+    CT_TIMING_SAMPLED, /* a sample is over */
+    CT_TIMING_LENT,    /* another tool needs CUPTI */
 };
 
 #define CT_GPU_STREAM_UNIFIED 0xffffffffU

@@ -20,6 +20,19 @@ ct_cc_library(
 )
 
 ct_cc_library(
+    name = "sample",
+    srcs = ["sample.c"],
+    hdrs = ["sample.h"],
+    deps = ["//lib/base"],
+)
+
+ct_cc_test(
+    name = "sample_test",
+    srcs = ["sample_test.c"],
+    deps = [":sample"],
+)
+
+ct_cc_library(
     name = "gpu",
     srcs = [
         "buffers.c",
@@ -35,6 +48,9 @@ ct_cc_library(
         "flush.c",
         "flush.h",
         "gpu.c",
+        "guest.c",
+        "timing.c",
+        "timing.h",
         "work.c",
         "work.h",
     ],
@@ -42,11 +58,13 @@ ct_cc_library(
         "devices.h",
         "driver.h",
         "gpu.h",
+        "guest.h",
     ],
     linkopts = ["-ldl"],
     textual_hdrs = ["cupti.def"],
     deps = [
         ":abi",
+        ":sample",
         "//lib/locate",
         "//lib/record",
         "@uthash",

@@ -76,6 +76,8 @@ static void callbacks(void **state)
     (void)state;
     AT(ct_cupti_call, parameters, CUpti_CallbackData, functionParams);
     AT(ct_cupti_call, result, CUpti_CallbackData, functionReturnValue);
+    AT(ct_cupti_call, context, CUpti_CallbackData, context);
+    AT(ct_cupti_call, context_id, CUpti_CallbackData, contextUid);
     AT(ct_cupti_call, correlation, CUpti_CallbackData, correlationId);
     AT(ct_cupti_resource, descriptor, CUpti_ResourceData, resourceDescriptor);
     AT(ct_cupti_graph, node, CUpti_GraphData, node);
@@ -90,6 +92,7 @@ static void callbacks(void **state)
 static void cupti_numbers(void **state)
 {
     (void)state;
+    SAME(CUPTI_ERROR_INVALID_PARAMETER);
     SAME(CUPTI_ERROR_NOT_INITIALIZED);
     SAME(CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED);
     SAME(CUPTI_CB_DOMAIN_DRIVER_API);
@@ -103,6 +106,8 @@ static void cupti_numbers(void **state)
     SAME(CU_GRAPH_NODE_TYPE_MEMSET);
     SAME(CUPTI_ACTIVITY_KIND_MEMCPY);
     SAME(CUPTI_ACTIVITY_KIND_MEMSET);
+    SAME(CUPTI_ACTIVITY_KIND_DRIVER);
+    SAME(CUPTI_ACTIVITY_KIND_RUNTIME);
     SAME(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
     SAME(CUPTI_ACTIVITY_KIND_MEMCPY2);
     SAME(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);

@@ -8,6 +8,7 @@
 #include "lib/format/gpu_records.h"
 #include "lib/gpu/calls.h"
 #include "lib/gpu/cupti.h"
+#include "lib/gpu/guest.h"
 #include "lib/gpu/work.h"
 #include "lib/record/record.h"
 
@@ -19,6 +20,8 @@ enum role {
     ROLE_COPY,
     ROLE_MEMSET,
     ROLE_GRAPH_COPYING,
+    ROLE_CAPTURE_BEGIN,
+    ROLE_CAPTURE_END,
     ROLE_MANAGED_ALLOCATION,
     ROLE_PROFILER_START,
     ROLE_PROFILER_STOP,
@@ -39,21 +42,20 @@ static const struct {
     {"cuMemset", ROLE_MEMSET},
     {"cuGraphInstantiate", ROLE_GRAPH_COPYING},
     {"cuGraphClone", ROLE_GRAPH_COPYING},
+    {"cuStreamBeginCapture", ROLE_CAPTURE_BEGIN},
+    {"cuStreamEndCapture", ROLE_CAPTURE_END},
     {"cuMemAllocManaged", ROLE_MANAGED_ALLOCATION},
     {"cuProfilerStart", ROLE_PROFILER_START},
     {"cuProfilerStop", ROLE_PROFILER_STOP},
 };
 
-/* CUDA 13.0 has 807 numbers for the driver's functions, and 523 for the runtime's. */
-#define ID_LIMIT 2048
-
 static struct handling {
     uint8_t role; /* enum role */
     uint8_t call; /* from ct_calls_find */
-} driver_functions[ID_LIMIT], runtime_functions[ID_LIMIT];
+} driver_functions[CT_CUPTI_ID_LIMIT], runtime_functions[CT_CUPTI_ID_LIMIT];
 
 static const struct ct_callback_hooks *session;
-static atomic_bool is_in_use;
+static atomic_bool is_in_use, launches_are_timed;
 static CT_THREAD_LOCAL bool is_copying_graph;
 
 static void note_use(void)
@@ -64,12 +66,29 @@ static void note_use(void)
     atomic_store(&is_in_use, true);
 }
 
+/* The ordinal plus 1, or 0 if it is not known. */
+static uint32_t device_of(const struct ct_cupti_call *call)
+{
+    static CT_THREAD_LOCAL uint32_t context_id, device;
+    if (CT_UNLIKELY(call->context_id != context_id || device == 0)) {
+        uint32_t ordinal = 0;
+        bool is_known = call->context != NULL && ct_cupti.GetDeviceId(call->context, &ordinal) == CT_CUPTI_SUCCESS;
+        context_id = call->context_id;
+        device = is_known ? ordinal + 1 : 0;
+    }
+    return device;
+}
+
+/* A graph may communicate. Ranks number their replays alike only if each notes them all, timed or not. */
 static void note_launch(const struct ct_cupti_call *call, enum ct_launch_kind kind, const void *stream, uint32_t graph)
 {
-    bool is_wanted = ct_record_wants(CT_LIBRARY_TRACER);
-    ct_work_launched(call->correlation, is_wanted);
-    if (is_wanted)
-        ct_record_note(CT_NOTE_LAUNCH, (uint64_t[]){call->correlation, kind, (uintptr_t)stream, graph}, 4, NULL);
+    bool is_timed = atomic_load_explicit(&launches_are_timed, memory_order_relaxed);
+    bool is_wanted = (is_timed || kind == CT_LAUNCH_GRAPH) && ct_record_wants(CT_LIBRARY_TRACER);
+    ct_work_launched(call->correlation, is_wanted && is_timed);
+    if (!is_wanted)
+        return;
+    const uint64_t words[] = {call->correlation, kind, (uintptr_t)stream, graph, device_of(call), !is_timed};
+    ct_record_note(CT_NOTE_LAUNCH, words, CT_LENGTH(words) - is_timed, NULL);
 }
 
 static void note_configured_launch(const struct ct_cupti_call *call)
@@ -106,6 +125,9 @@ static void enter_role(enum role role, const struct ct_cupti_call *call)
     case ROLE_GRAPH_COPYING:
         is_copying_graph = true;
         break;
+    case ROLE_CAPTURE_BEGIN:
+        session->capture(true);
+        break;
     case ROLE_MANAGED_ALLOCATION:
         session->managed_allocation();
         break;
@@ -114,6 +136,7 @@ static void enter_role(enum role role, const struct ct_cupti_call *call)
         if (ct_options()->cuda_profiler)
             ct_record_pause(role == ROLE_PROFILER_STOP);
         break;
+    case ROLE_CAPTURE_END:
     case ROLE_NONE:
         break;
     }
@@ -121,6 +144,8 @@ static void enter_role(enum role role, const struct ct_cupti_call *call)
 
 static void handle_call(struct handling handling, const struct ct_cupti_call *call)
 {
+    if (handling.role == ROLE_NONE && handling.call == 0)
+        return;
     if (call->site == CT_CUPTI_API_ENTER) {
         note_use();
         if (handling.call != 0)
@@ -131,6 +156,8 @@ static void handle_call(struct handling handling, const struct ct_cupti_call *ca
         session->call_ended();
     } else if (handling.role == ROLE_GRAPH_COPYING) {
         is_copying_graph = false;
+    } else if (handling.role == ROLE_CAPTURE_END || (handling.role == ROLE_CAPTURE_BEGIN && *call->result != 0)) {
+        session->capture(false);
     }
 }
 
@@ -155,22 +182,26 @@ static void note_node(bool is_clone, const struct ct_cupti_graph *graph)
 
 static void handle_resource(uint32_t id, const struct ct_cupti_resource *resource)
 {
-    note_use();
-    if (id != CT_CUPTI_CBID_RESOURCE_CONTEXT_CREATED)
+    bool is_node = id == CT_CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED || id == CT_CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED;
+    if (is_node || id == CT_CUPTI_CBID_RESOURCE_CONTEXT_CREATED)
+        note_use();
+    if (is_node)
         note_node(id == CT_CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, resource->descriptor);
 }
 
+/* Callbacks that only the guest has asked for come here too. It goes last, since it may end CUPTI in one. */
 void ct_callbacks_handle(void *data, uint32_t domain, uint32_t id, const void *details)
 {
     (void)data;
-    if (domain == CT_CUPTI_CB_DOMAIN_DRIVER_API && id < ID_LIMIT)
+    if (domain == CT_CUPTI_CB_DOMAIN_DRIVER_API && id < CT_CUPTI_ID_LIMIT)
         handle_call(driver_functions[id], details);
-    else if (domain == CT_CUPTI_CB_DOMAIN_RUNTIME_API && id < ID_LIMIT)
+    else if (domain == CT_CUPTI_CB_DOMAIN_RUNTIME_API && id < CT_CUPTI_ID_LIMIT)
         handle_call(runtime_functions[id], details);
     else if (domain == CT_CUPTI_CB_DOMAIN_RESOURCE)
         handle_resource(id, details);
-    else if (domain == CT_CUPTI_CB_DOMAIN_STATE)
+    else if (domain == CT_CUPTI_CB_DOMAIN_STATE && id == CT_CUPTI_CBID_STATE_FATAL_ERROR)
         session->cupti_failed(((const struct ct_cupti_state *)details)->message);
+    ct_guest_relay(domain, id, details);
 }
 
 static enum role role_of(const char *name)
@@ -184,20 +215,41 @@ static enum role role_of(const char *name)
 
 static int enable(uint32_t domain, uint32_t id)
 {
-    return ct_cupti.EnableCallback(1, ct_cupti.subscriber, domain, id);
+    return ct_guest_share_callback(true, domain, id);
+}
+
+static bool only_tells_of_launch(struct handling handling)
+{
+    return handling.call == 0 && (handling.role == ROLE_KERNEL || handling.role == ROLE_CONFIGURED_KERNEL ||
+                                  handling.role == ROLE_COPY || handling.role == ROLE_MEMSET);
+}
+
+int ct_callbacks_follow_launches(bool follows)
+{
+    int result = CT_CUPTI_SUCCESS;
+    for (uint32_t id = 1; id < CT_CUPTI_ID_LIMIT && result == CT_CUPTI_SUCCESS; id++) {
+        if (only_tells_of_launch(driver_functions[id]))
+            result = ct_guest_share_callback(follows, CT_CUPTI_CB_DOMAIN_DRIVER_API, id);
+    }
+    return result;
+}
+
+void ct_callbacks_note_launches(bool are_timed)
+{
+    launches_are_timed = are_timed;
 }
 
 static int enable_functions(uint32_t domain, struct handling *functions)
 {
     int result = CT_CUPTI_SUCCESS;
-    for (uint32_t id = 1; id < ID_LIMIT && result == CT_CUPTI_SUCCESS; id++) {
+    for (uint32_t id = 1; id < CT_CUPTI_ID_LIMIT && result == CT_CUPTI_SUCCESS; id++) {
         const char *symbol = NULL;
         if (ct_cupti.GetCallbackName(domain, id, &symbol) != CT_CUPTI_SUCCESS || symbol == NULL)
             continue;
         char name[64]; /* without endings such as _v2 and _ptsz */
         snprintf(name, sizeof name, "%.*s", (int)strcspn(symbol, "_"), symbol);
         functions[id] = (struct handling){role_of(name), ct_calls_find(name)};
-        if (functions[id].role != ROLE_NONE || functions[id].call != 0)
+        if ((functions[id].role != ROLE_NONE || functions[id].call != 0) && !only_tells_of_launch(functions[id]))
             result = enable(domain, id);
     }
     return result;

@@ -23,6 +23,11 @@ const char *ct_cupti_explain(int result)
     return ct_cupti.GetResultString(result, &text) == CT_CUPTI_SUCCESS && text != NULL ? text : "an unknown error";
 }
 
+void ct_cupti_set_switch(uint32_t attribute, uint8_t value)
+{
+    ct_cupti.ActivitySetAttribute(attribute, &(size_t){sizeof value}, &value);
+}
+
 /* Returns the name of a function that is missing, or NULL. */
 static const char *bind_functions(void *library)
 {

@@ -7,8 +7,7 @@
 #include "lib/gpu/cupti_abi.h"
 
 #define CT_CUPTI_HAS_OTHER_CLIENT                                                                                      \
-    "another tool uses CUPTI, which serves one at a time. Run without that tool, or set COMMTRACE_GPU=comm for "       \
-    "NCCL's times"
+    "another tool uses CUPTI, which serves one at a time. NCCL times its own; run without that tool for the rest"
 
 struct ct_cupti {
     void *subscriber;
@@ -21,6 +20,9 @@ struct ct_cupti {
 extern struct ct_cupti ct_cupti;
 
 bool ct_cupti_subscribe(ct_cupti_callback_fn *callback, struct ct_error *error);
+
+/* Sets an attribute of one byte. Older releases lack some, so a failure is ignored. */
+void ct_cupti_set_switch(uint32_t attribute, uint8_t value);
 
 /* The name of one of its results. */
 const char *ct_cupti_explain(int result);

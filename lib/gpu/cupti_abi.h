@@ -8,6 +8,7 @@
 
 enum ct_cupti_result {
     CT_CUPTI_SUCCESS = 0,
+    CT_CUPTI_ERROR_INVALID_PARAMETER = 1,
     CT_CUPTI_ERROR_NOT_INITIALIZED = 15,
     CT_CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED = 39,
 };
@@ -18,6 +19,9 @@ enum ct_cupti_domain {
     CT_CUPTI_CB_DOMAIN_RESOURCE = 3,
     CT_CUPTI_CB_DOMAIN_STATE = 6,
 };
+
+/* CUDA 13.0 has 807 ids for the driver's functions, and 523 for the runtime's. */
+#define CT_CUPTI_ID_LIMIT 2048
 
 enum ct_cupti_callback_id {
     CT_CUPTI_CBID_RESOURCE_CONTEXT_CREATED = 1,
@@ -84,6 +88,8 @@ struct ct_cuda_graph_launch {
 enum ct_cupti_kind {
     CT_CUPTI_ACTIVITY_KIND_MEMCPY = 1,
     CT_CUPTI_ACTIVITY_KIND_MEMSET = 2,
+    CT_CUPTI_ACTIVITY_KIND_DRIVER = 4,
+    CT_CUPTI_ACTIVITY_KIND_RUNTIME = 5,
     CT_CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL = 10,
     CT_CUPTI_ACTIVITY_KIND_MEMCPY2 = 22,
     CT_CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER = 25,

@@ -1,9 +1,10 @@
-/* Times the process's GPU work with CUPTI, from the start of CUDA until the process exits or another tool needs CUPTI.
- * Everything here keeps errno. */
+/* Times the process's GPU work with CUPTI, from the start of CUDA until the process exits: always or in samples, and
+ * except while another tool needs CUPTI. Everything here keeps errno. */
 #pragma once
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "lib/base/compiler.h"
 #include "lib/gpu/driver.h"
@@ -24,7 +25,19 @@ CT_INLINE void ct_gpu_attach(void)
         ct_gpu_start();
 }
 
-bool ct_gpu_is_timing(void);
+/* Whether CUPTI leaves kernels untimed although the settings ask for their times: between samples, while another tool
+ * has it, or because it has failed. NCCL should then time its own. */
+bool ct_gpu_has_gaps(void);
 
-/* Another client is about to use CUPTI. Collects our records, and leaves it to that client for good. */
+/* Ends the sampling, for this reason why NCCL cannot time its own kernels. All kernels are timed from now on. */
+void ct_gpu_keep_timing(const char *reason);
+
+/* The program queues an operation that communicates. Samples are made long enough for a few of its repeats. */
+void ct_gpu_note_operation(uint64_t signature);
+
+/* Another client is about to use the CUPTI that has this cuptiGetVersion. Collects our records, and steps aside until
+ * that client has finished. Tells whether it is a guest: see guest.h. */
+bool ct_gpu_lend(const void *get_version);
+
+/* The same, but for good. */
 void ct_gpu_hand_over(void);

@@ -13,6 +13,9 @@
 #define CT_SPOOL_FOLDER "/dev/shm"
 #define CT_SPOOL_PREFIX "commtrace-spool-"
 
+/* In a run's journal folder. Touching it asks all ranks for a sample of their kernels. */
+#define CT_SAMPLE_FILE "sample"
+
 #define CT_SPOOL_MAX_CHUNKS 32768
 #define CT_SPOOL_MAX_GPUS 16
 
@@ -83,6 +86,7 @@ struct ct_spool_header {
     _Atomic bool is_closed;               /* all of it is in the journal */
     _Atomic uint32_t gpu_count;           /* of the addresses below that are whole; the agent reads those GPUs */
     char gpus[CT_SPOOL_MAX_GPUS][CT_PCI_ADDRESS_SIZE];
+    _Atomic bool takes_samples, is_asked_for_sample; /* of all kernels; the agent asks */
 };
 
 /* `out` has PATH_MAX bytes. */

@@ -67,6 +67,12 @@ void ct_writer_name_gpu(struct ct_writer *writer, const char *pci_address)
     pthread_mutex_unlock(&writer->pool.growth);
 }
 
+bool ct_writer_take_sample_request(struct ct_writer *writer)
+{
+    writer->pool.header->takes_samples = true;
+    return atomic_exchange(&writer->pool.header->is_asked_for_sample, false);
+}
+
 static void grow_for_streams(void *argument)
 {
     struct ct_writer *writer = argument;

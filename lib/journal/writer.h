@@ -65,6 +65,9 @@ void ct_writer_stay_among_threads(struct ct_writer *writer);
 /* Tells the agent of a GPU that the process uses. */
 void ct_writer_name_gpu(struct ct_writer *writer, const char *pci_address);
 
+/* Whether the agent has asked for a sample since the last call. The first call tells it that the process takes them. */
+bool ct_writer_take_sample_request(struct ct_writer *writer);
+
 /* Makes sure that this many streams can each hold a chunk, with the spool to spare. */
 bool ct_writer_reserve(struct ct_writer *writer, uint32_t stream_count);
 

@@ -41,8 +41,14 @@ void ct_record_pause(bool paused);
 /* Tells the process's place in the job, as a library knows it. */
 void ct_record_world(enum ct_library library, int rank, int size);
 
-/* A source of records that arrive late, such as CUPTI. The first hook is called about twice a second on a thread of
- * the tracer, and the second when the process exits, before its journal closes. Either may record, or be NULL. */
+/* Whether somebody has asked for a sample of all kernels since the last call. */
+bool ct_record_take_sample_request(void);
+
+#define CT_RECORD_TICK_NS UINT64_C(500000000)
+
+/* A source of records that arrive late, such as CUPTI. The first hook is called on a thread of the tracer at each
+ * multiple of CT_RECORD_TICK_NS on the wall clock, and so on all ranks at once, and the second when the process exits,
+ * before its journal closes. Either may record, or be NULL. */
 struct ct_record_source {
     void (*tick)(void);
     void (*finish)(void);

@@ -1,13 +1,12 @@
 /* Calls the sources of late records. They get a thread apart from the drain, because they may wait for it. */
 #include <pthread.h>
 #include <stdlib.h>
-#include <unistd.h>
+#include <time.h>
 
 #include "lib/base/thread.h"
 #include "lib/record/record.h"
 #include "lib/record/session.h"
 
-#define TICK_MICROSECONDS 500000
 #define FINISH_PATIENCE_SECONDS 5
 
 static struct sources {
@@ -16,11 +15,19 @@ static struct sources {
     _Atomic bool finished;
 } sources = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
+static void await_tick(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    nanosleep(&(struct timespec){.tv_nsec = (long)(CT_RECORD_TICK_NS - (uint64_t)now.tv_nsec % CT_RECORD_TICK_NS)},
+              NULL);
+}
+
 static void *tick_main(void *unused)
 {
     (void)unused;
     while (!sources.finished && !ct_thread_is_last()) {
-        usleep(TICK_MICROSECONDS);
+        await_tick();
         pthread_mutex_lock(&sources.lock);
         for (struct ct_record_source *source = sources.list; source != NULL; source = source->next) {
             if (source->tick != NULL && !sources.finished)
@@ -65,4 +72,10 @@ void ct_record_add_source(struct ct_record_source *source)
 void ct_sources_forget(void)
 {
     sources = (struct sources){.lock = PTHREAD_MUTEX_INITIALIZER};
+}
+
+bool ct_record_take_sample_request(void)
+{
+    struct ct_writer *writer = ct_session_writer(CT_LIBRARY_TRACER);
+    return writer != NULL && ct_writer_take_sample_request(writer);
 }

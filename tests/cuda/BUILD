@@ -5,7 +5,10 @@ package(default_visibility = ["//tests:__subpackages__"])
 
 ct_cc_library(
     name = "standin",
-    hdrs = ["standin.h"],
+    hdrs = [
+        "standin.h",
+        "tool.h",
+    ],
     deps = ["//lib/gpu:abi"],
 )
 

@@ -65,7 +65,11 @@ int cublasLtMatmul(void *handle, void *operation, void *alpha, void *a, const st
 int cublasLtMatrixLayoutGetAttribute(const struct standin_layout *layout, int attribute, void *value, size_t size,
                                      size_t *written)
 {
-    const void *fields[] = {[0] = &layout->type, [2] = &layout->rows, [3] = &layout->columns, [5] = &layout->batch};
+    const void *fields[] = {[0] = &layout->type,
+                            [2] = &layout->rows,
+                            [3] = &layout->columns,
+                            [5] = &layout->batch,
+                            [8] = &layout->batch_mode};
     memcpy(value, fields[attribute], size);
     return 0;
 }

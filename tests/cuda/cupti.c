@@ -5,7 +5,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "tests/cuda/standin.h"
+#include "tests/cuda/tool.h"
 
 enum {
     ERROR_INVALID_PARAMETER = 1,
@@ -17,7 +17,7 @@ enum {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static ct_cupti_callback_fn *client;
-static bool is_enabled[8][32], is_traced[32], is_zeroed, is_blocked;
+static bool is_enabled[8][32], is_traced[32], is_zeroed, is_blocked[STANDIN_DEVICES];
 static ct_cupti_request_fn *request;
 static ct_cupti_complete_fn *complete;
 static ct_cupti_timestamp_fn *custom_clock;
@@ -41,32 +41,48 @@ static size_t record_bytes(uint32_t kind)
     return (kind & ~CT_CUPTI_KIND_PENDING) == CT_CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL ? KERNEL_BYTES : OTHER_BYTES;
 }
 
-/* Only kernels can be held. Work behind a held one is not completed, whatever its stream, until a flush is forced. */
+/* A record keeps its work's times where the real one has fields that nobody reads. */
+static const struct standin_times **times_of(struct ct_cupti_record *record)
+{
+    return (const struct standin_times **)((uint8_t *)record + record_bytes(record->kind)) - 1;
+}
+
+/* Only kernels can be held. A device's work behind what is unfinished is not completed, whatever its stream, until a
+ * flush is forced. */
 static void try_to_complete(struct ct_cupti_record *record, bool is_forced)
 {
     bool is_kernel = record_bytes(record->kind) == KERNEL_BYTES;
-    bool is_held = is_kernel && standin_held[((struct ct_cupti_kernel *)record)->place.stream];
-    is_blocked = !is_forced && (is_blocked || is_held);
-    if (is_blocked)
+    const struct ct_cupti_place *place =
+        is_kernel ? &((struct ct_cupti_kernel *)record)->place : &((struct ct_cupti_copy *)record)->place;
+    const struct standin_times *times = *times_of(record);
+    bool is_held = times != NULL ? times->end == 0 : is_kernel && standin_held[place->stream];
+    is_blocked[place->device] = !is_forced && (is_blocked[place->device] || is_held);
+    if (is_blocked[place->device])
         return;
-    record->start = is_held ? 0 : now();
-    while (!is_held && record->end <= record->start + 100)
+    record->start = is_held ? 0 : times != NULL ? times->start : now();
+    record->end = is_held || times == NULL ? 0 : times->end;
+    while (!is_held && times == NULL && record->end <= record->start + 100)
         record->end = now();
     record->kind &= ~CT_CUPTI_KIND_PENDING;
+}
+
+static bool is_any_blocked(void)
+{
+    return memchr(is_blocked, true, sizeof is_blocked) != NULL;
 }
 
 static void deliver(bool is_forced)
 {
     size_t kept = 0;
-    is_blocked = false;
+    memset(is_blocked, 0, sizeof is_blocked);
     for (size_t i = 0; i < buffer_count; i++) {
-        for (size_t offset = 0; offset < buffers[i].used && !is_blocked;) {
+        for (size_t offset = 0; offset < buffers[i].used;) {
             struct ct_cupti_record *record = (struct ct_cupti_record *)(buffers[i].bytes + offset);
             if (record->kind & CT_CUPTI_KIND_PENDING)
                 try_to_complete(record, is_forced);
             offset += record_bytes(record->kind);
         }
-        if (is_blocked)
+        if (is_any_blocked())
             buffers[kept++] = buffers[i];
         else
             complete(NULL, 0, buffers[i].bytes, buffers[i].size, buffers[i].used);
@@ -77,7 +93,7 @@ static void deliver(bool is_forced)
 static void *reserve(size_t bytes)
 {
     if (buffer_count == 0 || buffers[buffer_count - 1].used + bytes > buffers[buffer_count - 1].size) {
-        if (!is_blocked)
+        if (!is_any_blocked())
             deliver(false);
         struct buffer fresh = {0};
         request(&fresh.bytes, &fresh.size, &(size_t){0});
@@ -95,7 +111,7 @@ static void *reserve(size_t bytes)
 /* Writes only its own fields, and so relies on a buffer of zeros. */
 static void fill(const struct standin_work *work, struct ct_cupti_record *record)
 {
-    const struct ct_cupti_place place = {0, 1, (uint32_t)work->stream};
+    const struct ct_cupti_place place = {work->device, work->device + 1, (uint32_t)work->stream};
     record->kind = work->kind | CT_CUPTI_KIND_PENDING;
     record->copy_kind = work->direction;
     record->bytes = work->bytes;
@@ -112,6 +128,7 @@ static void fill(const struct standin_work *work, struct ct_cupti_record *record
             (struct ct_cupti_peer_copy){*record, place, .correlation = work->correlation};
     else if (work->kind != CT_CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER)
         *(struct ct_cupti_copy *)record = (struct ct_cupti_copy){*record, place, work->correlation, .node = work->node};
+    *times_of(record) = work->times;
     try_to_complete(record, false);
 }
 
@@ -136,7 +153,7 @@ static void on_callback(uint32_t domain, uint32_t id, const void *details)
 
 __attribute__((constructor)) static void attach(void)
 {
-    standin_tool = (struct standin_tool){on_callback, on_work};
+    standin_tool = (struct standin_tool){on_callback, on_work, now};
 }
 
 int cuptiSubscribe(void **subscriber, ct_cupti_callback_fn *callback, void *data)
@@ -163,7 +180,35 @@ int cuptiUnsubscribe(void *subscriber)
 int cuptiEnableCallback(uint32_t enable, void *subscriber, uint32_t domain, uint32_t id)
 {
     (void)subscriber;
+    if (id >= sizeof is_enabled[0])
+        return ERROR_INVALID_PARAMETER;
     is_enabled[domain][id] = enable;
+    return 0;
+}
+
+int cuptiEnableDomain(uint32_t enable, void *subscriber, uint32_t domain)
+{
+    (void)subscriber;
+    memset(is_enabled[domain], enable != 0, sizeof is_enabled[domain]);
+    return 0;
+}
+
+int cuptiEnableAllDomains(uint32_t enable, void *subscriber)
+{
+    (void)subscriber;
+    memset(is_enabled, enable != 0, sizeof is_enabled);
+    return 0;
+}
+
+int cuptiFinalize(void)
+{
+    memset(is_traced, 0, sizeof is_traced);
+    return cuptiUnsubscribe(NULL);
+}
+
+int cuptiGetDeviceId(void *context, uint32_t *device)
+{
+    *device = (uint32_t)(uintptr_t)context - 1;
     return 0;
 }
 

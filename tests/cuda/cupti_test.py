@@ -55,6 +55,12 @@ def test_blas_sizes():
     assert calls[-1].gpu[0].location != calls[-2].gpu[0].location
 
 
+def test_a_grouped_product_has_no_made_up_size():
+    archive = load(traced("grouped"))
+    assert not archive.calls("cublasLtMatmul")[0].attributes.get("flops")
+    assert ["have no sizes" in problem for problem in archive.problems] == [True]
+
+
 @pytest.mark.parametrize("changes", [{}, CUPTI_12], ids=["CUDA 13", "CUDA 12"])
 def test_copies_and_host_time(changes):
     archive = load(traced("memory synchronize", **changes))
@@ -216,8 +222,46 @@ def test_a_later_client_gets_cupti(arrival):
     assert ["handed CUPTI over" in problem for problem in archive.problems] == [True]
 
 
-def test_a_thread_in_cuda_at_the_hand_over_goes_on_recording():
-    archive = load(traced("axpy start_waiter subscribe join_waiter", **LINKED))
+def test_cupti_goes_back_and_forth():
+    result = traced("axpy subscribe collect axpy suspend count linger kernel resume axpy axpy count", **LINKED)
+    assert re.findall(r"client got (\d+)", result.stdout) == ["1", "3"]
+    assert kernels(load(result)) == {"axpy": 1, "kernel": 1}
+
+
+@pytest.mark.parametrize("steps", ["collect", "collect axpy suspend", "collect suspend count finalize subscribe"])
+def test_cupti_stays_with_a_client_that_has_not_finished_or_has_taken_it_down(steps):
+    assert kernels(load(traced(f"axpy {steps} linger kernel", **LINKED))) == {"axpy": 1}
+
+
+def test_both_clients_get_their_callbacks():
+    result = traced("axpy subscribe synchronize follow synchronize kernel unsubscribe synchronize", **LINKED)
+    assert "client had 2 callbacks" in result.stdout
+    assert load(result).counts()["cudaStreamSynchronize"] == 3
+
+
+def test_touching_a_file_asks_for_a_sample(tmp_path):
+    def sampled():
+        return sum(kernel["gpu_runs"] for kernel in report(folder)["kernels"])
+
+    folder = tmp_path / "trace"
+    env = settings(LD_PRELOAD=preload_path(), COMMTRACE_DIR=folder, COMMTRACE_GPU="sample")
+    with started(command("pace"), env, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
+        deadline = time.monotonic() + 30
+        while not (folder / "journal/sample").exists() and time.monotonic() < deadline:
+            time.sleep(0.1)
+        time.sleep(1.5)
+        before = sampled()
+        (folder / "journal/sample").touch()
+        time.sleep(4)
+        process.stdin.close()
+        process.wait()
+    # It lasts 2 s, and one that comes by itself half a second.
+    assert 20 < sampled() - before < 60
+
+
+@pytest.mark.parametrize("arrival", ["subscribe", "finalize"])
+def test_a_thread_in_cuda_at_the_hand_over_goes_on_recording(arrival):
+    archive = load(traced(f"axpy start_waiter {arrival} join_waiter", **LINKED))
     assert archive.counts()["cublasDaxpy"] == 2
     assert not archive.cut_short
 

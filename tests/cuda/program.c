@@ -1,5 +1,6 @@
 /* Work for the stand-in GPU: program STEP... runs the named steps in order. */
 #include <dlfcn.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,7 +16,11 @@
 
 /* Only the steps that play another client need CUPTI to be loaded. */
 #pragma weak cuptiSubscribe
+#pragma weak cuptiUnsubscribe
+#pragma weak cuptiEnableDomain
+#pragma weak cuptiFinalize
 #pragma weak cuptiActivityEnable
+#pragma weak cuptiActivityDisable
 #pragma weak cuptiActivityRegisterCallbacks
 #pragma weak cuptiActivityFlushAll
 #pragma weak cuptiActivityGetNextRecord
@@ -61,9 +66,16 @@ static void blas(void)
     CHECK(cublasDaxpy_v2(handle, 1000, NULL, NULL, 1, NULL, 0) == 7);
     CHECK(cublasGemmStridedBatchedEx(handle, 0, 0, 2, 3, 5, NULL, NULL, R_16BF, 0, 0, NULL, R_16BF, 0, 0, NULL, NULL,
                                      R_32F, 0, 1LL << 40, 7, 0, -1) == 0);
-    const struct standin_layout transposed = {R_16BF, 64, 16, 4}, result = {R_16BF, 16, 32, 4};
+    const struct standin_layout transposed = {R_16BF, 64, 16, 4, 0}, result = {R_16BF, 16, 32, 4, 0};
     CHECK(cublasLtMatmul(NULL, NULL, NULL, NULL, &transposed, NULL, NULL, NULL, NULL, NULL, NULL, &result, NULL, NULL,
                          0, OTHER_STREAM) == 0);
+}
+
+static void grouped(void)
+{
+    const struct standin_layout stale = {R_16BF, 64, 16, 4, .batch_mode = 2};
+    CHECK(cublasLtMatmul(NULL, NULL, NULL, NULL, &stale, NULL, NULL, NULL, NULL, NULL, NULL, &stale, NULL, NULL, 0,
+                         STREAM) == 0);
 }
 
 static void memory(void)
@@ -209,7 +221,8 @@ static void say_farewell(void)
 }
 
 /* Another client of CUPTI, which hands out dirty buffers and expects the default clock. */
-static int client_kernels;
+static int client_kernels, client_callbacks;
+static void *subscriber;
 
 static void lend(uint8_t **buffer, size_t *size, size_t *max_records)
 {
@@ -227,26 +240,62 @@ static void take_back(void *context, uint32_t stream, uint8_t *buffer, size_t si
     free(buffer);
 }
 
-static void ignore(void *data, uint32_t domain, uint32_t id, const void *details)
+static void listen(void *data, uint32_t domain, uint32_t id, const void *details)
 {
-    (void)data, (void)domain, (void)id, (void)details;
+    (void)id, (void)details;
+    CHECK(domain == CT_CUPTI_CB_DOMAIN_RUNTIME_API);
+    ++*(int *)data;
 }
 
 static void subscribe(void)
 {
-    CHECK(cuptiSubscribe(&(void *){NULL}, ignore, NULL) == 0);
+    CHECK(cuptiSubscribe(&subscriber, listen, &client_callbacks) == 0);
+    CHECK(cuptiSubscribe(&(void *){NULL}, listen, NULL) == CT_CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED);
+}
+
+static void follow(void)
+{
+    CHECK(cuptiEnableDomain(1, subscriber, CT_CUPTI_CB_DOMAIN_RUNTIME_API) == 0);
+}
+
+static void unsubscribe(void)
+{
+    CHECK(cuptiUnsubscribe(subscriber) == 0);
+    printf("client had %d callbacks\n", client_callbacks);
+}
+
+static void finalize(void)
+{
+    CHECK(cuptiFinalize() == 0);
 }
 
 static void subscribe_by_handle(void)
 {
     __typeof__(&cuptiSubscribe) function = dlsym(dlopen("libcupti.so.13", RTLD_NOW), "cuptiSubscribe");
-    CHECK(function(&(void *){NULL}, ignore, NULL) == 0);
+    CHECK(function(&(void *){NULL}, listen, NULL) == 0);
 }
 
 static void collect(void)
 {
     cuptiActivityEnable(CT_CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
     cuptiActivityRegisterCallbacks(lend, take_back);
+}
+
+static void resume(void)
+{
+    cuptiActivityEnable(CT_CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+}
+
+static void suspend(void)
+{
+    cuptiActivityDisable(CT_CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+}
+
+/* Launches a kernel every 50 ms, until its standard input ends. */
+static void pace(void)
+{
+    while (poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 50) == 0)
+        kernel();
 }
 
 static void count(void)
@@ -272,7 +321,10 @@ int main(int argc, char **argv)
                  STEP(synchronize), STEP(linger),       STEP(start),
                  STEP(stop),        STEP(child),        STEP(farewell),
                  STEP(subscribe),   STEP(count),        STEP(subscribe_by_handle),
-                 STEP(collect),     STEP(start_waiter), STEP(join_waiter)};
+                 STEP(collect),     STEP(start_waiter), STEP(join_waiter),
+                 STEP(grouped),     STEP(follow),       STEP(unsubscribe),
+                 STEP(finalize),    STEP(resume),       STEP(suspend),
+                 STEP(pace)};
     const size_t step_count = sizeof steps / sizeof steps[0];
     atexit(say_farewell);
     for (int i = 1; i < argc; i++) {

@@ -2,35 +2,7 @@
  * finishes at once unless its stream is held. */
 #pragma once
 
-#include <stdbool.h>
-
-#include "lib/gpu/cupti_abi.h"
-
-/* Streams are small numbers. */
-#define STANDIN_STREAMS 8
-
-struct standin_work {
-    enum ct_cupti_kind kind;
-    uintptr_t stream;
-    uint32_t correlation;
-    uint64_t node;
-    const char *name; /* of a kernel */
-    uint64_t bytes;
-    uint8_t direction; /* CUPTI's kind of copy or of counter */
-};
-
-/* How the driver tells CUPTI. */
-struct standin_tool {
-    void (*callback)(uint32_t domain, uint32_t id, const void *details);
-    void (*work)(const struct standin_work *work);
-};
-extern struct standin_tool standin_tool;
-
-/* The names of the functions with callbacks, by domain and id; NULL past the last. */
-const char *standin_function_name(uint32_t domain, uint32_t id);
-
-/* While a stream is held, its work stays unfinished. */
-extern _Atomic bool standin_held[STANDIN_STREAMS];
+#include "tests/cuda/tool.h"
 
 void standin_launch(const char *name, uintptr_t stream);
 void standin_queue(struct standin_work work);
@@ -53,6 +25,7 @@ struct standin_layout {
     int32_t type;
     int64_t rows, columns;
     int32_t batch;
+    uint32_t batch_mode;
 };
 int cublasCreate_v2(uintptr_t *handle);
 int cublasDaxpy_v2(uintptr_t handle, int n, void *alpha, void *x, int incx, void *y, int incy);
@@ -64,9 +37,3 @@ int cublasGemmStridedBatchedEx(uintptr_t handle, int transa, int transb, int m, 
 int cublasLtMatmul(void *handle, void *operation, void *alpha, void *a, const struct standin_layout *a_layout, void *b,
                    void *b_layout, void *beta, void *c, void *c_layout, void *d, const struct standin_layout *d_layout,
                    void *algorithm, void *workspace, size_t workspace_bytes, uintptr_t stream);
-
-int cuptiSubscribe(void **subscriber, ct_cupti_callback_fn *callback, void *data);
-int cuptiActivityRegisterCallbacks(ct_cupti_request_fn *request, ct_cupti_complete_fn *complete);
-int cuptiActivityEnable(uint32_t kind);
-int cuptiActivityFlushAll(uint32_t flags);
-int cuptiActivityGetNextRecord(uint8_t *buffer, size_t used, struct ct_cupti_record **record);

@@ -146,11 +146,11 @@ def test_a_library_that_does_not_load(tmp_path):
     assert "invalid ELF header" in said(doctor(env={"LD_LIBRARY_PATH": tmp_path}), "warning", "NCCL")
 
 
-def test_nccl_and_another_plugin():
+def test_nccl_without_a_plugin():
     program = built("tests/nccl/scenarios")
-    findings = doctor(program, env={"LD_LIBRARY_PATH": DRIVER.parent, "NCCL_PROFILER_PLUGIN": "theirs"})
+    findings = doctor(program, env={"LD_LIBRARY_PATH": DRIVER.parent, "NCCL_PROFILER_PLUGIN": "none"})
     assert re.match(r"2\.28\.3 in .*/libnccl.so.2", said(findings, "ok", "NCCL"))
-    assert '"theirs", so the trace lacks its algorithms' in said(findings, "warning", "NCCL")
+    assert '"none", so the trace lacks its algorithms' in said(findings, "warning", "NCCL")
 
 
 def test_a_static_nccl():

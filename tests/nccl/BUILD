@@ -53,11 +53,34 @@ ct_cc_binary(
     ],
 )
 
-ct_cc_binary(
-    name = "libother_plugin.so",
+[ct_cc_binary(
+    name = "libother_plugin_%d.so" % version,
     srcs = ["other_plugin.c"],
     linkshared = True,
+    local_defines = ["VERSION=%d" % version],
     deps = ["//interpose/nccl:abi"],
+) for version in (3, 4, 5)]
+
+ct_cc_binary(
+    name = "training",
+    srcs = ["training.c"],
+    linkopts = ["-ldl"],
+    deps = [
+        "//tests/cuda:standin",
+        "//tests/nccl/standin:nccl",
+    ],
+)
+
+ct_pytest(
+    name = "training_test",
+    srcs = ["training_test.py"],
+    data = [
+        ":checks",
+        ":training",
+        "//interpose:libcommtrace.so",
+        "//tests/cuda:libcupti.so.13",
+        "//tools/commtrace",
+    ],
 )
 
 ct_cc_binary(
@@ -80,7 +103,9 @@ ct_pytest(
     srcs = ["nccl_test.py"],
     data = [
         ":checks",
-        ":libother_plugin.so",
+        ":libother_plugin_3.so",
+        ":libother_plugin_4.so",
+        ":libother_plugin_5.so",
         ":libscenarios.so",
         ":scenarios",
         ":scenarios_static",

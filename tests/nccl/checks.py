@@ -29,8 +29,9 @@ class Events:
     def _check_order(self) -> None:
         ends: dict[tuple, int] = {}
         for work in self.work:
-            assert max(ends.get((work.rank, work.location), 0), work.launched) <= work.begin <= work.end, work
-            ends[work.rank, work.location] = work.end
+            row = (work.rank, work.device, work.location)
+            assert max(ends.get(row, 0), work.launched) <= work.begin <= work.end, work
+            ends[row] = work.end
 
     def select(self, **wanted: Any) -> list[Item]:
         return [run for run in self.runs if all(getattr(run, name) == value for name, value in wanted.items())]

@@ -53,13 +53,13 @@ static void print_event(const struct ct_event *event)
         json_array_append_new(operations, describe_operation(&event->operations[i]));
     bool is_call = event->kind == CT_EVENT_CALL;
     const struct ct_region *cause = event->cause.function;
-    print(json_pack("{ss si ss ss sI sI ss sb sI ss? sI ss? so}", "kind", is_call ? "call" : "gpu", "rank",
-                    event->location->process->rank, "location", event->location->name, "name", event->region->name,
-                    "begin", (json_int_t)event->begin, "end", (json_int_t)event->end, "state", state_of(event->flags),
-                    "replayed", (event->flags & CT_EVENT_REPLAYED) != 0, "call",
-                    (json_int_t)(is_call ? event->id : event->cause.call), "cause",
-                    !is_call && cause != NULL ? cause->name : NULL, "launched", (json_int_t)event->cause.launched,
-                    "pattern", event->pattern, "operations", operations));
+    print(json_pack(
+        "{ss si si ss ss sI sI ss sb sI ss? sI ss? so}", "kind", is_call ? "call" : "gpu", "device",
+        (int)event->location->device, "rank", event->location->process->rank, "location", event->location->name, "name",
+        event->region->name, "begin", (json_int_t)event->begin, "end", (json_int_t)event->end, "state",
+        state_of(event->flags), "replayed", (event->flags & CT_EVENT_REPLAYED) != 0, "call",
+        (json_int_t)(is_call ? event->id : event->cause.call), "cause", !is_call && cause != NULL ? cause->name : NULL,
+        "launched", (json_int_t)event->cause.launched, "pattern", event->pattern, "operations", operations));
 }
 
 int main(int argc, char **argv)

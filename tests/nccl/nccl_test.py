@@ -1,5 +1,6 @@
 """NCCL's wrappers and profiler plugin, against the stand-in."""
 
+import re
 import shutil
 import sys
 
@@ -183,18 +184,57 @@ def test_nccl_opened_by_handle_counts_once():
     assert [(run.bytes, run.algorithm) for run in events.runs] == [(308, "RING")] * 2
 
 
-@pytest.mark.parametrize("way", ["variable", "file", "file from Windows", "default name"])
-def test_the_users_plugin_is_respected(way, tmp_path):
-    plugin = shutil.copy(built("tests/nccl/libother_plugin.so"), tmp_path / "libnccl-profiler.so")
+def other_plugin(version):
+    return built(f"tests/nccl/libother_plugin_{version}.so")
+
+
+@pytest.mark.parametrize("way", ["variable", "suffix", "file", "file from Windows", "default name", "network"])
+def test_a_sites_plugin_is_found_and_both_get_their_events(way, tmp_path):
+    name = {"suffix": "libnccl-profiler-site.so", "default name": "libnccl-profiler.so"}.get(way, "site.so")
+    plugin = shutil.copy(other_plugin(5), tmp_path / name)
     end = "\r\n" if "Windows" in way else "\n"
     (tmp_path / "nccl.conf").write_text(f"NCCL_DEBUG=WARN{end}NCCL_PROFILER_PLUGIN={plugin}{end}")
     env = {
         "variable": {"NCCL_PROFILER_PLUGIN": plugin},
+        "suffix": {"NCCL_PROFILER_PLUGIN": "site", "LD_LIBRARY_PATH": tmp_path},
         "default name": {"LD_LIBRARY_PATH": tmp_path},
+        "network": {"NCCL_NET_PLUGIN": plugin},
     }.get(way, {"NCCL_CONF_FILE": tmp_path / "nccl.conf"})
-    traced, events = scenario("collectives", 2, env=env | {"COMMTRACE_GPU": "off"})
+    traced, events = scenario("collectives", 2, env=env | TIMED)
+    assert traced.stdout.count("the other plugin saw 7 collectives and 14 channels") == 2
+    assert "lacks" not in traced.stderr
+    checks.collectives(events, 2)
+    checks.assert_planned(events)
+    checks.assert_timed(events)
+
+
+@pytest.mark.parametrize(("version", "env", "channels"), [(4, {}, True), (4, V4, False), (5, {}, True)])
+def test_a_chained_plugin_has_its_own_interface_and_mask(version, env, channels):
+    env = env | {"NCCL_PROFILER_PLUGIN": other_plugin(version), "COMMTRACE_GPU": "off"}
+    traced, events = scenario("collectives", 2, env=env)
+    seen = re.findall(r"saw 7 collectives and (\d+) channels", traced.stdout)
+    assert [int(count) > 0 for count in seen] == [channels] * 2
+    checks.assert_planned(events)
+
+
+def test_a_chained_plugin_keeps_the_handles_of_captured_calls():
+    traced, events = scenario("graph", 2, 50, TIMED | {"NCCL_PROFILER_PLUGIN": other_plugin(5)})
+    assert traced.stdout.count("ended after 52 collectives") == 2
+    checks.graph(events, 2, 50)
+    checks.assert_timed(events)
+
+
+def test_an_nccl_that_takes_two_plugins_gets_a_list():
+    traced, events = scenario("collectives", 2, env={"NCCL_PROFILER_PLUGIN": other_plugin(5), "STANDIN_RELEASE": 23207})
     assert traced.stdout.count("the other plugin started") == 2
-    assert "lacks NCCL's algorithms" in traced.stderr
+    assert "the other plugin saw" not in traced.stdout
+    checks.assert_planned(events)
+
+
+def test_a_plugin_that_cannot_share_comes_first():
+    traced, events = scenario("collectives", 2, env={"NCCL_PROFILER_PLUGIN": other_plugin(3)})
+    assert "neither interface 4 nor 5" in traced.stderr
+    assert not any(run.algorithm for run in events.runs)
     checks.collectives(events, 2)
 
 

@@ -22,11 +22,20 @@ ct_cc_library(
 
 ct_cc_binary(
     name = "libcuda.so.1",
-    srcs = ["cuda.c"],
+    srcs = [
+        "cuda.c",
+        "tracing.c",
+    ],
     copts = ["-fvisibility=default"],
-    linkopts = ["-Wl,-soname,libcuda.so.1"],
+    linkopts = [
+        "-Wl,-soname,libcuda.so.1",
+        "-ldl",
+    ],
     linkshared = True,
-    deps = [":headers"],
+    deps = [
+        ":headers",
+        "//tests/cuda:standin",
+    ],
 )
 
 ct_cc_library(

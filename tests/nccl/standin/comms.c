@@ -19,7 +19,16 @@ static void load_plugin(void)
     const char *name = getenv("NCCL_PROFILER_PLUGIN");
     char path[255]; /* as short as NCCL's */
     snprintf(path, sizeof path, "%s", name != NULL ? name : "libnccl-profiler.so");
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    /* Of a list of two, the first is only started. */
+    char *second = getenv("STANDIN_RELEASE") != NULL ? strchr(path, ',') : NULL;
+    if (second != NULL) {
+        *second++ = '\0';
+        const struct ct_nccl_profiler *first = dlsym(dlopen(path, RTLD_NOW | RTLD_LOCAL), "ncclProfiler_v5");
+        first->init.v5(&(void *){NULL}, 0, &(int){0}, NULL, 1, 1, 0, NULL);
+    }
+    void *library = dlopen(second != NULL ? second : path, RTLD_NOW | RTLD_LOCAL);
+    if (getenv("NCCL_NET_PLUGIN") != NULL)
+        dlopen(getenv("NCCL_NET_PLUGIN"), RTLD_NOW | RTLD_LOCAL);
     standin_version = version != NULL ? (int)strtol(version, NULL, 10) : 5;
     char symbol[32];
     snprintf(symbol, sizeof symbol, "ncclProfiler_v%d", standin_version);
@@ -81,6 +90,7 @@ static struct comm *new_comm(uint64_t hash, int size, int rank, const struct com
                           .rank = rank,
                           .is_blocking = config != NULL ? config->blocking : parent == NULL || parent->is_blocking,
                           .name = config != NULL ? config->commName : NULL};
+    cudaGetDevice(&comm->device);
     return comm;
 }
 
@@ -101,7 +111,8 @@ static ncclResult_t init(ncclComm_t *made, int size, uint64_t hash, int rank, co
 
 ncclResult_t ncclGetVersion(int *version)
 {
-    *version = 22803;
+    const char *release = getenv("STANDIN_RELEASE");
+    *version = release != NULL ? (int)strtol(release, NULL, 10) : 22803;
     return ncclSuccess;
 }
 

@@ -1,6 +1,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "tests/cuda/tool.h"
 #include "tests/nccl/standin/cuda_runtime.h"
 
 struct work {
@@ -53,8 +54,24 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags)
     return pthread_create(&thread, NULL, serve, *stream);
 }
 
+static cudaStream_t or_default(cudaStream_t stream)
+{
+    static cudaStream_t defaults[STANDIN_DEVICES];
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    if (stream != NULL)
+        return stream;
+    int device = 0;
+    cudaGetDevice(&device);
+    pthread_mutex_lock(&lock);
+    if (defaults[device] == NULL)
+        cudaStreamCreateWithFlags(&defaults[device], 0);
+    pthread_mutex_unlock(&lock);
+    return defaults[device];
+}
+
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, void (*function)(void *), void *argument)
 {
+    stream = or_default(stream);
     struct work *work = malloc(sizeof *work);
     *work = (struct work){function, argument, NULL};
     pthread_mutex_lock(&stream->lock);
@@ -65,17 +82,19 @@ cudaError_t cudaLaunchHostFunc(cudaStream_t stream, void (*function)(void *), vo
     return pthread_mutex_unlock(&stream->lock);
 }
 
-cudaError_t cudaStreamSynchronize(cudaStream_t stream)
+void standin_await(cudaStream_t stream)
 {
+    stream = or_default(stream);
     pthread_mutex_lock(&stream->lock);
     while (stream->queued.first != NULL)
         pthread_cond_wait(&stream->changed, &stream->lock);
-    return pthread_mutex_unlock(&stream->lock);
+    pthread_mutex_unlock(&stream->lock);
 }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, int mode)
 {
     (void)mode;
+    standin_tell_of_capture(true);
     stream->captured.first = NULL;
     stream->is_capturing = true;
     return 0;
@@ -85,6 +104,7 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *graph)
 {
     stream->is_capturing = false;
     *graph = stream->captured.first;
+    standin_tell_of_capture(false);
     return 0;
 }
 
@@ -104,6 +124,6 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream)
 
 int cuStreamIsCapturing(cudaStream_t stream, int *status)
 {
-    *status = stream->is_capturing;
+    *status = stream != NULL && stream->is_capturing;
     return 0;
 }

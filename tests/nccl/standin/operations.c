@@ -24,6 +24,7 @@ struct plan {
     struct comm *comm;
     cudaStream_t stream;
     int is_captured;
+    atomic_bool is_ready; /* it has been announced, if it ever is */
     size_t task_count;
     struct task tasks[MAX_TASKS];
 };
@@ -76,10 +77,11 @@ static void announce(struct plan *plan)
         const char *type = type_names[is_in_bytes ? ncclInt8 : task->type];
         event.type = is_message(task) ? CT_NCCL_EVENT_MESSAGE : CT_NCCL_EVENT_COLLECTIVE;
         if (is_message(task))
-            event.message = (__typeof__(event.message)){task->function, task->recv, type, count, task->peer, CHANNELS};
+            event.message =
+                (__typeof__(event.message)){task->function, task->recv, type, count, task->peer, CHANNELS, whole};
         else
             event.collective = (__typeof__(event.collective)){
-                0, task->function, task->send, task->recv, count, task->peer, type, CHANNELS, 8, "RING", "LL"};
+                0, task->function, task->send, task->recv, count, task->peer, type, CHANNELS, 8, "RING", "LL", whole};
         task->handle = tell(plan->comm, event);
     }
 }
@@ -133,6 +135,8 @@ static void run_plan(void *argument)
 {
     struct plan *plan = argument;
     struct comm *comm = plan->comm;
+    while (!plan->is_ready)
+        usleep(50);
     if (plan->is_captured)
         announce(plan);
     for (size_t i = 0; i < plan->task_count; i++) {
@@ -145,6 +149,56 @@ static void run_plan(void *argument)
         run_task(comm, &plan->tasks[i]);
     if (!plan->is_captured)
         free(plan);
+}
+
+static void do_nothing(void *unused)
+{
+    (void)unused;
+}
+
+static void meet(void *comm)
+{
+    standin_exchange(comm, 0, (uint64_t[MAX_RANKS]){0});
+}
+
+static void move_data(void *unused)
+{
+    (void)unused;
+    usleep(5000);
+}
+
+/* Each barrier is the copy of a flag, and then a wait that CUPTI does not see. */
+static void launch_copies(struct plan *plan)
+{
+    for (int barrier = 0; barrier < 2; barrier++) {
+        standin_launch_copy(plan->stream, 4, do_nothing, NULL);
+        cudaLaunchHostFunc(plan->stream, meet, plan->comm);
+        if (barrier == 0)
+            standin_launch_copy(plan->stream, plan->tasks[0].count, move_data, NULL);
+    }
+    free(plan);
+}
+
+/* STANDIN_COPY_ENGINES has all-gathers run with no kernel. STANDIN_UNANNOUNCED names a function of whose kernels and
+ * tasks the plugin hears nothing. */
+static void launch(struct plan *plan)
+{
+    const char *unannounced = getenv("STANDIN_UNANNOUNCED");
+    bool is_announced = unannounced == NULL || !is(&plan->tasks[0], unannounced);
+    int device = 0;
+    cudaGetDevice(&device);
+    cudaSetDevice(plan->comm->device);
+    if (getenv("STANDIN_COPY_ENGINES") != NULL && is(&plan->tasks[0], "AllGather")) {
+        launch_copies(plan);
+    } else {
+        if (is_announced)
+            tell(plan->comm, (struct ct_nccl_event){.type = CT_NCCL_EVENT_LAUNCH, .launch = {plan->stream}});
+        standin_launch_kernel(plan->stream, "ncclDevKernel", run_plan, plan);
+        if (is_announced && !plan->is_captured)
+            announce(plan);
+        plan->is_ready = true;
+    }
+    cudaSetDevice(device);
 }
 
 static void *run_job(void *job)
@@ -175,10 +229,7 @@ static void *run_group(void *argument)
     for (size_t i = 0; i < ended->plan_count; i++) {
         struct plan *plan = ended->plans[i];
         busy[busy_count++] = plan->comm;
-        tell(plan->comm, (struct ct_nccl_event){.type = CT_NCCL_EVENT_LAUNCH, .launch = {plan->stream}});
-        if (!plan->is_captured)
-            announce(plan);
-        cudaLaunchHostFunc(plan->stream, run_plan, plan);
+        launch(plan);
     }
     for (size_t i = 0; i < busy_count; i++)
         busy[i]->state = ncclSuccess;
