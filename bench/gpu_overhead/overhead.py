@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
-"""What tracing adds to a kernel launch and to a PyTorch training step, against bare CUPTI and Nsight Systems.
+"""What tracing adds to a kernel launch and to PyTorch's training steps, against bare CUPTI and Nsight Systems.
 
 Workers under every tracer run side by side and take turns on the GPU in a shuffled order, so that a change in the
-machine's speed touches all alike. Figures are medians over the turns. Run it with: bazel run //bench/gpu_overhead
+machine's speed touches all alike. Figures are medians over the turns, and so give `sample` between its
+samples. Run it with: bazel run //bench/gpu_overhead
 """
 
 from __future__ import annotations
@@ -25,17 +26,20 @@ HERE = Path("bench/gpu_overhead").absolute()
 PRELOAD = Path("interpose/libcommtrace.so").absolute()
 
 
-def tracer_command(tracer: str, folder: Path) -> list[str]:
+def tracer_commands(folder: Path) -> dict[str, list[str]]:
     commtrace = ["env", f"LD_PRELOAD={PRELOAD}", f"COMMTRACE_DIR={folder}/trace", "COMMTRACE_CONVERT=off"]
+    commtrace += ["COMMTRACE_QUIET=on"]
     bare = ["env", f"CUDA_INJECTION64_PATH={HERE}/libbare_cupti.so"]
     return {
         "untraced": [],
-        "bare CUPTI": bare,
-        "bare, copies too": [*bare, "BARE_CUPTI_COPIES=1"],
-        "commtrace": [*commtrace, "COMMTRACE_QUIET=on"],
-        "commtrace, comm": [*commtrace, "COMMTRACE_QUIET=on", "COMMTRACE_GPU=comm"],
+        "bare": bare,
+        "bare+copies": [*bare, "BARE_CUPTI_COPIES=1"],
+        "full": commtrace,
+        "full-no-paths": [*commtrace, "COMMTRACE_PATHS=off", "COMMTRACE_STACKS=off"],
+        "sample": [*commtrace, "COMMTRACE_GPU=sample"],
+        "comm": [*commtrace, "COMMTRACE_GPU=comm"],
         "nsys": ["nsys", "profile", "-t", "cuda,nvtx", "-s", "none", "--cpuctxsw=none", "-o", f"{folder}/report"],
-    }[tracer]
+    }
 
 
 class Worker:
@@ -48,7 +52,7 @@ class Worker:
         for pipe in pipes:
             os.mkfifo(pipe)
         self.requests, self.replies = (cleanup.enter_context(open(pipe, "r+b", 0)) for pipe in pipes)  # noqa: SIM115
-        command = [*tracer_command(tracer, folder), *program, *pipes]
+        command = [*tracer_commands(folder)[tracer], *program, *pipes]
         self.process = cleanup.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL))
 
     def ask(self) -> None:
@@ -87,40 +91,38 @@ def added(times: dict[str, list[float]], tracer: str) -> list[float]:
     return statistics.quantiles(traced - plain for traced, plain in zip(times[tracer], times["untraced"]))
 
 
-def report_launches(times: dict[str, list[float]]) -> None:
-    print(f"One launch, untraced: {statistics.median(times['untraced']):.0f} ns")
-    print(f"{'tracer':18}{'added ns':>9}{'quartiles':>16}{'x bare CUPTI':>14}")
+def report(title: str, times: dict[str, list[float]]) -> None:
+    plain = statistics.median(times["untraced"])
+    print(f"{title}, untraced: {plain / 1e3:.2f} us")
+    print(f"{'tracer':14}{'added us':>10}{'added %':>9}{'quartiles':>16}")
     for tracer in list(times)[1:]:
-        low, median, high = added(times, tracer)
-        print(f"{tracer:18}{median:9.0f}{low:9.0f}{high:7.0f}{median / added(times, 'bare CUPTI')[1]:14.2f}")
-
-
-def report_steps(times: dict[str, list[float]]) -> None:
-    step = statistics.median(times["untraced"])
-    print(f"One training step, untraced: {step / 1e6:.1f} ms")
-    print(f"{'tracer':18}{'added %':>9}{'quartiles':>16}")
-    for tracer in list(times)[1:]:
-        low, median, high = (100 * value / step for value in added(times, tracer))
-        print(f"{tracer:18}{median:9.2f}{low:9.2f}{high:7.2f}")
+        low, median, high = (100 * value / plain for value in added(times, tracer))
+        print(f"{tracer:14}{median * plain / 1e5:10.2f}{median:9.2f}{low:9.2f}{high:7.2f}", flush=True)
 
 
 def main() -> None:
+    programs = {
+        "launch": ("One launch", [str(HERE / "launches")]),
+        "training": ("One training step", [sys.executable, str(HERE / "training.py"), "large"]),
+        "launch-bound": ("One launch-bound step", [sys.executable, str(HERE / "training.py"), "small"]),
+    }
+    known = list(tracer_commands(Path()))[1:]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rounds", type=int, default=50, help="turns per worker, at least 2")
     parser.add_argument("--copies", type=int, default=1, help="workers per tracer; each that trains takes several GB")
-    parser.add_argument("--only", choices=["launch", "training"])
+    parser.add_argument("--only", choices=list(programs))
+    parser.add_argument("--tracers", nargs="+", choices=known, default=known, help="by default all")
     options = parser.parse_args()
     if options.rounds < 2 or options.copies < 1:
         parser.error("--rounds must be at least 2, and --copies at least 1")
 
-    tracers = ["untraced", "bare CUPTI", "bare, copies too", "commtrace", "commtrace, comm"]
-    tracers += ["nsys"] if shutil.which("nsys") else []
-    if options.only != "training":
-        report_launches(measure([str(HERE / "launches")], tracers, options.copies, options.rounds))
-    if options.only != "launch" and not importlib.util.find_spec("torch"):
-        print(f"No training step: {sys.executable} has no PyTorch")
-    elif options.only != "launch":
-        report_steps(measure([sys.executable, str(HERE / "training.py")], tracers, options.copies, options.rounds))
+    tracers = ["untraced", *(tracer for tracer in options.tracers if tracer != "nsys" or shutil.which("nsys"))]
+    for name in [options.only] if options.only else programs:
+        title, program = programs[name]
+        if program[0] == sys.executable and not importlib.util.find_spec("torch"):
+            print(f"{title} is left out: {sys.executable} has no PyTorch")
+        else:
+            report(title, measure(program, tracers, options.copies, options.rounds))
 
 
 if __name__ == "__main__":

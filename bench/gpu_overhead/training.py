@@ -1,19 +1,36 @@
-"""A worker of overhead.py: training.py REQUESTS REPLIES. Answers each byte that it reads with the nanoseconds per
-training step of a transformer."""
+"""A worker of overhead.py: training.py large|small REQUESTS REPLIES. Answers each byte that it reads with the
+nanoseconds per training step of a transformer. The GPU bounds the large one's step, and launches the small one's."""
 
+import os
 import sys
 import time
+from pathlib import Path
 
 import torch
 
 STEPS = 4
 
+# Layers, width, heads, sequences and their length.
+SHAPES = {"large": (8, 1024, 16, 32, 512), "small": (12, 128, 4, 8, 64)}
+
+
+def bind_to_last_cores() -> None:
+    """Every worker launches from the same two cores. Other threads, a tracer's among them, stay free."""
+    cores = sorted(os.sched_getaffinity(0))[-2:]
+    for task in Path("/proc/self/task").iterdir():
+        if int(task.name) == os.getpid():
+            os.sched_setaffinity(int(task.name), cores[-1:])
+        elif (task / "comm").read_text().startswith("pt_autograd"):
+            os.sched_setaffinity(int(task.name), cores[:1])
+
 
 def main() -> None:
-    layer = torch.nn.TransformerEncoderLayer(1024, 16, 4096, batch_first=True, device="cuda", dtype=torch.bfloat16)
-    model = torch.nn.TransformerEncoder(layer, 8)
+    layers, width, heads, sequences, length = SHAPES[sys.argv[1]]
+    options = {"device": "cuda", "dtype": torch.bfloat16}
+    layer = torch.nn.TransformerEncoderLayer(width, heads, 4 * width, batch_first=True, **options)
+    model = torch.nn.TransformerEncoder(layer, layers)
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5)
-    batch = torch.randn(32, 512, 1024, device="cuda", dtype=torch.bfloat16)
+    batch = torch.randn(sequences, length, width, **options)
 
     def measure() -> float:
         begin = time.perf_counter_ns()
@@ -25,7 +42,9 @@ def main() -> None:
             loss.item()
         return (time.perf_counter_ns() - begin) / STEPS
 
-    with open(sys.argv[1], "rb", buffering=0) as requests, open(sys.argv[2], "w") as replies:
+    measure()
+    bind_to_last_cores()
+    with open(sys.argv[2], "rb", buffering=0) as requests, open(sys.argv[3], "w") as replies:
         while requests.read(1):
             print(measure(), file=replies, flush=True)
 

@@ -91,6 +91,27 @@ def test_killed_job_keeps_the_kernels_that_finished(tmp_path, patience, brief):
     assert [region.name for region in archive.cut_short] == ["cudaDeviceSynchronize"]
 
 
+def test_a_stuck_kernel_hides_nothing_of_another_context(tmp_path):
+    env = {"LD_PRELOAD": preload_path(), "COMMTRACE_DIR": tmp_path / "trace", "COMMTRACE_GPU_PATIENCE": "never"}
+    with started(work("contexts", 8), env, stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline() == b"launched\n"
+        time.sleep(3)
+        process.send_signal(signal.SIGKILL)
+        process.wait()
+    commtrace("convert", tmp_path / "trace")
+    assert kernels(load(tmp_path / "trace")) == {"brief": 5}
+
+
+def test_samples_time_some_kernels_and_every_capture():
+    archive = load(trace(work("paced", 3), {"COMMTRACE_GPU": "sample"}))
+    spins = archive.gpu("spin")
+    assert 0 < len(spins) < 250
+    assert all(region.duration > 9e6 for region in spins)
+    assert len(archive.calls("cudaDeviceSynchronize")) == 15
+    assert [region["replayed"] for region in archive.calls("cublasDaxpy")[0].gpu] == [1]
+    assert not any("lost" in problem or "moved" in problem for problem in archive.problems)
+
+
 def test_slow_kernel_alone_is_waited_for():
     archive = load(trace(work("slow", 4), {"COMMTRACE_GPU_PATIENCE": "2s"}))
     assert archive.gpu("spin")[0].duration == pytest.approx(4e9, rel=0.05)

@@ -1,8 +1,10 @@
 /* The CUDA work that the GPU tests trace: cuda_work SCENARIO [COUNT]. */
 #include <cublas_v2.h>
+#include <cuda.h>
 #include <cuda_runtime.h>
 #include <nvtx3/nvToolsExt.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <cstdint>
 #include <cstdio>
@@ -139,6 +141,38 @@ static void stuck(int seconds)
     launch_brief(1);
 }
 
+/* A second context stands for a second GPU. Four kernels finish there while one runs in the first for `seconds`. */
+static void contexts(int seconds)
+{
+    CUresult (*create)(CUcontext *, unsigned, CUdevice);
+    CHECK(cudaGetDriverEntryPointByVersion("cuCtxCreate", (void **)&create, 3020, cudaEnableDefault, nullptr));
+    CUcontext second;
+    CHECK(create(&second, 0, 0));
+    launch_brief(1);
+    CHECK(cudaDeviceSynchronize());
+    CUresult (*choose)(CUcontext);
+    CHECK(cudaGetDriverEntryPointByVersion("cuCtxSetCurrent", (void **)&choose, 4000, cudaEnableDefault, nullptr));
+    CHECK(cudaSetDevice(0));
+    spin<<<1, 1>>>(1000 * MILLISECOND * seconds);
+    CHECK(choose(second));
+    launch_brief(4);
+    CHECK(cudaDeviceSynchronize());
+    puts("launched");
+    fflush(stdout);
+    sleep(seconds);
+}
+
+/* Keeps some 200 ms of work queued for `seconds`, so that samples end with work in flight. Captures a graph late. */
+static void paced(int seconds)
+{
+    for (int i = 0; i < 5 * seconds; i++) {
+        for (int j = 0; j < 20; j++)
+            spin<<<1, 1>>>(10 * MILLISECOND);
+        CHECK(cudaDeviceSynchronize());
+    }
+    graph(1);
+}
+
 static void in_flight(int milliseconds)
 {
     launch_brief(5);
@@ -198,9 +232,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(int);
-    } scenarios[] = {{"mixed", mixed},           {"graph", graph},      {"managed", managed},     {"many", many},
-                     {"stuck", stuck},           {"slow", slow},        {"in_flight", in_flight}, {"reset", reset},
-                     {"destructor", destructor}, {"profiled", profiled}};
+    } scenarios[] = {{"mixed", mixed},           {"graph", graph},       {"managed", managed},     {"many", many},
+                     {"stuck", stuck},           {"slow", slow},         {"in_flight", in_flight}, {"reset", reset},
+                     {"destructor", destructor}, {"profiled", profiled}, {"contexts", contexts},   {"paced", paced}};
     for (const auto &scenario : scenarios) {
         if (argc == 3 && strcmp(argv[1], scenario.name) == 0) {
             scenario.run(atoi(argv[2]));

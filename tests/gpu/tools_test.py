@@ -112,13 +112,17 @@ def test_torch_products_carry_flops():
 
 
 @needs_torch
-def test_torch_profiler_gets_its_gpu_events():
+def test_torch_profiler_gets_its_gpu_events_and_cupti_comes_back():
     traced = trace(torch_work("profiled"))
     microseconds = json.loads(traced.stdout)
-    assert len(microseconds) == 3
+    assert len(microseconds) == 6
     assert "handed CUPTI over" in traced.stderr
-    calls = load(traced).calls("cublas*gemm*")
-    assert [any(region.kind == "kernel" for region in call.gpu) for call in calls] == [True] * 2 + [False] * 4
+    archive = load(traced)
+    products = [[work for work in call.gpu if work.kind == "kernel"] for call in archive.calls("cublas*gemm*")]
+    assert [bool(kernels) for kernels in products] == ([True] * 2 + [False] * 3) * 2 + [True] * 2
+    assert products[-1][-1].duration > 20e3
+    assert products[-1][-1].end < archive.calls("cudaStreamSynchronize")[-1].end + 1e5
+    assert not any("moved later" in problem for problem in archive.problems)
     assert all(20 < duration < 1e6 for duration in microseconds)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 
 import torch
 
@@ -20,15 +21,19 @@ def products():
 
 
 def profiled():
-    """Makes two products before the profiler, three under it and one after. Prints the profiler's microseconds."""
+    """Twice makes two products, and three under the profiler; then two more. Prints the profiler's microseconds."""
     a = torch.ones(2048, 2048, device="cuda")
-    a @ a @ a
-    with torch.profiler.profile() as profile:
-        a @ a @ a @ a
-        torch.cuda.synchronize()
-    (a @ a).sum().item()
-    kernels = [event for event in profile.events() if event.device_type.name == "CUDA" and "gemm" in event.name]
-    print(json.dumps([event.time_range.elapsed_us() for event in kernels]))
+    microseconds = []
+    for _ in range(2):
+        (a @ a @ a).sum().item()
+        with torch.profiler.profile() as profile:
+            a @ a @ a @ a
+            torch.cuda.synchronize()
+        events = [event for event in profile.events() if event.device_type.name == "CUDA" and "gemm" in event.name]
+        microseconds += [event.time_range.elapsed_us() for event in events]
+        time.sleep(1.5)
+    (a @ a @ a).sum().item()
+    print(json.dumps(microseconds))
 
 
 {"products": products, "profiled": profiled}[sys.argv[1]]()

@@ -63,7 +63,7 @@ static int start(void *context, void **handle, struct ct_nccl_event *event)
 
 static int change(void *handle, int state, const uint64_t *value)
 {
-    CHECK(type_of(handle) == CT_NCCL_EVENT_CHANNEL && state == CT_NCCL_STATE_CHANNEL_STOP && *value != 0);
+    CHECK((type_of(handle) == CT_NCCL_EVENT_CHANNEL) == (state == CT_NCCL_STATE_CHANNEL_STOP && value != NULL));
     return CT_NCCL_SUCCESS;
 }
 

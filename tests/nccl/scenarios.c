@@ -257,6 +257,18 @@ static void queued(void)
     finish(comm);
 }
 
+/* Its steps become steady only after the first sample has ended. */
+static void paced(void)
+{
+    ncclComm_t comm = new_world();
+    for (int i = 0; i < repeats; i++) {
+        usleep(i == 1 ? 1200000 : 20000);
+        all_reduce(750, comm);
+        CHECK(cudaStreamSynchronize(stream));
+    }
+    finish(comm);
+}
+
 /* The last rank leaves out the third of four all-reduces and what follows. All are killed a few seconds later. */
 static void stuck(void)
 {
@@ -341,6 +353,7 @@ static const struct {
     {"nonblocking", nonblocking},
     {"graph", graph},
     {"queued", queued},
+    {"paced", paced},
     {"stuck", stuck},
     {"failure", failure},
     {"graph_alone", graph_alone},

@@ -10,6 +10,7 @@ filegroup(
         "nccl_tests_test.py",
         "psum.py",
         "//tests/nccl:checks",
+        "//tests/nccl:libother_plugin_5.so",
         "//tests/nccl:libscenarios_real.so",
         "//tests/nccl:scenarios_real",
     ],

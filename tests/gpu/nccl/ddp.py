@@ -1,6 +1,9 @@
-"""Under torchrun: trains a small model with DDP for five steps, then uses the other collectives once each."""
+"""Under torchrun: trains a small model with DDP for five steps, then uses the other collectives once each. With the
+argument `profiled`, it trains three times, and the second time under torch.profiler."""
 
 import os
+import sys
+import time
 
 os.environ.update(NCCL_HOSTID=f"host-{os.environ['RANK']}", NCCL_SOCKET_IFNAME="lo", NCCL_IB_DISABLE="1")
 
@@ -36,6 +39,12 @@ def communicate(rank: int, size: int) -> None:
 
 distributed.init_process_group("nccl", device_id=torch.device("cuda", 0))
 train()
+if sys.argv[1:] == ["profiled"]:
+    with torch.profiler.profile():
+        train()
+        torch.cuda.synchronize()
+    time.sleep(1.5)
+    train()
 communicate(distributed.get_rank(), distributed.get_world_size())
 torch.cuda.synchronize()
 distributed.destroy_process_group()

@@ -1,5 +1,6 @@
 """NCCL on a real GPU, which the ranks share."""
 
+import itertools
 import socket
 import sys
 
@@ -114,15 +115,42 @@ def test_a_killed_job_tells_how_far_each_operation_got(mode, head):
     checks.stuck(events, 2, head)
 
 
-def test_pytorch_ddp_under_torchrun():
+def test_samples_time_each_operation_once():
+    events = read(trace([built("tests/nccl/scenarios_real"), 2, "paced", 100], {"COMMTRACE_GPU": "sample"}))
+    events.assert_all_joined()
+    checks.assert_timed(events)
+    assert len(events.runs) == 200
+    assert all(work.operations for work in events.work if work.name.lower().startswith("nccl"))
+    assert {each.work.name == "NCCL kernel" for each in events.runs} == {False, True}
+
+
+def test_a_sites_plugin_gets_its_events_through_ours():
+    env = {"NCCL_PROFILER_PLUGIN": built("tests/nccl/libother_plugin_5.so"), "COMMTRACE_GPU": "comm"}
+    traced = trace([built("tests/nccl/scenarios_real"), 2, "collectives"], env)
+    assert traced.stdout.count("the other plugin saw 7 collectives") == 2
+    events = read(traced)
+    checks.assert_timed(events)
+    checks.assert_planned(events)
+
+
+def ddp(*arguments):
     pytest.importorskip("torch")
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
-    traced = trace([*launcher, f"--master-port={free_port()}", built("tests/gpu/nccl/ddp.py")])
+    traced = trace([*launcher, f"--master-port={free_port()}", built("tests/gpu/nccl/ddp.py"), *arguments])
     events = read(traced)
     events.assert_all_joined()
     checks.assert_timed(events)
     checks.assert_planned(events)
-    checks.ddp(events)
+    return events
+
+
+def test_pytorch_ddp_under_torchrun():
+    checks.ddp(ddp())
+
+
+def test_nccl_is_timed_before_under_and_after_torch_profiler():
+    by_plugin = [each.work.name == "NCCL kernel" for each in ddp("profiled").select(rank=0, op="all-reduce")]
+    assert [key for key, _ in itertools.groupby(by_plugin)] == [False, True, False]
 
 
 def test_jax():
