@@ -62,17 +62,15 @@ void ct_edges_of_message(const struct ct_endpoint *send, const struct ct_endpoin
     if (!ct_endpoint_has_times(send) || !ct_endpoint_has_times(receive))
         return;
     add_wait(receive, send, CT_EDGE_LATE_SENDER, edges);
-    /* A send that was over before its receive began went out without waiting for it. */
-    if (!(send->operation.flags & CT_FLAG_BUFFERED) &&
-        (receive->begin <= send->end || (send->operation.flags & CT_FLAG_SYNCHRONOUS)))
+    if (ct_send_needs_receive(send, receive))
         add_wait(send, receive, CT_EDGE_LATE_RECEIVER, edges);
 }
 
 /* A member that needs everyone waited for the last to come, even if an error of the clocks puts that arrival after its
  * own end. Elsewhere libraries differ in who blocks for whom, so a member waited only for one that came while it was
  * inside. */
-static const struct ct_endpoint *awaited(const struct ct_comm *comm, const struct ct_endpoint *const *members,
-                                         const struct ct_endpoint *member, const struct ct_endpoint *last)
+const struct ct_endpoint *ct_member_awaits(const struct ct_comm *comm, const struct ct_endpoint *const *members,
+                                           const struct ct_endpoint *member, const struct ct_endpoint *last)
 {
     const struct ct_operation *operation = &member->operation;
     if (last->begin <= member->end || ct_rule_need(operation) == CT_NEED_EVERYONE)
@@ -81,8 +79,7 @@ static const struct ct_endpoint *awaited(const struct ct_comm *comm, const struc
     return ct_endpoint_has_times(root) && root->begin <= member->end ? root : NULL;
 }
 
-/* NULL if the times of some member that came say nothing. */
-static const struct ct_endpoint *last_arrival(const struct ct_comm *comm, const struct ct_endpoint *const *members)
+const struct ct_endpoint *ct_last_member(const struct ct_comm *comm, const struct ct_endpoint *const *members)
 {
     const struct ct_endpoint *last = NULL;
     for (uint32_t i = 0; i < comm->size; i++) {
@@ -99,10 +96,10 @@ static const struct ct_endpoint *last_arrival(const struct ct_comm *comm, const 
 void ct_edges_of_collective(const struct ct_comm *comm, const struct ct_endpoint *const *members,
                             struct ct_edge **edges)
 {
-    const struct ct_endpoint *last = last_arrival(comm, members);
+    const struct ct_endpoint *last = ct_last_member(comm, members);
     for (uint32_t i = 0; last != NULL && i < comm->size; i++) {
         const struct ct_endpoint *partner =
-            members[i]->location != NULL ? awaited(comm, members, members[i], last) : NULL;
+            members[i]->location != NULL ? ct_member_awaits(comm, members, members[i], last) : NULL;
         if (partner != NULL)
             add_wait(members[i], partner, CT_EDGE_COLLECTIVE, edges);
     }

@@ -8,6 +8,22 @@ void ct_edges_of_message(const struct ct_endpoint *send, const struct ct_endpoin
 void ct_edges_of_collective(const struct ct_comm *comm, const struct ct_endpoint *const *members,
                             struct ct_edge **edges);
 
+/* The next three tell what an endpoint needed, whether or not it had to wait for it.
+ *
+ * A send that was over before its receive began went out without it. */
+CT_INLINE bool ct_send_needs_receive(const struct ct_endpoint *send, const struct ct_endpoint *receive)
+{
+    return !(send->operation.flags & CT_FLAG_BUFFERED) &&
+           (receive->begin <= send->end || (send->operation.flags & CT_FLAG_SYNCHRONOUS));
+}
+
+/* The last to come. NULL if nobody waits in such a collective, or if the times of some member that came say nothing. */
+const struct ct_endpoint *ct_last_member(const struct ct_comm *comm, const struct ct_endpoint *const *members);
+
+/* `last` if the member needed all the others; else the root, or NULL. */
+const struct ct_endpoint *ct_member_awaits(const struct ct_comm *comm, const struct ct_endpoint *const *members,
+                                           const struct ct_endpoint *member, const struct ct_endpoint *last);
+
 /* The edges that have no partner. */
 CT_INLINE void ct_edges_of_event(const struct ct_event *event, bool is_selected, struct ct_edge **edges)
 {
