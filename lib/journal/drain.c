@@ -10,6 +10,7 @@
 #include "lib/base/file.h"
 #include "lib/base/options.h"
 #include "lib/format/records.h"
+#include "lib/format/stack_records.h"
 #include "lib/journal/progress.h"
 
 /* An item is at most two blocks. */
@@ -148,6 +149,12 @@ static void add_item(struct ct_drain *drain, const struct ct_drain_item *item)
                              .chunk = header->sequence,
                              .offset = header->written,
                              .length = item->used - header->written};
+    /* A chunk of samples takes minutes to fill, in hundreds of pieces. Written whole once more, it lets a reader forget
+     * them. */
+    if (item->full && header->stream == CT_STREAM_SAMPLES) {
+        block.offset = 0;
+        block.length = item->used;
+    }
     /* Definitions go twice, since one flipped bit among them would cost the meaning of the whole journal. */
     int copies = header->stream == CT_STREAM_DEFINITIONS ? 2 : 1;
     struct ct_output *output = header->stream == CT_STREAM_DEFINITIONS ? &drain->output : drain->events;

@@ -16,7 +16,10 @@
 #include <cmocka.h>
 
 #include "lib/base/file.h"
+#include "lib/format/encoder.h"
+#include "lib/format/stack_records.h"
 #include "lib/journal/builder.h"
+#include "lib/journal/index.h"
 
 #define RECORDS 30000
 #define STREAM 1
@@ -175,12 +178,59 @@ static void a_newer_journal_is_refused(void **state)
     memcpy(bytes, &block, sizeof block);
 }
 
+static size_t append(size_t length, struct ct_block block, const uint8_t *chunk)
+{
+    assert_true(length + sizeof block + block.length <= sizeof bytes);
+    ct_block_seal(chunk + block.offset, &block);
+    memcpy(mempcpy(bytes + length, &block, sizeof block), chunk + block.offset, block.length);
+    return length + sizeof block + block.length;
+}
+
+static void samples_take_one_place_for_each_full_chunk(void **state)
+{
+    (void)state;
+    static struct ct_slot slots[CT_SLOT_COUNT];
+    static uint8_t chunk[CT_CHUNK_CAPACITY];
+    size_t length = size;
+    uint64_t count = 0;
+    for (uint32_t number = 0; number < 3; number++) {
+        _Atomic uint32_t used = 0;
+        struct ct_encoder encoder = {.slots = slots};
+        ct_encoder_begin(&encoder, chunk, &used);
+        struct ct_block block = {.type = CT_BLOCK_RECORDS, .stream = CT_STREAM_SAMPLES, .chunk = number};
+        for (int i = 0; i < 100; i++, block.offset = used) {
+            ct_encoder_note(&encoder, &(struct ct_record){.kind = CT_NOTE_SAMPLE, .time = ++count, .text = ""});
+            block.length = used - block.offset;
+            length = append(length, block, chunk);
+        }
+        block = (struct ct_block){
+            .type = CT_BLOCK_LAST_RECORDS, .stream = CT_STREAM_SAMPLES, .chunk = number, .length = used};
+        length = number < 2 ? append(length, block, chunk) : length;
+    }
+
+    struct ct_journal *journal = NULL;
+    assert_true(open_as(length, &journal, &(struct ct_error){0}));
+    size_t places = 0;
+    for (size_t i = 0; i < arrlenu(journal->places); i++)
+        places += journal->places[i].block.stream == CT_STREAM_SAMPLES;
+    assert_int_equal(places, 2 + 100);
+    uint64_t time = 0;
+    struct ct_journal_cursor *cursor = ct_journal_cursor_open(journal, CT_STREAM_SAMPLES);
+    for (struct ct_record record; ct_journal_cursor_next(cursor, &record);)
+        assert_int_equal(record.time, ++time);
+    assert_int_equal(time, count);
+    ct_journal_cursor_close(cursor);
+    ct_journal_close(journal);
+    assert_int_equal(read_back(length).records, RECORDS);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_intact_journal_reads_as_written),
         cmocka_unit_test(a_cut_journal_keeps_its_whole_blocks),
         cmocka_unit_test(a_flipped_bit_is_reported_and_costs_at_most_a_chunk),
+        cmocka_unit_test(samples_take_one_place_for_each_full_chunk),
         cmocka_unit_test(a_newer_journal_is_refused),
     };
     return cmocka_run_group_tests(tests, build, NULL);

@@ -6,6 +6,7 @@
 
 #include "lib/base/file.h"
 #include "lib/format/checkpoint.h"
+#include "lib/format/stack_records.h"
 
 #define MAX_SAMPLES 1024
 
@@ -67,6 +68,25 @@ static void add_polls(struct ct_journal *journal, const struct ct_block *block, 
         hmput(journal->polls, block->stream, ((struct ct_polls_place){block->chunk, block->offset, polls}));
 }
 
+/* Forgets the blocks that the chunk of samples in `whole` came in before. They follow all other samples of their file.
+ */
+static void forget_pieces(struct ct_journal *journal, const struct ct_block_place *whole)
+{
+    struct ct_block_place *places = journal->places;
+    size_t count = arrlenu(places), kept = count;
+    for (; kept > 0 && places[kept - 1].source == whole->source; kept--) {
+        const struct ct_block *block = &places[kept - 1].block;
+        if (block->stream == CT_STREAM_SAMPLES &&
+            (block->type != CT_BLOCK_RECORDS || block->chunk != whole->block.chunk))
+            break;
+    }
+    for (size_t i = kept; i < count; i++) {
+        if (places[i].block.stream != CT_STREAM_SAMPLES)
+            places[kept++] = places[i];
+    }
+    arrsetlen(journal->places, kept);
+}
+
 static bool add_records(struct ct_journal *journal, const struct source *source, const struct ct_block_place *place)
 {
     const struct ct_block *block = &place->block;
@@ -76,6 +96,9 @@ static bool add_records(struct ct_journal *journal, const struct source *source,
     uint8_t payload[CT_CHUNK_CAPACITY];
     if (block->stream == CT_STREAM_DEFINITIONS && !read_payload(source, place, block->length, payload))
         return false;
+    if (block->stream == CT_STREAM_SAMPLES && block->type == CT_BLOCK_LAST_RECORDS && block->offset == 0 &&
+        read_payload(source, place, block->length, payload))
+        forget_pieces(journal, place);
     arrput(journal->places, *place);
     return true;
 }
