@@ -48,8 +48,11 @@ struct ct_change {
     bool in_both_directions;
     double bytes_per_second; /* if not 0, transfers come down to this rate, and `model` is not used */
 
-    int64_t gain_ns; /* the answer; below 0 only if evening out makes things worse */
+    int64_t gain_ns; /* the answer: 0 or more, or CT_GAIN_UNKNOWN */
 };
+
+/* Too many records are missing, too little of the run could be kept, or there is nothing to take as a model. */
+#define CT_GAIN_UNKNOWN (-1)
 
 /* Fills in the gain of each change, made alone. Call it in the leading task once the analyzers have finished, with as
  * many changes at once as are known, since they are replayed side by side. Each costs up to some 20 ms. */

@@ -1,0 +1,369 @@
+/* Lays out the points of each process, ties them together, and puts them in an order in which they can be played. */
+#include "lib/analysis/replay/graph.h"
+
+#include <sys/param.h>
+
+#include "lib/analysis/replay/streams.h"
+
+#define ORIGIN 0
+#define NO_POINT UINT32_MAX
+
+/* An input before it is filed under its point. Until then, its slack is the time at which it came. */
+struct tie {
+    uint32_t point;
+    struct ct_input input;
+};
+
+struct builder {
+    struct ct_graph *graph;
+    struct tie *ties;
+    uint32_t *first_lanes; /* by process, and one more */
+    struct ct_map likenesses;
+};
+
+static void begin_lane(struct ct_graph *graph, uint32_t process, uint32_t location)
+{
+    uint32_t next = (uint32_t)arrlenu(graph->points);
+    arrput(graph->lanes, ((struct ct_lane){process, location, next, next}));
+}
+
+static uint32_t add_point(struct builder *builder, struct ct_point point)
+{
+    struct ct_graph *graph = builder->graph;
+    point.lane = (uint32_t)arrlenu(graph->lanes) - 1;
+    if (point.effort != CT_EFFORT_FIXED)
+        point.likeness = (uint32_t)ct_map_number(&builder->likenesses, (struct ct_key){point.effort, point.likeness});
+    arrput(graph->points, point);
+    return arrlast(graph->lanes).end++;
+}
+
+/* The first point of a lane that is not before `time`, or the lane's end. */
+static uint32_t first_from(const struct ct_graph *graph, const struct ct_lane *lane, int64_t time)
+{
+    uint32_t low = lane->first, high = lane->end;
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        *(graph->points[middle].time < time ? &low : &high) = middle + (graph->points[middle].time < time);
+    }
+    return low;
+}
+
+/* Where a lane was at some time. If one act ends just as the next begins, it is the beginning that is meant. */
+static struct ct_input input_at(const struct ct_graph *graph, const struct ct_lane *lane, int64_t time)
+{
+    const struct ct_point *points = graph->points;
+    uint32_t next = first_from(graph, lane, time);
+    if (next < lane->end && points[next].time == time)
+        return (struct ct_input){
+            time, .from = next + (points[next].ends_act && next + 1 < lane->end && points[next + 1].time == time)};
+    if (next == lane->first)
+        return (struct ct_input){time, .from = ORIGIN};
+    bool is_in_work = next < lane->end && ct_graph_is_work(&points[next]);
+    return (struct ct_input){time, next - 1,
+                             .share = is_in_work ? (float)(time - points[next - 1].time) /
+                                                       (float)(points[next].time - points[next - 1].time)
+                                                 : 0};
+}
+
+static void tie(struct builder *builder, uint32_t point, struct ct_input input)
+{
+    arrput(builder->ties, ((struct tie){point, input}));
+}
+
+/* The first and the last point of an act. */
+struct span {
+    uint32_t begin, end;
+};
+
+static struct span lay_out_call(struct builder *builder, const struct ct_act *act)
+{
+    const struct ct_graph *graph = builder->graph;
+    const struct ct_lane *lane = &arrlast(graph->lanes);
+    if (lane->end == lane->first || arrlast(graph->points).time < act->begin - act->work_ns)
+        add_point(builder, (struct ct_point){.time = act->begin - act->work_ns});
+    enum ct_effort effort = act->kind == CT_ACT_TRANSFER ? CT_EFFORT_TRANSFER
+                            : act->kind == CT_ACT_WORK   ? CT_EFFORT_HOST
+                                                         : CT_EFFORT_FIXED;
+    uint32_t begin =
+        add_point(builder, (struct ct_point){act->begin, .own_ns = INT64_MAX, .likeness = act->work_likeness,
+                                             .effort = CT_EFFORT_HOST, .is_long = act->is_long});
+    return (struct span){begin,
+                         add_point(builder, (struct ct_point){act->end, .own_ns = INT64_MAX, .bytes = act->bytes,
+                                                              .likeness = act->likeness, .effort = (uint8_t)effort,
+                                                              .is_long = act->is_long, .ends_act = true})};
+}
+
+/* If only NCCL's kernels were timed, the work that they were queued behind shows as the delay of their start. */
+static struct span lay_out_on_stream(struct builder *builder, const struct ct_act *act, uint32_t host, bool sees_work)
+{
+    const struct ct_graph *graph = builder->graph;
+    struct span span;
+    span.begin = add_point(builder, (struct ct_point){act->begin, .own_ns = INT64_MAX, .likeness = act->likeness,
+                                                      .effort = sees_work ? CT_EFFORT_FIXED : CT_EFFORT_GPU,
+                                                      .is_long = act->is_long});
+    if (act->launch_is_known)
+        tie(builder, span.begin, input_at(graph, &graph->lanes[host], act->launched));
+    bool is_work = act->kind == CT_ACT_WORK;
+    span.end = add_point(builder, (struct ct_point){act->end - act->starved_ns, .own_ns = act->work_ns,
+                                                    .piece_ns = act->goes_on ? -1 : 0, .bytes = act->bytes,
+                                                    .likeness = act->likeness,
+                                                    .effort = is_work ? CT_EFFORT_GPU : CT_EFFORT_TRANSFER,
+                                                    .is_long = act->is_long, .ends_act = !is_work});
+    if (act->last_launched > act->launched || act->starved_ns > 0) {
+        span.end = add_point(builder, (struct ct_point){.time = act->end});
+        tie(builder, span.end, input_at(graph, &graph->lanes[host], act->last_launched));
+    }
+    return span;
+}
+
+static int compare_acts(const void *left, const void *right)
+{
+    const struct ct_act *a = left, *b = right;
+    if (a->lane != b->lane)
+        return ct_array_order(a->lane, b->lane);
+    return a->begin != b->begin ? ct_array_order(a->begin, b->begin) : ct_array_order(a->end, b->end);
+}
+
+static void tie_streams(struct builder *builder, const struct ct_act *acts, const struct span *spans)
+{
+    const struct ct_graph *graph = builder->graph;
+    struct ct_handover *handovers = ct_streams_infer(acts);
+    for (size_t i = 0; i < arrlenu(handovers); i++) {
+        struct ct_handover handover = handovers[i];
+        uint32_t from = spans[handover.awaited].end;
+        tie(builder,
+            acts[handover.waiter].lane == CT_HOST_LANE ? spans[handover.waiter].end : spans[handover.waiter].begin,
+            handover.time == acts[handover.awaited].end
+                ? (struct ct_input){handover.time, .from = from}
+                : input_at(graph, &graph->lanes[graph->points[from].lane], handover.time));
+    }
+    arrfree(handovers);
+}
+
+static void lay_out_process(struct builder *builder, uint32_t index, struct ct_trail_process *process)
+{
+    struct ct_graph *graph = builder->graph;
+    struct ct_act *acts = process->acts;
+    size_t count = arrlenu(acts), i = 0;
+    bool has_streams = false;
+    for (size_t j = 0; j < count; j++)
+        has_streams |= acts[j].lane != CT_HOST_LANE;
+    if (has_streams)
+        ct_array_sort(acts, sizeof *acts, compare_acts);
+
+    struct span *spans = ct_memory_allocate(count, sizeof *spans);
+    uint32_t host = builder->first_lanes[index] = (uint32_t)arrlenu(graph->lanes);
+    begin_lane(graph, index, CT_HOST_LANE);
+    for (; i < count && acts[i].lane == CT_HOST_LANE; i++)
+        spans[i] = lay_out_call(builder, &acts[i]);
+    if (process->totals.host_end > (i > 0 ? acts[i - 1].end : INT64_MIN))
+        add_point(builder, (struct ct_point){.time = process->totals.host_end});
+    for (; i < count; i++) {
+        if (arrlast(graph->lanes).location != acts[i].lane)
+            begin_lane(graph, index, acts[i].lane);
+        spans[i] = lay_out_on_stream(builder, &acts[i], host, process->totals.devices != 0);
+    }
+    if (has_streams)
+        tie_streams(builder, acts, spans);
+    free(spans);
+    arrfree(process->acts);
+}
+
+static const struct ct_lane *lane_of(const struct builder *builder, struct ct_location_id id)
+{
+    const struct ct_lane *lanes = builder->graph->lanes;
+    uint32_t host = builder->first_lanes[id.process];
+    for (uint32_t i = host + 1; i < builder->first_lanes[id.process + 1]; i++)
+        if (lanes[i].location == id.location)
+            return &lanes[i];
+    return &lanes[host];
+}
+
+/* The end of the act that had the need, if it was kept. */
+static uint32_t find_waiter(const struct builder *builder, const struct ct_need_record *need)
+{
+    const struct ct_point *points = builder->graph->points;
+    const struct ct_lane *lane = lane_of(builder, need->waiter);
+    uint32_t at = first_from(builder->graph, lane, need->end);
+    while (at < lane->end && !points[at].ends_act && points[at].time == need->end)
+        at++;
+    return at < lane->end && points[at].ends_act ? at : NO_POINT;
+}
+
+/* If a partner's kernel was not kept, its host says more of how far it had come than an old point of its stream. */
+static struct ct_input find_partner(const struct builder *builder, const struct ct_need_record *need)
+{
+    const struct ct_graph *graph = builder->graph;
+    struct ct_input input = input_at(graph, lane_of(builder, need->partner), need->arrival);
+    if (graph->points[input.from].time != need->arrival)
+        input = input_at(graph, &graph->lanes[builder->first_lanes[need->partner.process]], need->arrival);
+    input.is_remote = true;
+    input.is_send = need->is_send;
+    return input;
+}
+
+static uint32_t find_meeting(struct builder *builder, struct ct_map *meetings, uint32_t first, uint64_t meeting)
+{
+    uint32_t point = first + (uint32_t)ct_map_number(meetings, (struct ct_key){0, meeting});
+    if (point == arrlenu(builder->graph->points)) {
+        begin_lane(builder->graph, CT_NO_PROCESS, 0);
+        add_point(builder, (struct ct_point){.time = INT64_MIN});
+    }
+    return point;
+}
+
+static void tie_needs(struct builder *builder, const struct ct_need_record *needs)
+{
+    struct ct_graph *graph = builder->graph;
+    struct ct_map meetings = {0};
+    uint32_t first_meeting = (uint32_t)arrlenu(graph->points);
+    for (size_t i = 0; i < arrlenu(needs); i++) {
+        if (needs[i].meeting == 0)
+            continue;
+        uint32_t meeting = find_meeting(builder, &meetings, first_meeting, needs[i].meeting);
+        graph->points[meeting].time = MAX(graph->points[meeting].time, needs[i].arrival);
+        tie(builder, meeting, find_partner(builder, &needs[i]));
+    }
+    for (size_t i = 0; i < arrlenu(needs); i++) {
+        const struct ct_need_record *need = &needs[i];
+        graph->has_links = graph->is_linked[need->waiter.process] = graph->is_linked[need->partner.process] = true;
+        uint32_t waiter = need->awaits ? find_waiter(builder, need) : NO_POINT;
+        if (waiter == NO_POINT)
+            continue;
+        uint32_t meeting = need->meeting != 0 ? find_meeting(builder, &meetings, first_meeting, need->meeting) : 0;
+        tie(builder, waiter,
+            meeting != 0 ? (struct ct_input){graph->points[meeting].time, meeting, .is_remote = true}
+                         : find_partner(builder, need));
+    }
+    ct_map_free(&meetings);
+}
+
+/* Needs come in an order that depends on the team, and so do the numbers of meetings. */
+static int compare_inputs(const void *left, const void *right)
+{
+    const struct ct_input *a = left, *b = right;
+    return a->slack != b->slack ? ct_array_order(a->slack, b->slack) : ct_array_order(a->from, b->from);
+}
+
+static void file_inputs(struct builder *builder)
+{
+    struct ct_graph *graph = builder->graph;
+    graph->point_count = arrlenu(graph->points);
+    arrput(graph->points, (struct ct_point){0});
+    struct ct_point *points = graph->points;
+    for (size_t i = 0; i < arrlenu(builder->ties); i++)
+        points[builder->ties[i].point].first_input++;
+    for (size_t i = 1; i <= graph->point_count; i++)
+        points[i].first_input += points[i - 1].first_input;
+    arrsetlen(graph->inputs, arrlenu(builder->ties));
+    for (size_t i = 0; i < arrlenu(builder->ties); i++)
+        graph->inputs[--points[builder->ties[i].point].first_input] = builder->ties[i].input;
+    for (size_t i = 0; i < graph->point_count; i++) {
+        size_t count = points[i + 1].first_input - points[i].first_input;
+        if (count > 1)
+            qsort(&graph->inputs[points[i].first_input], count, sizeof *graph->inputs, compare_inputs);
+    }
+}
+
+/* An error of the clocks may put an input after its point. It then has no slack. */
+static void measure_lane(struct ct_graph *graph, const struct ct_lane *lane)
+{
+    struct ct_point *piece = NULL;
+    for (uint32_t i = lane->first; i < lane->end; i++) {
+        struct ct_point *point = &graph->points[i];
+        int64_t ready = i > lane->first ? point[-1].time : INT64_MIN;
+        for (uint32_t j = point->first_input; j < point[1].first_input; j++)
+            ready = MAX(ready, graph->inputs[j].slack);
+        ready = ready == INT64_MIN ? point->time : MIN(ready, point->time);
+        for (uint32_t j = point->first_input; j < point[1].first_input; j++)
+            graph->inputs[j].slack = MAX(ready - graph->inputs[j].slack, 0);
+        point->slack = i > lane->first ? MAX(ready - point[-1].time, 0) : 0;
+        point->own_ns = point->effort != CT_EFFORT_FIXED ? MIN(point->own_ns, point->time - ready) : 0;
+        if (point->effort == CT_EFFORT_FIXED)
+            continue;
+        if (point->piece_ns >= 0 || piece == NULL || piece->effort != point->effort) {
+            piece = point;
+            piece->piece_ns = 0;
+        }
+        piece->piece_ns += (float)point->own_ns;
+    }
+}
+
+/* How far the ordering has come in a lane. */
+struct cursor {
+    uint32_t point, input, goal;
+    bool is_blocked;
+};
+
+/* Follows each lane until it needs a point that is not placed yet, and then turns to that one's lane. Equal times,
+ * wrong clocks or a wrong guess can make a circle. The input that closes it is moved back to the last point that is
+ * placed. */
+static void find_order(struct ct_graph *graph)
+{
+    size_t lane_count = arrlenu(graph->lanes);
+    struct cursor *cursors = ct_memory_allocate(lane_count, sizeof *cursors);
+    uint32_t *stack = NULL;
+    for (size_t i = 0; i < lane_count; i++)
+        cursors[i] = (struct cursor){graph->lanes[i].first, .input = graph->points[graph->lanes[i].first].first_input};
+    arrsetcap(graph->order, graph->point_count);
+    for (uint32_t root = 0; root < lane_count; root++) {
+        cursors[root].goal = graph->lanes[root].end;
+        arrput(stack, root);
+        while (arrlenu(stack) > 0) {
+            struct cursor *cursor = &cursors[arrlast(stack)];
+            cursor->is_blocked = cursor->point < cursor->goal;
+            if (!cursor->is_blocked) {
+                (void)arrpop(stack);
+            } else if (cursor->input == graph->points[cursor->point + 1].first_input) {
+                arrput(graph->order, cursor->point++);
+            } else {
+                struct ct_input *input = &graph->inputs[cursor->input++];
+                uint32_t lane = graph->points[input->from].lane;
+                struct cursor *other = &cursors[lane];
+                if (input->from >= other->point && other->is_blocked) {
+                    input->from = other->point > graph->lanes[lane].first ? other->point - 1 : ORIGIN;
+                    input->share = 0;
+                } else if (input->from >= other->point) {
+                    other->goal = input->from + 1;
+                    arrput(stack, lane);
+                }
+            }
+        }
+    }
+    arrfree(stack);
+    free(cursors);
+}
+
+void ct_graph_open(struct ct_trail *trail, struct ct_graph *graph)
+{
+    size_t count = trail->scope->info->process_count;
+    *graph = (struct ct_graph){trail->stretches, .process_count = count};
+    ct_stretches_weigh(trail->stretches, graph->weights);
+    graph->is_linked = ct_memory_allocate(count, sizeof *graph->is_linked);
+    struct builder builder = {graph, .first_lanes = ct_memory_allocate(count + 1, sizeof(uint32_t))};
+    begin_lane(graph, CT_NO_PROCESS, 0);
+    add_point(&builder, (struct ct_point){.time = INT64_MIN});
+    for (uint32_t i = 0; i < count; i++)
+        lay_out_process(&builder, i, &trail->processes[i]);
+    builder.first_lanes[count] = (uint32_t)arrlenu(graph->lanes);
+    tie_needs(&builder, trail->needs);
+    arrfree(trail->needs);
+    file_inputs(&builder);
+    graph->likeness_count = builder.likenesses.count;
+    arrfree(builder.ties);
+    free(builder.first_lanes);
+    ct_map_free(&builder.likenesses);
+
+    for (size_t i = 0; i < arrlenu(graph->lanes); i++)
+        measure_lane(graph, &graph->lanes[i]);
+    find_order(graph);
+}
+
+void ct_graph_close(struct ct_graph *graph)
+{
+    arrfree(graph->points);
+    arrfree(graph->inputs);
+    arrfree(graph->lanes);
+    arrfree(graph->order);
+    free(graph->is_linked);
+}

@@ -1,0 +1,15 @@
+/* Infers what a process's streams waited for, and what its host waited for on them. Journals have the launches, but not
+ * CUDA's events, so this goes by the order of the launches and by the times. */
+#pragma once
+
+#include "lib/analysis/replay/trail.h"
+
+/* The act `waiter` needed the act `awaited` to have reached `time`: before it could begin if it is on a stream, and
+ * before it could end if it is a call. */
+struct ct_handover {
+    uint32_t waiter, awaited;
+    int64_t time;
+};
+
+/* `acts` is sorted by lane and time. Returns an stb_ds array. */
+struct ct_handover *ct_streams_infer(const struct ct_act *acts);

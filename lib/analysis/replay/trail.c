@@ -1,0 +1,230 @@
+/* Threads note acts and needs as far as the stretches reach. At each pause the counts of all threads and tasks are
+ * added up, the stretches shrink, and from time to time what has fallen out of them is dropped. */
+#include "lib/analysis/replay/trail.h"
+
+#include <sys/param.h>
+
+#include "lib/analysis/replay/acts.h"
+#include "lib/match/edges.h"
+#include "lib/team/share.h"
+
+CT_INLINE bool can_wait(const struct ct_stretches *stretches, const struct ct_endpoint *endpoint)
+{
+    return endpoint->ended && !(endpoint->flags & CT_EVENT_CUT_SHORT) &&
+           ct_window_contains(stretches->window, endpoint->end);
+}
+
+CT_INLINE bool took_long(const struct ct_stretches *stretches, const struct ct_endpoint *endpoint)
+{
+    int64_t begin = CT_UNLIKELY(endpoint->watch != NULL) ? endpoint->watch->begin : endpoint->wait_begin;
+    return endpoint->end - begin >= stretches->long_ns;
+}
+
+/* MPI may move a non-blocking operation only while its rank is inside a call. So if a partner entered its wait while
+ * another was in its own, and before that one left, its coming is taken to be what the other needed. */
+CT_INLINE int64_t arrival_of(const struct ct_endpoint *partner, int64_t begin, int64_t end)
+{
+    return partner->ended && partner->wait_begin > begin && partner->wait_begin <= end ? partner->wait_begin
+                                                                                       : partner->begin;
+}
+
+CT_INLINE void add_need(struct ct_trail *trail, const struct ct_endpoint *waiter, const struct ct_endpoint *partner,
+                        bool is_send)
+{
+    const struct ct_stretches *stretches = trail->stretches;
+    if (!can_wait(stretches, waiter))
+        return;
+    bool is_long = took_long(stretches, waiter);
+    if (is_long || ct_stretches_have(stretches, waiter->end))
+        arrput(trail->needs,
+               ((struct ct_need_record){waiter->end, arrival_of(partner, waiter->wait_begin, waiter->end), waiter->end,
+                                        0, waiter->id, partner->id, is_long, true, is_send}));
+}
+
+static void take_message(void *part, const struct ct_endpoint *send, const struct ct_endpoint *receive)
+{
+    if (!ct_endpoint_has_times(send) || !ct_endpoint_has_times(receive))
+        return;
+    add_need(part, receive, send, false);
+    if (ct_send_needs_receive(send, receive))
+        add_need(part, send, receive, true);
+}
+
+/* A meeting is kept or dropped as a whole. It is kept if any of its members may be. */
+static void take_collective(void *part, const struct ct_comm *comm, const struct ct_endpoint *const *members)
+{
+    struct ct_trail *trail = part;
+    const struct ct_stretches *stretches = trail->stretches;
+    const struct ct_endpoint *last = ct_last_member(comm, members);
+    struct ct_window ends = {INT64_MAX, INT64_MIN};
+    bool is_long = false;
+    for (uint32_t i = 0; last != NULL && i < comm->size; i++) {
+        if (members[i]->location == NULL || !can_wait(stretches, members[i]))
+            continue;
+        const struct ct_endpoint *partner = ct_member_awaits(comm, members, members[i], last);
+        if (partner == last) {
+            ends = (struct ct_window){MIN(ends.begin, members[i]->end), MAX(ends.end, members[i]->end)};
+            is_long |= took_long(stretches, members[i]);
+        } else if (partner != NULL && partner != members[i]) {
+            add_need(trail, members[i], partner, false);
+        }
+    }
+    if (ends.end == INT64_MIN)
+        return;
+    is_long |= ct_stretches_cell(stretches, ends.begin) != ct_stretches_cell(stretches, ends.end);
+    if (!is_long && !ct_stretches_have(stretches, ends.begin))
+        return;
+
+    uint64_t name[] = {comm->index, last->operation.round, last->operation.sequence};
+    uint64_t meeting = ct_key_of(name, sizeof name, 0).low | 1;
+    for (uint32_t i = 0; i < comm->size; i++) {
+        const struct ct_endpoint *member = members[i];
+        if (member->location == NULL)
+            continue;
+        bool awaits = can_wait(stretches, member) && ct_member_awaits(comm, members, member, last) == last;
+        arrput(trail->needs,
+               ((struct ct_need_record){member->end, arrival_of(member, INT64_MIN, ends.begin), ends.begin, meeting,
+                                        member->id, member->id, is_long, awaits, false}));
+    }
+}
+
+void ct_trail_add_edge(struct ct_trail *trail, const struct ct_edge *edge)
+{
+    const struct ct_stretches *stretches = trail->stretches;
+    bool is_noted = edge->kind <= CT_EDGE_COLLECTIVE && edge->place.has_size;
+    if (is_noted || edge->kind >= CT_WAIT_KIND_COUNT || !ct_window_contains(stretches->window, edge->end))
+        return;
+    bool is_long = edge->end - edge->call_begin >= stretches->long_ns;
+    if (is_long || ct_stretches_have(stretches, edge->end))
+        arrput(trail->needs, ((struct ct_need_record){edge->end, edge->end, edge->end, 0, edge->waiter, edge->partner,
+                                                      is_long, true, edge->kind == CT_EDGE_LATE_RECEIVER}));
+}
+
+static void thin(struct ct_trail *trail)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < arrlenu(trail->needs); i++)
+        if (trail->needs[i].is_long || ct_stretches_have(trail->stretches, trail->needs[i].kept_by))
+            trail->needs[kept++] = trail->needs[i];
+    arrsetlen(trail->needs, kept);
+    trail->old_needs = kept;
+    trail->new_acts = 0;
+    for (size_t process = 0; process < trail->scope->info->process_count; process++) {
+        struct ct_act **acts = &trail->processes[process].acts;
+        kept = 0;
+        for (size_t i = 0; i < arrlenu(*acts); i++)
+            if ((*acts)[i].is_long || ct_stretches_have(trail->stretches, (*acts)[i].end))
+                (*acts)[kept++] = (*acts)[i];
+        arrsetlen(*acts, kept);
+    }
+}
+
+static void add_needs(struct ct_trail *trail, const struct ct_need_record *needs)
+{
+    if (arrlenu(needs) > 0)
+        memcpy(arraddnptr(trail->needs, arrlenu(needs)), needs, arrlenu(needs) * sizeof *needs);
+}
+
+static void exchange_tally(void *whole, struct ct_wire *wire)
+{
+    struct ct_trail *trail = whole;
+    ct_wire_tally(wire, trail->tally);
+}
+
+static void take_pause(void *whole)
+{
+    struct ct_trail *trail = whole;
+    for (size_t i = 0; i < arrlenu(trail->parts); i++) {
+        struct ct_trail *part = trail->parts[i];
+        ct_tally_move(part->tally, trail->tally);
+        add_needs(trail, part->needs);
+        ct_array_clear(part->needs);
+        trail->new_acts += part->new_acts;
+        part->new_acts = 0;
+    }
+    ct_trace_gather(trail->scope->trace, true, exchange_tally, exchange_tally, trail);
+    ct_tally_move(trail->tally, &trail->stretches->tally);
+    ct_stretches_fit(trail->stretches);
+    if (trail->new_acts + arrlenu(trail->needs) - trail->old_needs > trail->stretches->budget / 2)
+        thin(trail);
+}
+
+/* The last pause has emptied the parts, so only the wholes of other tasks have anything to hand over. */
+static void exchange(void *self, struct ct_wire *wire)
+{
+    struct ct_trail *trail = self;
+    if (!wire->is_read && trail->is_whole)
+        thin(trail);
+    struct ct_need_record *needs = trail->needs;
+    CT_WIRE_ARRAY(wire, needs);
+    if (wire->is_read) {
+        add_needs(trail, needs);
+        arrfree(needs);
+    }
+}
+
+static void move(void *whole, uint32_t index, struct ct_wire *wire)
+{
+    struct ct_trail_process *process = &((struct ct_trail *)whole)->processes[index];
+    ct_acts_finish(process);
+    CT_WIRE(wire, process->totals);
+    CT_WIRE_ARRAY(wire, process->acts);
+}
+
+static void finish(void *whole)
+{
+    struct ct_trail *trail = whole;
+    for (size_t i = 0; i < trail->scope->info->process_count; i++)
+        ct_acts_finish(&trail->processes[i]);
+    thin(trail);
+}
+
+static void open_trail(void *self, void *whole, struct ct_scope *scope)
+{
+    struct ct_trail *trail = self, *owner = whole;
+    trail->scope = scope;
+    trail->tally = ct_memory_allocate(1, sizeof *trail->tally);
+    trail->is_whole = self == whole;
+    if (!trail->is_whole) {
+        trail->stretches = owner->stretches;
+        trail->processes = owner->processes;
+        arrput(owner->parts, trail);
+        return;
+    }
+    const struct ct_trace_info *info = scope->info;
+    struct ct_window window = {MAX(scope->window.begin, 0), MIN(scope->window.end, info->duration + 1)};
+    trail->processes = ct_memory_allocate_lines(info->process_count, sizeof *trail->processes);
+    for (size_t i = 0; i < info->process_count; i++) {
+        window.begin = MAX(window.begin, MIN(info->processes[i].kept_from, window.end));
+        trail->processes[i].totals = (struct ct_trail_totals){{INT64_MAX, INT64_MIN}, .host_end = INT64_MIN};
+    }
+    trail->stretches = ct_stretches_open(window, info->process_count);
+}
+
+static void close_trail(void *self)
+{
+    struct ct_trail *trail = self;
+    arrfree(trail->needs);
+    arrfree(trail->name_hashes);
+    arrfree(trail->parts);
+    free(trail->tally);
+    if (!trail->is_whole)
+        return;
+    for (size_t i = 0; i < trail->scope->info->process_count; i++) {
+        ct_acts_finish(&trail->processes[i]);
+        arrfree(trail->processes[i].acts);
+    }
+    free(trail->processes);
+    free(trail->stretches);
+}
+
+const struct ct_analyzer ct_trail_analyzer = {open_trail,
+                                              close_trail,
+                                              .any_event = ct_acts_read,
+                                              .message = take_message,
+                                              .collective = take_collective,
+                                              .pause = take_pause,
+                                              .save = exchange,
+                                              .merge = exchange,
+                                              .move = move,
+                                              .finish = finish};
