@@ -185,9 +185,10 @@ void ct_replay_conclude(struct ct_replay *replay, const struct ct_selector *sele
 {
     struct ct_trail *trail = &replay->trail;
     const struct ct_trace_info *info = trail->scope->info;
-    replay->balanced_ns = -1;
-    replay->replayed_share = -1;
-    replay->chief = replay->host = (struct ct_efficiencies){-1, -1, -1, -1};
+    struct ct_outlook *outlook = &replay->outlook;
+    outlook->balanced_ns = -1;
+    outlook->replayed_share = -1;
+    outlook->chief = outlook->host = (struct ct_efficiencies){-1, -1, -1, -1};
     int64_t ns = active_ns(trail);
     if (ns <= 0 || has_gaps(trail, ns))
         return;
@@ -195,7 +196,7 @@ void ct_replay_conclude(struct ct_replay *replay, const struct ct_selector *sele
     uint64_t kept = ct_stretches_kept(trail->stretches), total = ct_stretches_total(trail->stretches);
     if (kept == total || kept >= LEAST_EVENTS * info->process_count) {
         ct_graph_open(trail, &replay->graph);
-        replay->replayed_share = kept == total ? 1 : (double)kept / (double)total;
+        outlook->replayed_share = kept == total ? 1 : (double)kept / (double)total;
     }
     /* The calls of a range have no length of their own that could be shortened. */
     if (selector->selection.range != NULL)
@@ -205,13 +206,13 @@ void ct_replay_conclude(struct ct_replay *replay, const struct ct_selector *sele
     ct_replay_gains(replay, changes, CT_LENGTH(changes));
     struct ct_window window = trail->scope->window;
     if (changes[0].gain_ns != CT_GAIN_UNKNOWN)
-        replay->balanced_ns =
+        outlook->balanced_ns =
             ct_window_clamp(window, info->duration) - MAX(window.begin, 0) - MIN(changes[0].gain_ns, ns);
-    replay->host = efficiencies_of(trail, selector, NULL, ns, changes[1].gain_ns);
-    replay->chief = efficiencies_of(trail, selector, ranks, ns, changes[1].gain_ns);
-    replay->efficiencies_of = replay->chief.parallel >= 0 ? "GPUs" : replay->host.parallel >= 0 ? "hosts" : NULL;
-    if (replay->chief.parallel < 0)
-        replay->chief = replay->host;
+    outlook->host = efficiencies_of(trail, selector, NULL, ns, changes[1].gain_ns);
+    outlook->chief = efficiencies_of(trail, selector, ranks, ns, changes[1].gain_ns);
+    outlook->efficiencies_of = outlook->chief.parallel >= 0 ? "GPUs" : outlook->host.parallel >= 0 ? "hosts" : NULL;
+    if (outlook->chief.parallel < 0)
+        outlook->chief = outlook->host;
 }
 
 void ct_replay_close(struct ct_replay *replay)

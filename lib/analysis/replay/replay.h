@@ -17,15 +17,19 @@ struct ct_efficiencies {
     double parallel, load_balance, serialisation, transfer;
 };
 
-struct ct_replay {
-    struct ct_trail trail; /* the analyzer's struct */
-    struct ct_graph graph; /* without points if the run cannot be replayed */
-
+/* What the replay tells of every run. */
+struct ct_outlook {
     int64_t balanced_ns;          /* or -1 */
     double replayed_share;        /* of the events; -1 if none were */
     const char *efficiencies_of;  /* "GPUs" if any computed, else "hosts"; NULL if they are unknown */
     struct ct_efficiencies chief; /* of those */
     struct ct_efficiencies host;
+};
+
+struct ct_replay {
+    struct ct_trail trail; /* the analyzer's struct */
+    struct ct_graph graph; /* without points if the run cannot be replayed */
+    struct ct_outlook outlook;
 };
 
 /* In the leading task, when the analyzers have finished. */
