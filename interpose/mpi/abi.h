@@ -41,7 +41,7 @@ struct ct_mpi_layout {
     uint8_t status_size, source_offset, tag_offset, error_offset;
     int8_t special_peers[4]; /* CT_PEER_* less CT_PEER_INVALID, for the ranks from -1 down */
     uintptr_t in_place, status_ignore;
-    int cart, graph, dist_graph, lock_exclusive;
+    int cart, graph, dist_graph, lock_exclusive, thread_multiple;
     int error_truncate, error_in_status, error_pending;
 };
 

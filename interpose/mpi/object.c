@@ -24,6 +24,13 @@ static void leave_init(const struct ct_mpi_call *call, int result)
     leave(call, result);
 }
 
+static void leave_init_thread(const struct ct_mpi_call *call, int result, const int *provided)
+{
+    if (result == 0 && provided != NULL && *provided == ct_mpi.layout.thread_multiple)
+        ct_record_define(CT_DEFINE_MPI_THREADS, NULL, 0, NULL);
+    leave_init(call, result);
+}
+
 /* The world is closed only afterwards, since the callbacks that MPI_Finalize runs may still make communicators. */
 static void leave_finalize(const struct ct_mpi_call *call, int result)
 {

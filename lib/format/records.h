@@ -121,10 +121,11 @@ enum ct_definition {
     /* how many records were lost (0: none, or unknown), 1 if the process left it to another to print it; text: what the
      * user should know */
     CT_DEFINE_WARNING = 11,
-    CT_DEFINE_PAUSE = 12,  /* 1 when recording stops, 0 when it goes on */
-    CT_DEFINE_FILTER = 13, /* a function was called but left out: enum ct_library, enum ct_op, flags; text: name */
-    CT_DEFINE_EXIT = 14,   /* the process reached exit(); calls from destructors may still follow */
-    CT_DEFINE_UNSEEN = 15, /* some calls to a library pass by the wrappers: enum ct_library. A warning tells why */
+    CT_DEFINE_PAUSE = 12,       /* 1 when recording stops, 0 when it goes on */
+    CT_DEFINE_FILTER = 13,      /* a function was called but left out: enum ct_library, enum ct_op, flags; text: name */
+    CT_DEFINE_EXIT = 14,        /* the process reached exit(); calls from destructors may still follow */
+    CT_DEFINE_UNSEEN = 15,      /* some calls to a library pass by the wrappers: enum ct_library. A warning tells why */
+    CT_DEFINE_MPI_THREADS = 16, /* MPI lets several threads call it at once */
 };
 
 enum ct_object_kind {

@@ -265,6 +265,11 @@ static void define_filter(struct reader *reader)
     add_warning(reader, keep(reader, (struct text){message, strlen(message)}), 0, 0);
 }
 
+static void define_mpi_threads(struct reader *reader)
+{
+    reader->recording->has_mpi_threads = true;
+}
+
 static void define_unseen(struct reader *reader)
 {
     uint64_t library = *reader->record->words;
@@ -296,7 +301,7 @@ static void define(struct reader *reader)
         [CT_DEFINE_TOPOLOGY] = define_fact,     [CT_DEFINE_DOMAIN] = define_domain,
         [CT_DEFINE_WARNING] = define_warning,   [CT_DEFINE_PAUSE] = define_pause,
         [CT_DEFINE_FILTER] = define_filter,     [CT_DEFINE_EXIT] = define_exit,
-        [CT_DEFINE_UNSEEN] = define_unseen,
+        [CT_DEFINE_UNSEEN] = define_unseen,     [CT_DEFINE_MPI_THREADS] = define_mpi_threads,
     };
     uint32_t kind = reader->record->kind;
     if (kind >= CT_FIRST_GPU_KIND)

@@ -163,6 +163,32 @@ bool ct_rule_message_fits(const struct ct_operation *send, const struct ct_opera
                                            : send->bytes <= receive->bytes || was_received;
 }
 
+bool ct_rule_is_one_sided(const struct ct_operation *operation)
+{
+    enum ct_op_class op_class = ct_op_class(operation->op);
+    return (op_class == CT_CLASS_RMA || op_class == CT_CLASS_RMA_SYNC) && operation->comm != NULL &&
+           !(operation->flags & (CT_FLAG_COLLECTIVE | CT_FLAG_ON_STREAM | CT_FLAG_IN_KERNEL));
+}
+
+bool ct_rule_is_passive_sync(const struct ct_operation *operation)
+{
+    return operation->op == CT_OP_LOCK || operation->op == CT_OP_UNLOCK || operation->op == CT_OP_FLUSH ||
+           operation->op == CT_OP_ORDER;
+}
+
+bool ct_rule_only_looks(const struct ct_operation *operation)
+{
+    bool reads = operation->op == CT_OP_GET || operation->op == CT_OP_COMPARE_SWAP ||
+                 (operation->op == CT_OP_FETCH &&
+                  (operation->reduction == CT_REDUCTION_NONE || operation->reduction == CT_REDUCTION_REPLACE));
+    return reads && operation->bytes <= sizeof(uint64_t) && ct_rule_is_one_sided(operation);
+}
+
+bool ct_rule_locks_conflict(const struct ct_operation *a, const struct ct_operation *b)
+{
+    return ct_rule_share_a_target(a, b) && ((a->flags | b->flags) & CT_FLAG_EXCLUSIVE);
+}
+
 uint32_t ct_rule_traits(const char *name, size_t length)
 {
     for (size_t i = 0; i < CT_LENGTH(functions); i++)

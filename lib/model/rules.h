@@ -81,6 +81,23 @@ const char *ct_signature_label(uint32_t signature);
 /* If the misuse is an argument that MPI refuses, writes what the rank does, such as "passes a negative tag". */
 bool ct_rule_word_refusal(const struct ct_misuse *misuse, char *text, size_t size);
 
+/* Whether the operation reaches into another member's memory, or belongs to an epoch or lock in which it may. */
+bool ct_rule_is_one_sided(const struct ct_operation *operation);
+
+/* Whether it takes or gives up a lock, or completes or orders transfers. */
+bool ct_rule_is_passive_sync(const struct ct_operation *operation);
+
+/* Whether it may do no more than read one remote value, as a loop does that waits for a flag or a spin lock. */
+bool ct_rule_only_looks(const struct ct_operation *operation);
+
+CT_INLINE bool ct_rule_share_a_target(const struct ct_operation *a, const struct ct_operation *b)
+{
+    return a->comm == b->comm && (a->peer == b->peer || a->peer == CT_PEER_ANY || b->peer == CT_PEER_ANY);
+}
+
+/* Whether two CT_OP_LOCKs exclude each other. */
+bool ct_rule_locks_conflict(const struct ct_operation *a, const struct ct_operation *b);
+
 /* Whether the member is giving the communicator up. If others are using it just then, it is absent from their
  * collective, and not in a different one. */
 CT_INLINE bool ct_rule_leaves(const struct ct_operation *operation)

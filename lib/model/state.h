@@ -95,7 +95,8 @@ struct ct_recording {
     struct ct_slurm_ids slurm;
     uint32_t pid, host;
     int32_t rank;
-    bool counts_cycles, exited, is_filtered, has_gpu_times, has_cupti, has_gpu_definitions, needs_gpu_stage;
+    bool counts_cycles, exited, has_mpi_threads, is_filtered, has_gpu_times, has_cupti, has_gpu_definitions,
+        needs_gpu_stage;
     uint32_t incomplete, doubted_from_start;
     uint64_t first_ticks, last_ticks, kept_ticks;
     struct ct_world launcher, worlds[CT_LIBRARY_COUNT];

@@ -64,6 +64,7 @@ struct ct_process {
     int32_t launched_count; /* how many processes its launcher started, or 0 */
     bool is_filtered;       /* the calls of some function were left out */
     bool has_gpu_times;
+    bool has_mpi_threads; /* MPI_THREAD_MULTIPLE */
     uint64_t journal_bytes;
 };
 

@@ -179,6 +179,7 @@ static void describe_processes(struct ct_trace *trace)
                                            .death = death_of(recording),
                                            .incomplete = recording->incomplete,
                                            .has_gpu_times = recording->has_gpu_times,
+                                           .has_mpi_threads = recording->has_mpi_threads,
                                            .task = (unsigned)(i * trace->team.task_count / count),
                                            .journal_bytes = ct_journal_info(recording->journal)->bytes};
         trace->journal_bytes += processes[i].journal_bytes;

@@ -2,6 +2,7 @@
 #include <mpi.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -63,6 +64,65 @@ static void crash(void)
     sum(MPI_COMM_WORLD);
 }
 
+/* The rank before the culprit is at work, and another waits for it, when the culprit ends the job. */
+static bool is_bystander(void)
+{
+    int worker = (culprit + size - 1) % size;
+    if (rank == worker)
+        sleep_for_ever();
+    if (rank != culprit)
+        receive(worker, 0);
+    usleep(100000);
+    return rank != culprit;
+}
+
+static void bad_rank(void)
+{
+    if (!is_bystander())
+        MPI_Send(numbers, 1, MPI_INT, size, 0, MPI_COMM_WORLD);
+}
+
+static void truncated(void)
+{
+    if (previous == culprit)
+        MPI_Send(numbers, 8, MPI_INT, culprit, 0, MPI_COMM_WORLD);
+    if (!is_bystander())
+        receive(MPI_ANY_SOURCE, MPI_ANY_TAG);
+}
+
+static void failed_assertion(void)
+{
+    if (!is_bystander())
+        abort();
+}
+
+/* All make a pause, as for a checkpoint, and the culprit later stops after the same call. */
+static void pause_then_stall(void)
+{
+    for (int step = 0;; step++) {
+        if (step == 2)
+            sleep(4);
+        if (step == 6 && rank == culprit)
+            sleep_for_ever();
+        sum(MPI_COMM_WORLD);
+    }
+}
+
+static void held_lock(void)
+{
+    MPI_Win window;
+    MPI_Win_create(sums, sizeof sums, sizeof *sums, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    if (next == culprit)
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, rank, 0, window);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == culprit) {
+        MPI_Win_lock(MPI_LOCK_SHARED, previous, 0, window);
+        MPI_Get(numbers, 1, MPI_INT, previous, 0, 1, MPI_INT, window);
+        MPI_Win_unlock(previous, window);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
 static void give_up(void)
 {
     if (rank == culprit)
@@ -116,6 +176,14 @@ static void chain(void)
     if (previous == culprit)
         receive(culprit, 0);
     sum(MPI_COMM_WORLD);
+}
+
+/* The others wait at one line for a message that the culprit has skipped. */
+static void skip_messages(void)
+{
+    if (rank != culprit)
+        receive(culprit, 0);
+    MPI_Barrier(MPI_COMM_WORLD);
 }
 
 static void receive_ring(void)
@@ -298,6 +366,26 @@ static void listeners(void)
     sleep_for_ever();
 }
 
+static void *prepare_for_ever(void *unused)
+{
+    sleep_for_ever();
+    return unused;
+}
+
+/* The ranks wait for each other, but the culprit has a thread that has made no call yet. */
+static void silent_helper(void)
+{
+    pthread_t thread;
+    if (rank == culprit)
+        pthread_create(&thread, NULL, prepare_for_ever, NULL);
+    receive_ring();
+}
+
+static void threaded_ring(void)
+{
+    receive_ring();
+}
+
 static const struct scene scenes[] = {
     SCENE(stall),
     SCENE(skip),
@@ -305,6 +393,13 @@ static const struct scene scenes[] = {
     SCENE(skip_broadcast),
     SCENE(quit),
     SCENE(crash),
+    SCENE(bad_rank),
+    SCENE(truncated),
+    SCENE(failed_assertion),
+    SCENE(pause_then_stall),
+    SCENE(held_lock),
+    SCENE(silent_helper),
+    SCENE(threaded_ring),
     SCENE(give_up),
     SCENE(count),
     SCENE(type),
@@ -313,6 +408,7 @@ static const struct scene scenes[] = {
     SCENE(order),
     SCENE(stray_receive),
     SCENE(chain),
+    SCENE(skip_messages),
     SCENE(receive_ring),
     SCENE(send_ring),
     SCENE(synchronous_ring),
@@ -335,7 +431,8 @@ static const struct scene scenes[] = {
 
 int main(int argc, char **argv)
 {
-    int threading = argc > 1 && strcmp(argv[1], "listeners") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
+    int threading = argc > 1 && strstr("listeners silent_helper threaded_ring", argv[1]) != NULL ? MPI_THREAD_MULTIPLE
+                                                                                                 : MPI_THREAD_SINGLE;
     const struct scene *scene = begin_scene(scenes, threading, argc, argv);
     next = (rank + 1) % size;
     previous = (rank + size - 1) % size;

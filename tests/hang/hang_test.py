@@ -64,6 +64,7 @@ HANGS = [
     ("skip_to_other", 4, 0, "openmpi", "mismatch", "mismatch", [0], r"rank 0 \(host .*\) called MPI_Barrier"),
     ("order", 7, 3, "openmpi", "mismatch", "order", [3], "never entered MPI_Allreduce #1 on dp.* #1 on tp"),
     ("stray_receive", 6, 5, "openmpi", "deadlock", "cycle", [5], "rank 5 is in MPI_Recv from rank 4 with tag 7, at "),
+    ("skip_messages", 3, 2, "openmpi", "deadlock", "cycle", [2], "rank 2 is in MPI_Barrier"),
     ("receive_ring", 2, 0, "mpich", "deadlock", "cycle", ALL, "rank 0 is in MPI_Recv from rank 1"),
     ("send_ring", 4, 0, "openmpi", "deadlock", "cycle", ALL, "rank 0 is in MPI_Send to rank 1"),
     ("synchronous_ring", 3, 0, "openmpi", "deadlock", "cycle", ALL, "MPI_Ssend to rank 1"),
@@ -82,6 +83,8 @@ HANGS = [
         "rank 1 is polling in MPI_Test for MPI_Issend .* tag 6",
     ),
     ("sync_spin", 3, 1, "openmpi", "missing", "cycle", [1], "rank 1 is polling in MPI_Win_sync"),
+    ("fetch_spin", 3, 1, "openmpi", "missing", "cycle", [1], "rank 1 is polling in MPI_Fetch_and_op"),
+    ("held_lock", 3, 1, "openmpi", "deadlock", "cycle", [0, 1], "rank 0 still holds the lock from MPI_Win_lock, at "),
     ("callback_ring", 2, 0, "openmpi", "deadlock", "cycle", ALL, "MPI_Waitany for MPI_Irecv from rank"),
     ("wrong_tag", 4, 1, "openmpi", "missing", "gone", [1], "tag 5.* no receive matches rank 1's MPI_Isend .* tag 6"),
 ]
@@ -102,11 +105,36 @@ def test_a_hang_is_named_while_it_lasts_and_after_a_kill(case):
         assert job.text().startswith(f"{verdict}: {killed['message']}.\n")
 
 
-def test_a_rank_that_keeps_fetching_a_value_is_named_wherever_the_kill_finds_it():
-    with play("fetch_spin", 3, 1) as job:
-        job.wait_for(lambda answer: answer["findings"] and answer["findings"][0]["waiting"] == [0, 2])
+def test_an_earlier_pause_hides_no_hang():
+    with play("pause_then_stall", 2, 1) as job:
+        live = job.wait_for(lambda answer: steps_of(answer) == 10 and answer["findings"])
         killed = job.kill()
-    assert (killed["verdict"], killed["suspects"], killed["findings"][0]["waiting"]) == ("dead", [1], [0, 2])
+    assert [(answer["verdict"], answer["culprits"]) for answer in (live, killed)] == [("missing", [1])] * 2
+
+
+def test_a_deadlock_is_certain_only_once_no_other_thread_could_end_it():
+    with play("silent_helper", 2, 1) as helped, play("threaded_ring", 2, 1) as alone:
+        alone.wait_for(lambda answer: answer["verdict"] == "deadlock" and answer["certain"])
+        answer = helped.wait_for(lambda answer: answer["verdict"] == "deadlock" and answer["ranks"][1]["other_stacks"])
+    assert not answer["certain"]
+
+
+@pytest.mark.parametrize("flavour", ["openmpi", "mpich"])
+@pytest.mark.parametrize(
+    ("scene", "verdict", "words"),
+    [
+        ("bad_rank", "dead", "died inside MPI_Send, at .*, which names rank 3"),
+        ("truncated", "mismatch", "expected 1 x int32 .* sent 8 x int32"),
+        ("failed_assertion", "dead", "died first"),
+    ],
+)
+def test_the_rank_that_ends_the_job_is_named_and_not_one_at_work(scene, verdict, words, flavour):
+    with play(scene, 3, 2, flavour, patience="20s") as job:
+        answer = job.end()
+    assert (answer["verdict"], answer["culprits"]) == (verdict, [2])
+    assert 1 not in answer["suspects"]
+    assert re.search(words, answer["message"]), answer["message"]
+    assert (answer["folder"], answer["slurm_job"]) == (str(job.folder), None)
 
 
 def test_the_details_name_the_places_and_group_the_ranks():

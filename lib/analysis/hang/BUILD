@@ -6,6 +6,7 @@ ct_cc_library(
         "chains.c",
         "collect.c",
         "cycles.c",
+        "endings.c",
         "fates.c",
         "finding.c",
         "graph.c",
@@ -16,11 +17,15 @@ ct_cc_library(
         "move.c",
         "needs.c",
         "opens.c",
+        "pace.c",
+        "pace.h",
+        "progress.c",
         "stacks.c",
         "stacks.h",
         "state.h",
         "threads.c",
         "waits.c",
+        "windows.c",
     ],
     hdrs = ["hang.h"],
     visibility = ["//lib:offline"],
@@ -51,9 +56,12 @@ ct_cc_library(
         deps = [":fixture"],
     )
     for name in [
+        "endings_test",
         "host_test",
+        "pace_test",
         "random_test",
         "stacks_test",
         "stream_test",
+        "windows_test",
     ]
 ]

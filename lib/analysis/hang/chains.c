@@ -55,24 +55,38 @@ static uint32_t crowd_of(const struct ct_node *node)
     return node->instance != NULL ? node->instance->arrived : 1;
 }
 
-/* Shows the way to the ends from the largest collective that they hold up, or else from the furthest wait. */
-static void trace_chain(const struct inquiry *inquiry, const uint32_t *ends, struct ct_hang_finding *finding)
+/* The largest collective among these nodes, or else the last wait. */
+static uint32_t choose_first(const struct inquiry *inquiry, const uint32_t *order, uint32_t passed_over)
 {
-    uint32_t *order = NULL;
-    struct ct_search search = {.within = inquiry->stuck, .backwards = true};
-    uint32_t *next = ct_graph_search(&inquiry->state->graph, ends, search, &order);
     uint32_t first = CT_NO_NODE;
     for (size_t i = 0; i < arrlenu(order); i++) {
         const struct ct_node *node = node_at(inquiry, order[i]);
         uint32_t known = first != CT_NO_NODE ? crowd_of(node_at(inquiry, first)) : 0;
-        if ((node->flags & CT_NODE_WAITS) && (crowd_of(node) > known || (known == 1 && node->instance == NULL)))
+        if ((node->flags & CT_NODE_WAITS) && !(node->flags & passed_over) &&
+            (crowd_of(node) > known || (known == 1 && node->instance == NULL)))
             first = order[i];
+    }
+    return first;
+}
+
+/* Shows the way to the ends from the largest collective that they hold up, or else from the furthest wait. A host runs
+ * ahead of its GPU, so the way avoids what may only be queued behind the operation that blocks, if it can. */
+static void trace_chain(const struct inquiry *inquiry, const uint32_t *ends, struct ct_hang_finding *finding)
+{
+    uint32_t *order = NULL, *next = NULL, first = CT_NO_NODE;
+    for (int attempt = 0; attempt < 2 && first == CT_NO_NODE; attempt++) {
+        struct ct_search search = {inquiry->stuck, .backwards = true, .stop = attempt == 0 ? CT_NODE_BEHIND : 0};
+        arrfree(order);
+        arrfree(next);
+        next = ct_graph_search(&inquiry->state->graph, ends, search, &order);
+        first = choose_first(inquiry, order, search.stop);
     }
     uint32_t last = ends[0], subject = CT_NO_NODE;
     for (uint32_t node = first; node != CT_NO_NODE; node = next[node] != node ? next[node] : CT_NO_NODE) {
         if (ct_hang_is_step(node_at(inquiry, node)))
             arrput(finding->chain, node_at(inquiry, node)->place);
         subject = node_at(inquiry, node)->flags & CT_NODE_WAITS ? node : subject;
+        finding->lock = node_at(inquiry, node)->flags & CT_NODE_HOLDS ? node_at(inquiry, node)->place : finding->lock;
         last = node;
     }
     /* A collective that lacks a member, although nobody waits in it any more. */
@@ -96,7 +110,6 @@ static bool has_other_ends(const struct inquiry *inquiry, enum ct_node_kind kind
     static const enum ct_node_kind kinds[] = {CT_NODE_JOIN, CT_NODE_LATE, CT_NODE_UNSEEN};
     bool found = false;
     for (size_t i = 0; i < CT_LENGTH(kinds) && !found; i++) {
-
         uint32_t *ends = kinds[i] != kind ? find_ends(inquiry, kinds[i], 0) : NULL;
         found = ends != NULL;
         arrfree(ends);
@@ -171,16 +184,22 @@ static void judge_lateness(struct ct_hang_finding *finding)
     ct_hang_acquit(finding);
 }
 
+static bool find_unseen(const struct inquiry *inquiry, struct ct_hang_finding *finding)
+{
+    if (!find_cause(inquiry, CT_NODE_UNSEEN, finding))
+        return false;
+    finding->kind = CT_FINDING_UNSEEN;
+    finding->verdict = CT_HANG_UNKNOWN;
+    return true;
+}
+
 bool ct_hang_find_stall(const struct ct_hang_state *state, struct ct_hang_finding *finding)
 {
     struct inquiry inquiry = begin_inquiry(state, is_moving);
     bool found = true;
     if (find_cause(&inquiry, CT_NODE_LATE, finding)) {
         judge_lateness(finding);
-    } else if (find_cause(&inquiry, CT_NODE_UNSEEN, finding)) {
-        finding->kind = CT_FINDING_UNSEEN;
-        finding->verdict = CT_HANG_UNKNOWN;
-    } else if ((found = find_cause(&inquiry, CT_NODE_JOIN, finding))) {
+    } else if (!find_unseen(&inquiry, finding) && (found = find_cause(&inquiry, CT_NODE_JOIN, finding))) {
         finding->kind = CT_FINDING_INSIDE;
         finding->verdict = CT_HANG_UNKNOWN;
     }
@@ -203,6 +222,9 @@ bool ct_hang_find_awaited(const struct ct_hang_state *state, struct ct_hang_find
         finding->kind = CT_FINDING_SLOW;
         finding->verdict = CT_HANG_RUNNING;
         ct_hang_acquit(finding);
+    } else if (state->newcomers != CT_NO_NODE && !state->hang->is_live) {
+        /* Some launchers end the job at once when a process exits without having started MPI. */
+        found = find_unseen(&inquiry, finding);
     }
     end_inquiry(&inquiry);
     return found;

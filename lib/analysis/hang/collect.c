@@ -48,26 +48,34 @@ static bool take_event(void *part, const struct ct_event *event)
     return true;
 }
 
+static void take_sample(void *part, const struct ct_event *event)
+{
+    ct_hang_take_sample(((struct part *)part)->state, event);
+}
+
+/* An operation has ended that needed `absent` to take part. If that one's journal stops long before, it is out of date,
+ * as a network file system may show it. */
+static void note_stale(struct part *part, const struct ct_process *absent, const struct ct_endpoint *example)
+{
+    if (absent != NULL && absent->state == CT_PROCESS_SILENT && ct_hang_stage_of(example) == CT_STAGE_FINISHED &&
+        example->end - absent->end > CT_HANG_SILENT_MARGIN)
+        part->verdicts[absent->index].is_stale = true;
+}
+
 static void take_message(void *context, const struct ct_endpoint *send, const struct ct_endpoint *receive)
 {
     struct part *part = context;
     note_doubt(part, send);
     note_doubt(part, send != NULL ? receive : NULL);
+    if (CT_UNLIKELY(send == NULL) && receive->operation.phase != CT_PHASE_CANCEL &&
+        receive->operation.phase != CT_PHASE_RELEASE && ct_operation_peer(&receive->operation) != NULL)
+        note_stale(part, ct_operation_peer(&receive->operation)->process, receive);
     if (CT_LIKELY(!ct_hang_message_matters(send, receive)))
         return;
     struct ct_kept_match match = {.example = (receive != NULL ? receive : send)->operation};
     copy_member(send, &match);
     copy_member(receive, &match);
     arrput(part->kept, match);
-}
-
-/* A member that ends a collective proves that all took part. If a journal stops long before that, it is out of date, as
- * a network file system may show it. */
-static void note_stale(struct part *part, const struct ct_process *absent, const struct ct_endpoint *example)
-{
-    if (absent != NULL && absent->state == CT_PROCESS_SILENT && ct_hang_stage_of(example) == CT_STAGE_FINISHED &&
-        ct_rule_need(&example->operation) == CT_NEED_EVERYONE && example->begin - absent->end > CT_HANG_SILENT_MARGIN)
-        part->verdicts[absent->index].is_stale = true;
 }
 
 /* Replays of graphs are numbered apart from the other collectives. */
@@ -108,6 +116,12 @@ static bool is_first_dispute(struct ct_comm_end *end, const struct ct_comm *comm
     return true;
 }
 
+static bool needs_member(const struct ct_operation *operation, uint32_t member)
+{
+    enum ct_need need = ct_rule_need(operation);
+    return need == CT_NEED_EVERYONE || (need == CT_NEED_ROOT && operation->peer == (int32_t)member);
+}
+
 static void take_collective(void *context, const struct ct_comm *comm, const struct ct_endpoint *const *members)
 {
     struct part *part = context;
@@ -116,7 +130,7 @@ static void take_collective(void *context, const struct ct_comm *comm, const str
     bool has_open = false, has_absent = false;
     for (uint32_t i = 0; i < comm->size; i++) {
         note_doubt(part, members[i]);
-        if (members[i]->location == NULL)
+        if (members[i]->location == NULL && needs_member(operation, i))
             note_stale(part, comm->members[i].process, example);
         if (ct_member_takes_part(members[i], example))
             has_open |= ct_hang_is_surely_open(members[i]);
@@ -219,8 +233,11 @@ static void run_pass(struct ct_trace *trace, struct part *whole)
         pointers[i] = &parts[i];
     }
     ct_trace_match(trace, &(struct ct_match_options){"reading", .by_communicator = true},
-                   &(struct ct_match_handlers){
-                       .parts = pointers, .event = take_event, .message = take_message, .collective = take_collective});
+                   &(struct ct_match_handlers){.parts = pointers,
+                                               .event = take_event,
+                                               .sample = take_sample,
+                                               .message = take_message,
+                                               .collective = take_collective});
     for (unsigned i = 0; i < thread_count; i++) {
         merge_verdicts(whole, parts[i].verdicts);
         take_over(whole, &parts[i].kept);

@@ -95,3 +95,9 @@ void ct_hang_acquit(struct ct_hang_finding *finding)
     arrfree(finding->culprits);
     ct_hang_ranks_settle(finding->suspects);
 }
+
+int32_t ct_hang_sole_accused(const struct ct_hang_finding *finding)
+{
+    const int32_t *accused = finding == NULL ? NULL : finding->culprits != NULL ? finding->culprits : finding->suspects;
+    return arrlen(accused) == 1 ? accused[0] : -1;
+}

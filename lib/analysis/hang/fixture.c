@@ -42,6 +42,11 @@ static const struct {
     [EVENT_SYNC] = {"cudaEventSynchronize", CT_LIBRARY_CUDA, CT_OP_SYNCHRONIZE, 0},
     [SHMEM_BARRIER] = {"nvshmem_barrier_all", CT_LIBRARY_NVSHMEM, CT_OP_BARRIER, 0},
     [SHMEM_WAIT] = {"nvshmem_int_wait_until", CT_LIBRARY_NVSHMEM, CT_OP_WAIT_VALUE, 0},
+    [WIN_LOCK] = {"MPI_Win_lock", CT_LIBRARY_MPI, CT_OP_LOCK, 0},
+    [WIN_UNLOCK] = {"MPI_Win_unlock", CT_LIBRARY_MPI, CT_OP_UNLOCK, 0},
+    [WIN_FLUSH] = {"MPI_Win_flush", CT_LIBRARY_MPI, CT_OP_FLUSH, 0},
+    [WIN_WAIT] = {"MPI_Win_wait", CT_LIBRARY_MPI, CT_OP_EXPOSE_END, 0},
+    [FETCH] = {"MPI_Fetch_and_op", CT_LIBRARY_MPI, CT_OP_FETCH, CT_FLAG_NONBLOCKING},
 };
 
 struct rank {
@@ -49,6 +54,7 @@ struct rank {
     uint64_t now, launches;
     uint32_t first_key;
     enum ct_process_state state;
+    struct ct_process_death death;
 };
 
 static struct job {
@@ -80,7 +86,9 @@ int forget_job(void **state)
 
 static void define_comm(int rank, enum ct_library library, uint64_t handle, const char *name)
 {
-    uint64_t words[] = {library, CT_OBJECT_COMMUNICATOR, handle, handle, arrlenu(job.ranks), (uint64_t)rank};
+    uint64_t words[] = {
+        library,       handle == WINDOW ? CT_OBJECT_WINDOW : CT_OBJECT_COMMUNICATOR, handle, handle, arrlenu(job.ranks),
+        (uint64_t)rank};
     ct_builder_define(builder_of(rank), 0, CT_DEFINE_OBJECT, words, CT_LENGTH(words), name);
 }
 
@@ -97,6 +105,7 @@ static void begin_rank(int rank, int size)
     define_comm(rank, CT_LIBRARY_NCCL, DP, "dp");
     define_comm(rank, CT_LIBRARY_NCCL, TP, "tp");
     define_comm(rank, CT_LIBRARY_NVSHMEM, TEAM, "team");
+    define_comm(rank, CT_LIBRARY_MPI, WINDOW, "window");
     ct_builder_define(builder, 0, CT_DEFINE_GPU_TIMING, (uint64_t[]){1}, 1, NULL);
     ct_builder_define(builder, 0, CT_DEFINE_GPU_STREAM, (uint64_t[]){0, 0, 1, 7}, 4, NULL);
     ct_builder_define(builder, 0, CT_DEFINE_KERNEL, (uint64_t[]){0}, 1, "kernel");
@@ -134,8 +143,11 @@ const struct ct_hang *analyze(uint64_t time, enum ct_process_state state)
         fail_msg("%s", error.message);
     /* Only a spool tells a running process from a dead one, and built journals have none. */
     const struct ct_trace_info *info = ct_trace_info(job.trace);
-    for (size_t i = 0; i < info->process_count; i++)
-        ((struct ct_process *)info->processes)[i].state = job.ranks[info->processes[i].rank].state;
+    for (size_t i = 0; i < info->process_count; i++) {
+        struct ct_process *process = (struct ct_process *)&info->processes[i];
+        process->state = job.ranks[process->rank].state;
+        process->death = job.ranks[process->rank].death;
+    }
     ct_hang_analyze(job.trace, &(struct ct_hang_options){.patience = CT_HANG_DEFAULT_PATIENCE}, &job.hang);
 
     FILE *out = fopen("/dev/null", "we");
@@ -254,6 +266,47 @@ void launch(int rank, enum function function, struct ct_args args, uint64_t stre
     enter(rank, function, args);
     launch_own_kernel(rank, stream, finishes);
     leave(rank);
+}
+
+uint64_t thread_of(int rank)
+{
+    return 1000 + (uint64_t)rank;
+}
+
+uint64_t define_path(int rank, uint64_t line)
+{
+    const struct ct_frame_words outer = {7, 1}, inner = {7, line};
+    uint64_t id = ct_path_extend(ct_path_extend(0, outer), inner);
+    ct_builder_define(builder_of(rank), 0, CT_DEFINE_PYTHON_CODE, &outer.code, 1, "train.py");
+    ct_builder_define(builder_of(rank), 0, CT_DEFINE_PATH, (uint64_t[]){id, 0, 7, 1, 7, line}, 6, NULL);
+    return id;
+}
+
+void note_of_sampler(int rank, uint64_t time, unsigned kind, const void *words, size_t size)
+{
+    ct_builder_samples(builder_of(rank));
+    ct_builder_note(builder_of(rank), time * MS, kind, words, size / sizeof(uint64_t), "app");
+    ct_builder_thread(builder_of(rank), 0);
+}
+
+void stay_until(int rank, uint64_t until, uint64_t line, enum ct_thread_state state, uint64_t percent)
+{
+    struct ct_sample_words words = {thread_of(rank), define_path(rank, line), state, .wall_us = 100000,
+                                    .cpu_us = percent * 1000};
+    for (uint64_t time = now_of(rank) + 100; time < until; time += 100)
+        note_of_sampler(rank, time, CT_NOTE_SAMPLE, &words, sizeof words);
+    idle_until(rank, until);
+}
+
+void raise_exception(int rank, uint64_t time, const char *type)
+{
+    ct_builder_define(builder_of(rank), time * MS, CT_DEFINE_EXCEPTION, &(uint64_t){define_path(rank, 9)}, 1, type);
+}
+
+void end_with(int rank, uint64_t time, int signal, int exit_status)
+{
+    end_rank(rank, time, signal != 0 ? CT_PROCESS_DEAD : CT_PROCESS_EXITED);
+    job.ranks[rank].death = (struct ct_process_death){true, true, (int64_t)(time * MS), signal, exit_status};
 }
 
 const char *answer_of(const struct ct_hang *hang)

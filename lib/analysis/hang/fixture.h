@@ -11,13 +11,14 @@
 #include "lib/analysis/hang/hang.h"
 #include "lib/journal/builder.h"
 
-/* Every rank has two communicators of all ranks for MPI, two for NCCL, and an NVSHMEM team. */
+/* Every rank has two communicators and a window of all ranks for MPI, two for NCCL, and an NVSHMEM team. */
 enum {
     WORLD = 1,
     COPY,
     DP,
     TP,
-    TEAM
+    TEAM,
+    WINDOW
 };
 
 enum function {
@@ -46,12 +47,21 @@ enum function {
     EVENT_SYNC,
     SHMEM_BARRIER,
     SHMEM_WAIT,
+    WIN_LOCK,
+    WIN_UNLOCK,
+    WIN_FLUSH,
+    WIN_WAIT,
+    FETCH,
 };
 
 void begin_job(int size);
 
 /* Ends a rank's journal at this time. The others end at the time of analyze(), in its state. */
 void end_rank(int rank, uint64_t time, enum ct_process_state state);
+
+/* The same, as the agent saw it: by this signal, or with that status if the signal is 0. */
+void end_with(int rank, uint64_t time, int signal, int exit_status);
+void raise_exception(int rank, uint64_t time, const char *type);
 
 /* The result holds until the next begin_job. */
 const struct ct_hang *analyze(uint64_t time, enum ct_process_state state);
@@ -84,6 +94,14 @@ void poll_until(int rank, uint64_t request, uint64_t until, uint64_t count, uint
 /* Enqueues an operation with a kernel that CUPTI watches. The kernel ends at once, or never. */
 void launch(int rank, enum function function, struct ct_args args, uint64_t stream, bool finishes);
 void launch_own_kernel(int rank, uint64_t stream, bool finishes);
+
+/* For samples and stacks. In the path, line 1 of train.py has called the given line. */
+uint64_t thread_of(int rank);
+uint64_t define_path(int rank, uint64_t line);
+void note_of_sampler(int rank, uint64_t time, unsigned kind, const void *words, size_t size);
+
+/* Samples find the rank at one line until that time, using this share of a core in percent. */
+void stay_until(int rank, uint64_t until, uint64_t line, enum ct_thread_state state, uint64_t percent);
 
 /* "deadlock 0 1": the verdict and the culprits. */
 const char *answer_of(const struct ct_hang *hang);

@@ -24,6 +24,8 @@ enum ct_node_flag {
     CT_NODE_FIRM = 1 << 5,   /* has its needs by the library's rules, however young it is */
     CT_NODE_WAITS = 1 << 6,  /* `rank` is held up here */
     CT_NODE_QUEUED = 1 << 7, /* needs the work ahead of it on its stream */
+    CT_NODE_BEHIND = 1 << 8, /* may only be waiting for earlier work on another stream */
+    CT_NODE_HOLDS = 1 << 9,  /* `rank` holds the lock that it took at `place` */
 };
 
 struct ct_node {

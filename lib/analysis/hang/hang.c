@@ -1,4 +1,6 @@
 /* Runs the steps of the analysis, and decides which finding is the first cause. */
+#include <signal.h>
+
 #include "lib/analysis/hang/stacks.h"
 #include "lib/analysis/hang/state.h"
 
@@ -56,19 +58,28 @@ static bool share_a_rank(const int32_t *some, const int32_t *others)
 static bool precedes(const struct ct_hang_state *state, const struct ct_hang_finding *stall,
                      const struct ct_hang_finding *ending)
 {
+    const struct ct_hang_rank *ranks = state->hang->ranks;
+    if (ending->kind == CT_FINDING_REJECTED && ending->certain)
+        return false;
     if (stall->kind == CT_FINDING_MISMATCH || stall->kind == CT_FINDING_ORDER || stall->verdict == CT_HANG_DEADLOCK)
         return true;
     if (stall->verdict == CT_HANG_RUNNING)
         return false;
-    if (ending->kind == CT_FINDING_KILLED || (ending->kind == CT_FINDING_GONE && stall->kind == CT_FINDING_GONE))
+    if (ending->kind == CT_FINDING_KILLED || ending->verdict == CT_HANG_UNKNOWN)
         return true;
-    const struct ct_hang_rank *ranks = state->hang->ranks;
     if (stall->kind == CT_FINDING_GONE) {
         int64_t left = stall->cause != NULL ? stall->cause->since : ranks[stall->rank].process->end;
-        return left < ranks[ending->rank].process->end;
+        return left < ranks[ending->rank].process->end ||
+               (ending->kind == CT_FINDING_GONE && share_a_rank(ending->culprits, stall->culprits));
     }
-    /* A watchdog kills the ranks that wait, not the one that they wait for. */
-    return stall->verdict == CT_HANG_MISSING && share_a_rank(ending->culprits, stall->waiting) &&
+    /* A command that kills a hung job may happen to reach its culprit first. */
+    if (!ending->certain && ending->outlived == 0)
+        return true;
+    /* A watchdog ends the ranks that wait, not the one that they wait for. But a call that no rank holds up may itself
+     * be what has crashed. */
+    int signal = ranks[ending->rank].process->death.signal;
+    bool is_own_crash = stall->kind == CT_FINDING_INSIDE && (signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE);
+    return !is_own_crash && share_a_rank(ending->culprits, stall->waiting) &&
            !share_a_rank(ending->culprits, stall->culprits);
 }
 
@@ -95,11 +106,14 @@ static bool find_stall(struct ct_hang_state *state, struct ct_hang_finding *find
     return found || ct_hang_find_awaited(state, finding);
 }
 
-/* The waits for a rank that has died are part of that finding. */
-static void absorb(struct ct_hang_finding *stall, struct ct_hang_finding *ending)
+/* The waits for a rank that has died are part of that finding. If all died together, the one that they waited for is a
+ * suspect, unless the job was asked to stop and the wait was an ordinary one. */
+static void absorb(const struct ct_hang_state *state, struct ct_hang_finding *stall, struct ct_hang_finding *ending)
 {
-    const int32_t *awaited = stall->culprits != NULL ? stall->culprits : stall->suspects;
-    bool is_lead = ending->kind == CT_FINDING_KILLED && arrlen(awaited) == 1;
+    int32_t awaited = ct_hang_sole_accused(stall);
+    bool is_lead = ending->kind == CT_FINDING_KILLED && awaited >= 0 &&
+                   (stall->waited >= state->options.patience ||
+                    ct_hang_manner_of(state->hang, &state->hang->ranks[awaited]) != CT_MANNER_STOPPED);
     if (is_lead || (stall->rank >= 0 && stall->rank == ending->rank)) {
         struct ct_hang_finding merged = *ending;
         merged.rank = stall->rank;
@@ -109,7 +123,8 @@ static void absorb(struct ct_hang_finding *stall, struct ct_hang_finding *ending
         merged.waited = stall->waited;
         stall->waiting = NULL;
         if (is_lead)
-            arrput(merged.suspects, awaited[0]);
+            arrput(merged.suspects, awaited);
+        ct_hang_ranks_settle(merged.suspects);
         *ending = merged;
     }
     ct_hang_finding_free(stall);
@@ -120,15 +135,16 @@ static void list_findings(struct ct_hang_state *state)
     struct ct_hang *hang = state->hang;
     struct ct_hang_finding stall, ending;
     bool has_stall = find_stall(state, &stall);
-    bool has_ending = ct_hang_find_ending(state, &ending);
+    bool has_ending = ct_hang_find_ending(state, has_stall ? &stall : NULL, &ending);
     if (has_stall && has_ending && !precedes(state, &stall, &ending)) {
-        absorb(&stall, &ending);
+        absorb(state, &stall, &ending);
     } else if (has_stall && !has_ending && stall.verdict == CT_HANG_RUNNING &&
                (!hang->is_live || stall.waited < state->options.patience)) {
         ct_hang_finding_free(&stall);
     } else if (has_stall) {
         arrput(hang->findings, stall);
-        has_ending &= ending.kind != stall.kind;
+        /* The end of the culprit itself has been told already. */
+        has_ending &= ending.kind != CT_FINDING_GONE || stall.kind != CT_FINDING_GONE;
         if (!has_ending)
             ct_hang_finding_free(&ending);
     }
@@ -166,7 +182,8 @@ void ct_hang_analyze(struct ct_trace *trace, const struct ct_hang_options *optio
     struct ct_hang_state *state = ct_memory_allocate(1, sizeof *state);
     const struct ct_trace_info *info = ct_trace_info(trace);
     *hang = (struct ct_hang){.state = state};
-    *state = (struct ct_hang_state){.info = info,
+    *state = (struct ct_hang_state){.trace = trace,
+                                    .info = info,
                                     .options = *options,
                                     .hang = hang,
                                     .processes = ct_array_reach(NULL, sizeof *state->processes, info->process_count),
@@ -181,11 +198,14 @@ void ct_hang_analyze(struct ct_trace *trace, const struct ct_hang_options *optio
     ct_hang_settle_instances(state);
     ct_hang_find_fates(state);
     ct_hang_build_graph(state);
-    for (size_t i = 0; i < info->process_count; i++)
+    for (size_t i = 0; i < info->process_count; i++) {
         list_places(&state->processes[i], &hang->ranks[info->processes[i].rank]);
+        ct_hang_describe_progress(state, &hang->ranks[info->processes[i].rank]);
+    }
     ct_hang_settle_stacks(stacks, hang);
     list_findings(state);
     hang->verdict = verdict_of(state);
+    hang->is_urgent = ct_hang_is_urgent(state);
 }
 
 static void free_opens(struct ct_open **opens)
@@ -199,10 +219,12 @@ static void free_process(struct ct_process_end *end)
 {
     for (size_t i = 0; i < arrlenu(end->threads); i++) {
         arrfree(end->threads[i].awaits);
-        arrfree(end->threads[i].pauses);
+        ct_pace_free(&end->threads[i].pace);
     }
     arrfree(end->threads);
     arrfree(end->strays);
+    arrfree(end->locks);
+    arrfree(end->looks);
     free_opens(end->opens);
 }
 

@@ -26,6 +26,26 @@ enum ct_hang_fate {
     CT_FATE_SILENT, /* dead or frozen */
 };
 
+/* How a rank ended, unless it ran to its end. */
+enum ct_hang_manner {
+    CT_MANNER_NONE,
+    CT_MANNER_UNKNOWN,
+    CT_MANNER_STOPPED, /* by a signal that asks for it, such as SIGTERM */
+    CT_MANNER_KILLED,  /* by SIGKILL */
+    CT_MANNER_QUIT,    /* exited with an error, or without MPI_Finalize */
+    CT_MANNER_CRASHED, /* by any other signal */
+    CT_MANNER_RAISED,  /* an exception that Python did not catch */
+};
+
+/* What samples show of a rank in its own code. The more it looks like work, the higher. */
+enum ct_hang_activity {
+    CT_ACTIVITY_UNKNOWN,
+    CT_ACTIVITY_BLOCKED,   /* asleep, or on a lock, pipe or socket */
+    CT_ACTIVITY_FILE_WAIT, /* on a file, and using no CPU */
+    CT_ACTIVITY_COMPUTING,
+    CT_ACTIVITY_FILE_IO,
+};
+
 /* How far a rank has got with an operation. */
 enum ct_hang_stage {
     CT_STAGE_UNKNOWN, /* its journal is absent or has holes */
@@ -55,7 +75,8 @@ struct ct_hang_place {
     const struct ct_region *function; /* NULL if the thread has made no call */
     uint64_t site;
     int64_t since, duration;
-    bool failed; /* `function` returned an error */
+    bool failed;             /* `function` returned an error */
+    struct ct_misuse misuse; /* an argument of the call that MPI refuses, if `kind` is set; without `function` */
 
     struct ct_operation operation; /* what it waits for or last did, if operation.function is set; without `blas` */
     uint32_t other_operations;     /* that it also waits for */
@@ -76,7 +97,23 @@ struct ct_hang_rank {
     bool finalized;               /* has entered MPI_Finalize */
     struct ct_hang_place *places; /* the thread that tells most, then the others, then the head of each stream */
     struct ct_hang_stack *stacks; /* that of the user's code first */
+
+    enum ct_hang_activity activity;
+    int64_t usual; /* how long it usually stays where it is working now; 0 if it waits, or has not been there before */
+    bool are_all_threads_seen; /* since it came to its places */
+    bool has_free_thread;      /* one of them is in the user's code, and in no call */
 };
+
+static inline bool ct_hang_starts_mpi(const struct ct_hang_place *place)
+{
+    return place->function->op == CT_OP_INIT && place->function->library == CT_LIBRARY_MPI;
+}
+
+/* The exception that has ended the rank, or NULL. */
+static inline const struct ct_thread_stack *ct_hang_exception_of(const struct ct_hang_rank *rank)
+{
+    return rank->stacks != NULL && rank->stacks->seen.is_exception ? &rank->stacks->seen : NULL;
+}
 
 /* A collective that some member has not finished. */
 struct ct_hang_collective {
@@ -84,6 +121,7 @@ struct ct_hang_collective {
     const struct ct_region *function;
     uint64_t sequence;          /* 0 for MPI_Finalize, and for the creation of `comm` */
     enum ct_hang_stage *stages; /* beside comm->members */
+    bool were_sizes_compared;   /* of all members */
 };
 
 /* The ranks that agree on a disputed argument. */
@@ -97,14 +135,15 @@ enum ct_hang_finding_kind {
     CT_FINDING_MISMATCH, /* on an argument */
     CT_FINDING_ORDER,    /* a cycle of collectives of one library */
     CT_FINDING_CYCLE,
-    CT_FINDING_GONE,   /* the culprit exited, finalized or left the communicator */
-    CT_FINDING_LATE,   /* the culprit is alive and waits for nobody */
-    CT_FINDING_ABORT,  /* the culprit ended the job */
-    CT_FINDING_DEATH,  /* the culprit died before the others */
-    CT_FINDING_KILLED, /* the ranks died together */
-    CT_FINDING_UNSEEN, /* the chain ends at a rank whose journal is absent or has holes */
-    CT_FINDING_INSIDE, /* the chain ends in a call that waits for no rank */
-    CT_FINDING_SLOW,   /* a long wait in a job that moves */
+    CT_FINDING_GONE,     /* the culprit exited, finalized or left the communicator */
+    CT_FINDING_LATE,     /* the culprit is alive and waits for nobody */
+    CT_FINDING_ABORT,    /* the culprit ended the job */
+    CT_FINDING_DEATH,    /* the culprit died before the others */
+    CT_FINDING_KILLED,   /* the ranks died together */
+    CT_FINDING_UNSEEN,   /* the chain ends at a rank whose journal is absent or has holes */
+    CT_FINDING_INSIDE,   /* the chain ends in a call that waits for no rank */
+    CT_FINDING_SLOW,     /* a long wait in a job that moves */
+    CT_FINDING_REJECTED, /* the culprit ended in a call with an argument that MPI refuses */
 };
 
 struct ct_hang_finding {
@@ -123,6 +162,8 @@ struct ct_hang_finding {
     const struct ct_hang_collective *collective; /* that of the subject */
     const struct ct_hang_place **chain;          /* each waits for the next; in a cycle, the last for the first */
     const struct ct_hang_place *stray;           /* a message from `rank` that the subject does not match */
+    const struct ct_hang_place *lock;            /* where a rank of the chain took a lock that another needs */
+    bool has_free_thread;                        /* a thread that has made no call could still break the cycle */
 
     enum ct_argument argument;
     struct ct_hang_variant *variants; /* the largest first */
@@ -133,11 +174,12 @@ struct ct_hang_finding {
 
 struct ct_hang {
     enum ct_hang_verdict verdict;
-    bool is_live;                     /* some rank is still alive */
-    int64_t quiet;                    /* since any rank finished a call or a kernel */
-    bool lacks_gpu_times;             /* some rank has stream operations of which only the enqueueing is known */
-    struct ct_hang_finding *findings; /* the first one gives the verdict and the culprits */
-    struct ct_hang_rank *ranks;       /* by rank */
+    bool is_live;         /* some rank is still alive */
+    bool is_urgent;       /* worth an alarm: the verdict is no pause of a rank that is seen to work, and no guess */
+    int64_t quiet;        /* since any rank finished a call or a kernel */
+    bool lacks_gpu_times; /* some rank has stream operations of which only the enqueueing is known */
+    struct ct_hang_finding *findings;              /* the first one gives the verdict and the culprits */
+    struct ct_hang_rank *ranks;                    /* by rank */
     const struct ct_hang_collective **collectives; /* the first unfinished one of each communicator */
     struct ct_hang_state *state;
 };
@@ -152,6 +194,9 @@ struct ct_hang_options {
 /* All tasks of the trace's team call this, and the leader gets the result. It points into the trace. */
 void ct_hang_analyze(struct ct_trace *trace, const struct ct_hang_options *options, struct ct_hang *hang);
 void ct_hang_free(struct ct_hang *hang);
+
+/* For a rank that has a journal. */
+enum ct_hang_manner ct_hang_manner_of(const struct ct_hang *hang, const struct ct_hang_rank *rank);
 
 /* Sorts a list of ranks, and drops repeats and negative ones. */
 void ct_hang_ranks_settle(int32_t *ranks);

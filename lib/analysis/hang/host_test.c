@@ -200,12 +200,59 @@ static void test_only_the_first_mismatch_counts_and_varying_sizes_are_none(void 
 static void test_a_message_too_large_for_its_receive_is_a_mismatch(void **state)
 {
     (void)state;
+    for (int is_wildcard = 0; is_wildcard < 2; is_wildcard++) {
+        begin_job(3);
+        struct ct_args large = with(1, 0);
+        large.count = 2;
+        call(0, SEND, large);
+        enter(0, RECV, with(2, 0));
+        enter(1, RECV, with(is_wildcard ? CT_PEER_ANY : 0, 0));
+        const struct ct_hang *hang = analyze(10, CT_PROCESS_DEAD);
+        assert_string_equal(answer_of(hang), "mismatch 1");
+        assert_int_equal(hang->findings->suspects[0], 0);
+    }
+}
+
+static void test_a_partner_that_makes_no_progress_is_late(void **state)
+{
+    (void)state;
     begin_job(2);
-    struct ct_args large = with(1, 0);
-    large.count = 2;
-    call(0, SEND, large);
+    post(0, ISEND, with(1, 0), 11);
     enter(1, RECV, with(0, 0));
-    expect(10, CT_PROCESS_DEAD, "mismatch 0 1");
+    expect_live("missing 0");
+    /* Rank 0 overlaps the collective with its work, which matters only once rank 1 has come too. */
+    for (int has_come = 0; has_come < 2; has_come++) {
+        begin_job(3);
+        for (int rank = 0; rank < 3; rank++) {
+            if (rank != 1 || has_come)
+                post(rank, IALLREDUCE, on(WORLD, 8), 11);
+            if (rank == 2 || (rank == 1 && has_come))
+                await(rank, WAITALL, 11, 0);
+        }
+        expect_live(has_come ? "missing 0" : "missing 1");
+    }
+}
+
+static void test_a_slow_loop_of_polls_has_one_verdict_whenever_it_is_asked(void **state)
+{
+    (void)state;
+    for (uint64_t later = 0; later < 3000; later += 700) {
+        begin_with_all_but(3, 1, BARRIER);
+        post(1, IRECV, with(0, 0), 11);
+        poll_until(1, 11, LATER, LATER / 3000, 1);
+        const struct ct_hang *hang = analyze(LATER + later, CT_PROCESS_RUNNING);
+        assert_string_equal(answer_of(hang), "missing 1");
+        assert_int_equal(hang->findings->kind, CT_FINDING_CYCLE);
+    }
+}
+
+static void test_sizes_are_said_to_agree_only_if_they_were_compared(void **state)
+{
+    (void)state;
+    begin_with_all_but(2, -1, ALLREDUCE);
+    assert_true(analyze(LATER, CT_PROCESS_RUNNING)->findings->collective->were_sizes_compared);
+    begin_with_all_but(2, -1, GATHERV);
+    assert_false(analyze(LATER, CT_PROCESS_RUNNING)->findings->collective->were_sizes_compared);
 }
 
 static void test_what_was_not_recorded_accuses_nobody(void **state)
@@ -330,6 +377,9 @@ int main(void)
         JOB_TEST(test_freeing_a_communicator_in_use_is_absence_and_not_freeing_it_is_nothing),
         JOB_TEST(test_only_the_first_mismatch_counts_and_varying_sizes_are_none),
         JOB_TEST(test_a_message_too_large_for_its_receive_is_a_mismatch),
+        JOB_TEST(test_a_partner_that_makes_no_progress_is_late),
+        JOB_TEST(test_a_slow_loop_of_polls_has_one_verdict_whenever_it_is_asked),
+        JOB_TEST(test_sizes_are_said_to_agree_only_if_they_were_compared),
         JOB_TEST(test_what_was_not_recorded_accuses_nobody),
         JOB_TEST(test_a_death_is_first_only_if_others_clearly_outlive_it),
         JOB_TEST(test_a_rank_that_resists_the_signal_clears_the_others),

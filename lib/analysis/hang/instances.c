@@ -87,7 +87,11 @@ void ct_hang_take_collective(struct ct_hang_state *state, const struct ct_comm *
     const struct ct_hang_place place = ct_hang_place_of(example);
     struct ct_hang_instance *instance = new_instance(comm, &place);
     arrput(state->comms[comm->index].instances, instance);
+    instance->shown.were_sizes_compared = true;
     for (uint32_t i = 0; i < comm->size; i++) {
+        instance->shown.were_sizes_compared &=
+            ct_member_takes_part(members[i], example) &&
+            ct_rule_argument(&members[i]->operation, CT_ARGUMENT_COUNT) != CT_ANY_VALUE;
         if (ct_member_takes_part(members[i], example))
             add_member(state, instance, members[i], i, has_absent || has_queued);
         else if (is_surely_absent(state, comm, i, sequence))

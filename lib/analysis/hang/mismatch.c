@@ -1,4 +1,6 @@
 /* Names the ranks that dispute an argument of a collective, or the size of a message. */
+#include <signal.h>
+
 #include "lib/analysis/hang/state.h"
 #include "lib/match/agreement.h"
 
@@ -89,13 +91,74 @@ void ct_hang_compare_collective(struct ct_hang_state *state, const struct ct_com
     name_minority(finding);
 }
 
+/* Either side of a message may be wrong. But if MPI has ended a rank for the lack of room, that rank is the one to
+ * look at. */
+static void name_ends(const struct ct_hang_place *send, const struct ct_hang_place *receive, bool was_fatal,
+                      struct ct_hang_finding *finding)
+{
+    for (size_t i = 0; i < 2; i++) {
+        struct ct_hang_variant variant = {.example = i == 0 ? *send : *receive};
+        arrput(variant.ranks, variant.example.process->rank);
+        arrput(finding->variants, variant);
+    }
+    name_minority(finding);
+    if (!was_fatal || send->process == receive->process)
+        return;
+    arrfree(finding->culprits);
+    arrput(finding->culprits, receive->process->rank);
+    arrput(finding->suspects, send->process->rank);
+    finding->rank = receive->process->rank;
+    finding->cause = &finding->variants[finding->variants[1].ranks[0] == finding->rank].example;
+}
+
+static bool ended_inside_mpi(const struct ct_hang_state *state, const struct ct_process *process)
+{
+    const struct ct_process_end *end = ct_hang_end_of(state, process);
+    for (size_t i = 0; process->state != CT_PROCESS_RUNNING && i < arrlenu(end->threads); i++) {
+        const struct ct_hang_place *place = &end->threads[i].place;
+        if (place->kind != CT_PLACE_OUTSIDE && place->function->library == CT_LIBRARY_MPI)
+            return true;
+    }
+    return false;
+}
+
 void ct_hang_compare_message(struct ct_hang_state *state, const struct ct_endpoint *send,
                              const struct ct_endpoint *receive)
 {
-    struct ct_hang_finding *finding = begin_mismatch(state, send->operation.posted, ct_message_dispute(send, receive));
+    enum ct_argument argument = ct_message_dispute(send, receive);
+    struct ct_hang_finding *finding = begin_mismatch(state, send->operation.posted, argument);
     if (finding == NULL)
         return;
-    add_to_variant(send, 0, finding);
-    add_to_variant(receive, 1, finding);
-    name_minority(finding);
+    const struct ct_hang_place sent = ct_hang_place_of(send), expected = ct_hang_place_of(receive);
+    bool is_truncated = argument == CT_ARGUMENT_COUNT && send->operation.comm->library == CT_LIBRARY_MPI;
+    name_ends(&sent, &expected, is_truncated && ended_inside_mpi(state, expected.process), finding);
+}
+
+/* The first message that was too large for a receive, of those that it could have taken; or NULL. */
+static const struct ct_hang_place *find_oversized(const struct ct_process_end *end, const struct ct_operation *receive)
+{
+    for (size_t i = 0; i < arrlenu(end->strays); i++) {
+        const struct ct_operation *send = &end->strays[i].operation;
+        if (ct_hang_could_match(send, receive) && !ct_rule_message_fits(send, receive, false))
+            return &end->strays[i];
+    }
+    return NULL;
+}
+
+/* A receive from any rank or with any tag is paired only when it ends, which it does not if MPI aborts in it. One that
+ * was found open by chance, as the job was stopped, proves nothing: it might have taken another message. */
+void ct_hang_compare_wildcards(struct ct_hang_state *state, const struct ct_process_end *end)
+{
+    for (size_t i = 0; i < arrlenu(end->opens); i++) {
+        const struct ct_hang_place *receive = &end->opens[i]->place;
+        int signal = receive->process->death.signal;
+        if (end->opens[i]->is_paired || receive->operation.op != CT_OP_RECV || signal == SIGTERM || signal == SIGINT ||
+            !ended_inside_mpi(state, receive->process))
+            continue;
+        const struct ct_hang_place *send = find_oversized(end, &receive->operation);
+        struct ct_hang_finding *finding =
+            send != NULL ? begin_mismatch(state, send->operation.posted, CT_ARGUMENT_COUNT) : NULL;
+        if (finding != NULL)
+            name_ends(send, receive, true, finding);
+    }
 }

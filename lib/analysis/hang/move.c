@@ -13,15 +13,15 @@ static void wire_place(struct ct_wire *wire, struct ct_hang_place *place)
 static void wire_thread(struct ct_wire *wire, struct ct_thread_end *thread)
 {
     wire_place(wire, &thread->place);
-    ct_wire_region(wire, &thread->last.function);
+    wire_place(wire, &thread->spin);
     CT_WIRE_ARRAY(wire, thread->awaits);
     for (size_t i = 0; i < arrlenu(thread->awaits); i++) {
         ct_wire_operation(wire, &thread->awaits[i].operation);
         ct_wire_region(wire, &thread->awaits[i].function);
     }
-    CT_WIRE_ARRAY(wire, thread->pauses);
-    for (size_t i = 0; i < arrlenu(thread->pauses); i++)
-        ct_wire_region(wire, &thread->pauses[i].function);
+    CT_WIRE_ARRAY(wire, thread->pace.habits);
+    if (wire->is_read)
+        thread->pace.numbers = (struct ct_map){0};
 }
 
 static void wire_process(struct ct_wire *wire, struct ct_process_end *end)
@@ -29,6 +29,10 @@ static void wire_process(struct ct_wire *wire, struct ct_process_end *end)
     CT_WIRE(wire, *end);
     wire_place(wire, &end->finalize);
     wire_place(wire, &end->abort);
+    CT_WIRE_ARRAY(wire, end->looks);
+    CT_WIRE_ARRAY(wire, end->locks);
+    for (size_t i = 0; i < arrlenu(end->locks); i++)
+        wire_place(wire, &end->locks[i]);
     CT_WIRE_ARRAY(wire, end->threads);
     for (size_t i = 0; i < arrlenu(end->threads); i++)
         wire_thread(wire, &end->threads[i]);

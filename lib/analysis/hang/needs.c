@@ -53,25 +53,58 @@ static bool has_finalized(const struct ct_hang_state *state, const struct ct_pro
             (end->finalize.kind == CT_PLACE_CALL && end->finalize.duration >= state->options.patience));
 }
 
+static uint32_t need_process(struct ct_hang_state *state, const struct ct_process *process, enum ct_library library)
+{
+    struct ct_process_end *end = ct_hang_end_of(state, process);
+    uint32_t *node = &end->nodes[library];
+    enum ct_hang_fate fate = state->hang->ranks[process->rank].fate;
+    if (*node != CT_NO_NODE)
+        return *node;
+    if (has_finalized(state, end, library))
+        return *node = add_leaf(state, CT_NODE_GONE, process->rank, &end->finalize);
+    if (fate == CT_FATE_EXITED || fate == CT_FATE_FROZEN)
+        return *node = add_leaf(state, fate == CT_FATE_EXITED ? CT_NODE_GONE : CT_NODE_LATE, process->rank, NULL);
+    return *node = add_rank(state, process, library);
+}
+
 uint32_t ct_hang_need_member(struct ct_hang_state *state, const struct ct_comm *comm, uint32_t member)
 {
     const struct ct_process *process = comm->members[member].process;
     if (!ct_hang_is_whole(state, process, comm->library))
         return add_leaf(state, CT_NODE_UNSEEN, comm->members[member].rank, NULL);
     const struct ct_hang_place *left = ct_hang_departure(state, comm, member);
-    if (left != NULL)
-        return add_leaf(state, CT_NODE_GONE, process->rank, left);
+    return left != NULL ? add_leaf(state, CT_NODE_GONE, process->rank, left)
+                        : need_process(state, process, comm->library);
+}
 
-    struct ct_process_end *end = ct_hang_end_of(state, process);
-    uint32_t *node = &end->nodes[comm->library];
-    enum ct_hang_fate fate = state->hang->ranks[process->rank].fate;
-    if (*node != CT_NO_NODE)
-        return *node;
-    if (has_finalized(state, end, comm->library))
-        return *node = add_leaf(state, CT_NODE_GONE, process->rank, &end->finalize);
-    if (fate == CT_FATE_EXITED || fate == CT_FATE_FROZEN)
-        return *node = add_leaf(state, fate == CT_FATE_EXITED ? CT_NODE_GONE : CT_NODE_LATE, process->rank, NULL);
-    return *node = add_rank(state, process, comm->library);
+/* Most MPI libraries move data only while a thread is inside them. A member that has done its part, and then stays in
+ * its own code, still holds its partners up. CT_NO_NODE if it is inside, or its library needs no such help. */
+uint32_t ct_hang_need_progress(struct ct_hang_state *state, const struct ct_comm *comm, uint32_t member)
+{
+    const struct ct_process *process = comm->members[member].process;
+    if (comm->library != CT_LIBRARY_MPI || process == NULL)
+        return CT_NO_NODE;
+    const struct ct_process_end *end = ct_hang_end_of(state, process);
+    for (size_t i = 0; i < arrlenu(end->threads); i++) {
+        const struct ct_hang_place *place = &end->threads[i].place;
+        if (place->kind != CT_PLACE_OUTSIDE && place->function->library == CT_LIBRARY_MPI)
+            return CT_NO_NODE;
+    }
+    return ct_hang_need_member(state, comm, member);
+}
+
+/* MPI_Init ends only when every process of the launcher has called it. CT_NO_NODE if all have. */
+uint32_t ct_hang_need_newcomers(struct ct_hang_state *state)
+{
+    bool is_known = state->newcomers != CT_NO_NODE;
+    if (!is_known)
+        state->newcomers = ct_graph_add(&state->graph, (struct ct_node){.rank = -1});
+    for (int32_t rank = 0; !is_known && rank < state->info->rank_count; rank++) {
+        const struct ct_process *process = state->hang->ranks[rank].process;
+        if (!ct_hang_is_whole(state, process, CT_LIBRARY_MPI) || !ct_hang_end_of(state, process)->uses_mpi)
+            ct_graph_link(&state->graph, state->newcomers, add_leaf(state, CT_NODE_UNSEEN, rank, NULL));
+    }
+    return state->graph.nodes[state->newcomers].needs != NULL ? state->newcomers : CT_NO_NODE;
 }
 
 uint32_t ct_hang_need_anyone(struct ct_hang_state *state, const struct ct_comm *comm)
@@ -108,6 +141,15 @@ static uint32_t need_arrival(struct ct_hang_state *state, const struct ct_hang_i
     }
 }
 
+static void add_lack(struct ct_hang_state *state, struct ct_hang_instance *instance, uint32_t need)
+{
+    if (need == CT_NO_NODE)
+        return;
+    instance->lacking++;
+    ct_graph_link(&state->graph, instance->all, need);
+    ct_graph_link(&state->graph, instance->some, need);
+}
+
 void ct_hang_link_instance(struct ct_hang_state *state, struct ct_hang_instance *instance)
 {
     if (instance->all != CT_NO_NODE)
@@ -118,15 +160,14 @@ void ct_hang_link_instance(struct ct_hang_state *state, struct ct_hang_instance 
     instance->all = ct_graph_add(&state->graph, node);
     node.flags = CT_NODE_ANY | (is_sparse ? CT_NODE_VAGUE : 0);
     instance->some = ct_graph_add(&state->graph, node);
-    for (uint32_t i = 0; i < instance->shown.comm->size; i++) {
-        uint32_t need = need_arrival(state, instance, i);
-        instance->arrived += need == CT_NO_NODE;
-        instance->lacking += need != CT_NO_NODE;
-        if (need != CT_NO_NODE) {
-            ct_graph_link(&state->graph, instance->all, need);
-            ct_graph_link(&state->graph, instance->some, need);
-        }
-    }
+    for (uint32_t i = 0; i < instance->shown.comm->size; i++)
+        add_lack(state, instance, need_arrival(state, instance, i));
+    /* With a member still to come, those that work meanwhile are not at fault. */
+    instance->lacks_only_progress = instance->lacking == 0;
+    for (uint32_t i = 0; instance->lacks_only_progress && i < instance->shown.comm->size; i++)
+        add_lack(state, instance,
+                 instance->opens[i] != NULL ? ct_hang_need_progress(state, instance->shown.comm, i) : CT_NO_NODE);
+    instance->arrived = instance->shown.comm->size - instance->lacking;
 }
 
 /* Where the library may let a member leave early, only this is sure: it needs one of those that are lacking. */
@@ -136,9 +177,10 @@ static uint32_t need_of_collective(struct ct_hang_state *state, const struct ct_
     struct ct_hang_instance *instance = open->instance;
     ct_hang_link_instance(state, instance);
     enum ct_need need = ct_rule_need(operation);
-    *is_firm = need == CT_NEED_EVERYONE;
-    if (*is_firm)
+    if (need == CT_NEED_EVERYONE) {
+        *is_firm = !instance->lacks_only_progress;
         return instance->all;
+    }
     *is_firm = need == CT_NEED_ROOT && instance->shown.stages[operation->peer] == CT_STAGE_ABSENT;
     return *is_firm ? need_arrival(state, instance, (uint32_t)operation->peer) : instance->some;
 }
@@ -152,7 +194,8 @@ static uint32_t need_of_message(struct ct_hang_state *state, const struct ct_ope
         return open->partner->node;
     bool is_met = open->is_paired || (open->place.kind != CT_PLACE_STREAM && ct_hang_has_counterpart(state, operation));
     if (is_met && !(has_peer && is_frozen(state, &comm->members[operation->peer])))
-        return CT_NO_NODE;
+        return open->partner != NULL && has_peer ? ct_hang_need_progress(state, comm, (uint32_t)operation->peer)
+                                                 : CT_NO_NODE;
     if (operation->op == CT_OP_SEND && (operation->flags & CT_FLAG_BUFFERED))
         return CT_NO_NODE;
     /* An ordinary send waits for its receive only if the library chooses to. */

@@ -111,7 +111,7 @@ void ct_hang_take_message(struct ct_hang_state *state, const struct ct_endpoint 
     }
 }
 
-static bool could_match(const struct ct_operation *send, const struct ct_operation *receive)
+bool ct_hang_could_match(const struct ct_operation *send, const struct ct_operation *receive)
 {
     return send->comm == receive->comm && send->peer == receive->self &&
            (receive->peer == CT_PEER_ANY || receive->peer == send->self) &&
@@ -127,7 +127,7 @@ bool ct_hang_has_counterpart(const struct ct_hang_state *state, const struct ct_
     const struct ct_process_end *end = ct_hang_end_of(state, operation->comm->members[receiver].process);
     if (operation->op != CT_OP_SEND) {
         for (size_t i = 0; i < arrlenu(end->strays); i++) {
-            if (could_match(&end->strays[i].operation, operation))
+            if (ct_hang_could_match(&end->strays[i].operation, operation))
                 return true;
         }
         return false;
@@ -135,7 +135,7 @@ bool ct_hang_has_counterpart(const struct ct_hang_state *state, const struct ct_
     for (size_t i = 0; i < arrlenu(end->opens); i++) {
         const struct ct_open *open = end->opens[i];
         if (!open->is_paired && open->place.operation.op == CT_OP_RECV &&
-            could_match(operation, &open->place.operation))
+            ct_hang_could_match(operation, &open->place.operation))
             return true;
     }
     return false;
@@ -178,6 +178,7 @@ static void settle_on_stream(const struct ct_process_end *end, struct ct_open *o
 {
     struct ct_hang_place *place = &open->place;
     size_t i = 0;
+    open->is_behind = *heads != NULL && place->stage != CT_STAGE_STARTED && (*heads)[0]->batch != open->batch;
     while (i < arrlenu(*heads) && !share_a_stream((*heads)[i], open))
         i++;
     if (i == arrlenu(*heads))
@@ -210,5 +211,6 @@ void ct_hang_settle_opens(struct ct_hang_state *state)
                 open->instance->shown.stages[open->place.operation.self] = open->place.stage;
         }
         arrfree(heads);
+        ct_hang_compare_wildcards(state, end);
     }
 }

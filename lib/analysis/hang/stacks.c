@@ -121,6 +121,14 @@ static int compare_others(const void *left, const void *right)
     return order != 0 ? order : ct_array_order(a->seen.thread_id, b->seen.thread_id);
 }
 
+/* Libraries keep threads of their own, which never make a call for the program. */
+static bool is_free(const struct ct_hang_stack *stack)
+{
+    bool runs = stack->seen.state == CT_THREAD_RUNNING;
+    return stack->seen.thread_id == stack->seen.pid || kind_of(stack) == CT_CODE_OWN ||
+           (runs && (kind_of(stack) != CT_CODE_FRAMEWORK || stack->path->frame_count == 0));
+}
+
 /* Threads that make no calls count only if they were seen after the last call of the others. */
 static void add_others(struct ct_trace *trace, const struct ct_thread_stack *seen, struct ct_hang_rank *rank)
 {
@@ -131,9 +139,11 @@ static void add_others(struct ct_trace *trace, const struct ct_thread_stack *see
     }
     struct ct_hang_stack *others = NULL;
     for (size_t i = 0; i < arrlenu(seen); i++) {
+        rank->are_all_threads_seen |= seen[i].time > since;
         if (seen[i].time <= since || place_of(rank, &seen[i]) != NULL)
             continue;
         struct ct_hang_stack stack = stack_of(trace, rank, seen[i]);
+        rank->has_free_thread |= seen[i].pid == rank->process->pid && is_free(&stack);
         if (seen[i].thread_id == rank->process->pid)
             arrput(rank->stacks, stack);
         else if (runs_program(&stack) || seen[i].thread_id == seen[i].pid)

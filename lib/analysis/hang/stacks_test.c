@@ -7,35 +7,12 @@
 #include "lib/analysis/hang/fixture.h"
 #include "lib/export/hang/report.h"
 
-#define MS 1000000ULL
 #define LATER 60000
-
-static uint64_t thread_of(int rank)
-{
-    return 1000 + (uint64_t)rank;
-}
-
-/* Line 1 has called the given line. */
-static uint64_t define_path(int rank, uint64_t line)
-{
-    const struct ct_frame_words outer = {7, 1}, inner = {7, line};
-    uint64_t id = ct_path_extend(ct_path_extend(0, outer), inner);
-    ct_builder_define(builder_of(rank), 0, CT_DEFINE_PYTHON_CODE, &outer.code, 1, "train.py");
-    ct_builder_define(builder_of(rank), 0, CT_DEFINE_PATH, (uint64_t[]){id, 0, 7, 1, 7, line}, 6, NULL);
-    return id;
-}
-
-static void note(int rank, uint64_t time, unsigned kind, const void *words, size_t size)
-{
-    ct_builder_samples(builder_of(rank));
-    ct_builder_note(builder_of(rank), time * MS, kind, words, size / sizeof(uint64_t), "app");
-    ct_builder_thread(builder_of(rank), 0);
-}
 
 static void sample(int rank, uint64_t time, uint64_t line, enum ct_thread_state state)
 {
     struct ct_sample_words words = {thread_of(rank), define_path(rank, line), state, .wall_us = 100, .cpu_us = 30};
-    note(rank, time, CT_NOTE_SAMPLE, &words, sizeof words);
+    note_of_sampler(rank, time, CT_NOTE_SAMPLE, &words, sizeof words);
 }
 
 /* The dump says that it has `count` stacks, and this is its only one. */
@@ -43,7 +20,7 @@ static void dump(int rank, uint64_t time, uint64_t line, uint64_t count)
 {
     struct ct_stack_words words = {
         time, count, thread_of(rank), thread_of(rank), define_path(rank, line), .state = CT_THREAD_LOCK};
-    note(rank, time, CT_NOTE_STACK, &words, sizeof words);
+    note_of_sampler(rank, time, CT_NOTE_STACK, &words, sizeof words);
 }
 
 static const char *site_of(const struct ct_hang *hang, int rank)
@@ -71,6 +48,30 @@ static void test_a_stack_is_shown_only_while_it_holds(void **state)
     assert_string_equal(site_of(hang, 2), "train.py:20"); /* it has moved on */
     assert_int_equal(hang->ranks[2].stacks->seen.state, CT_THREAD_SLEEP);
     assert_string_equal(site_of(hang, 3), "train.py:11"); /* the kill has cut its second dump short */
+}
+
+static void test_a_thousand_stacks_fit_one_screen(void **state)
+{
+    (void)state;
+    begin_job(1000);
+    enter(0, BARRIER, on(WORLD, 0));
+    for (int rank = 1; rank < 1000; rank++) {
+        dump(rank, 2000, rank == 500 ? 5 : rank < 900 ? 6 : (uint64_t)rank, 1);
+        end_rank(rank, LATER, CT_PROCESS_RUNNING);
+    }
+    const struct ct_hang *hang = analyze(LATER, CT_PROCESS_RUNNING);
+    char *text = NULL;
+    size_t length = 0, lines = 0;
+    FILE *out = open_memstream(&text, &length);
+    ct_hang_write_text(trace_of_job(), hang, out);
+    fclose(out);
+    for (size_t i = 0; i < length; i++)
+        lines += text[i] == '\n';
+    assert_in_range(lines, 10, 45);
+    assert_non_null(strstr(text, "    ranks 1-499, 501-899:\n      train.py:6\n      waiting on a lock\n"));
+    assert_non_null(strstr(text, "    rank 500:\n      train.py:5\n"));
+    assert_non_null(strstr(text, "Not shown to the end: ranks 902-999"));
+    free(text);
 }
 
 static void test_samples_come_in_order_with_calls_and_only_on_request(void **state)
@@ -107,6 +108,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         JOB_TEST(test_a_stack_is_shown_only_while_it_holds),
+        JOB_TEST(test_a_thousand_stacks_fit_one_screen),
         JOB_TEST(test_samples_come_in_order_with_calls_and_only_on_request),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -122,6 +122,19 @@ static void test_a_host_that_may_spin_on_its_own_stuck_stream_is_not_called_late
     expect_live("unknown");
 }
 
+/* As in PyTorch, where the host has enqueued the next collective of all ranks on another stream. */
+static void test_the_collective_that_blocks_is_named_and_not_a_larger_one_behind_it(void **state)
+{
+    (void)state;
+    begin_job(4);
+    for (int rank = 0; rank < 3; rank++) {
+        launch(rank, NCCL_RECV, (struct ct_args){.object = TP, .peer = 3, .count = 8, .element_size = 4}, STREAM,
+               false);
+        get_stuck(rank, DP, OTHER_STREAM);
+    }
+    assert_string_equal(expect_live("missing 3")->findings->subject->operation.comm->name, "tp");
+}
+
 static struct ct_args message(int32_t peer, uint64_t count)
 {
     struct ct_args args = on(DP, count);
@@ -199,6 +212,7 @@ int main(void)
         JOB_TEST(test_order_across_communicators_matters_only_on_one_stream),
         JOB_TEST(test_a_cycle_through_a_synchronize_is_proved_only_for_that_stream),
         JOB_TEST(test_a_host_that_may_spin_on_its_own_stuck_stream_is_not_called_late),
+        JOB_TEST(test_the_collective_that_blocks_is_named_and_not_a_larger_one_behind_it),
         JOB_TEST(test_receives_ahead_of_their_sends_deadlock),
         JOB_TEST(test_a_stream_message_must_have_one_size),
         JOB_TEST(test_ranks_that_abort_the_communicator_after_a_timeout_are_victims),

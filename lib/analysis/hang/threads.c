@@ -1,38 +1,14 @@
-/* Follows every thread to the end of its journal: which call it is in, and how long its pauses usually are. */
+/* Follows every thread to the end of its journal, and finds which call it is in or after. */
+#include <sys/param.h>
+
 #include "lib/analysis/hang/state.h"
 
-#define MAX_PAUSES 64
-
-/* A thread whose last poll is older has gone on to other things. */
+/* A thread has gone on to other things if its last poll is older than this, and than so many of the gaps between them.
+ */
 #define POLL_FRESH_NS CT_HANG_SECOND
+#define POLL_FRESH_GAPS 3
 
-/* How long finished GPU work may take to reach the journal. */
-#define GPU_DELAY_NS (2 * CT_HANG_SECOND)
-
-static struct ct_pause *find_pause(const struct ct_thread_end *thread)
-{
-    for (size_t i = 0; i < arrlenu(thread->pauses); i++) {
-        if (thread->pauses[i].site == thread->last.site && thread->pauses[i].function == thread->last.function)
-            return &thread->pauses[i];
-    }
-    return NULL;
-}
-
-static void note_activity(const struct ct_hang_state *state, struct ct_thread_end *thread, const struct ct_event *call)
-{
-    int64_t length = call->end - thread->active;
-    if (thread->last.function != NULL && length > state->options.patience / 2) {
-        struct ct_pause *pause = find_pause(thread);
-        if (pause != NULL && length > pause->longest)
-            pause->longest = length;
-        else if (pause == NULL && arrlen(thread->pauses) < MAX_PAUSES)
-            arrput(thread->pauses, ((struct ct_pause){thread->last.function, thread->last.site, length}));
-    }
-    thread->last = (struct ct_pause){call->region, call->site, 0};
-    thread->active = call->end;
-}
-
-static struct ct_hang_place place_in(const struct ct_event *call, enum ct_hang_place_kind kind)
+struct ct_hang_place ct_hang_place_in(const struct ct_event *call, enum ct_hang_place_kind kind)
 {
     struct ct_hang_place place = {.kind = kind,
                                   .process = call->location->process,
@@ -45,6 +21,10 @@ static struct ct_hang_place place_in(const struct ct_event *call, enum ct_hang_p
     if (call->operation_count > 0) {
         place.operation = call->operations[0];
         place.operation.blas = NULL;
+    }
+    for (uint32_t i = 0; kind == CT_PLACE_CALL && i < call->misuse_count; i++) {
+        if (ct_rule_word_refusal(&call->misuses[i], NULL, 0))
+            place.misuse = call->misuses[i];
     }
     return place;
 }
@@ -77,8 +57,8 @@ static bool is_failed_poll(const struct ct_event *call)
 static void take_poll(struct ct_thread_end *thread, const struct ct_event *call)
 {
     const struct ct_hang_place before = thread->place;
-    bool continues = thread->place.kind == CT_PLACE_POLLING && call->begin - thread->poll_end < POLL_FRESH_NS;
-    thread->place = place_in(call, CT_PLACE_POLLING);
+    bool continues = thread->place.kind == CT_PLACE_POLLING;
+    thread->place = ct_hang_place_in(call, CT_PLACE_POLLING);
     if (continues)
         thread->place.since = before.since;
     /* A non-blocking NCCL communicator is awaited by asking for its errors. */
@@ -92,6 +72,12 @@ static void take_poll(struct ct_thread_end *thread, const struct ct_event *call)
     else
         keep_awaits(thread, call);
     thread->poll_end = call->end;
+}
+
+static bool is_still_polling(const struct ct_thread_end *thread, int64_t time)
+{
+    uint64_t gap = (uint64_t)(thread->poll_end - thread->place.since) / MAX(thread->poll_count, 1);
+    return time - thread->poll_end < POLL_FRESH_NS || (uint64_t)(time - thread->poll_end) / POLL_FRESH_GAPS < gap;
 }
 
 static void note_membership(struct ct_hang_state *state, const struct ct_event *call)
@@ -109,7 +95,7 @@ static void note_membership(struct ct_hang_state *state, const struct ct_event *
     struct ct_membership *member = CT_ARRAY_AT(state->comms[operation->comm->index].members, (size_t)operation->self);
     if (member->left == NULL) {
         member->left = ct_memory_allocate(1, sizeof *member->left);
-        *member->left = place_in(call, CT_PLACE_CALL);
+        *member->left = ct_hang_place_in(call, CT_PLACE_CALL);
     }
 }
 
@@ -119,9 +105,9 @@ static void note_lifetime(struct ct_hang_state *state, struct ct_process_end *en
     enum ct_library library = call->region->library;
     end->uses_mpi |= library == CT_LIBRARY_MPI && op == CT_OP_INIT;
     if (library == CT_LIBRARY_MPI && op == CT_OP_FINALIZE)
-        end->finalize = place_in(call, call->flags & CT_EVENT_CUT_SHORT ? CT_PLACE_CALL : CT_PLACE_OUTSIDE);
+        end->finalize = ct_hang_place_in(call, call->flags & CT_EVENT_CUT_SHORT ? CT_PLACE_CALL : CT_PLACE_OUTSIDE);
     else if (library != CT_LIBRARY_NCCL && op == CT_OP_ABORT)
-        end->abort = place_in(call, CT_PLACE_CALL);
+        end->abort = ct_hang_place_in(call, CT_PLACE_CALL);
     else if (call->operation_count > 0) {
         pthread_mutex_lock(&state->lock);
         note_membership(state, call);
@@ -144,16 +130,22 @@ static void take_call(struct ct_hang_state *state, struct ct_process_end *end, c
         call->region->library == CT_LIBRARY_MPI)
         end->doubtful |= 1U << CT_LIBRARY_MPI;
 
+    ct_hang_take_window_call(end, thread, call);
+
     if (is_failed_poll(call)) {
         take_poll(thread, call);
+    } else if (op == CT_OP_ABORT && (call->flags & CT_EVENT_CUT_SHORT) && thread->place.kind == CT_PLACE_POLLING &&
+               is_still_polling(thread, call->begin)) {
+        /* The loop has given up after a time limit, so what it waited for is still what matters. */
+        thread->poll_end = call->location->process->end;
     } else if ((call->flags & CT_EVENT_CUT_SHORT) && call->end >= call->location->process->end) {
-        thread->place = place_in(call, CT_PLACE_CALL);
+        thread->place = ct_hang_place_in(call, CT_PLACE_CALL);
         keep_awaits(thread, call);
     } else if (op != CT_OP_OTHER) {
-        thread->place = place_in(call, CT_PLACE_OUTSIDE);
-        note_activity(state, thread, call);
+        thread->place = ct_hang_place_in(call, CT_PLACE_OUTSIDE);
+        ct_pace_take_call(&thread->pace, call);
     } else if (thread->place.thread == NULL) {
-        thread->place = place_in(call, CT_PLACE_OUTSIDE);
+        thread->place = ct_hang_place_in(call, CT_PLACE_OUTSIDE);
     }
 }
 
@@ -170,10 +162,19 @@ void ct_hang_take_event(struct ct_hang_state *state, const struct ct_event *even
     }
 }
 
+void ct_hang_take_sample(struct ct_hang_state *state, const struct ct_event *event)
+{
+    struct ct_process_end *end = ct_hang_end_of(state, event->location->process);
+    uint32_t spot = ct_looks_take_sample(&end->looks, event);
+    for (size_t i = 0; spot != 0 && i < arrlenu(end->threads); i++)
+        ct_pace_take_spot(&end->threads[i].pace, spot);
+}
+
 static void settle_thread(struct ct_thread_end *thread)
 {
     struct ct_hang_place *place = &thread->place;
-    if (place->kind == CT_PLACE_POLLING && place->process->end - thread->poll_end >= POLL_FRESH_NS) {
+    ct_hang_settle_spin(thread);
+    if (place->kind == CT_PLACE_POLLING && !is_still_polling(thread, place->process->end)) {
         place->kind = CT_PLACE_OUTSIDE;
         place->since = thread->poll_end;
     }
@@ -203,7 +204,7 @@ void ct_hang_settle_threads(struct ct_hang_state *state)
         for (size_t j = 0; j < arrlenu(end->threads); j++) {
             if (end->threads[j].place.thread != NULL)
                 settle_thread(&end->threads[j]);
-            active = end->threads[j].active > active ? end->threads[j].active : active;
+            active = MAX(active, end->threads[j].pace.active);
         }
         end->finalize.duration = process->end - end->finalize.since;
         int64_t now = process->state != CT_PROCESS_RUNNING && present > process->end ? present : process->end;
@@ -211,17 +212,4 @@ void ct_hang_settle_threads(struct ct_hang_state *state)
             hang->quiet = now > active ? now - active : 0;
         hang->lacks_gpu_times |= end->has_untimed && !process->has_gpu_times;
     }
-}
-
-bool ct_hang_thread_is_moving(const struct ct_hang_state *state, const struct ct_thread_end *thread)
-{
-    const struct ct_pause *pause = find_pause(thread);
-    return thread->place.duration < state->options.patience ||
-           (pause != NULL && (thread->place.process->end - thread->active) / 2 < pause->longest);
-}
-
-bool ct_hang_gpu_is_moving(const struct ct_hang_state *state, const struct ct_process *process)
-{
-    int64_t active = ct_hang_end_of(state, process)->gpu_active;
-    return active != 0 && process->end - active < state->options.patience + GPU_DELAY_NS;
 }

@@ -40,7 +40,8 @@ static void link_on_stream(struct ct_hang_state *state, struct ct_open *open)
     } else {
         ct_hang_link_operation(state, open);
         /* While kernels still finish, the word that this one has not may be out of date. */
-        node_at(state, open->node)->flags |= CT_NODE_WAITS | (is_moving ? CT_NODE_YOUNG | CT_NODE_MOVING : 0);
+        node_at(state, open->node)->flags |=
+            CT_NODE_WAITS | (is_moving ? CT_NODE_YOUNG | CT_NODE_MOVING : 0) | (open->is_behind ? CT_NODE_BEHIND : 0);
     }
 }
 
@@ -154,10 +155,11 @@ static void link_polls(struct ct_hang_state *state, struct ct_process_end *end, 
         if (needs_others(state, open))
             ct_graph_link(&state->graph, thread->node, open->node);
     }
-    /* A loop that keeps synchronizing a window waits for a value in it. */
+    /* A loop that keeps looking at a window waits for a value in it, or for the end of an epoch. */
     for (size_t i = 0; i < arrlenu(thread->awaits); i++) {
         const struct ct_operation *awaited = &thread->awaits[i].operation;
-        if ((awaited->op == CT_OP_ORDER || awaited->op == CT_OP_FLUSH) && awaited->comm != NULL) {
+        if (ct_rule_is_one_sided(awaited) && awaited->op != CT_OP_WAIT_VALUE &&
+            ct_hang_find_open(end, awaited->id) == NULL) {
             link_value_wait(state, thread, awaited->comm);
             node_at(state, thread->node)->flags |= CT_NODE_ANY;
             break;
@@ -198,12 +200,6 @@ static void link_streams(struct ct_hang_state *state, const struct ct_process_en
     }
 }
 
-static bool works_alone(const struct ct_hang_place *place)
-{
-    return place->kind == CT_PLACE_OUTSIDE || place->function->library == CT_LIBRARY_CUDA ||
-           place->function->library == CT_LIBRARY_CUBLAS;
-}
-
 static void link_thread(struct ct_hang_state *state, struct ct_process_end *end, struct ct_thread_end *thread)
 {
     const struct ct_hang_place *place = &thread->place;
@@ -217,10 +213,15 @@ static void link_thread(struct ct_hang_state *state, struct ct_process_end *end,
     } else if (place->kind == CT_PLACE_CALL && place->operation.op == CT_OP_WAIT_VALUE &&
                place->operation.phase == CT_PHASE_WHOLE && place->operation.comm != NULL) {
         link_value_wait(state, thread, place->operation.comm);
-    } else if (!works_alone(place) && place->operation.phase != CT_PHASE_ENQUEUE) {
+    } else if (place->kind == CT_PLACE_CALL && ct_hang_starts_mpi(place) &&
+               ct_hang_need_newcomers(state) != CT_NO_NODE) {
+        ct_graph_link(&state->graph, thread->node, state->newcomers);
+        node_at(state, thread->node)->flags |= CT_NODE_WAITS;
+    } else if (!ct_hang_works_alone(place) && place->operation.phase != CT_PHASE_ENQUEUE &&
+               !ct_hang_link_window_wait(state, thread)) {
         link_awaits(state, end, thread);
     }
-    if (works_alone(place) || place->function->library != CT_LIBRARY_MPI)
+    if (ct_hang_works_alone(place) || place->function->library != CT_LIBRARY_MPI)
         link_streams(state, end, thread);
 
     struct ct_node *node = node_at(state, thread->node);
@@ -228,7 +229,7 @@ static void link_thread(struct ct_hang_state *state, struct ct_process_end *end,
         node->flags |= CT_NODE_VAGUE;
     /* A thread that makes one short call after another is as often found inside one as between two. */
     bool is_passing = place->kind == CT_PLACE_CALL && place->duration < PASSING_CALL_NS;
-    if (node->needs == NULL && (works_alone(place) || is_passing))
+    if (node->needs == NULL && (ct_hang_works_alone(place) || is_passing))
         node->kind = place->process->incomplete != 0 ? CT_NODE_UNSEEN : CT_NODE_LATE;
     else if (node->needs == NULL)
         node->flags |= CT_NODE_WAITS;
@@ -242,7 +243,7 @@ static void add_nodes(struct ct_hang_state *state, struct ct_process_end *end)
             continue;
         thread->node = add_node(state, CT_NODE_THREAD, &thread->place);
         bool is_moving = ct_hang_thread_is_moving(state, thread) ||
-                         (works_alone(&thread->place) && ct_hang_gpu_is_moving(state, thread->place.process));
+                         (ct_hang_works_alone(&thread->place) && ct_hang_gpu_is_moving(state, thread->place.process));
         node_at(state, thread->node)->flags |= is_moving ? CT_NODE_MOVING : 0;
     }
     for (size_t i = 0; i < arrlenu(end->opens); i++) {
@@ -271,7 +272,8 @@ static void link_threads_of(struct ct_hang_state *state, struct ct_process_end *
             if (thread->place.thread == NULL || (thread->place.kind == CT_PLACE_POLLING) != polls)
                 continue;
             link_thread(state, end, thread);
-            bool is_firm = thread->place.kind == CT_PLACE_CALL && thread->implied == NULL;
+            bool is_firm =
+                thread->place.kind == CT_PLACE_CALL && !(node_at(state, thread->node)->flags & CT_NODE_WAITS);
             node_at(state, thread->node)->flags |= is_firm ? CT_NODE_FIRM : 0;
             set_age(state, thread->node, false);
         }

@@ -3,6 +3,7 @@ load("//tools/rules:cc.bzl", "ct_cc_library")
 ct_cc_library(
     name = "hang",
     srcs = [
+        "advice.c",
         "groups.c",
         "json.c",
         "phrases.c",

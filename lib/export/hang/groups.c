@@ -1,5 +1,6 @@
 /* Puts ranks together whose state reads the same. */
 #include "lib/base/array.h"
+#include "lib/base/map.h"
 #include "lib/export/hang/phrases.h"
 
 /* With more groups than this, ranks that differ only in peers and numbers are put together too. */
@@ -25,10 +26,7 @@ static void write_state(const struct ct_phrasing *phrasing, const struct ct_hang
 
 static struct ct_hang_group *group_ranks(const struct ct_phrasing *phrasing)
 {
-    struct {
-        char *key;
-        size_t value;
-    } *known = NULL;
+    struct ct_map known = {0};
     struct ct_hang_group *groups = NULL;
     for (size_t i = 0; i < arrlenu(phrasing->hang->ranks); i++) {
         const struct ct_hang_rank *rank = &phrasing->hang->ranks[i];
@@ -36,12 +34,10 @@ static struct ct_hang_group *group_ranks(const struct ct_phrasing *phrasing)
         ct_phrase_begin(phrasing, &text);
         write_state(&text.phrasing, rank);
         char *state = ct_phrase_end(&text);
-        bool is_new = shgeti(known, state) < 0;
-        if (is_new) {
-            shput(known, state, arrlenu(groups));
+        size_t index = ct_map_number(&known, ct_key_of(state, text.length, 0));
+        bool is_new = index == arrlenu(groups);
+        if (is_new)
             arrput(groups, ((struct ct_hang_group){.state = state, .shortest = INT64_MAX}));
-        }
-        size_t index = shget(known, state);
         struct ct_hang_group *group = CT_ARRAY_AT(groups, index);
         int64_t duration = rank->places != NULL && rank->fate != CT_FATE_EXITED ? rank->places[0].duration : 0;
         group->shortest = duration < group->shortest ? duration : group->shortest;
@@ -50,7 +46,7 @@ static struct ct_hang_group *group_ranks(const struct ct_phrasing *phrasing)
         if (!is_new)
             free(state);
     }
-    shfree(known);
+    ct_map_free(&known);
     return groups;
 }
 

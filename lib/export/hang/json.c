@@ -113,7 +113,7 @@ static json_t *make_values(const struct ct_phrasing *phrasing, const struct ct_h
 static json_t *make_finding(const struct ct_phrasing *phrasing, const struct ct_hang_finding *finding)
 {
     static const char *const kinds[] = {"mismatch", "order",  "cycle",  "gone",   "late", "abort",
-                                        "death",    "killed", "unseen", "inside", "slow"};
+                                        "death",    "killed", "unseen", "inside", "slow", "rejected"};
     json_t *chain = json_array();
     for (size_t i = 0; i < arrlenu(finding->chain); i++)
         json_array_append_new(chain, make_place(phrasing, finding->chain[i]));
@@ -137,6 +137,13 @@ static json_t *make_rank(const struct ct_phrasing *phrasing, const struct ct_han
     json_t *object = json_pack(
         "{s:i, s:s?, s:o?, s:s, s:o}", "rank", rank->rank, "host", process != NULL ? process->host->name : NULL, "pid",
         process != NULL ? json_integer(process->pid) : NULL, "state", ct_phrase_fate(rank->fate), "places", places);
+    int status = process != NULL ? process->death.exit_status : 0;
+    json_object_update_new(object,
+                           json_pack("{s:o?, s:s?, s:o?, s:o?}", "death_seconds",
+                                     process != NULL && process->death.is_known ? seconds(process->death.time) : NULL,
+                                     "activity", ct_phrase_activity(rank->activity), "usual_seconds",
+                                     rank->usual > 0 ? seconds(rank->usual) : NULL, "exit_status",
+                                     status != 0 ? json_integer(status) : NULL));
     ct_stacks_add_json(rank, object);
     return object;
 }
@@ -171,6 +178,14 @@ static json_t *make_doubts(struct ct_trace *trace)
         json_array_append_new(list, json_pack("{s:s, s:o}", "message", warnings[i].message, "ranks",
                                               rank_list(warnings[i].ranks, warnings[i].rank_count)));
     return list;
+}
+
+static void add_job(const struct ct_trace_info *info, json_t *root)
+{
+    char job[CT_SLURM_NAME_SIZE];
+    json_object_set_new(root, "folder", json_string(info->folder));
+    json_object_set_new(root, "slurm_job",
+                        ct_slurm_name(&info->processes[0].slurm, job) ? json_string(job) : json_null());
 }
 
 /* A line for each key, and for each object of a list, so that the output can be searched with grep. */
@@ -208,6 +223,8 @@ void ct_hang_write_json(struct ct_trace *trace, const struct ct_hang *hang, FILE
                              ct_phrase_verdict(hang->verdict), "culprits", ranks_of(first->culprits), "suspects",
                              ranks_of(first->suspects), "certain", first->certain, "live", hang->is_live, "message",
                              take_text(&text), "advice", ct_phrase_advice(hang), "quiet_seconds", seconds(hang->quiet));
+    json_object_set_new(root, "urgent", json_boolean(hang->is_urgent));
+    add_job(ct_trace_info(trace), root);
     add_lists(&phrasing, root);
     json_object_set_new(root, "doubts", make_doubts(trace));
     write_lines(root, out);

@@ -3,6 +3,7 @@
 
 #include <err.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stb/stb_ds.h>
 
 #include "lib/symbols/site.h"
@@ -35,6 +36,28 @@ const char *ct_phrase_argument(enum ct_argument argument)
                                         "receive size", "reduction",  "order", "type", "types",
                                         "counts",       "neighbours", "type"};
     return words[argument];
+}
+
+const char *ct_phrase_activity(enum ct_hang_activity activity)
+{
+    static const char *const words[] = {NULL, "blocked", "file_wait", "computing", "file_io"};
+    return words[activity];
+}
+
+struct ct_signal_name ct_phrase_signal(const struct ct_hang_rank *rank)
+{
+    static const char *const names[] = {
+        [SIGHUP] = "HUP",   [SIGINT] = "INT",   [SIGQUIT] = "QUIT", [SIGILL] = "ILL",   [SIGTRAP] = "TRAP",
+        [SIGABRT] = "ABRT", [SIGBUS] = "BUS",   [SIGFPE] = "FPE",   [SIGKILL] = "KILL", [SIGUSR1] = "USR1",
+        [SIGSEGV] = "SEGV", [SIGUSR2] = "USR2", [SIGPIPE] = "PIPE", [SIGALRM] = "ALRM", [SIGTERM] = "TERM",
+        [SIGXCPU] = "XCPU", [SIGXFSZ] = "XFSZ", [SIGSYS] = "SYS"};
+    struct ct_signal_name name = {""};
+    int number = rank->process != NULL ? rank->process->death.signal : 0;
+    if (number > 0 && (size_t)number < CT_LENGTH(names) && names[number] != NULL)
+        snprintf(name.text, sizeof name.text, "SIG%s", names[number]);
+    else if (number > 0)
+        snprintf(name.text, sizeof name.text, "signal %d", number);
+    return name;
 }
 
 const char *ct_phrase_site(const struct ct_phrasing *phrasing, const struct ct_process *process, uint64_t site)
@@ -88,6 +111,8 @@ void ct_phrase_operation(const struct ct_phrasing *phrasing, const struct ct_ope
         write_message(phrasing, operation);
     else
         write_number(phrasing, operation->sequence);
+    if (ct_rule_is_one_sided(operation) && ct_operation_peer_rank(operation) >= 0 && !phrasing->is_general)
+        fprintf(phrasing->out, " at rank %d", ct_operation_peer_rank(operation));
     if (comm != NULL && !(is_message && (comm->flags & CT_OBJECT_WORLD)) && !phrasing->is_general)
         fprintf(phrasing->out, " on %s", comm->name);
 }

@@ -15,6 +15,14 @@ const char *ct_phrase_fate(enum ct_hang_fate fate);
 const char *ct_phrase_stage(enum ct_hang_stage stage);
 const char *ct_phrase_argument(enum ct_argument argument);
 
+const char *ct_phrase_activity(enum ct_hang_activity activity); /* NULL if it is unknown */
+
+/* Empty if no signal is known to have killed the rank. */
+struct ct_signal_name {
+    char text[24];
+};
+struct ct_signal_name ct_phrase_signal(const struct ct_hang_rank *rank);
+
 /* NULL if it is unknown. */
 const char *ct_phrase_site(const struct ct_phrasing *phrasing, const struct ct_process *process, uint64_t site);
 
@@ -36,7 +44,7 @@ void ct_phrase_finding(const struct ct_phrasing *phrasing, const struct ct_hang_
 void ct_phrase_summary(const struct ct_phrasing *phrasing);
 void ct_phrase_value(const struct ct_phrasing *phrasing, const struct ct_hang_place *place, enum ct_argument argument);
 
-/* What to do next, or NULL. */
+/* In advice.c. What to do next, or NULL. */
 const char *ct_phrase_advice(const struct ct_hang *hang);
 
 /* Ranks in the same state. */

@@ -102,8 +102,30 @@ static void say_omission(const struct ct_phrasing *phrasing, const struct ct_han
     }
 }
 
-static void say_stray(const struct ct_phrasing *phrasing, const struct ct_hang_finding *finding)
+static void say_call(const struct ct_phrasing *phrasing, const struct ct_hang_place *place)
 {
+    const char *site = ct_phrase_site(phrasing, place->process, place->site);
+    fprintf(phrasing->out, "%s%s%s", place->function->name, site != NULL ? ", at " : "", site != NULL ? site : "");
+}
+
+/* False if no exception has ended the rank. */
+static bool say_exception(const struct ct_phrasing *phrasing, const struct ct_hang_rank *rank)
+{
+    if (ct_hang_exception_of(rank) == NULL)
+        return false;
+    fprintf(phrasing->out, " ended with an uncaught %s", ct_hang_exception_of(rank)->name);
+    if (rank->stacks->path->frame_count > 0)
+        fprintf(phrasing->out, ", raised at %s", rank->stacks->path->name);
+    return true;
+}
+
+/* A lock that is in the way, and a message that just misses its receive. */
+static void say_clues(const struct ct_phrasing *phrasing, const struct ct_hang_finding *finding)
+{
+    if (finding->lock != NULL) {
+        fprintf(phrasing->out, "; rank %d still holds the lock from ", finding->lock->process->rank);
+        say_call(phrasing, finding->lock);
+    }
     if (finding->stray == NULL)
         return;
     fprintf(phrasing->out, "; no receive matches rank %d's ", finding->stray->process->rank);
@@ -217,7 +239,7 @@ static void say_cycle(const struct ct_phrasing *phrasing, const struct ct_hang_f
             fprintf(phrasing->out, ", in %zu separate cycles", finding->cycle_count);
         say_both_ends(phrasing, finding);
     }
-    say_stray(phrasing, finding);
+    say_clues(phrasing, finding);
 }
 
 static void say_departure(const struct ct_phrasing *phrasing, const struct ct_hang_finding *finding)
@@ -225,15 +247,18 @@ static void say_departure(const struct ct_phrasing *phrasing, const struct ct_ha
     const struct ct_hang_rank *rank = &phrasing->hang->ranks[finding->rank];
     const struct ct_hang_place *cause = finding->cause;
     enum ct_op op = cause != NULL ? cause->function->op : CT_OP_OTHER;
+    if (say_exception(phrasing, rank))
+        return;
     if (op == CT_OP_FINALIZE || op == CT_OP_DESTROY || op == CT_OP_ABORT) {
-        const char *site = ct_phrase_site(phrasing, cause->process, cause->site);
-        fprintf(phrasing->out, " went on to %s%s%s", cause->function->name, site != NULL ? ", at " : "",
-                site != NULL ? site : "");
+        say(phrasing, " went on to ");
+        say_call(phrasing, cause);
         return;
     }
     say(phrasing, " exited");
     if (cause != NULL && cause->function->library == CT_LIBRARY_MPI && !rank->finalized)
         say(phrasing, " without MPI_Finalize");
+    if (rank->process->death.exit_status != 0)
+        fprintf(phrasing->out, " with status %d", rank->process->death.exit_status);
     if (cause != NULL) {
         say(phrasing, ", ");
         ct_phrase_place(phrasing, cause);
@@ -250,23 +275,35 @@ static void say_gone(const struct ct_phrasing *phrasing, const struct ct_hang_fi
         say_who(phrasing, finding->culprits);
     }
     say_departure(phrasing, finding);
-    say_stray(phrasing, finding);
+    say_clues(phrasing, finding);
 }
 
 static void say_late(const struct ct_phrasing *phrasing, const struct ct_hang_finding *finding)
 {
+    static const char *const activities[] = {NULL, "blocked", "waiting for a file", "computing", "in file I/O"};
+    const struct ct_hang_rank *rank = &phrasing->hang->ranks[finding->rank];
     const struct ct_hang_place *cause = finding->cause;
     say_omission(phrasing, finding);
     say_waiting(phrasing, finding);
-    if (phrasing->hang->ranks[finding->rank].fate == CT_FATE_FROZEN) {
+    if (ct_hang_exception_of(rank) != NULL) {
+        fprintf(phrasing->out, "; rank %d", finding->rank);
+        say_exception(phrasing, rank);
+    } else if (rank->fate == CT_FATE_FROZEN) {
         fprintf(phrasing->out, "; rank %d is frozen, as by a signal or a debugger", finding->rank);
     } else if (cause != NULL && !is_absent(finding, CT_STAGE_QUEUED)) {
         fprintf(phrasing->out, "; for %s rank %d %s been ", ct_figure_time(cause->duration).text, finding->rank,
                 is_there(phrasing, finding->rank) ? "has" : "had");
         ct_phrase_place(phrasing, cause);
+        if (activities[rank->activity] != NULL)
+            fprintf(phrasing->out, ", %s", activities[rank->activity]);
+        if (activities[rank->activity] != NULL && rank->stacks != NULL && rank->stacks->call == NULL &&
+            rank->stacks->path->frame_count > 0)
+            fprintf(phrasing->out, " at %s", rank->stacks->path->name);
         say(phrasing, ", stuck or only slow");
+        if (rank->usual >= BUSY_NS && cause->kind != CT_PLACE_STREAM)
+            fprintf(phrasing->out, " (it usually takes %s there)", ct_figure_time(rank->usual).text);
     }
-    say_stray(phrasing, finding);
+    say_clues(phrasing, finding);
 }
 
 static void say_subject(const struct ct_phrasing *phrasing, const struct ct_hang_finding *finding)
@@ -288,6 +325,12 @@ static void say_slow(const struct ct_phrasing *phrasing, const struct ct_hang_fi
 static void say_unseen(const struct ct_phrasing *phrasing, const struct ct_hang_finding *finding)
 {
     say_subject(phrasing, finding);
+    if (ct_hang_starts_mpi(finding->subject)) {
+        say(phrasing, "; that needs all ranks, and nothing shows that ");
+        ct_phrase_ranks(phrasing, finding->suspects);
+        say(phrasing, " ever got there");
+        return;
+    }
     say(phrasing, "; nothing tells why, because ");
     if (arrlen(finding->suspects) == 0) {
         say(phrasing, "some members left no journal");
@@ -301,28 +344,55 @@ static void say_unseen(const struct ct_phrasing *phrasing, const struct ct_hang_
 static void say_inside(const struct ct_phrasing *phrasing, const struct ct_hang_finding *finding)
 {
     say_subject(phrasing, finding);
-    say(phrasing, finding->collective != NULL ? "; every member has entered it, and their arguments agree"
-                                              : "; the journals show no rank that it waits for");
+    if (finding->collective == NULL)
+        say(phrasing, "; the journals show no rank that it waits for");
+    else
+        fprintf(phrasing->out, "; every member has entered it%s",
+                finding->collective->were_sizes_compared ? ", and their sizes agree" : "");
+}
+
+static void say_death(const struct ct_phrasing *phrasing, const struct ct_hang_finding *finding)
+{
+    const struct ct_hang_rank *rank = &phrasing->hang->ranks[finding->rank];
+    if (rank->fate == CT_FATE_EXITED || ct_hang_exception_of(rank) != NULL) {
+        say_departure(phrasing, finding);
+        return;
+    }
+    bool is_first = finding->outlived > 0 || arrlenu(accused_of(finding)) < arrlenu(phrasing->hang->ranks);
+    if (finding->culprits == NULL)
+        say(phrasing, " stopped writing, which may be a death or only a late file");
+    else
+        fprintf(phrasing->out, "%s%s",
+                rank->fate == CT_FATE_SILENT ? " died or froze"
+                : finding->certain           ? " died"
+                                             : " probably died",
+                is_first ? " first" : "");
+    if (ct_phrase_signal(rank).text[0] != '\0')
+        fprintf(phrasing->out, ", of %s", ct_phrase_signal(rank).text);
+    else if (rank->process->death.exit_status != 0)
+        fprintf(phrasing->out, ", with status %d", rank->process->death.exit_status);
+    if (finding->outlived > 0)
+        fprintf(phrasing->out, ", and others lived %s longer", ct_figure_time(finding->outlived).text);
+    if (finding->cause != NULL) {
+        say(phrasing, "; ");
+        say_where(phrasing, finding->cause);
+    }
 }
 
 static void say_ending(const struct ct_phrasing *phrasing, const struct ct_hang_finding *finding)
 {
-    const struct ct_hang_place *cause = finding->cause;
-    if (finding->kind == CT_FINDING_ABORT) {
-        const char *site = ct_phrase_site(phrasing, cause->process, cause->site);
-        say_who(phrasing, finding->culprits);
-        fprintf(phrasing->out, " called %s%s%s", cause->function->name, site != NULL ? ", at " : "",
-                site != NULL ? site : "");
+    char refusal[128];
+    say_who(phrasing, accused_of(finding));
+    if (finding->kind == CT_FINDING_DEATH) {
+        say_death(phrasing, finding);
     } else {
-        say_who(phrasing, finding->culprits);
-        say(phrasing, phrasing->hang->ranks[finding->rank].fate == CT_FATE_SILENT ? " died or froze" : " died");
-        if (finding->outlived > 0)
-            fprintf(phrasing->out, " first, and others lived %s longer", ct_figure_time(finding->outlived).text);
+        say(phrasing, finding->kind == CT_FINDING_ABORT ? " called "
+                      : finding->certain                ? " died inside "
+                                         : " probably ended the job: all died just as it first entered ");
+        say_call(phrasing, finding->cause);
     }
-    if (finding->kind == CT_FINDING_DEATH && cause != NULL) {
-        say(phrasing, "; ");
-        say_where(phrasing, cause);
-    }
+    if (finding->kind == CT_FINDING_REJECTED && ct_rule_word_refusal(&finding->cause->misuse, refusal, sizeof refusal))
+        fprintf(phrasing->out, ", which %s", refusal);
     say_waiting(phrasing, finding);
     if (finding->waiting != NULL && finding->collective != NULL) {
         say(phrasing, " in ");
@@ -330,23 +400,43 @@ static void say_ending(const struct ct_phrasing *phrasing, const struct ct_hang_
     }
 }
 
+/* A rank that was asked to stop, if none ended in a way that could be a crash; else NULL. */
+static const struct ct_hang_rank *find_stopped(const struct ct_hang *hang)
+{
+    const struct ct_hang_rank *stopped = NULL;
+    for (const struct ct_hang_rank *rank = hang->ranks; rank != hang->ranks + arrlen(hang->ranks); rank++) {
+        enum ct_hang_manner manner = rank->process != NULL ? ct_hang_manner_of(hang, rank) : CT_MANNER_NONE;
+        if (manner != CT_MANNER_NONE && manner != CT_MANNER_STOPPED)
+            return NULL;
+        stopped = manner == CT_MANNER_STOPPED && rank->process->death.signal != 0 ? rank : stopped;
+    }
+    return stopped;
+}
+
 static void say_killed(const struct ct_phrasing *phrasing, const struct ct_hang_finding *finding)
 {
+    const struct ct_hang_rank *stopped = find_stopped(phrasing->hang);
     if (finding != phrasing->hang->findings) {
-        say(phrasing, "the ranks died, or were killed");
+        fprintf(phrasing->out, stopped != NULL ? "the job was stopped by %s" : "the ranks died, or were killed",
+                stopped != NULL ? ct_phrase_signal(stopped).text : "");
         return;
     }
     if (phrasing->hang->is_live) {
         say(phrasing, "ranks are dying at this moment; ask again in a second to learn whether one was first");
         return;
     }
-    say(phrasing,
-        "the job had shown no hang when it was killed or crashed; its ranks ended too close together to tell which");
+    if (stopped != NULL)
+        fprintf(phrasing->out, "the job had shown no hang when %s stopped it from outside",
+                ct_phrase_signal(stopped).text);
+    else
+        say(phrasing, "the job had shown no hang when it was killed or crashed; its ranks ended too close together to "
+                      "tell which");
     if (finding->suspects == NULL || finding->cause == NULL)
         return;
-    say(phrasing, "; if one crashed, look at ");
+    say(phrasing, stopped != NULL ? "; look at " : "; if one crashed, look at ");
     say_who(phrasing, finding->suspects);
-    say(phrasing, ", which others waited for: it was ");
+    fprintf(phrasing->out, "; rank %d, which %s, was ", finding->rank,
+            finding->subject != NULL ? "others waited for" : "was gone first");
     ct_phrase_place(phrasing, finding->cause);
 }
 
@@ -356,7 +446,7 @@ void ct_phrase_finding(const struct ct_phrasing *phrasing, const struct ct_hang_
         [CT_FINDING_MISMATCH] = say_mismatch, [CT_FINDING_ORDER] = say_cycle,   [CT_FINDING_CYCLE] = say_cycle,
         [CT_FINDING_GONE] = say_gone,         [CT_FINDING_LATE] = say_late,     [CT_FINDING_ABORT] = say_ending,
         [CT_FINDING_DEATH] = say_ending,      [CT_FINDING_KILLED] = say_killed, [CT_FINDING_UNSEEN] = say_unseen,
-        [CT_FINDING_INSIDE] = say_inside,     [CT_FINDING_SLOW] = say_slow,
+        [CT_FINDING_INSIDE] = say_inside,     [CT_FINDING_SLOW] = say_slow,     [CT_FINDING_REJECTED] = say_ending,
     };
     speakers[finding->kind](phrasing, finding);
 }
@@ -377,38 +467,4 @@ void ct_phrase_summary(const struct ct_phrasing *phrasing)
                 hang->verdict == CT_HANG_RUNNING ? "nothing shows a hang"
                                                  : "no rank waits on its host, and what its GPU does is not recorded",
                 ct_figure_time(hang->quiet).text);
-}
-
-static const char *advise_on(const struct ct_hang_finding *finding, bool is_live)
-{
-    bool is_on_gpu = finding->cause != NULL && finding->cause->kind == CT_PLACE_STREAM;
-    switch (finding->kind) {
-    case CT_FINDING_LATE:
-        if (is_on_gpu)
-            return "Look at the work ahead of it on that stream, and for a group that was never ended.";
-        return is_live
-                   ? "A stack dump of that rank (gdb -p PID, or py-spy dump -p PID) tells stuck from slow."
-                   : "Look at what that rank does after that call. Next time, dump its stack before the job is killed.";
-    case CT_FINDING_ORDER:
-        return "Look for a branch in which a rank skips a collective, or calls these in another order.";
-    case CT_FINDING_CYCLE:
-        return finding->certain ? NULL
-                                : "A loop of polls, another thread or GPU work could still end one of these waits.";
-    case CT_FINDING_DEATH:
-        return "Look for a signal or an out-of-memory kill in that rank's output and its host's log.";
-    case CT_FINDING_UNSEEN:
-        return "Trace all ranks, with no filter or pause. A rank that has made no traced call has no journal yet.";
-    case CT_FINDING_INSIDE:
-        return finding->subject->kind == CT_PLACE_STREAM && finding->subject->stage == CT_STAGE_LAUNCHED
-                   ? "It may be slow, the network may have failed, or a stream may wait for another. With "
-                     "COMMTRACE_NCCL_TIMES=on, the journals show which ranks have started it."
-                   : "The call may be slow, or the network or a file system may have failed.";
-    default:
-        return NULL;
-    }
-}
-
-const char *ct_phrase_advice(const struct ct_hang *hang)
-{
-    return hang->findings != NULL ? advise_on(hang->findings, hang->is_live) : NULL;
 }

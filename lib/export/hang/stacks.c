@@ -1,7 +1,5 @@
 #include "lib/export/hang/stacks.h"
 
-#include <signal.h>
-
 #include "lib/base/array.h"
 #include "lib/export/json_path.h"
 #include "lib/symbols/outline.h"
@@ -128,27 +126,6 @@ static void write_rank(const struct ct_hang_rank *rank, FILE *out)
     write_others(rank, out);
 }
 
-struct signal_name {
-    char text[24];
-};
-
-/* Empty if no signal is known to have killed the rank. */
-static struct signal_name signal_of(const struct ct_hang_rank *rank)
-{
-    static const char *const names[] = {
-        [SIGHUP] = "HUP",   [SIGINT] = "INT",   [SIGQUIT] = "QUIT", [SIGILL] = "ILL",   [SIGTRAP] = "TRAP",
-        [SIGABRT] = "ABRT", [SIGBUS] = "BUS",   [SIGFPE] = "FPE",   [SIGKILL] = "KILL", [SIGUSR1] = "USR1",
-        [SIGSEGV] = "SEGV", [SIGUSR2] = "USR2", [SIGPIPE] = "PIPE", [SIGALRM] = "ALRM", [SIGTERM] = "TERM",
-        [SIGXCPU] = "XCPU", [SIGXFSZ] = "XFSZ", [SIGSYS] = "SYS"};
-    struct signal_name name = {""};
-    int number = rank->process != NULL ? rank->process->death.signal : 0;
-    if (number > 0 && (size_t)number < CT_LENGTH(names) && names[number] != NULL)
-        snprintf(name.text, sizeof name.text, "SIG%s", names[number]);
-    else if (number > 0)
-        snprintf(name.text, sizeof name.text, "signal %d", number);
-    return name;
-}
-
 /* A rank that an exception has ended is shown even if the verdict blames another, or none. */
 void ct_stacks_write_culprit(const struct ct_phrasing *phrasing)
 {
@@ -163,8 +140,6 @@ void ct_stacks_write_culprit(const struct ct_phrasing *phrasing)
             (raiser == NULL || other->stacks->seen.time < raiser->stacks->seen.time))
             raiser = other;
     }
-    if (rank >= 0 && signal_of(&hang->ranks[rank]).text[0] != '\0')
-        fprintf(phrasing->out, "Rank %d was killed by %s.\n", rank, signal_of(&hang->ranks[rank]).text);
     if (rank >= 0)
         write_rank(&hang->ranks[rank], phrasing->out);
     if (raiser != NULL && raiser->rank != rank)
@@ -175,6 +150,7 @@ struct branch {
     int32_t *ranks;
     const char *lead;
     size_t indent, children_seen;
+    size_t largest; /* its child with the most ranks, which is never left out */
     bool is_hidden;
 };
 
@@ -199,12 +175,19 @@ static void write_tree(const struct ct_phrasing *phrasing, const struct ct_path_
     size_t *order = ct_path_tree_order(tree), lines = 0;
     int32_t *hidden = NULL;
     branches[0].indent = 2;
+    for (size_t i = 1; i < arrlenu(tree->nodes); i++) {
+        size_t *largest = &branches[tree->nodes[i].parent].largest;
+        *largest = arrlen(branches[i].ranks) > arrlen(branches[*largest].ranks) ? i : *largest;
+    }
     for (size_t i = 0; i < arrlenu(order); i++) {
         const struct ct_tree_node *node = &tree->nodes[order[i]];
         struct branch *branch = &branches[order[i]], *parent = &branches[node->parent];
         bool is_fork = node->parent == 0 || tree->nodes[node->parent].child_count > 1;
         branch->indent = parent->indent + (is_fork ? 2 : 0);
-        branch->is_hidden = parent->is_hidden || parent->children_seen++ >= MAX_BRANCHES || lines >= MAX_TREE_LINES;
+        bool has_room = parent->largest == order[i]
+                            ? lines < MAX_TREE_LINES
+                            : ++parent->children_seen < MAX_BRANCHES && lines < MAX_TREE_LINES * 2 / 3;
+        branch->is_hidden = parent->is_hidden || !has_room;
         for (size_t j = 0; branch->is_hidden && !parent->is_hidden && j < arrlenu(branch->ranks); j++)
             arrput(hidden, branch->ranks[j]);
         if (!branch->is_hidden)
@@ -272,7 +255,7 @@ void ct_stacks_add_json(const struct ct_hang_rank *rank, json_t *object)
     }
     add_stack(chief, object);
     json_object_set_new(object, "other_stacks", others);
-    struct signal_name signal = signal_of(rank);
+    struct ct_signal_name signal = ct_phrase_signal(rank);
     json_object_update_new(object,
                            json_pack("{s:s?, s:s?}", "exception", chief->seen.is_exception ? chief->seen.name : NULL,
                                      "signal", signal.text[0] != '\0' ? signal.text : NULL));
