@@ -56,6 +56,18 @@ static bool read_group(uint64_t comm, bool remote, ct_mpi_handle world, struct c
     return done;
 }
 
+bool ct_mpi_read_members(ct_mpi_handle group, int most, struct ct_mpi_members *members)
+{
+    int size = 0;
+    ct_mpi_handle world;
+    if (ct_mpi_handle_value(group) == ct_mpi.constants[CT_MPI_GROUP_NULL] || ct_mpi.ask.Group_size(group, &size) != 0 ||
+        size > most || !world_group(&world))
+        return false;
+    bool done = ct_mpi_members_of(group, size, world, members);
+    ct_mpi.ask.Group_free(&world);
+    return done;
+}
+
 /* Of two groups, the one whose leader has the lower world rank is the first. */
 static bool read_communicator(uint64_t comm, struct ct_mpi_object *object)
 {

@@ -24,4 +24,7 @@ void ct_mpi_define_agreed(uint64_t comm, uint64_t parent, int tag, const char *t
 /* An object with the very members of `parent`. It is asked nothing, so it need not be ready for use. */
 void ct_mpi_define_copy(enum ct_object_kind kind, uint64_t handle, uint64_t parent, const char *name);
 
+/* The members of a group that the program passed, as world ranks. False if there are none, or more than `most`. */
+bool ct_mpi_read_members(ct_mpi_handle group, int most, struct ct_mpi_members *members);
+
 void ct_mpi_define_name(uint64_t handle, const char *name);

@@ -69,6 +69,18 @@ void ct_mpi_members_free(struct ct_mpi_members *members)
     *members = (struct ct_mpi_members){0};
 }
 
+int ct_mpi_members_find(const struct ct_mpi_members *members, int rank)
+{
+    int position = 0;
+    for (size_t i = 0; i < members->run_count; position += members->runs[i++].count) {
+        const struct ct_mpi_run *run = &members->runs[i];
+        int index = run->step != 0 ? (rank - run->first) / run->step : 0;
+        if (rank >= 0 && index >= 0 && index < run->count && run->first + index * run->step == rank)
+            return position + index;
+    }
+    return -1;
+}
+
 uint64_t ct_mpi_members_hash(const struct ct_mpi_members *members, uint64_t seed)
 {
     return members->runs != NULL ? XXH64(members->runs, members->run_count * sizeof *members->runs, seed) : seed;

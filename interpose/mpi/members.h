@@ -18,6 +18,9 @@ bool ct_mpi_members_of(ct_mpi_handle group, int size, ct_mpi_handle world, struc
 bool ct_mpi_members_copy(const struct ct_mpi_members *from, struct ct_mpi_members *members);
 void ct_mpi_members_free(struct ct_mpi_members *members);
 
+/* Where a world rank stands among them, or -1. */
+int ct_mpi_members_find(const struct ct_mpi_members *members, int rank);
+
 /* The same in every process, for the same members. */
 uint64_t ct_mpi_members_hash(const struct ct_mpi_members *members, uint64_t seed);
 

@@ -1,5 +1,8 @@
 /* Records one-sided transfers, and the calls that open and close their epochs. */
 #include "interpose/mpi/buffers.h"
+#include "interpose/mpi/define.h"
+
+#define MOST_IN_GROUP 64
 
 static void transfer(const struct ct_mpi_call *call, int64_t count, ct_mpi_handle type, int target,
                      enum ct_reduction reduction, ct_mpi_handle window)
@@ -73,6 +76,30 @@ static void lock(const struct ct_mpi_call *call, int kind, int target, ct_mpi_ha
     struct ct_args args = with(window, ct_mpi_peer(target));
     args.flags = kind == ct_mpi.layout.lock_exclusive ? CT_FLAG_EXCLUSIVE : 0;
     ct_mpi_enter(call, args);
+}
+
+/* The call gets an operation for each member of the group. If that is empty or large, it gets one for all ranks. */
+static void open_epoch(const struct ct_mpi_call *call, ct_mpi_handle group, ct_mpi_handle window)
+{
+    const struct ct_mpi_object *object = ct_mpi_registry_find(ct_mpi_handle_value(window));
+    struct ct_mpi_members members;
+    if (object == NULL || !ct_mpi_read_members(group, MOST_IN_GROUP, &members)) {
+        ct_mpi_enter(call, with(window, CT_PEER_ANY));
+        return;
+    }
+    for (const struct ct_mpi_run *run = members.runs; run != members.runs + members.run_count; run++) {
+        for (int i = 0; i < run->count; i++) {
+            int position = ct_mpi_members_find(&object->local, run->first + i * run->step);
+            struct ct_args args = with(window, position >= 0 ? position : CT_PEER_ANY);
+            struct ct_words further = ct_args_pack(args);
+            further.at[CT_WORD_COUNT - 1] = call->function->op;
+            if (run == members.runs && i == 0)
+                ct_mpi_enter(call, args);
+            else
+                ct_call_detail(CT_DETAIL_OPERATION, further);
+        }
+    }
+    ct_mpi_members_free(&members);
 }
 
 #define CT_MPI_TABLE "interpose/mpi/rma.def"

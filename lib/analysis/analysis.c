@@ -16,6 +16,7 @@ static const struct {
     {&ct_bandwidth_analyzer, offsetof(struct ct_analysis, bandwidth)},
     {&ct_matrix_analyzer, offsetof(struct ct_analysis, matrix)},
     {&ct_ranks_analyzer, offsetof(struct ct_analysis, ranks)},
+    {&ct_parts_analyzer, offsetof(struct ct_analysis, parts)},
     {&ct_suspicious_analyzer, offsetof(struct ct_analysis, suspicious)},
     {&ct_work_analyzer, offsetof(struct ct_analysis, work)},
     {&ct_timeline_analyzer, offsetof(struct ct_analysis, timeline)},
@@ -68,8 +69,9 @@ static void take_edge(void *context, const struct ct_edge *edge)
     uint32_t waiter = edge->waiter.process;
     int64_t end = ct_window_clamp(window, edge->end);
     if (edge->kind == CT_EDGE_START) {
-        /* Ranks leave MPI_Init together, so it is chance which of them the time before would be put down to. */
+        /* Ranks leave such a call together, so it is chance which of them the time before would be put down to. */
         ct_critical_path_start_at(&pass->path, waiter, end);
+        ct_critical_path_skip(&pass->path, waiter, ct_window_clamp(window, edge->begin), end);
         return;
     }
     struct ct_charge charge = ct_blame_charge(&pass->blame, edge);
@@ -78,7 +80,7 @@ static void take_edge(void *context, const struct ct_edge *edge)
         return;
     }
     if (edge->call_begin < window.end)
-        ct_critical_path_join(&pass->path, waiter, edge->partner.process, end);
+        ct_critical_path_join(&pass->path, waiter, edge->last, end);
     if (charge.call_ns > 0 && edge->is_selected) {
         FOR_ALL(pass->whole, wait, edge, &charge);
     }

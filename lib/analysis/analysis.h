@@ -4,6 +4,7 @@
 #include "lib/analysis/findings.h"
 #include "lib/analysis/profile/bandwidth.h"
 #include "lib/analysis/profile/matrix.h"
+#include "lib/analysis/profile/parts.h"
 #include "lib/analysis/profile/profile.h"
 #include "lib/analysis/selection.h"
 #include "lib/analysis/timeline.h"
@@ -17,6 +18,7 @@ struct ct_analysis {
     struct ct_bandwidth bandwidth;
     struct ct_matrix matrix;
     struct ct_ranks ranks;
+    struct ct_parts parts;
     struct ct_suspicious suspicious;
     struct ct_work work;
     struct ct_timeline timeline;

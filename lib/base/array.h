@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "lib/base/compiler.h"
+#include "lib/base/memory.h"
 
 CT_INLINE void *ct_array_reach(void *array, size_t element_size, size_t index)
 {
@@ -14,6 +14,12 @@ CT_INLINE void *ct_array_reach(void *array, size_t element_size, size_t index)
     if (CT_LIKELY(array && index < length))
         return array;
 
+    /* Many such arrays, one for each process, never get a second element. stb_ds would make room for four. */
+    if (array == NULL) {
+        stbds_array_header *header = ct_memory_allocate(1, sizeof *header + (index + 1) * element_size);
+        header->length = header->capacity = index + 1;
+        return header + 1;
+    }
     array = stbds_arrgrowf(array, element_size, index + 1 - length, 0);
     memset((char *)array + length * element_size, 0, (index + 1 - length) * element_size);
     stbds_header(array)->length = index + 1;

@@ -30,10 +30,16 @@ void ct_map_free(struct ct_map *map);
 /* Also frees the values. */
 void ct_map_free_all(struct ct_map *map);
 
-CT_INLINE size_t ct_map_home(const struct ct_map *map, struct ct_key key)
+/* 32 bits that look random. */
+CT_INLINE uint64_t ct_key_mix(struct ct_key key)
 {
     uint64_t mixed = key.high * 0x9e3779b97f4a7c15U + key.low;
-    return ((mixed ^ mixed >> 32) * 0xd6e8feb86659fd93U >> 32) & (map->capacity - 1);
+    return (mixed ^ mixed >> 32) * 0xd6e8feb86659fd93U >> 32;
+}
+
+CT_INLINE size_t ct_map_home(const struct ct_map *map, struct ct_key key)
+{
+    return ct_key_mix(key) & (map->capacity - 1);
 }
 
 CT_INLINE struct ct_map_entry *ct_map_probe(const struct ct_map *map, struct ct_key key)

@@ -49,7 +49,7 @@ static void deliver_members(struct ct_shard *shard, const struct instance *insta
     }
     if (is_doubtful)
         ct_shard_process(shard, first)->doubtful++;
-    if (handlers->collective != NULL)
+    if (handlers->collective != NULL && first->endpoint.operation.op != CT_OP_FINALIZE)
         handlers->collective(thread->part, comm, thread->members);
     if (handlers->edge != NULL)
         ct_edges_of_collective(comm, thread->members, &thread->edges);

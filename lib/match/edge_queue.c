@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "lib/base/array.h"
+#include "lib/match/edges.h"
 
 #define LEAST_BATCH 4096
 #define DIGIT_BITS 11
@@ -17,6 +17,7 @@ struct ct_edge_key {
 struct calls {
     uint64_t release; /* in which `begin` was set */
     int64_t begin;
+    struct ct_edge *longest; /* of the call that began then */
     int64_t delivered,
         delivered_before; /* the begin of the last call whose edge was delivered, by now and by the release before */
 };
@@ -62,6 +63,7 @@ static int compare_ties(const void *left, const void *right, void *edges)
         {b->begin, a->begin},
         {(int64_t)a->place.bytes, (int64_t)b->place.bytes},
         {b->kind, a->kind},
+        {a->reason, b->reason},
         {a->partner.process, b->partner.process},
         {a->partner.location, b->partner.location},
         {comm_number(a), comm_number(b)},
@@ -113,22 +115,46 @@ static struct calls *calls_of(struct ct_edge_queue *queue, struct ct_location_id
     return *place;
 }
 
+static uint64_t lot_of(const struct ct_edge *edge)
+{
+    return ct_key_mix((struct ct_key){(uint64_t)edge->call_begin, edge->partner.process});
+}
+
+/* Of the partners that one call waited about as long for, a lot picks the one to blame. Returns whether the shorter
+ * edge must stay for that, since a longer one may still be found. */
+static bool contest(struct ct_edge *longest, struct ct_edge *shorter, int64_t until)
+{
+    if (!ct_edges_are_tied(longest->end - shorter->end, longest->end - longest->call_begin) ||
+        shorter->kind == CT_EDGE_COLLECTIVE || longest->kind == CT_EDGE_COLLECTIVE)
+        return false;
+    if (longest->end < until && lot_of(shorter) < lot_of(longest))
+        longest->partner = shorter->partner;
+    return longest->end >= until;
+}
+
 /* Calls on one location do not overlap, so the edges of one call are neighbours among that location's. Going backwards,
  * the first of them is the longest. */
 static void mark_outdone(struct ct_edge_queue *queue, int64_t until)
 {
     queue->release_count++;
     for (size_t i = arrlenu(queue->keys); i-- > 0;) {
-        const struct ct_edge *edge = &queue->edges[queue->keys[i].index];
+        struct ct_edge *edge = &queue->edges[queue->keys[i].index];
+        queue->late += edge->end < queue->delivered_until && !edge->is_rival;
+        if (CT_UNLIKELY(edge->kind == CT_EDGE_SIGN))
+            continue;
         struct calls *calls = calls_of(queue, edge->waiter);
         if (calls->release != queue->release_count)
             calls->delivered_before = calls->delivered;
-        bool is_new_call = calls->release != queue->release_count || calls->begin != edge->call_begin;
-        queue->keys[i].is_outdone = !is_new_call;
-        queue->late += edge->end < queue->delivered_until || calls->delivered_before == edge->call_begin;
+        queue->late += calls->delivered_before == edge->call_begin;
+        if (calls->release == queue->release_count && calls->begin == edge->call_begin) {
+            edge->is_rival = contest(calls->longest, edge, until);
+            queue->keys[i].is_outdone = !edge->is_rival;
+            continue;
+        }
         calls->release = queue->release_count;
         calls->begin = edge->call_begin;
-        if (edge->end < until && is_new_call)
+        calls->longest = edge;
+        if (edge->end < until)
             calls->delivered = MAX(calls->delivered, edge->call_begin);
     }
 }
@@ -141,7 +167,7 @@ static void deliver_until(struct ct_edge_queue *queue, int64_t until)
         const struct ct_edge *edge = &queue->edges[queue->keys[i].index];
         if (queue->keys[i].is_outdone)
             continue;
-        if (edge->end >= until) {
+        if (edge->end >= until || edge->is_rival) {
             arrput(queue->spare, *edge);
         } else {
             queue->deliver(queue->context, edge);

@@ -1,11 +1,15 @@
 /* One rank's part in a message or collective. */
 #pragma once
 
+#include "lib/base/window.h"
 #include "lib/model/edge.h"
 #include "lib/team/wire.h"
 
-/* A probe or a run of polls, in which a thread watched for an operation before the call that ended it. */
+/* What a thread did about an operation before the call that ended it. */
 struct ct_watch {
+    struct ct_window absence; /* the last long time in which its process made no MPI call; or zeros */
+
+    /* A probe or a run of polls. If there was none, `end` is `begin`. */
     int64_t begin, end, inside;
     const struct ct_location *location;
     const struct ct_region *function, *range;

@@ -56,6 +56,7 @@ struct pass {
     struct ct_post post;
     struct ct_schedule schedule;
     struct ct_edge_queue queue;
+    struct ct_signs signs;
     struct ct_shard *shards;
     struct worker *workers;
     unsigned thread_count, shard_count;
@@ -70,6 +71,16 @@ struct pass {
     /* Processes that have ended, and are marked as gone once the shards have had their last endpoints. */
     uint32_t *ended, *ended_before;
 };
+
+static void deliver_edge(void *context, const struct ct_edge *edge)
+{
+    struct pass *pass = context;
+    struct ct_edge wait;
+    if (CT_LIKELY(edge->kind != CT_EDGE_SIGN))
+        pass->handlers->edge(pass->handlers->context, edge);
+    else if (ct_signs_read(&pass->signs, edge, &wait))
+        pass->handlers->edge(pass->handlers->context, &wait);
+}
 
 static void deliver_edges(struct pass *pass)
 {
@@ -362,8 +373,8 @@ static void open_pass(struct pass *pass)
     ct_post_open(pass->trace, pass->thread_count, pass->shard_count, &pass->post);
     pass->post.by_communicator = pass->options->by_communicator;
     ct_schedule_open(pass->trace, pass->options->host_offsets, &pass->schedule);
-    pass->queue = (struct ct_edge_queue){handlers->edge, handlers->context,
-                                         .patience = EDGE_PATIENCE(pass->trace->info.process_count)};
+    pass->queue =
+        (struct ct_edge_queue){deliver_edge, pass, .patience = EDGE_PATIENCE(pass->trace->info.process_count)};
     pass->status.watermark = pass->status.frontier.reached = INT64_MIN;
     pass->found = ct_memory_allocate(pass->thread_count, sizeof(struct ct_edge *));
     pass->workers = ct_memory_allocate_lines(pass->thread_count, sizeof *pass->workers);
@@ -385,6 +396,7 @@ static void close_pass(struct pass *pass)
     }
     for (unsigned i = 0; i < pass->shard_count; i++)
         ct_shard_free(&pass->shards[i]);
+    ct_signs_free(&pass->signs);
     ct_schedule_close(&pass->schedule);
     ct_post_close(&pass->post);
     arrfree(pass->ended);

@@ -69,6 +69,8 @@ CT_INLINE struct ct_endpoint *find_posted(const struct ct_turns *turns, uint64_t
 CT_INLINE void take_watch(struct ct_turns *turns, struct ct_progress *progress, struct ct_endpoint *endpoint)
 {
     endpoint->watch = ct_watches_take(&progress->watches, endpoint->operation.id);
+    if (CT_UNLIKELY(endpoint->operation.posted < progress->watches.absence.begin))
+        ct_watches_add_absence(&progress->watches, endpoint);
     if (CT_UNLIKELY(endpoint->watch != NULL))
         turns->earliest_posted = MIN(turns->earliest_posted, endpoint->watch->begin);
 }
@@ -103,6 +105,21 @@ CT_INLINE void post(struct ct_turns *turns, struct ct_progress *progress, const 
         take_watch(turns, progress, endpoint);
 }
 
+/* MPI_Finalize is recorded without an operation, but ranks wait for each other in it as in a last collective. */
+static void post_finalize(struct ct_turns *turns, struct ct_progress *progress, const struct ct_event *call,
+                          bool is_selected)
+{
+    const struct ct_binding *objects = turns->post->trace->recordings[progress->process->index].objects;
+    for (const struct ct_binding *world = objects; world != objects + arrlen(objects); world++) {
+        if (world->comm == NULL || world->library != CT_LIBRARY_MPI || !(world->flags & CT_OBJECT_WORLD))
+            continue;
+        post(turns, progress, call, is_selected,
+             &(struct ct_operation){CT_OP_FINALIZE, .function = call->region, .comm = world->comm, .self = world->self,
+                                    .peer = CT_PEER_NONE, .sequence = CT_FIRST_REPLAY - 1});
+        return;
+    }
+}
+
 CT_INLINE void take_operation(struct ct_turns *turns, struct ct_progress *progress, const struct ct_event *event,
                               bool is_selected, const struct ct_operation *operation)
 {
@@ -129,6 +146,18 @@ CT_INLINE void take_operation(struct ct_turns *turns, struct ct_progress *progre
     take_watch(turns, progress, endpoint);
 }
 
+CT_INLINE void follow_call(struct ct_turns *turns, struct ct_progress *progress, const struct ct_event *call,
+                           bool is_selected)
+{
+    ct_watches_read(&progress->watches, call, is_selected);
+    if (CT_UNLIKELY(call->region->traits & CT_TRAIT_ENDS_WORLD) && !(call->flags & CT_EVENT_INTERRUPTED))
+        post_finalize(turns, progress, call, is_selected);
+    if (CT_UNLIKELY(progress->signer == NULL && ct_signer_is_needed(call)))
+        progress->signer = ct_memory_allocate(1, sizeof *progress->signer);
+    if (CT_UNLIKELY(progress->signer != NULL) && call->region->library == CT_LIBRARY_MPI)
+        ct_signer_read(progress->signer, &progress->watches, call, is_selected, &turns->thread->edges);
+}
+
 CT_INLINE void take_event(struct ct_turns *turns, struct ct_progress *progress, const struct ct_event *event)
 {
     const struct ct_match_handlers *handlers = turns->handlers;
@@ -140,7 +169,7 @@ CT_INLINE void take_event(struct ct_turns *turns, struct ct_progress *progress, 
     if (handlers->edge != NULL) {
         ct_edges_of_event(event, is_selected, &turns->thread->edges);
         if (event->kind == CT_EVENT_CALL)
-            ct_watches_read(&progress->watches, event, is_selected);
+            follow_call(turns, progress, event, is_selected);
     }
     for (uint32_t i = 0; i < event->operation_count; i++)
         take_operation(turns, progress, event, is_selected, &event->operations[i]);
@@ -151,12 +180,15 @@ static void end_turn(const struct ct_turns *turns, struct ct_progress *progress)
     if (progress->is_done) {
         ct_resolver_close(progress->resolver);
         ct_watches_free(&progress->watches);
+        ct_signer_free(progress->signer);
         progress->resolver = NULL;
         return;
     }
     progress->earliest = ct_resolver_earliest(progress->resolver);
     if (progress->watches.probe != NULL)
         progress->earliest = MIN(progress->earliest, progress->watches.probe->begin);
+    if (progress->signer != NULL && progress->signer->spin.reason != 0)
+        progress->earliest = MIN(progress->earliest, progress->signer->spin.end);
     if (turns->parks)
         ct_resolver_park(progress->resolver);
 }

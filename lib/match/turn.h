@@ -2,16 +2,17 @@
 #pragma once
 
 #include "lib/match/post.h"
-#include "lib/match/watches.h"
+#include "lib/match/signs.h"
 
 /* How far a process has been read. */
 struct ct_progress {
     const struct ct_process *process;
     struct ct_resolver *resolver; /* NULL before its first turn and after its last */
     struct ct_watches watches;
-    int64_t reached;  /* the latest end of its events so far */
-    int64_t stride;   /* by how much that rose in its last turn */
-    int64_t earliest; /* no endpoint that is still to come begins before this */
+    struct ct_signer *signer; /* NULL until it has a window */
+    int64_t reached;          /* the latest end of its events so far */
+    int64_t stride;           /* by how much that rose in its last turn */
+    int64_t earliest;         /* no endpoint that is still to come begins before this */
     int64_t gap_end;
     uint64_t selected;
     bool is_done;

@@ -1,6 +1,7 @@
 #include "lib/match/watches.h"
 
 #include "lib/base/memory.h"
+#include "lib/model/rules.h"
 
 /* A long run of polls reaches the journal in pieces, so a watch goes on from an earlier one of the same function. */
 static void watch_in(const struct ct_event *call, bool is_selected, bool may_go_on, struct ct_watch **watch)
@@ -50,6 +51,18 @@ void ct_watches_read_slowly(struct ct_watches *watches, const struct ct_event *c
         watch_in(call, is_selected, watches->probe_call + 1 == call->id, &watches->probe);
     }
     watches->probe_call = call->id;
+}
+
+void ct_watches_add_absence(const struct ct_watches *watches, struct ct_endpoint *endpoint)
+{
+    const struct ct_operation *operation = &endpoint->operation;
+    if (operation->phase != CT_PHASE_COMPLETE || operation->is_doubtful || !ct_rule_may_need_progress(operation))
+        return;
+    if (endpoint->watch == NULL) {
+        endpoint->watch = ct_memory_allocate(1, sizeof *endpoint->watch);
+        endpoint->watch->begin = endpoint->watch->end = endpoint->wait_begin;
+    }
+    endpoint->watch->absence = watches->absence;
 }
 
 void ct_watches_free(struct ct_watches *watches)

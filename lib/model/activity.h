@@ -11,6 +11,18 @@ bool ct_activity_is_communication(enum ct_op op);
 /* Those, and cuBLAS and copies: what a program is run for, as against set-up and synchronization. */
 bool ct_activity_moves_data(enum ct_op op);
 
+/* MPI_Init, ncclCommInitRank and the like; and the calls that undo them. */
+CT_INLINE bool ct_activity_starts_up(const struct ct_region *function)
+{
+    return function->op == CT_OP_INIT || (function->op == CT_OP_CREATE && function->library == CT_LIBRARY_NCCL &&
+                                          !(function->flags & CT_FLAG_COLLECTIVE));
+}
+
+CT_INLINE bool ct_activity_shuts_down(const struct ct_region *function)
+{
+    return function->op == CT_OP_FINALIZE || (function->op == CT_OP_DESTROY && function->library == CT_LIBRARY_NCCL);
+}
+
 /* Whether the time of a call or of GPU work is communication. A call that only queues work on a stream is not,
  * and nor is one that never ended: there is no telling its waiting from its transfer. */
 bool ct_activity_communicates(const struct ct_event *event);

@@ -11,7 +11,18 @@ enum ct_edge_kind {
     /* The kinds above are waits of the program. Those below have no partner. */
     CT_WAIT_KIND_COUNT,
     CT_EDGE_STALL = CT_WAIT_KIND_COUNT, /* the thread waited for commtrace */
-    CT_EDGE_START,                      /* at `end`, it left the call with which all ranks start together */
+    CT_EDGE_START,                      /* it was in a call that starts a library up */
+    CT_EDGE_SIGN,                       /* see lib/match/signs.h; only the matcher sees these */
+};
+
+/* What a late sender or receiver failed to do. */
+enum ct_wait_reason {
+    CT_REASON_ARRIVAL,     /* begin its own operation */
+    CT_REASON_NO_PROGRESS, /* call MPI again, after it had begun */
+    CT_REASON_LOCK,        /* give up a lock on a window */
+    CT_REASON_EPOCH,       /* post a window, or complete its access to one */
+    CT_REASON_VALUE,       /* write to the window that the waiter was looking at */
+    CT_REASON_COUNT,
 };
 
 /* A location by its numbers, which are the same in every task. */
@@ -39,7 +50,11 @@ struct ct_edge {
     int64_t begin, end; /* the partner arrived at `end` */
     int64_t call_begin; /* `begin`, but for a run of polls, of which only the time in the library is waiting */
     struct ct_location_id waiter, partner;
-    enum ct_edge_kind kind;
+    /* The process that came last. Where several were about as late, they take turns in being the `partner`. */
+    uint32_t last;
+    uint8_t kind;     /* enum ct_edge_kind */
+    uint8_t reason;   /* enum ct_wait_reason; of a sign, enum ct_sign */
+    bool is_rival;    /* the matcher's own */
     bool is_selected; /* what the handler of events answered for the waiting call */
     struct ct_place place;
 };

@@ -21,6 +21,7 @@ enum ct_trait {
     CT_TRAIT_AWAITS_DEVICE = 1 << 0, /* waits for the work of every stream */
     CT_TRAIT_AWAITS_STREAM = 1 << 1, /* waits for the work of the stream that it is given */
     CT_TRAIT_ABANDONS_WORK = 1 << 2, /* ends a communicator without finishing what was queued on it */
+    CT_TRAIT_ENDS_WORLD = 1 << 3,    /* MPI_Finalize, and not the end of a session */
 };
 
 /* A name in the timeline. One per kind and name in the whole trace, valid until ct_trace_close. */
@@ -138,7 +139,8 @@ enum ct_event_flag {
     /* Timed by NCCL's plugin alone, which takes the end from one thread of the kernel. Others, such as those that
      * receive, may have gone on for any length of time. */
     CT_EVENT_MAY_END_LATER = 1 << 9,
-    CT_EVENT_STALL = 1 << 10, /* a CT_EVENT_TRACER in which the thread waited for its journal to be written */
+    CT_EVENT_STALL = 1 << 10,         /* a CT_EVENT_TRACER in which the thread waited for its journal to be written */
+    CT_EVENT_FOUND_NOTHING = 1 << 14, /* a poll, or a run of them */
     /* A call in which a callback of the program makes calls comes in pieces, between those. All but the last piece are
      * INTERRUPTED, and all but the first are RESUMED. The first counts the call, and the last has its operations. If
      * the thread stops inside one of the callback's calls, there is no last piece. */

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "lib/model/activity.h"
+
 static const struct collective {
     enum ct_flow flow;
     bool has_one_size;       /* all members pass the same */
@@ -24,7 +26,7 @@ static const struct {
 } functions[] = {
     {"cudaDeviceSynchronize", CT_TRAIT_AWAITS_DEVICE}, {"cuCtxSynchronize", CT_TRAIT_AWAITS_DEVICE},
     {"cudaStreamSynchronize", CT_TRAIT_AWAITS_STREAM}, {"cuStreamSynchronize", CT_TRAIT_AWAITS_STREAM},
-    {"ncclCommAbort", CT_TRAIT_ABANDONS_WORK},
+    {"ncclCommAbort", CT_TRAIT_ABANDONS_WORK},         {"MPI_Finalize", CT_TRAIT_ENDS_WORLD},
 };
 
 /* The table says nothing of v and w forms, nor of inter-communicators, where sizes differ from member to member. */
@@ -54,6 +56,11 @@ enum ct_need ct_rule_need(const struct ct_operation *operation)
     return flow == CT_FLOW_AMONG_ALL || (flow == CT_FLOW_TO_ROOT && operation->peer == operation->self)
                ? CT_NEED_EVERYONE
                : CT_NEED_UNKNOWN;
+}
+
+bool ct_rule_joins_members(enum ct_op op)
+{
+    return ct_activity_is_communication(op) || op == CT_OP_CREATE || op == CT_OP_DESTROY || op == CT_OP_FINALIZE;
 }
 
 /* NCCL and NVSHMEM care for the type only where they compute with it. */

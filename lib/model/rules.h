@@ -24,6 +24,24 @@ enum ct_need {
 
 enum ct_need ct_rule_need(const struct ct_operation *operation);
 
+/* Whether members wait for each other in such a collective. Beside those that move data, these are the ones that make
+ * or end a communicator or window, and MPI_Finalize. */
+bool ct_rule_joins_members(enum ct_op op);
+
+/* MPI may move a message only while both of its ends are inside some MPI call. Small ones go out at once. */
+CT_INLINE bool ct_rule_may_need_progress(const struct ct_operation *operation)
+{
+    return (operation->op == CT_OP_SEND || operation->op == CT_OP_RECV) &&
+           operation->function->library == CT_LIBRARY_MPI && operation->bytes >= 4096;
+}
+
+/* Whether a call that lasted from `begin` to `end` was held up until something that happened at `time`. A call that
+ * ends right after it, for its length, is taken to have been. */
+CT_INLINE bool ct_rule_was_held_until(int64_t begin, int64_t time, int64_t end)
+{
+    return time > begin && time <= end && end - time < (time - begin) / 4;
+}
+
 /* The arguments of a collective on which its members must agree, in the order in which they are compared. */
 enum ct_argument {
     CT_ARGUMENT_NONE,

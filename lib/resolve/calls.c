@@ -414,6 +414,7 @@ CT_INLINE void make_event(struct ct_resolver *resolver, const struct ct_resolver
     event->range = call->range;
     if (CT_UNLIKELY(ct_call_has(call, CT_DETAIL_POLLS))) {
         int64_t inside = ct_reading_duration(&resolver->reading, call->polls.ticks);
+        event->flags |= CT_EVENT_FOUND_NOTHING;
         event->calls = call->polls.count > 0 ? call->polls.count : 1;
         event->inside = inside < event->inside ? inside : event->inside;
     }

@@ -6,6 +6,7 @@
 #define SUMMARY(...) COLUMN(ct_summary, __VA_ARGS__)
 #define FINDING(...) COLUMN(ct_finding_row, __VA_ARGS__)
 #define DOUBT(...) COLUMN(ct_doubt_row, __VA_ARGS__)
+#define PART(...) COLUMN(ct_time_row, __VA_ARGS__)
 #define PROFILE(...) COLUMN(ct_profile_row, __VA_ARGS__)
 #define TREE(...) COLUMN(ct_tree_row, __VA_ARGS__)
 #define BANDWIDTH(...) COLUMN(ct_bandwidth_row, __VA_ARGS__)
@@ -48,6 +49,7 @@ const struct ct_column ct_columns_summary[] = {
     SUMMARY("range", "--range", TEXT, range),
     SUMMARY("events", "events", COUNT, events),
     SUMMARY("calls", "calls", COUNT, total.own.calls),
+    SUMMARY("failed_polls", "of those, polls that found nothing", COUNT, total.own.failed_polls),
     SUMMARY("rank_seconds", "time of all ranks", TIME, total.ns),
     SUMMARY("call_seconds", "in traced calls", TIME, total.own.call_ns),
     SUMMARY("communication_seconds", "in host communication", TIME, total.own.communication_ns),
@@ -98,6 +100,14 @@ const struct ct_column ct_columns_doubts[] = {
     {0},
 };
 
+const struct ct_column ct_columns_time[] = {
+    PART("side", "on", TEXT, side),
+    PART("part", "part", TEXT, part),
+    PART("seconds", "time", TIME, ns),
+    PART("share", "share", REAL, share),
+    {0},
+};
+
 const struct ct_column ct_columns_functions[] = {
     PROFILE("name", "function", TEXT, name),
     PROFILE("library", NULL, TEXT, library),
@@ -124,6 +134,8 @@ const struct ct_column ct_columns_sizes[] = {
 
 const struct ct_column ct_columns_ranges[] = {
     PROFILE("name", "range", TEXT, name),
+    PROFILE("instances", "times", COUNT, sums.instances),
+    PROFILE("range_seconds", "length", TIME, sums.range_ns),
     PROFILE_FIGURES,
     {0},
 };

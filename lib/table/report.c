@@ -10,6 +10,7 @@ static void add_rank(struct ct_rank_row *total, const struct ct_rank_row *row)
 {
     total->ns += row->ns;
     total->own.calls += row->own.calls;
+    total->own.failed_polls += row->own.failed_polls;
     total->own.call_ns += row->own.call_ns;
     total->own.communication_ns += row->own.communication_ns;
     total->own.stall_ns += row->own.stall_ns;
@@ -86,6 +87,7 @@ void ct_report_open(const struct ct_analysis *analysis, struct ct_report *report
     const struct ct_trace_info *info = ct_trace_info(analysis->trace);
     *report = (struct ct_report){.analysis = analysis, .summary = summarise(analysis, info)};
     sum_ranks(report, info);
+    report->time = ct_time_rows_make(analysis);
     report->tree = ct_tree_rows_make(analysis->profile.tables[CT_PROFILE_SITES].rows);
     if (ct_slurm_name(&info->processes[0].slurm, report->slurm_job))
         report->summary.slurm_job = report->slurm_job;
@@ -107,5 +109,6 @@ void ct_report_close(struct ct_report *report)
     arrfree(report->findings);
     arrfree(report->doubts);
     arrfree(report->ranks);
+    arrfree(report->time);
     ct_tree_rows_free(report->tree);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/analysis/analysis.h"
+#include "lib/table/time.h"
 #include "lib/table/tree.h"
 
 struct ct_finding_row {
@@ -42,6 +43,7 @@ struct ct_report {
     char slurm_job[CT_SLURM_NAME_SIZE];
     struct ct_finding_row *findings;
     struct ct_doubt_row *doubts;
+    struct ct_time_row *time;
     struct ct_tree_row *tree;
     struct ct_rank_row *ranks; /* the selected ones, and those that kept them waiting */
 };

@@ -21,6 +21,7 @@ struct ct_table ct_table_get(const struct ct_report *report, enum ct_table_id id
         {"summary", "Summary", ct_columns_summary, &report->summary, sizeof report->summary, 1},
         {"findings", "Findings", ct_columns_findings, ROWS(report->findings)},
         {"doubts", "Doubts about the figures", ct_columns_doubts, ROWS(report->doubts)},
+        {"time", "Where the time went", ct_columns_time, ROWS(report->time)},
         {"functions", "Functions", ct_columns_functions, ROWS(profile[CT_PROFILE_FUNCTIONS].rows)},
         {"communicators", "Communicators", ct_columns_communicators, ROWS(profile[CT_PROFILE_COMMS].rows)},
         {"sizes", "Message sizes", ct_columns_sizes, ROWS(profile[CT_PROFILE_SIZES].rows)},

@@ -8,6 +8,11 @@ ct_mpi_program(
     srcs = ["late.c"],
 )
 
+ct_mpi_program(
+    name = "meetings",
+    srcs = ["meetings.c"],
+)
+
 _DATA = [
     "jobs.py",
     "//tests/otf2:journals",
@@ -19,6 +24,7 @@ ct_pytest(
     srcs = [
         "formats_test.py",
         "tables_test.py",
+        "time_test.py",
         "waits_test.py",
     ],
     data = _DATA,
@@ -38,6 +44,15 @@ ct_pytest(
     srcs = ["mpi_test.py"],
     data = _DATA + [
         ":late",
+        "//interpose:libcommtrace.so",
+    ],
+)
+
+ct_pytest(
+    name = "meetings_test",
+    srcs = ["meetings_test.py"],
+    data = _DATA + [
+        ":meetings",
         "//interpose:libcommtrace.so",
     ],
 )

@@ -32,7 +32,7 @@ def test_set_up_is_summed_up_and_leaves_the_screens_table_to_communication():
     job.ranks[0].call(MS, 501 * MS, "MPI_Init")
     job.ranks[0].all_reduce(600 * MS, 601 * MS)
     times, _, functions = commtrace("report", job.write()).stdout.partition("Functions")
-    assert re.search(r"set-up and sync +500 ms +50% +500 ms in MPI_Init", times)
+    assert re.search(r"start-up +501 ms +50% +500 ms in MPI_Init", times)
     assert re.findall(r"MPI_\w+", functions) == ["MPI_Allreduce"]
 
 

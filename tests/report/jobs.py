@@ -11,6 +11,7 @@ HOSTILE = ["</script><img src=x onerror=alert(1)><!--", '=cmd|"/c calc"!A1, "x"'
 
 _MORE_FUNCTIONS = {
     "MPI_Init": 1,
+    "MPI_Finalize": 2,
     "MPI_Alloc_mem": 89,
     "MPI_Probe": 18,
     "MPI_Waitall": 24,

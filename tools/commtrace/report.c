@@ -165,7 +165,7 @@ const struct ct_command ct_command_report = {
             "Without options it prints one screen, findings first.\n"
             "\n"
             "Options:\n"
-            "  --table NAMES    print these tables in full, or all: summary, findings, doubts, functions,\n"
+            "  --table NAMES    print these tables in full, or all: summary, findings, doubts, time, functions,\n"
             "                   communicators, sizes, ranges, sites, kernels, bandwidth, ranks, waits,\n"
             "                   matrix, one_sided_matrix, collective_matrix, suspicious\n"
             "  --json           print JSON: all tables, unless --table chooses\n"

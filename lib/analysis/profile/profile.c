@@ -20,7 +20,8 @@ static void add_to_rows(struct ct_profile *profile, struct cell *cell)
     const struct ct_place *place = &cell->place;
     const struct ct_region *function = place->function;
     if (function->kind != CT_REGION_FUNCTION) {
-        ct_profile_rows_add(&tables[CT_PROFILE_KERNELS], (struct ct_profile_key){.region = function}, &cell->sums);
+        ct_profile_rows_add(&tables[function->kind == CT_REGION_RANGE ? CT_PROFILE_RANGES : CT_PROFILE_KERNELS],
+                            (struct ct_profile_key){.region = function}, &cell->sums);
         return;
     }
     if (cell->role != CT_AMOUNT_ALL_TO_ALL) {
@@ -139,6 +140,12 @@ static void take_event(void *part, const struct ct_event *event)
     profile->counts.events++;
     if (CT_UNLIKELY(event->flags & (CT_EVENT_CUT_SHORT | CT_EVENT_UNTIMED)))
         count_irregular(&profile->counts, event);
+    if (event->kind == CT_EVENT_RANGE_END) {
+        struct ct_profile_sums *sums =
+            find_sums(profile, &(struct ct_place){.function = event->region}, false, CT_AMOUNT_PLAIN);
+        sums->instances++;
+        sums->range_ns += event->end - event->begin;
+    }
     ct_amounts_of(event, add_amount, profile);
 }
 

@@ -16,6 +16,8 @@ static void add_sums(struct ct_profile_sums *to, const struct ct_profile_sums *s
     to->gpu_ns += sums->gpu_ns;
     to->transfer_ns += sums->transfer_ns;
     to->wait_ns += sums->wait_ns;
+    to->instances += sums->instances;
+    to->range_ns += sums->range_ns;
     to->shared_ns += sums->shared_ns;
     to->min_bytes = MIN(to->min_bytes, sums->min_bytes);
     to->max_bytes = MAX(to->max_bytes, sums->max_bytes);
@@ -85,6 +87,7 @@ static int compare_rows(const void *left, const void *right)
 {
     const struct ct_profile_row *a = left, *b = right;
     int order = ct_array_order(b->sums.host_ns + b->sums.gpu_ns, a->sums.host_ns + a->sums.gpu_ns);
+    order = order ? order : ct_array_order(b->sums.range_ns, a->sums.range_ns);
     order = order ? order : strcmp(a->name, b->name);
     order = order ? order : ct_site_compare(a->key.site.site, b->key.site.site);
     order = order ? order : ct_array_order(a->key.size_class, b->key.size_class);
@@ -150,7 +153,8 @@ void ct_profile_rows_finish(struct ct_profile_rows *table)
     for (size_t i = arrlenu(table->rows); i-- > 0;) {
         struct ct_profile_sums *sums = &table->rows[i].sums;
         name_row(&table->rows[i]);
-        if (!sums->calls && !sums->operations && !sums->gpu_runs && !sums->host_ns && !sums->gpu_ns && !sums->wait_ns) {
+        if (!sums->calls && !sums->instances && !sums->operations && !sums->gpu_runs && !sums->host_ns &&
+            !sums->gpu_ns && !sums->wait_ns) {
             ct_profile_sums_free(sums);
             arrdelswap(table->rows, i);
         }

@@ -21,7 +21,9 @@ enum ct_profile_table {
 struct ct_profile_sums {
     uint64_t calls, operations, bytes, gpu_runs, flops, timed_flops;
     int64_t host_ns, gpu_ns;
-    int64_t transfer_ns, wait_ns;  /* together, the time in communication */
+    int64_t transfer_ns, wait_ns; /* together, the time in communication */
+    uint64_t instances;           /* of a range, which lasted `range_ns` in all */
+    int64_t range_ns;
     int64_t shared_ns;             /* of that time, its parts of kernels that carried several operations */
     uint64_t min_bytes, max_bytes; /* of the operations that have a size; UINT64_MAX and 0 if there are none */
     struct ct_histogram host_times, gpu_times;

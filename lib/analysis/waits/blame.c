@@ -84,7 +84,7 @@ static void find_inherited(const struct ct_blame *blame, const struct ct_edge *e
             break; /* one arrival set both free */
 
         if (my && (!their || my->end > their->end)) {
-            if (my->partner == partner || my->partner == SEVERAL)
+            if (my->partner == partner || my->partner == edge->last || my->partner == SEVERAL)
                 break;
             excess -= my->ns;
             my_count--;
@@ -148,7 +148,7 @@ struct ct_charge ct_blame_charge(struct ct_blame *blame, const struct ct_edge *e
     if (partner != waiter && partner != CT_ORIGIN_TRACER)
         find_inherited(blame, edge, &charge);
     remember(blame, &blame->processes[waiter],
-             (struct past_wait){edge->begin, edge->end, charge.ns, partner,
+             (struct past_wait){edge->begin, edge->end, charge.ns, partner == CT_ORIGIN_TRACER ? partner : edge->last,
                                 charge.inherited_ns > charge.ns / 2 ? charge.origin : partner});
     return charge;
 }

@@ -16,6 +16,7 @@ struct totals {
     struct ct_rank_activity own;
     struct ct_window communicating;
     int64_t done; /* when it finished its work; INT64_MIN if it did none */
+    bool is_shutting_down;
 };
 
 /* Neighbouring processes are read by different threads, so each has cache lines of its own. */
@@ -49,6 +50,7 @@ static void read_gpu(const struct ct_ranks *ranks, struct ct_active_process *pro
 
     struct ct_rank_activity *own = &process->totals.own;
     struct device *device = find_device(process, event->location->device);
+    own->device_count = (uint32_t)arrlenu(process->devices);
     size_t limit = ct_intervals_limit(ranks->scope->info->process_count);
     int64_t added =
         ct_intervals_add(communicates ? &device->communicating : &device->computing, event->begin, event->end, limit);
@@ -72,6 +74,7 @@ static void take_event(void *part, const struct ct_event *event)
         read_gpu(ranks, process, event, communicates);
     } else {
         totals->own.calls += event->calls;
+        totals->own.failed_polls += event->flags & CT_EVENT_FOUND_NOTHING ? event->calls : 0;
         totals->own.call_ns += event->inside;
         if (communicates)
             totals->own.communication_ns += event->inside;
@@ -82,8 +85,12 @@ static void take_event(void *part, const struct ct_event *event)
         totals->communicating.begin = MIN(totals->communicating.begin, event->begin);
         totals->communicating.end = MAX(totals->communicating.end, event->end);
     }
-    /* All ranks leave MPI_Finalize together, so the last to enter it is the one that counts. */
-    totals->done = MAX(totals->done, event->region->op == CT_OP_FINALIZE ? event->begin : event->end);
+    /* All ranks leave MPI_Finalize together, so the last to begin shutting down is the one that counts. */
+    if (!ct_activity_shuts_down(event->region))
+        totals->done = MAX(totals->done, totals->is_shutting_down && !communicates ? INT64_MIN : event->end);
+    else if (!totals->is_shutting_down)
+        totals->done = MAX(totals->done, event->begin);
+    totals->is_shutting_down = !communicates && (totals->is_shutting_down || ct_activity_shuts_down(event->region));
 }
 
 static void take_dropped(void *whole, const struct ct_process *process, const struct ct_total *total)
@@ -117,10 +124,11 @@ static struct ct_wait_row *charge_to(struct ct_ranks *ranks, uint32_t cause, con
     const struct ct_place *place = &edge->place;
     const struct ct_site *site =
         ct_site_cache_find(&ranks->scope->sites, ranks->scope->trace, place->process, place->site)->site;
-    struct ct_key key = {ct_word_pair(site->index, cause), ct_word_pair(place->function->index, edge->kind)};
+    struct ct_key key = {ct_word_pair(site->index, cause),
+                         ct_word_pair(place->function->index, edge->kind * CT_REASON_COUNT + edge->reason)};
     size_t number = ct_map_number(&ranks->wait_numbers, key);
     if (number == arrlenu(ranks->waits))
-        arrput(ranks->waits, ((struct ct_wait_row){edge->kind, site, .function = place->function->name,
+        arrput(ranks->waits, ((struct ct_wait_row){edge->kind, edge->reason, site, .function = place->function->name,
                                                    .cause = cause != CT_ORIGIN_TRACER ? ranks->rows[cause].rank : -1}));
     *(cause != CT_ORIGIN_TRACER ? &ranks->rows[cause].caused_ns : &ranks->tracer_caused_ns) += ns;
     ranks->waits[number].waits++;
@@ -164,6 +172,8 @@ static int compare_waits(const void *left, const void *right)
 static void finish(void *whole)
 {
     static const char *const kinds[CT_WAIT_KIND_COUNT] = {"late sender", "late receiver", "collective"};
+    static const char *const reasons[CT_REASON_COUNT] = {NULL, "no progress", "window lock", "window epoch",
+                                                         "window value"};
     struct ct_ranks *ranks = whole;
     ranks->communicating = (struct ct_window){INT64_MAX, INT64_MIN};
     for (size_t i = 0; i < arrlenu(ranks->rows); i++) {
@@ -177,7 +187,8 @@ static void finish(void *whole)
         ranks->communicating.end = MAX(ranks->communicating.end, totals->communicating.end);
     }
     for (size_t i = 0; i < arrlenu(ranks->waits); i++) {
-        ranks->waits[i].kind = kinds[ranks->waits[i].edge_kind];
+        const char *reason = reasons[ranks->waits[i].reason];
+        ranks->waits[i].kind = reason != NULL ? reason : kinds[ranks->waits[i].edge_kind];
         ranks->waits[i].site = ranks->waits[i].path->name;
     }
     ct_map_free(&ranks->wait_numbers);

@@ -6,7 +6,8 @@
 
 /* What a rank's own events tell. */
 struct ct_rank_activity {
-    uint64_t calls;
+    uint64_t calls, failed_polls; /* the second are among the first */
+    uint32_t device_count;
     int64_t call_ns, communication_ns; /* on the host */
     int64_t set_up_ns; /* in calls that neither communicate nor synchronize, such as MPI_Init and cudaMalloc */
     int64_t stall_ns;  /* for which commtrace kept it waiting */
@@ -29,6 +30,7 @@ struct ct_rank_row {
 /* Waiting of one kind at one call site, that one rank caused. */
 struct ct_wait_row {
     enum ct_edge_kind edge_kind;
+    enum ct_wait_reason reason;
     const struct ct_site *path;
     const char *kind, *function, *site;
     int32_t cause; /* -1 for commtrace itself */

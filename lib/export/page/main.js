@@ -6,7 +6,7 @@ function showHeading(summary) {
   byId("about").textContent = [
     `${figure.counted(summary.ranks, "rank")} on ${figure.counted(summary.hosts, "host")}`,
     figure.seconds(summary.seconds),
-    figure.counted(summary.calls, "call"),
+    figure.counted(summary.calls - summary.failed_polls, "call"),
     summary.from_seconds !== null && `from ${summary.from_seconds} s`,
     summary.to_seconds !== null && `until ${summary.to_seconds} s`,
     summary.rank_list !== null && `only ranks ${summary.rank_list}`,
