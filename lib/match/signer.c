@@ -30,14 +30,21 @@ static uint32_t target_of(const struct ct_operation *operation)
     return member != NULL && member->process != NULL ? member->process->index : CT_SIGN_FOR_ALL;
 }
 
-/* What sets another free counts from the begin of its call, since the other may return before this call does. */
-static void give(const struct reading *reading, unsigned signs, uint32_t target)
+/* What sets another free counts from the begin of its call, since the other may return before this call does. It has
+ * been owed `since` that time. */
+static void give_owed(const struct reading *reading, unsigned signs, uint32_t target, int64_t since)
 {
     struct ct_edge sign = reading->call;
-    sign.begin = sign.end = sign.call_begin;
+    sign.begin = since;
+    sign.end = sign.call_begin;
     sign.reason = (uint8_t)signs;
     sign.last = target;
     arrput(*reading->edges, sign);
+}
+
+static void give(const struct reading *reading, unsigned signs, uint32_t target)
+{
+    give_owed(reading, signs, target, 0);
 }
 
 static void give_if_long(struct ct_edge call, struct ct_edge **edges)
@@ -108,9 +115,13 @@ static void read_call(struct reading *reading, const struct ct_event *call)
 
     uint32_t target = target_of(first);
     struct ct_edge wait = reading->call;
-    wait.last = target == CT_SIGN_FOR_ALL && reading->signer->last_window == first->comm ? reading->signer->last_target
-                                                                                         : target;
+    wait.last = target;
     wait.reason = CT_SIGN_AWAITED | (first->op == CT_OP_EXPOSE_END ? CT_SIGN_COMPLETES : hindrances(reading, target));
+    /* Locking all needs everyone. Any other call for all is taken to be for the target of the last transfer. */
+    if (target == CT_SIGN_FOR_ALL && first->op != CT_OP_LOCK) {
+        bool has_target = reading->signer->last_window == first->comm;
+        wait.last = has_target ? reading->signer->last_target : wait.waiter.process;
+    }
     if (first->op != CT_OP_EXPOSE_BEGIN)
         give_if_long(wait, reading->edges);
     if (first->op == CT_OP_UNLOCK || first->op == CT_OP_ACCESS_END)
@@ -146,8 +157,10 @@ void ct_signer_read(struct ct_signer *signer, const struct ct_watches *watches, 
                     bool is_selected, struct ct_edge **edges)
 {
     struct reading reading = {signer, ct_edge_of_event(call, is_selected, CT_EDGE_SIGN), edges};
-    if (watches->absence.end == call->begin && !(call->location->process->incomplete & 1U << CT_LIBRARY_MPI))
-        give(&reading, CT_SIGN_RETURNS, reading.call.waiter.process);
+    if (watches->absence.end == call->begin && !(call->location->process->incomplete & 1U << CT_LIBRARY_MPI)) {
+        give_owed(&reading, CT_SIGN_RETURNS, reading.call.waiter.process, watches->absence.begin);
+        give_owed(&reading, CT_SIGN_RETURNS, CT_SIGN_FOR_ALL, watches->absence.begin);
+    }
 
     const struct ct_operation *first = call->operation_count > 0 ? call->operations : NULL;
     enum ct_op_class op_class = ct_op_class(call->region->op);

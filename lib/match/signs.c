@@ -1,6 +1,8 @@
 /* Compares each long call with the latest signs that could have ended it. */
 #include "lib/match/signs.h"
 
+#include <sys/param.h>
+
 #include "lib/model/rules.h"
 
 static const struct topic {
@@ -18,7 +20,7 @@ static const struct topic {
 };
 
 struct deed {
-    int64_t time;
+    int64_t time, owed_since;
     struct ct_location_id by;
     const struct topic *topic;
 };
@@ -47,11 +49,12 @@ static bool explain(const struct ct_signs *signs, const struct ct_edge *call, st
         if (topic->sign == CT_SIGN_UNLOCKS_SHARED)
             consider(signs, call, key_of(topic, call, CT_SIGN_FOR_ALL), &latest);
     }
-    if (latest.topic == NULL || !ct_rule_was_held_until(call->call_begin, latest.time, call->end))
+    int64_t begin = MAX(call->call_begin, latest.owed_since);
+    if (latest.topic == NULL || !ct_rule_was_held_until(begin, latest.time, call->end))
         return false;
 
     /* The edge has the length of the wait, but must end with the call to stay in order. */
-    double share = (double)(latest.time - call->call_begin) / (double)(call->end - call->call_begin);
+    double share = (double)(latest.time - begin) / (double)(call->end - call->call_begin);
     *wait = *call;
     wait->begin = call->end - (int64_t)(share * (double)(call->end - call->begin) + 0.5);
     wait->partner = latest.by;
@@ -68,7 +71,7 @@ bool ct_signs_read(struct ct_signs *signs, const struct ct_edge *sign, struct ct
     for (const struct topic *topic = topics; topic != topics + CT_LENGTH(topics); topic++)
         if (sign->reason & topic->sign)
             *(struct deed *)ct_map_obtain(&signs->latest, key_of(topic, sign, sign->last), sizeof(struct deed)) =
-                (struct deed){sign->end, sign->waiter, topic};
+                (struct deed){sign->end, sign->begin, sign->waiter, topic};
     return false;
 }
 

@@ -83,15 +83,21 @@ static void at_a_lock(int round)
 /* As a coarray's `event wait` does. */
 static void at_a_value(int round)
 {
-    MPI_Win_lock_all(0, window);
+    if (round == 1) {
+        MPI_Win_lock_all(0, window);
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
     work();
-    if (rank == last)
+    if (rank == last) {
         put(0, round);
+        MPI_Win_flush(0, window);
+    }
     for (MPI_Win_sync(window); rank == 0 && *(volatile int *)memory < round; MPI_Win_sync(window)) {
         usleep(200);
         MPI_Win_flush(0, window);
     }
-    MPI_Win_unlock_all(window);
+    if (round == ROUNDS)
+        MPI_Win_unlock_all(window);
 }
 
 /* A strided message cannot be copied by its receiver alone. */
