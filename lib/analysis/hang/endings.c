@@ -110,9 +110,10 @@ static bool is_before(const struct inquest *inquest, const struct ending *a, con
     return a->latest + error_between(inquest, a, b) < b->earliest;
 }
 
-#define EACH_ENDING(ending, inquest)                                                                                   \
-    for (const struct ending *ending = (inquest)->endings; ending != (inquest)->endings + arrlen((inquest)->endings);  \
-         ending++)
+static const struct ending *end_of_list(const struct inquest *inquest)
+{
+    return inquest->endings + arrlen(inquest->endings);
+}
 
 #define BIT(manner) (1U << CT_MANNER_##manner)
 #define OWN_MANNERS (BIT(QUIT) | BIT(CRASHED) | BIT(RAISED))
@@ -122,8 +123,7 @@ static const struct ending *find_first(const struct inquest *inquest, uint32_t m
 {
     const struct ending *first = NULL;
     *count = 0;
-    EACH_ENDING(ending, inquest)
-    {
+    for (const struct ending *ending = inquest->endings; ending != end_of_list(inquest); ending++) {
         if (!(manners & 1U << ending->manner))
             continue;
         ++*count;
@@ -145,8 +145,7 @@ static void blame(const struct inquest *inquest, const struct ct_hang_rank *rank
 static bool find_rejection(const struct inquest *inquest)
 {
     struct ct_hang_finding *finding = inquest->finding;
-    EACH_ENDING(ending, inquest)
-    {
+    for (const struct ending *ending = inquest->endings; ending != end_of_list(inquest); ending++) {
         const struct ct_hang_place *places = ending->rank->places;
         const struct ct_hang_place *place = places;
         while (place != places + arrlen(places) && place->misuse.kind == 0)
@@ -199,8 +198,7 @@ static bool have_one_cause(const struct ending *a, const struct ending *b)
 /* Whether a failure only answers an earlier end: of a rank that it waited for, or by a moment or more. */
 static bool is_consequence(const struct inquest *inquest, const struct ending *failure)
 {
-    EACH_ENDING(ending, inquest)
-    {
+    for (const struct ending *ending = inquest->endings; ending != end_of_list(inquest); ending++) {
         if (OWN_MANNERS & 1U << ending->manner)
             continue;
         bool waited = is_awaited(inquest, ending) && ct_hang_ranks_have(inquest->stall->waiting, failure->rank->rank);
@@ -219,18 +217,18 @@ static bool find_failure(const struct inquest *inquest)
     const struct ending *first = find_first(inquest, OWN_MANNERS, &count), *awaited = NULL;
     if (first == NULL || is_consequence(inquest, first))
         return false;
-    EACH_ENDING(ending, inquest)
-    {
+    for (const struct ending *ending = inquest->endings; ending != end_of_list(inquest); ending++) {
         alike += have_one_cause(ending, first);
         if ((OWN_MANNERS & 1U << ending->manner) && is_awaited(inquest, ending) &&
             ending->earliest < first->latest + CT_HANG_DEAD_MARGIN)
             awaited = ending;
     }
-    /* Most ranks exit, with whatever status, when the program is done or its handler takes a signal. */
-    if (first->manner == CT_MANNER_QUIT && (inquest->dead_count == 0 || (alike * 2 > all && awaited == NULL)))
+    /* Most ranks exit with one status when the program is done, when its handler takes a signal, or when the launcher
+     * has gone. A handler may also raise an exception in each. */
+    if (first->manner == CT_MANNER_QUIT && (inquest->dead_count == 0 || alike * 2 > all))
         return false;
-    EACH_ENDING(ending, inquest)
-    {
+    awaited = alike == all && awaited != first ? NULL : awaited;
+    for (const struct ending *ending = inquest->endings; ending != end_of_list(inquest); ending++) {
         bool is_first = (OWN_MANNERS & 1U << ending->manner) && (alike == all || !is_before(inquest, first, ending));
         if (awaited != NULL ? ending == awaited : is_first)
             blame(inquest, ending->rank, CT_FINDING_DEATH);
@@ -252,8 +250,7 @@ static bool find_first_kill(const struct inquest *inquest)
     const struct ending *other = find_first(inquest, BIT(STOPPED) | OWN_MANNERS, &others);
     if (first == NULL || other == NULL)
         return false;
-    EACH_ENDING(ending, inquest)
-    {
+    for (const struct ending *ending = inquest->endings; ending != end_of_list(inquest); ending++) {
         bool is_first =
             is_awaited(inquest, ending) ? !is_before(inquest, other, ending) : ending->earliest < other->earliest;
         if (ending->manner == CT_MANNER_KILLED && is_first)
@@ -270,8 +267,7 @@ static bool find_outlived(const struct inquest *inquest)
     struct ct_hang_finding *finding = inquest->finding;
     bool was_outlived = inquest->last_life > inquest->first_death;
     size_t first = 0, all = inquest->state->info->process_count;
-    EACH_ENDING(ending, inquest)
-    {
+    for (const struct ending *ending = inquest->endings; ending != end_of_list(inquest); ending++) {
         if (!has_died(inquest->state, ending->rank) || ending->rank->process->end > inquest->first_death ||
             (all == 1 && ending->manner == CT_MANNER_STOPPED))
             continue;
@@ -311,8 +307,7 @@ static const struct ct_hang_place *find_new_call(const struct inquest *inquest, 
 static bool find_probable_rejection(const struct inquest *inquest)
 {
     const struct ending *found = NULL;
-    EACH_ENDING(ending, inquest)
-    {
+    for (const struct ending *ending = inquest->endings; ending != end_of_list(inquest); ending++) {
         bool is_new = find_new_call(inquest, ending) != NULL;
         if (ending->manner != CT_MANNER_KILLED || (is_new && found != NULL))
             return false;
@@ -332,14 +327,13 @@ static bool find_probable_rejection(const struct inquest *inquest)
 static bool find_probable_first(const struct inquest *inquest)
 {
     const struct ending *first = NULL;
-    EACH_ENDING(ending, inquest)
-    first = is_awaited(inquest, ending) ? ending : first;
+    for (const struct ending *ending = inquest->endings; ending != end_of_list(inquest); ending++)
+        first = is_awaited(inquest, ending) ? ending : first;
     if (first == NULL || first->manner == CT_MANNER_STOPPED || first->rank->fate != CT_FATE_DEAD ||
         inquest->state->hang->is_live)
         return false;
     size_t outliving = 0;
-    EACH_ENDING(ending, inquest)
-    {
+    for (const struct ending *ending = inquest->endings; ending != end_of_list(inquest); ending++) {
         int64_t lead = ending->rank->process->end - first->rank->process->end - error_between(inquest, first, ending);
         if (ending != first && lead <= 0)
             return false;
@@ -360,14 +354,13 @@ static bool find_common_end(const struct inquest *inquest)
     size_t count;
     const struct ending *first = find_first(inquest, BIT(KILLED), &count);
     bool is_alone = count > 1 && count == inquest->state->info->process_count;
-    EACH_ENDING(ending, inquest)
-    is_alone = is_alone && (ending == first || is_before(inquest, first, ending));
+    for (const struct ending *ending = inquest->endings; ending != end_of_list(inquest); ending++)
+        is_alone = is_alone && (ending == first || is_before(inquest, first, ending));
     if (is_alone) {
         arrput(inquest->finding->suspects, first->rank->rank);
         inquest->finding->rank = first->rank->rank;
     }
-    EACH_ENDING(ending, inquest)
-    {
+    for (const struct ending *ending = inquest->endings; ending != end_of_list(inquest); ending++) {
         if (has_died(inquest->state, ending->rank) &&
             (!inquest->state->hang->is_live || ending->rank->fate == CT_FATE_DEAD))
             return true;

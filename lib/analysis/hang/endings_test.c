@@ -59,6 +59,18 @@ static void test_a_job_that_is_asked_to_stop_has_no_suspect(void **state)
     assert_null(expect(100, SIGTERM, "dead")->findings->suspects);
 }
 
+/* As the ranks of Open MPI do when mpirun has been killed. */
+static void test_ranks_that_all_quit_with_one_status_keep_the_verdict(void **state)
+{
+    (void)state;
+    for (uint64_t time = 100; time <= LATER; time += LATER - 100) {
+        begin_with_all_waiting_for(2);
+        for (int rank = 0; rank < RANKS; rank++)
+            end_with(rank, time - (rank == 2), 0, 195);
+        expect(time, 0, time == LATER ? "missing 2" : "dead");
+    }
+}
+
 static void test_a_sigkill_is_the_cause_only_if_it_came_before_the_others_were_asked(void **state)
 {
     (void)state;
@@ -197,6 +209,7 @@ int main(void)
         JOB_TEST(test_a_crash_is_named_even_if_the_others_were_reported_dead_first),
         JOB_TEST(test_a_crash_is_named_at_once_while_the_others_live),
         JOB_TEST(test_a_job_that_is_asked_to_stop_has_no_suspect),
+        JOB_TEST(test_ranks_that_all_quit_with_one_status_keep_the_verdict),
         JOB_TEST(test_a_sigkill_is_the_cause_only_if_it_came_before_the_others_were_asked),
         JOB_TEST(test_a_failure_that_answers_a_death_is_no_cause),
         JOB_TEST(test_among_equal_kills_one_is_named_only_if_it_was_awaited_and_outlived),
