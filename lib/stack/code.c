@@ -110,8 +110,7 @@ static int inspect(struct dl_phdr_info *object, size_t size, void *context)
         return 1;
     /* A test is linked into one file with this code, and its frames must stay. */
     search->is_tracer = (uintptr_t)inspect - search->segment < holder->p_memsz && object->dlpi_name[0] != '\0';
-    loader_name[0] = '\0';
-    strncat(loader_name, object->dlpi_name, sizeof loader_name - 1);
+    *(char *)mempcpy(loader_name, object->dlpi_name, strnlen(object->dlpi_name, sizeof loader_name - 1)) = '\0';
     for (const ElfW(Phdr) *header = object->dlpi_phdr; header != last; header++) {
         if (header->p_type == PT_NOTE) /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
             find_build_id((const char *)(object->dlpi_addr + header->p_vaddr), header->p_memsz, header->p_align,

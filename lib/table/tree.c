@@ -41,7 +41,7 @@ struct ct_tree_row *ct_tree_rows_make(const struct ct_profile_row *sites)
             add_sums(&site->sums, CT_ARRAY_AT(by_node, at));
     }
     size_t *order = ct_path_tree_order(&tree);
-    for (size_t i = 0; i < arrlenu(order); i++) {
+    for (size_t i = 0; tree.nodes != NULL && i < arrlenu(order); i++) {
         struct ct_tree_row row = *CT_ARRAY_AT(by_node, order[i]);
         name_row(&tree.nodes[order[i]], &row);
         arrput(rows, row);

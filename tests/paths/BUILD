@@ -34,6 +34,12 @@ ct_cc_binary(
     linkshared = True,
 )
 
+ct_cc_binary(
+    name = "samples",
+    srcs = ["samples.c"],
+    deps = ["//lib/trace"],
+)
+
 ct_pytest(
     name = "native_test",
     srcs = ["native_test.py"],
@@ -51,9 +57,11 @@ ct_pytest(
     srcs = ["python_test.py"],
     data = [
         "lines.py",
+        "phases.py",
         ":common",
         ":libfuture_python.so",
         ":native",
+        ":samples",
     ],
 )
 

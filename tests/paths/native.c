@@ -43,7 +43,7 @@ APART void with_growing_frame(int size)
     char *bytes = alloca((size_t)size);
     memset(bytes, size, (size_t)size);
     wrapper(); /* at: growing */
-    sink = ((volatile char *)bytes)[size - 1];
+    sink = ((volatile unsigned char *)bytes)[size - 1];
 }
 
 APART void with_aligned_frame(int size)

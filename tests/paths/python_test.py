@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from tests.paths.marks import HERE, PYTHONS, at, sites, table
-from tests.support import built, mpi_program, trace
+from tests.support import built, mpi_program, run, trace
 
 # Unless it is told otherwise, mpi4py ends MPI under the feet of daemon threads.
 SETTINGS = {"COMMTRACE_CONVERT": "off", "MPI4PY_RC_FINALIZE": "0", "OMPI_MCA_orte_allowed_exit_without_sync": "1"}
@@ -51,6 +51,23 @@ def test_threads_forks_and_shutdown_under_stress():
             check_lines(python, 10 if "CT_STRESS_SECONDS" in os.environ else 0.5, env=env)
         if time.monotonic() > end:
             break
+
+
+@pytest.mark.parametrize("python", PYTHONS)
+def test_samples_tell_what_a_thread_does(python):
+    folder = trace([python, HERE / "phases.py"], SETTINGS, mpi="openmpi", ranks=1).folder
+    samples = [json.loads(line) for line in run([built("tests/paths/samples"), folder]).stdout.splitlines()]
+    asleep, collecting, computing = (
+        [sample for sample in samples if sample["site"] == at("phases.py", mark)]
+        for mark in ("sleep", "collect", "compute")
+    )
+    assert any(sample["is_asleep"] for sample in asleep)
+    assert {sample["is_collecting"] for sample in asleep} == {0}
+    assert {sample["is_collecting"] for sample in collecting} == {1}
+    assert any(sample["is_running"] for sample in computing)
+    cpu, waiting = (sum(sample[key] for sample in computing) for key in ("cpu", "waiting"))
+    assert waiting > cpu / 2 > 0
+    assert sum(sample["cpu"] for sample in samples) < sum(sample["wall"] for sample in samples) / 2
 
 
 def test_unknown_python_gives_native_paths_and_one_message():
