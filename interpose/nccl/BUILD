@@ -11,6 +11,10 @@ ct_cc_library(
         "abi.h",
         "transfer.h",
     ],
+    visibility = [
+        "//bench/links_cost:__pkg__",
+        "//lib:in_process",
+    ],
     deps = ["//lib/format"],
 )
 

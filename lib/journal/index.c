@@ -196,6 +196,7 @@ bool ct_journal_open(const struct ct_journal_files *files, struct ct_journal **j
     *journal = calloc(1, sizeof **journal);
     if (*journal == NULL)
         return ct_error_set(error, ENOMEM, "cannot read %s", files->stem);
+    (*journal)->stem = files->stem != NULL ? strdup(files->stem) : NULL;
     if (!scan_all(*journal, files, error)) {
         ct_journal_close(*journal);
         *journal = NULL;
@@ -223,7 +224,13 @@ void ct_journal_close(struct ct_journal *journal)
     hmfree(journal->polls);
     arrfree(journal->samples);
     arrfree(journal->streams);
+    free(journal->stem);
     free(journal);
+}
+
+const char *ct_journal_stem(const struct ct_journal *journal)
+{
+    return journal->stem != NULL ? journal->stem : "";
 }
 
 const struct ct_journal_info *ct_journal_info(const struct ct_journal *journal)

@@ -25,6 +25,7 @@ struct ct_polls_place {
 /* Arrays and maps are stb_ds's. */
 struct ct_journal {
     struct ct_journal_info info;
+    char *stem;
     struct ct_journal_source *sources;
     struct ct_block_place *places; /* of records, by stream, then those of a checkpoint, then by chunk and offset */
     struct ct_stream_polls {

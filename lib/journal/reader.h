@@ -54,6 +54,7 @@ struct ct_journal_cursor;
 bool ct_journal_open(const struct ct_journal_files *files, struct ct_journal **journal, struct ct_error *error);
 void ct_journal_close(struct ct_journal *journal);
 const struct ct_journal_info *ct_journal_info(const struct ct_journal *journal);
+const char *ct_journal_stem(const struct ct_journal *journal);
 
 #define CT_STREAM_TOTALS 65536
 

@@ -30,6 +30,10 @@ struct ct_endpoint {
     struct ct_watch *watch;        /* or NULL. The matcher frees it */
     struct ct_location_id id;      /* of `location` */
     uint32_t flags;                /* enum ct_event_flag of that event */
+    /* How many operations that event ended, and their bytes. The number stops at 255. Both are 0 in a pass that asks
+     * for no transfers. */
+    float wait_bytes;
+    uint8_t wait_count;
     bool ended;
     bool is_selected; /* what the handler of events answered for that event */
 

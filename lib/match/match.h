@@ -6,11 +6,12 @@
 #pragma once
 
 #include "lib/match/endpoint.h"
+#include "lib/model/transfer.h"
 
 /* Any of the functions may be NULL. Their arguments hold only during the call. */
 struct ct_match_handlers {
     void *context;
-    /* One for each thread of the team, which the next five functions get in the place of `context`. If it is NULL, the
+    /* One for each thread of the team, which the next six functions get in the place of `context`. If it is NULL, the
      * pass uses a single thread in each task. */
     void *const *parts;
 
@@ -26,6 +27,9 @@ struct ct_match_handlers {
     void (*orphan)(void *part, const struct ct_endpoint *endpoint);
     /* Samples come here and not to `event`, but in order with the events of their process. */
     void (*sample)(void *part, const struct ct_event *event);
+
+    /* Those that a process tells of come in order, like its events. */
+    ct_transfer_fn *transfer;
 
     /* In the leading task, on one thread at a time while others run the functions above: the edges in order of their
      * end. Of a call that waited for several partners, only the longest wait is given. */

@@ -35,8 +35,22 @@ static bool has_lost_partner(const struct ct_trace *trace, const struct ct_opera
            trace->comm_states[comm->index].most_dropped[operation->sequence >= CT_FIRST_REPLAY];
 }
 
+CT_INLINE void count_endings(struct ct_turns *turns, const struct ct_event *event)
+{
+    uint32_t count = 0;
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; i < event->operation_count; i++) {
+        bool ends = event->operations[i].phase == CT_PHASE_WHOLE || event->operations[i].phase == CT_PHASE_COMPLETE;
+        count += ends;
+        bytes += ends ? event->operations[i].bytes : 0;
+    }
+    turns->ended_count = (uint8_t)MIN(count, UINT8_MAX);
+    turns->ended_bytes = (float)(int64_t)(bytes & INT64_MAX);
+}
+
 /* Sets all that comes from the call or kernel. */
-CT_INLINE void place_in(const struct ct_event *event, bool is_selected, bool ended, struct ct_endpoint *endpoint)
+CT_INLINE void place_in(const struct ct_turns *turns, const struct ct_event *event, bool is_selected, bool ended,
+                        struct ct_endpoint *endpoint)
 {
     bool is_gpu = event->kind == CT_EVENT_GPU;
     endpoint->location = event->location;
@@ -48,6 +62,8 @@ CT_INLINE void place_in(const struct ct_event *event, bool is_selected, bool end
     endpoint->wait_id = is_gpu ? event->cause.call : event->id;
     endpoint->wait_site = is_gpu ? event->cause.site : event->site;
     endpoint->flags = event->flags;
+    endpoint->wait_bytes = turns->ended_bytes;
+    endpoint->wait_count = turns->ended_count;
     endpoint->ended = ended;
     endpoint->is_selected = is_selected;
 }
@@ -99,7 +115,7 @@ CT_INLINE void post(struct ct_turns *turns, struct ct_progress *progress, const 
     endpoint->is_update = phase != CT_PHASE_POST && phase != CT_PHASE_WHOLE;
     endpoint->is_orphan = is_orphan;
     bool is_whole = phase == CT_PHASE_WHOLE && !(event->flags & (CT_EVENT_CUT_SHORT | CT_EVENT_NOT_STARTED));
-    place_in(event, is_selected, is_whole || phase == CT_PHASE_COMPLETE, endpoint);
+    place_in(turns, event, is_selected, is_whole || phase == CT_PHASE_COMPLETE, endpoint);
     endpoint->watch = NULL;
     if (endpoint->is_final)
         take_watch(turns, progress, endpoint);
@@ -142,7 +158,7 @@ CT_INLINE void take_operation(struct ct_turns *turns, struct ct_progress *progre
     endpoint->operation.tag = operation->tag;
     endpoint->operation.bytes = operation->bytes;
     endpoint->is_final = true;
-    place_in(event, is_selected, true, endpoint);
+    place_in(turns, event, is_selected, true, endpoint);
     take_watch(turns, progress, endpoint);
 }
 
@@ -171,6 +187,8 @@ CT_INLINE void take_event(struct ct_turns *turns, struct ct_progress *progress, 
         if (event->kind == CT_EVENT_CALL)
             follow_call(turns, progress, event, is_selected);
     }
+    if (handlers->transfer != NULL)
+        count_endings(turns, event);
     for (uint32_t i = 0; i < event->operation_count; i++)
         take_operation(turns, progress, event, is_selected, &event->operations[i]);
 }
@@ -216,6 +234,8 @@ size_t ct_turn_take(struct ct_turns *turns, struct ct_progress *progress, struct
         progress->resolver = open_resolver(turns, progress->process);
     else if (turns->parks)
         ct_resolver_wake(progress->resolver);
+    if (turns->handlers->transfer != NULL)
+        ct_resolver_listen(progress->resolver, turns->handlers->transfer, turns->thread->part);
     ct_array_clear(turns->posted);
     turns->open_count = turns->collectives = 0;
 

@@ -39,6 +39,8 @@ struct ct_turns {
     struct ct_posted *posted; /* an stb_ds array: the endpoints that were posted open in this turn */
     size_t open_count;
     uint32_t collectives;
+    uint8_t ended_count; /* of the event in hand, for its endpoints */
+    float ended_bytes;
 };
 
 /* Returns how many events it read. */

@@ -198,6 +198,7 @@ struct ct_event {
     struct ct_cause cause;
     const char *pattern; /* "gather", "scatter", "all-to-all" or "ring shift" for such a group; else NULL */
     uint64_t bytes;      /* of a copy, memset or migration */
+    uint64_t blocks;     /* of a kernel */
     enum ct_copy_direction direction;
 
     /* SAMPLE. The location is that of the thread, or the process's first if the thread has recorded nothing. */

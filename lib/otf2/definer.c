@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "lib/otf2/metrics.h"
 #include "lib/otf2/regions.h"
 
 #define TICKS_PER_SECOND 1000000000
@@ -94,5 +95,6 @@ void ct_otf2_define(struct ct_otf2_conversion *conversion, struct ct_otf2_summar
     ct_otf2_define_system(&definer, summary->warnings);
     ct_otf2_define_regions(&definer);
     ct_otf2_define_comms(&definer);
+    ct_otf2_define_metrics(&definer);
     define_attributes(&definer);
 }

@@ -2,6 +2,7 @@
 #include <stb/stb_ds.h>
 #include <stdlib.h>
 
+#include "lib/otf2/metrics.h"
 #include "lib/otf2/regions.h"
 #include "lib/otf2/writer.h"
 
@@ -216,6 +217,7 @@ void ct_otf2_write_process(struct ct_otf2_conversion *conversion, const struct c
         write_event(&writer, event);
     }
     ct_resolver_close(resolver);
+    ct_otf2_write_metrics(&writer);
     close_writer(&writer);
     OTF2_AttributeList_Delete(writer.attributes);
 }

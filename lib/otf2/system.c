@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "lib/otf2/definer.h"
+#include "lib/otf2/metrics.h"
 
 #define MACHINE 0
 
@@ -162,9 +163,9 @@ static void define_locations(struct ct_otf2_definer *definer, const OTF2_SystemT
             OTF2_GlobalDefWriter_WriteLocationGroup(definer->out, group, name, OTF2_LOCATION_GROUP_TYPE_ACCELERATOR,
                                                     nodes[context.rank], context.rank);
         }
+        OTF2_LocationType type = is_stream ? OTF2_LOCATION_TYPE_ACCELERATOR_STREAM : OTF2_LOCATION_TYPE_CPU_THREAD;
         OTF2_GlobalDefWriter_WriteLocation(definer->out, location->id, location->name,
-                                           is_stream ? OTF2_LOCATION_TYPE_ACCELERATOR_STREAM
-                                                     : OTF2_LOCATION_TYPE_CPU_THREAD,
+                                           ct_otf2_is_instrument(location) ? OTF2_LOCATION_TYPE_METRIC : type,
                                            location->event_count, is_stream ? hmget(contexts, context) : context.rank);
     }
     hmfree(contexts);

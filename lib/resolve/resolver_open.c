@@ -109,3 +109,9 @@ void ct_resolver_close(struct ct_resolver *resolver)
     ct_reading_close(&resolver->reading);
     free(resolver);
 }
+
+void ct_resolver_listen(struct ct_resolver *resolver, ct_transfer_fn *listener, void *context)
+{
+    if (resolver->gpu != NULL)
+        ct_gpu_stage_listen(resolver->gpu, listener, context);
+}

@@ -141,6 +141,8 @@ class Archive:
         self.collectives: list[Collective] = []
         self.unpaired: list[Record] = []
         self.faults: list[str] = []
+        # The agent's readings, by the names of an instrument and a gauge.
+        self.readings: dict[tuple[str, str], list[int]] = defaultdict(list)
         self._records: list[Record] = []
         with otf2.reader.open(str(path), batch_events=1000) as reader:
             self.definitions = reader.definitions
@@ -175,7 +177,11 @@ class Archive:
         return [region for region in self.regions if region.attributes.get("cut_short")]
 
     def _read_definitions(self) -> None:
-        self._locations = {location: self._location(location) for location in self.definitions.locations}
+        self._locations = {
+            location: self._location(location)
+            for location in self.definitions.locations
+            if location.type != otf2.LocationType.METRIC
+        }
         self.locations = list(self._locations.values())
         self._comms: dict[Any, Comm] = {}
         for comm in self.definitions.comms:
@@ -238,6 +244,9 @@ class Archive:
     def _read_events(self, events: Any) -> None:
         stacks: dict[Location, list[Region]] = defaultdict(list)
         for where, event in events:
+            if where.type == otf2.LocationType.METRIC:
+                self.readings[where.name, event.metric.members[0].name].append(event.values[0])
+                continue
             location = self._locations[where]
             stack, kind = stacks[location], type(event).__name__
             top = stack[-1] if stack else None

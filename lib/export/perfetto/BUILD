@@ -23,6 +23,8 @@ ct_cc_library(
     srcs = [
         "arguments.c",
         "arguments.h",
+        "counters.c",
+        "counters.h",
         "export.c",
         "packets.c",
         "packets.h",

@@ -1,9 +1,12 @@
 #include "lib/export/perfetto/export.h"
 
 #include <stb/stb_ds.h>
+#include <stdlib.h>
 
+#include "lib/base/memory.h"
 #include "lib/base/parse.h"
 #include "lib/export/perfetto/arguments.h"
+#include "lib/export/perfetto/counters.h"
 #include "lib/match/match.h"
 
 #define BEGIN CT__PB__EVENT__TYPE__BEGIN
@@ -187,6 +190,21 @@ static void describe_processes(struct exporter *self, const char *ranks)
     }
 }
 
+/* A host's readings lie with any one of its processes, and are written if any is chosen. */
+static void write_counters(struct exporter *self)
+{
+    const struct ct_trace_info *info = ct_trace_info(self->trace);
+    bool *is_wanted = ct_memory_allocate(info->host_count, sizeof *is_wanted);
+    for (size_t i = 0; i < info->process_count; i++)
+        is_wanted[info->processes[i].host->index] |= self->processes[i].is_chosen;
+    for (const struct ct_process *process = info->processes; process != info->processes + info->process_count;
+         process++)
+        if (is_wanted[process->host->index])
+            ct_perfetto_write_counters(&self->packets, self->trace, process, self->window,
+                                       process_track(process) + 1 + CT_MAX_LOCATIONS);
+    free(is_wanted);
+}
+
 static void write_warnings(struct exporter *self)
 {
     size_t count;
@@ -208,6 +226,7 @@ uint64_t ct_perfetto_export(struct ct_trace *trace, struct ct_window window, con
     describe_processes(&self, ranks);
     ct_trace_match(trace, &(struct ct_match_options){.phase = "exporting"},
                    &(struct ct_match_handlers){.context = &self, .event = take_event, .message = take_message});
+    write_counters(&self);
     write_warnings(&self);
     ct_perfetto_finish(&self.packets);
 

@@ -100,6 +100,19 @@ void ct_perfetto_track(struct ct_perfetto_packets *packets, uint64_t track, uint
     write_track(packets, track, &described);
 }
 
+void ct_perfetto_counter_track(struct ct_perfetto_packets *packets, uint64_t track, uint64_t parent, const char *name,
+                               const char *unit)
+{
+    Ct__Pb__Counter counter = CT__PB__COUNTER__INIT;
+    counter.unit = (char *)unit;
+    Ct__Pb__Track described = CT__PB__TRACK__INIT;
+    described.name = (char *)name;
+    described.has_parent = true;
+    described.parent = parent;
+    described.counter = &counter;
+    write_track(packets, track, &described);
+}
+
 static void add_argument(struct ct_perfetto_packets *packets, const char *name, int64_t number, const char *text)
 {
     if (packets->argument_count == CT_PERFETTO_MOST_ARGUMENTS)
@@ -152,6 +165,8 @@ void ct_perfetto_event(struct ct_perfetto_packets *packets, struct ct_perfetto_e
     message.categories = &category;
     message.n_arguments = packets->argument_count;
     message.arguments = arguments;
+    message.has_value = event.type == CT__PB__EVENT__TYPE__COUNTER;
+    message.value = event.value;
     message.n_flows = event.flow != 0;
     message.flows = &event.flow;
     message.n_ending_flows = event.ending_flow != 0;

@@ -33,6 +33,7 @@ struct ct_perfetto_event {
     int64_t time;
     const char *category, *name; /* NULL at an end */
     uint64_t flow, ending_flow;  /* or 0 */
+    int64_t value;               /* of a counter */
 };
 
 void ct_perfetto_start(FILE *out, struct ct_perfetto_packets *packets);
@@ -40,6 +41,8 @@ void ct_perfetto_finish(struct ct_perfetto_packets *packets);
 
 void ct_perfetto_process(struct ct_perfetto_packets *packets, uint64_t track, int32_t pid, const char *name);
 void ct_perfetto_track(struct ct_perfetto_packets *packets, uint64_t track, uint64_t parent, const char *name);
+void ct_perfetto_counter_track(struct ct_perfetto_packets *packets, uint64_t track, uint64_t parent, const char *name,
+                               const char *unit);
 
 /* Arguments go with the next event. A text must last until then, and is left out if it is NULL or empty. */
 void ct_perfetto_number(struct ct_perfetto_packets *packets, const char *name, int64_t number);

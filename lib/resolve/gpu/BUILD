@@ -15,6 +15,7 @@ ct_cc_library(
         "records.c",
         "stage.c",
         "state.h",
+        "transfers.c",
         "uncovered.c",
     ],
     hdrs = [

@@ -258,6 +258,7 @@ static bool make_event(struct ct_gpu_stage *stage, const struct ct_gpu_work *wor
                                .region = work->region,
                                .cause = cause_of(work->launch, first_called(stage->shown)),
                                .bytes = work->bytes,
+                               .blocks = work->blocks,
                                .direction = work->direction};
     set_times(stage, work, lane, event);
     if (has_runs)

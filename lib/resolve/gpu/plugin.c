@@ -129,6 +129,7 @@ static void note_task(struct ct_gpu_stage *stage, const uint64_t *word, const st
     else
         place(stage, run, launch, origin);
 
+    ct_gpu_expect_transfers(stage, timed != NULL ? timed : run, word[6], word[7]);
     if (timed != NULL && word[5] != 0 && stage->tasks.count < CT_GPU_MAX_LAUNCHES) {
         struct task *task = ct_map_obtain(&stage->tasks, ct_gpu_key(word[5]), sizeof *task);
         if (task->run == NULL) {

@@ -43,7 +43,9 @@ void ct_gpu_note_work(struct ct_gpu_stage *stage, const struct ct_record *note)
     work->end = ct_reading_time(stage->reading, end);
     work->row = ct_gpu_stream(stage, word[4]);
     work->flags = word[3] != 0 ? CT_EVENT_REPLAYED : 0;
-    if (note->kind != CT_NOTE_KERNEL)
+    if (note->kind == CT_NOTE_KERNEL)
+        work->blocks = word[6];
+    else
         work->bytes = word[5];
     if (note->kind == CT_NOTE_COPY || note->kind == CT_NOTE_MIGRATION)
         work->direction = word[6] <= CT_COPY_PEER ? (enum ct_copy_direction)word[6] : CT_COPY_UNKNOWN;

@@ -59,6 +59,10 @@ void ct_gpu_stage_note(struct ct_gpu_stage *stage, const struct ct_record *note,
     case CT_NOTE_MIGRATION:
         ct_gpu_note_work(stage, note);
         break;
+    case CT_NOTE_TRANSFER:
+    case CT_NOTE_OPEN_TRANSFER:
+        ct_gpu_note_transfer(stage, note);
+        break;
     default:
         ct_gpu_note_plugin(stage, note, origin);
         break;
@@ -118,6 +122,7 @@ void ct_gpu_stage_close(struct ct_gpu_stage *stage)
 {
     discard_pending(stage);
     ct_gpu_free_graphs(stage);
+    ct_gpu_free_transfers(stage);
     ct_gpu_free_plugin(stage);
     ct_gpu_free_names(stage);
     ct_map_free(&stage->index);

@@ -6,12 +6,15 @@
 #pragma once
 
 #include "lib/format/format.h"
+#include "lib/model/transfer.h"
 #include "lib/resolve/reading.h"
 
 struct ct_gpu_stage;
 
 struct ct_gpu_stage *ct_gpu_stage_open(struct ct_reading *reading);
 void ct_gpu_stage_close(struct ct_gpu_stage *stage);
+
+void ct_gpu_stage_listen(struct ct_gpu_stage *stage, ct_transfer_fn *listener, void *context);
 
 void ct_gpu_stage_define(struct ct_gpu_stage *stage, const struct ct_record *definition);
 

@@ -102,7 +102,7 @@ struct ct_gpu_work {
     uint64_t order;
     uint32_t flags; /* enum ct_event_flag */
     enum ct_copy_direction direction;
-    uint64_t bytes;
+    uint64_t bytes, blocks;
     const struct ct_region *region;
     struct ct_lanes *row;
     struct ct_launch *launch; /* a reference, or NULL */
@@ -160,6 +160,7 @@ struct ct_gpu_stage {
 
     struct ct_map tickets; /* to runs, without a reference */
     struct ct_map tasks, clocks;
+    struct ct_gpu_transfers *transfers; /* NULL unless someone listens */
 
     struct ct_lanes **streams; /* as CUPTI names them */
     struct ct_kernel *kernels;
@@ -228,6 +229,11 @@ void ct_gpu_free_graphs(struct ct_gpu_stage *stage);
 /* plugin.c */
 void ct_gpu_note_plugin(struct ct_gpu_stage *stage, const struct ct_record *note, const struct ct_cause *origin);
 void ct_gpu_free_plugin(struct ct_gpu_stage *stage);
+
+/* transfers.c: what NCCL's proxy tells. */
+void ct_gpu_expect_transfers(struct ct_gpu_stage *stage, struct ct_run *run, uint64_t number, uint64_t context);
+void ct_gpu_note_transfer(struct ct_gpu_stage *stage, const struct ct_record *note);
+void ct_gpu_free_transfers(struct ct_gpu_stage *stage);
 
 /* records.c: CUPTI's records. */
 void ct_gpu_note_work(struct ct_gpu_stage *stage, const struct ct_record *note);
