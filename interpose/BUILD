@@ -18,6 +18,7 @@ ct_cc_binary(
         "//interpose/mpi",
         "//interpose/nccl",
         "//interpose/nvshmem",
+        "//interpose/phases",
         "//lib/record",
     ],
 )

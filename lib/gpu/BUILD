@@ -80,9 +80,11 @@ ct_cc_library(
         "nvtx_names.h",
         "nvtx_out.c",
         "nvtx_ranges.c",
+    ],
+    hdrs = [
+        "nvtx.h",
         "nvtx_ranges.h",
     ],
-    hdrs = ["nvtx.h"],
     linkopts = ["-ldl"],
     deps = [
         ":abi",

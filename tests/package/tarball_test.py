@@ -50,7 +50,7 @@ def test_the_program_finds_its_library_through_a_link(tmp_path):
 def test_the_installed_headers_include_only_each_other():
     headers = {path.name: path.read_text() for path in (shared_tree() / "include/commtrace").iterdir()}
     included = {name for text in headers.values() for name in re.findall(r'#include "(.+)"', text)}
-    assert included == set(headers) - {"nvshmem_count.h"}
+    assert included == set(headers) - {"nvshmem_count.h", "phases.h", "phases.f90"}
 
 
 def test_each_licence_that_the_notice_names_is_there():

@@ -18,6 +18,7 @@ ct_tarball(
         "//bench:modules": "lib/commtrace",
         "//interpose:libcommtrace.so": "lib",
         "//interpose/nvshmem:headers": "include/commtrace",
+        "//interpose/phases:headers": "include/commtrace",
     },
 )
 
