@@ -51,7 +51,9 @@ static void write_row(const struct ct_report *report, const struct ct_time_row *
 {
     fprintf(out, "  %-18s %8s %4s", row->part, ct_figure_time(row->ns).text,
             ct_figure_percent(row->ns, row->whole_ns).text);
-    if (row->id == CT_PART_WAITING && row->ns == report->summary.total.wait_ns)
+    if (row->id == CT_PART_WAITING && report->summary.tracer_caused_ns > 0)
+        fprintf(out, "   %s of it caused by commtrace", ct_figure_time(report->summary.tracer_caused_ns).text);
+    else if (row->id == CT_PART_WAITING && row->ns == report->summary.total.wait_ns)
         remark_on_waiting(&report->summary.total, out);
     else if (row->id == CT_PART_TRANSFER)
         remark_on_traffic(&report->summary, out);

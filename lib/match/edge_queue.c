@@ -55,6 +55,9 @@ static int compare_ties(const void *left, const void *right, void *edges)
 {
     const struct ct_edge *a = (struct ct_edge *)edges + ((const struct ct_edge_key *)left)->index;
     const struct ct_edge *b = (struct ct_edge *)edges + ((const struct ct_edge_key *)right)->index;
+    /* A stall may be the reason why its thread came only now. */
+    if ((a->kind == CT_EDGE_STALL) != (b->kind == CT_EDGE_STALL))
+        return a->kind == CT_EDGE_STALL ? -1 : 1;
     if (a->waiter.process != b->waiter.process)
         return ct_array_order(a->waiter.process, b->waiter.process);
     const int64_t pairs[][2] = {

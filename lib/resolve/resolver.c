@@ -168,8 +168,6 @@ static void note_stall(struct ct_resolver *resolver, struct ct_resolver_thread *
     }
     int64_t begin = thread->now - ct_reading_duration(&resolver->reading, thread->record.words[0]);
     emit_tracer(resolver, location, "waiting for the journal", begin > *busy_until ? begin : *busy_until, thread->now);
-    if (location != NULL)
-        arrlast(resolver->queue).flags = CT_EVENT_STALL;
     *busy_until = thread->now;
     if (location != NULL)
         arrlast(resolver->queue).flags = CT_EVENT_STALL;

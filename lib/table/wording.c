@@ -163,6 +163,15 @@ static void doubt_events(const struct ct_report *report, struct ct_doubt_row **d
         ct_wording_append(new_doubt(doubts), "No event begins within the selection. Widen it.");
 }
 
+static void doubt_waits(const struct ct_ranks *ranks, struct ct_doubt_row **doubts)
+{
+    if (ranks->uncertain_ns > 0)
+        ct_wording_append(
+            new_doubt(doubts),
+            "Some waits overlap very many others of their rank, so up to %s of waiting may be counted twice.",
+            ct_figure_time(ranks->uncertain_ns).text);
+}
+
 static void doubt_clocks(const struct ct_summary *summary, struct ct_doubt_row **doubts)
 {
     if (summary->clock_error_ns < 0)
@@ -187,6 +196,7 @@ struct ct_doubt_row *ct_wording_doubts(const struct ct_report *report)
         arrlast(doubts).lost_records = warnings[i].lost_records;
     }
     doubt_events(report, &doubts);
+    doubt_waits(&report->analysis->ranks, &doubts);
     doubt_clocks(&report->summary, &doubts);
     return doubts;
 }

@@ -8,6 +8,8 @@ from tests.otf2.journals import POLLS, WORLD, args
 from tests.report.jobs import MS, SECOND, US, Job, by, column, late_job
 from tests.support import commtrace
 
+STALL = 6
+
 
 def parts(report, side):
     return {row["part"]: round(row["seconds"] * 1e9) for row in report["time"] if row["side"] == side}
@@ -96,3 +98,17 @@ def test_a_transfer_that_goes_on_long_after_its_sender_is_back_did_not_wait_for_
     job.ranks[0].wait_all(100 * MS, end, {1: 1}, count=10**6)
     job.ranks[1].receive(MS, end, 0, count=10**6)
     assert column(job.report()["ranks"], "caused_wait_seconds") == [waiting, 0]
+
+
+def test_time_that_commtrace_cost_is_charged_to_no_rank():
+    job = Job(3, end=10 * SECOND)
+    for rank in job.ranks:
+        for step in range(1, 6):
+            if rank.rank == 1:
+                rank.note(step * SECOND + 800 * MS, STALL, 800 * MS)
+            rank.all_reduce(step * SECOND + (800 * MS if rank.rank == 1 else 0), step * SECOND + 801 * MS)
+    report = job.report()
+    assert report["findings"] == []
+    assert column(report["ranks"], "caused_wait_seconds") == [0, 0, 0]
+    assert (report["summary"]["tracer_stall_seconds"], report["summary"]["tracer_wait_seconds"]) == (4, 8)
+    assert parts(report, "host")["commtrace"] == 4 * SECOND
