@@ -7,6 +7,7 @@ ct_cc_library(
         exclude = ["*_test.c"],
     ),
     hdrs = glob(["**/*.h"]),
+    linkopts = ["-lm"],
     textual_hdrs = ["checks/suspicions.def"],
     visibility = ["//lib:offline"],
     deps = [

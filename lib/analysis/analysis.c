@@ -2,6 +2,8 @@
  * others, but only those of selected events are counted. */
 #include "lib/analysis/analysis.h"
 
+#include <inttypes.h>
+
 #include "lib/analysis/waits/blame.h"
 #include "lib/analysis/waits/critical_path.h"
 #include "lib/base/memory.h"
@@ -19,6 +21,8 @@ static const struct {
     {&ct_parts_analyzer, offsetof(struct ct_analysis, parts)},
     {&ct_suspicious_analyzer, offsetof(struct ct_analysis, suspicious)},
     {&ct_work_analyzer, offsetof(struct ct_analysis, work)},
+    {&ct_ledger_analyzer, offsetof(struct ct_analysis, ledger)},
+    {&ct_roles_analyzer, offsetof(struct ct_analysis, roles)},
     {&ct_timeline_analyzer, offsetof(struct ct_analysis, timeline)},
 };
 
@@ -96,6 +100,7 @@ static void open_analyzers(struct ct_analysis *self, struct ct_analysis *whole)
     self->scope.trace = self->trace = whole->trace;
     self->scope.info = ct_trace_info(whole->trace);
     self->scope.window = whole->selector.selection.window;
+    self->scope.steps = &whole->steps;
     self->has_timeline = whole->has_timeline;
     for (size_t i = 0; i < CT_LENGTH(analyzers); i++)
         if (analyzers[i].analyzer->open != NULL)
@@ -200,7 +205,8 @@ static void finish(struct pass *pass)
     FOR_ALL(whole, finish);
     ct_ranks_add_critical_path(&whole->ranks, &pass->path);
     whole->ranks.uncertain_ns = pass->blame.uncertain_ns;
-    whole->findings = ct_findings_judge(&whole->ranks, &whole->work, &whole->suspicious);
+    FOR_ALL(whole, judge, whole);
+    ct_findings_judge(whole);
 }
 
 static bool analyze(struct ct_analysis *whole, bool holds_edges)
@@ -219,12 +225,38 @@ static bool analyze(struct ct_analysis *whole, bool holds_edges)
     return is_in_order;
 }
 
+/* Narrows the selection's window to the steps that it names. */
+static bool find_steps(struct ct_trace *trace, struct ct_selection *selection, struct ct_steps *steps,
+                       struct ct_error *error)
+{
+    struct ct_step_choice choice = {0, UINT64_MAX, selection->window, selection->step_marker};
+    if (selection->steps != NULL && !ct_steps_parse(selection->steps, &choice))
+        return ct_error_set(error, 0, "--steps takes a range such as 20-40, not '%s'", selection->steps);
+    ct_steps_find(trace, &choice, steps);
+    if (steps->count == 0 && choice.marker != NULL)
+        return ct_error_set(error, 0,
+                            "no NVTX range and no repeated call matches '%s'; `commtrace report --table ranges,sites` "
+                            "lists them",
+                            choice.marker);
+    if (selection->steps == NULL)
+        return true;
+    if (steps->count == 0)
+        return ct_error_set(error, 0, "no steps were found; --step-at names the range or line at which they begin");
+    if (steps->rows == NULL)
+        return ct_error_set(error, 0, "none of the steps '%s' is in the %s; the job has steps 0 to %" PRIu64,
+                            selection->steps, choice.first < steps->count ? "window" : "trace", steps->count - 1);
+    selection->window = ct_steps_window(steps);
+    return true;
+}
+
 bool ct_analysis_run(struct ct_trace *trace, const struct ct_selection *selection, bool with_timeline,
                      struct ct_analysis *analysis, struct ct_error *error)
 {
     for (bool holds_edges = false;; holds_edges = true) {
         *analysis = (struct ct_analysis){.trace = trace, .has_timeline = with_timeline};
-        if (!ct_selector_open(ct_trace_info(trace), selection, &analysis->selector, error))
+        struct ct_selection narrowed = *selection;
+        if (!find_steps(trace, &narrowed, &analysis->steps, error) ||
+            !ct_selector_open(ct_trace_info(trace), &narrowed, &analysis->selector, error))
             return false;
         if (analyze(analysis, holds_edges))
             break;
@@ -239,7 +271,8 @@ bool ct_analysis_run(struct ct_trace *trace, const struct ct_selection *selectio
 
 void ct_analysis_close(struct ct_analysis *analysis)
 {
-    arrfree(analysis->findings);
+    ct_findings_free(analysis);
     close_analyzers(analysis);
+    ct_steps_free(&analysis->steps);
     ct_selector_close(&analysis->selector);
 }

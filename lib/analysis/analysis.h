@@ -6,8 +6,13 @@
 #include "lib/analysis/profile/matrix.h"
 #include "lib/analysis/profile/parts.h"
 #include "lib/analysis/profile/profile.h"
+#include "lib/analysis/profile/work.h"
 #include "lib/analysis/selection.h"
+#include "lib/analysis/slow/slowness.h"
+#include "lib/analysis/steps/ledger.h"
+#include "lib/analysis/steps/roles.h"
 #include "lib/analysis/timeline.h"
+#include "lib/analysis/waits/ranks.h"
 
 /* Its pointers hold until ct_analysis_close, which must come before ct_trace_close. */
 struct ct_analysis {
@@ -21,8 +26,14 @@ struct ct_analysis {
     struct ct_parts parts;
     struct ct_suspicious suspicious;
     struct ct_work work;
+    struct ct_steps steps;
+    struct ct_ledger ledger;
+    struct ct_roles roles;
     struct ct_timeline timeline;
-    struct ct_finding *findings;
+
+    struct ct_finding *findings; /* an stb_ds array; the next two hold details of them */
+    struct ct_slowness **slownesses;
+    struct ct_suspicion_sum suspicion_sums[CT_SUSPICION_COUNT];
 
     bool has_timeline;
     bool left_out_dropped; /* COMMTRACE_KEEP dropped calls, whose sums cannot be split by time or range */

@@ -6,7 +6,9 @@
  * its own. Merging must give the same result in any order, so that the result does not depend on the team. */
 #pragma once
 
+#include "lib/analysis/finding.h"
 #include "lib/analysis/site_cache.h"
+#include "lib/analysis/steps/steps.h"
 #include "lib/base/window.h"
 #include "lib/match/match.h"
 
@@ -15,6 +17,7 @@ struct ct_scope {
     struct ct_trace *trace;
     const struct ct_trace_info *info;
     struct ct_window window;
+    struct ct_steps *steps; /* known before the pass, and the same for all */
     struct ct_site_cache sites;
 };
 
@@ -29,6 +32,8 @@ struct ct_charge {
     int64_t inherited_ns;
     uint32_t origin;
 };
+
+struct ct_analysis;
 
 /* Any of these may be NULL. */
 struct ct_analyzer {
@@ -57,4 +62,6 @@ struct ct_analyzer {
 
     /* Makes the rows of the leader's whole. */
     void (*finish)(void *whole);
+    /* Once all have finished: adds to the findings of the analysis, which are an stb_ds array. */
+    void (*judge)(void *whole, struct ct_analysis *analysis);
 };

@@ -6,8 +6,10 @@
 
 struct ct_selection {
     struct ct_window window;
-    const char *ranks; /* a list such as "0,4-7", or NULL for all */
-    const char *range; /* a name or a shell pattern, or NULL for all */
+    const char *ranks;       /* a list such as "0,4-7", or NULL for all */
+    const char *range;       /* a name or a shell pattern, or NULL for all */
+    const char *steps;       /* such as "20-40", or NULL for all; ct_analysis_run narrows the window to them */
+    const char *step_marker; /* or NULL: see struct ct_step_choice */
 };
 
 struct ct_selector {

@@ -18,13 +18,13 @@ static const char *const type_names[] = {
     [CT_COLUMN_TEXT] = "text",          [CT_COLUMN_CHARS] = "text",         [CT_COLUMN_NUMBER] = "number",
     [CT_COLUMN_COUNT] = "count",        [CT_COLUMN_BYTES] = "bytes",        [CT_COLUMN_TIME] = "seconds",
     [CT_COLUMN_BYTE_RATE] = "byteRate", [CT_COLUMN_FLOP_RATE] = "flopRate", [CT_COLUMN_REAL] = "number",
-    [CT_COLUMN_PATH] = "text",
+    [CT_COLUMN_PATH] = "text",          [CT_COLUMN_RANKS] = "text",         [CT_COLUMN_INDEX] = "number",
 };
 
 static json_t *make_cell(const struct ct_table *table, size_t row, const struct ct_column *column)
 {
     const char *text = ct_table_cell(table, row, column).text;
-    if (column->type == CT_COLUMN_PATH)
+    if (column->type == CT_COLUMN_PATH || column->type == CT_COLUMN_RANKS)
         return text ? json_string(text) : json_null();
     return text ? ct_html_name(text) : ct_json_cell(table, row, column);
 }

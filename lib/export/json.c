@@ -25,6 +25,12 @@ json_t *ct_json_cell(const struct ct_table *table, size_t row, const struct ct_c
     struct ct_cell cell = ct_table_cell(table, row, column);
     if (column->type == CT_COLUMN_PATH)
         return ct_json_path(cell.path);
+    if (column->type == CT_COLUMN_RANKS) {
+        json_t *ranks = json_array();
+        for (size_t i = 0; i < arrlenu(cell.ranks); i++)
+            json_array_append_new(ranks, json_integer(cell.ranks[i]));
+        return ranks;
+    }
     if (!cell.is_known)
         return json_null();
     if (cell.text)

@@ -21,7 +21,16 @@ static void write_heading(const struct ct_summary *summary, FILE *out)
         fprintf(out, " and %s failed poll%s", ct_figure_count(polls).text, ct_plural(polls));
     fputc('\n', out);
 
+    if (summary->median_step_ns >= 0) {
+        fprintf(out, "%s step%s of %s (most take %s to %s)", ct_figure_count(summary->steps).text,
+                ct_plural(summary->steps), ct_figure_time(summary->median_step_ns).text,
+                ct_figure_time(summary->p10_step_ns).text, ct_figure_time(summary->p90_step_ns).text);
+        fprintf(out, summary->warm_up_steps > 0 ? ", %d of them warm-up\n" : "\n", (int)summary->warm_up_steps);
+    }
+
     char *chosen = NULL;
+    if (summary->step_range)
+        ct_wording_append(&chosen, ", in steps %s", summary->step_range);
     if (summary->from_ns >= 0)
         ct_wording_append(&chosen, ", from %s", ct_figure_time(summary->from_ns).text);
     if (summary->to_ns >= 0)
@@ -60,7 +69,7 @@ static void write_findings(const struct ct_report *report, FILE *out)
 {
     const struct ct_rank_row *total = &report->summary.total;
     if (report->findings)
-        fputs("\nFindings (with the time that each costs, summed over ranks)\n", out);
+        fputs("\nFindings (with the time that mending each would save)\n", out);
     else if ((double)total->wait_ns > NOTABLE_WAITING * (double)total->ns)
         fputs("\nNo findings. Ranks do wait, though: --table waits says for whom.\n", out);
     else
@@ -76,5 +85,5 @@ void ct_report_write_screen(const struct ct_report *report, FILE *out)
     ct_text_write_doubts(report, DOUBTS_SHOWN, out);
     ct_screen_write_time(report, out);
     write_functions(report, out);
-    fputs("\nMore: --table waits,ranks,sites,bandwidth,matrix (or all), --html FILE, --help\n", out);
+    fputs("\nMore: --table steps,waits,ranks,sites,bandwidth (or all), --html FILE, --help\n", out);
 }

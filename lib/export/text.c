@@ -52,7 +52,7 @@ static struct ct_figure format_figure(enum ct_column_type type, struct ct_cell c
     case CT_COLUMN_FLOP_RATE:
         return ct_figure_rate(cell.real, "FLOP/s");
     default:
-        snprintf(figure.text, sizeof figure.text, "%d", (int)cell.integer);
+        snprintf(figure.text, sizeof figure.text, "%lld", (long long)cell.integer);
         return figure;
     }
 }
@@ -143,12 +143,12 @@ static void write_rest(size_t count, size_t limit, const char *table, FILE *out)
 void ct_text_write_findings(const struct ct_report *report, size_t limit, FILE *out)
 {
     for (size_t i = 0; i < MIN(limit, arrlenu(report->findings)); i++) {
+        const struct ct_finding_row *finding = &report->findings[i];
         char lead[48];
         snprintf(lead, sizeof lead, "  %8s  ",
-                 report->findings[i].ns > 0 ? ct_figure_time(report->findings[i].ns).text
-                                            : report->findings[i].severity);
-        ct_text_write_paragraph(lead, report->findings[i].message, out);
-        ct_text_write_paragraph("        ->  ", report->findings[i].advice, out);
+                 finding->gain_ns > 0 ? ct_figure_time(finding->gain_ns).text : finding->severity);
+        ct_text_write_paragraph(lead, finding->message, out);
+        ct_text_write_paragraph("        ->  ", finding->advice, out);
     }
     write_rest(arrlenu(report->findings), limit, "findings", out);
 }
@@ -177,6 +177,8 @@ static void write_whole(const struct ct_report *report, enum ct_table_id id, FIL
         fprintf(out, " (summed over ranks; percentiles are within %.1f%%)", 100 * CT_HISTOGRAM_PRECISION);
     if (id == CT_TABLE_COLLECTIVE_MATRIX && report->summary.collective_block_ranks > 1)
         fprintf(out, " (between blocks of %d ranks, named by their first)", report->summary.collective_block_ranks);
+    if (id == CT_TABLE_STEPS && table.row_count > 0)
+        fputs(" (and what the mean rank spent them on)", out);
     fputs(table.row_count > 0 ? "\n" : ": none\n", out);
 
     if (id == CT_TABLE_SUMMARY)

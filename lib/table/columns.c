@@ -9,6 +9,8 @@
 #define PART(...) COLUMN(ct_time_row, __VA_ARGS__)
 #define PROFILE(...) COLUMN(ct_profile_row, __VA_ARGS__)
 #define TREE(...) COLUMN(ct_tree_row, __VA_ARGS__)
+#define COMM(...) COLUMN(ct_comm_row, __VA_ARGS__)
+#define STEP(...) COLUMN(ct_step_row, __VA_ARGS__)
 #define BANDWIDTH(...) COLUMN(ct_bandwidth_row, __VA_ARGS__)
 #define RANK(...) COLUMN(ct_rank_row, __VA_ARGS__)
 #define WAIT(...) COLUMN(ct_wait_row, __VA_ARGS__)
@@ -47,6 +49,12 @@ const struct ct_column ct_columns_summary[] = {
     SUMMARY("to_seconds", "--to", TIME, to_ns),
     SUMMARY("rank_list", "--ranks", TEXT, rank_list),
     SUMMARY("range", "--range", TEXT, range),
+    SUMMARY("step_range", "--steps", TEXT, step_range),
+    SUMMARY("steps", "steps", COUNT, steps),
+    SUMMARY("warm_up_steps", "of them warm-up", COUNT, warm_up_steps),
+    SUMMARY("median_step_seconds", "median step", TIME, median_step_ns),
+    SUMMARY("p10_step_seconds", "10% of steps are below", TIME, p10_step_ns),
+    SUMMARY("p90_step_seconds", "90% of steps are below", TIME, p90_step_ns),
     SUMMARY("events", "events", COUNT, events),
     SUMMARY("calls", "calls", COUNT, total.own.calls),
     SUMMARY("failed_polls", "of those, polls that found nothing", COUNT, total.own.failed_polls),
@@ -90,6 +98,12 @@ const struct ct_column ct_columns_findings[] = {
     FINDING("message", "finding", TEXT, message),
     FINDING("advice", "what to change", TEXT, advice),
     FINDING("severity", NULL, TEXT, severity),
+    FINDING("ranks", NULL, RANKS, ranks),
+    FINDING("cause", NULL, TEXT, cause),
+    FINDING("side", NULL, TEXT, side),
+    FINDING("gain_seconds", "gain", TIME, gain_ns),
+    FINDING("first_step", NULL, INDEX, first_step),
+    FINDING("last_step", NULL, INDEX, last_step),
     FINDING("path", NULL, PATH, path),
     {0},
 };
@@ -121,6 +135,8 @@ const struct ct_column ct_columns_communicators[] = {
     PROFILE("library", "library", TEXT, library),
     PROFILE("ranks", "ranks", NUMBER, comm_size),
     PROFILE_FIGURES,
+    COMM("role", "role", TEXT, role),
+    COMM("members", "members", RANKS, members),
     {0},
 };
 
@@ -250,6 +266,20 @@ const struct ct_column ct_columns_suspicious[] = {
     SUSPICIOUS("seconds", "time", TIME, ns),
     SUSPICIOUS("detail", "first case", CHARS, detail),
     SUSPICIOUS("path", NULL, PATH, path.site),
+    {0},
+};
+
+const struct ct_column ct_columns_steps[] = {
+    STEP("step", "step", INDEX, step),
+    STEP("steps", "steps", COUNT, steps),
+    STEP("begin_seconds", "begins", TIME, begin),
+    STEP("seconds", "takes", TIME, ns),
+    STEP("host_work_seconds", "host work", TIME, host_ns),
+    STEP("gpu_work_seconds", "GPU work", TIME, gpu_ns),
+    STEP("file_seconds", "file I/O", TIME, file_ns),
+    STEP("wait_seconds", "waiting", TIME, wait_ns),
+    STEP("transfer_seconds", "transfer", TIME, transfer_ns),
+    STEP("phase", "phase", TEXT, phase),
     {0},
 };
 /* clang-format on */

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "lib/base/array.h"
+#include "lib/table/findings.h"
 #include "lib/table/wording.h"
 
 static void add_rank(struct ct_rank_row *total, const struct ct_rank_row *row)
@@ -79,7 +80,33 @@ static struct ct_summary summarise(const struct ct_analysis *analysis, const str
         .to_ns = selection->window.end == INT64_MAX ? -1 : selection->window.end,
         .rank_list = selection->ranks,
         .range = selection->range,
+        .step_range = selection->steps,
+        .steps = analysis->steps.count,
+        .warm_up_steps = analysis->steps.warm_up_count,
+        .p10_step_ns = analysis->steps.p10_ns,
+        .median_step_ns = analysis->steps.median_ns,
+        .p90_step_ns = analysis->steps.p90_ns,
     };
+}
+
+static void describe_comms(struct ct_report *report)
+{
+    const struct ct_profile_row *rows = report->analysis->profile.tables[CT_PROFILE_COMMS].rows;
+    for (size_t i = 0; i < arrlenu(rows); i++) {
+        const struct ct_comm *comm = rows[i].key.comm;
+        struct ct_comm_row row = {.usage = rows[i]};
+        if (comm != NULL) {
+            row.role = ct_role_name(report->analysis->roles.roles[comm->index]);
+            row.members = ct_wording_members(comm);
+        }
+        arrput(report->comms, row);
+    }
+}
+
+static void free_rank_list(struct ct_rank_list *list)
+{
+    arrfree(list->ranks);
+    arrfree(list->text);
 }
 
 void ct_report_open(const struct ct_analysis *analysis, struct ct_report *report)
@@ -88,11 +115,12 @@ void ct_report_open(const struct ct_analysis *analysis, struct ct_report *report
     *report = (struct ct_report){.analysis = analysis, .summary = summarise(analysis, info)};
     sum_ranks(report, info);
     report->time = ct_time_rows_make(analysis);
+    describe_comms(report);
     report->tree = ct_tree_rows_make(analysis->profile.tables[CT_PROFILE_SITES].rows);
     if (ct_slurm_name(&info->processes[0].slurm, report->slurm_job))
         report->summary.slurm_job = report->slurm_job;
     for (size_t i = 0; i < arrlenu(analysis->findings); i++)
-        arrput(report->findings, ct_wording_finding(report, &analysis->findings[i]));
+        arrput(report->findings, ct_findings_word(report, &analysis->findings[i]));
     report->doubts = ct_wording_doubts(report);
     for (size_t i = 0; i < arrlenu(report->doubts); i++)
         report->summary.lost_records += report->doubts[i].lost_records;
@@ -103,7 +131,11 @@ void ct_report_close(struct ct_report *report)
     for (size_t i = 0; i < arrlenu(report->findings); i++) {
         arrfree(report->findings[i].message);
         arrfree(report->findings[i].advice);
+        free_rank_list(&report->findings[i].ranks);
     }
+    for (size_t i = 0; i < arrlenu(report->comms); i++)
+        free_rank_list(&report->comms[i].members);
+    arrfree(report->comms);
     for (size_t i = 0; i < arrlenu(report->doubts); i++)
         arrfree(report->doubts[i].message);
     arrfree(report->findings);

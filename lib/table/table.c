@@ -23,7 +23,7 @@ struct ct_table ct_table_get(const struct ct_report *report, enum ct_table_id id
         {"doubts", "Doubts about the figures", ct_columns_doubts, ROWS(report->doubts)},
         {"time", "Where the time went", ct_columns_time, ROWS(report->time)},
         {"functions", "Functions", ct_columns_functions, ROWS(profile[CT_PROFILE_FUNCTIONS].rows)},
-        {"communicators", "Communicators", ct_columns_communicators, ROWS(profile[CT_PROFILE_COMMS].rows)},
+        {"communicators", "Communicators", ct_columns_communicators, ROWS(report->comms)},
         {"sizes", "Message sizes", ct_columns_sizes, ROWS(profile[CT_PROFILE_SIZES].rows)},
         {"ranges", "NVTX ranges", ct_columns_ranges, ROWS(profile[CT_PROFILE_RANGES].rows)},
         {"sites", "Call sites", ct_columns_sites, ROWS(profile[CT_PROFILE_SITES].rows)},
@@ -36,6 +36,7 @@ struct ct_table ct_table_get(const struct ct_report *report, enum ct_table_id id
         {"one_sided_matrix", "One-sided traffic", ct_columns_matrix, ROWS(cells[CT_TRAFFIC_ONE_SIDED])},
         {"collective_matrix", "Collective traffic", ct_columns_collective_matrix, ROWS(cells[CT_TRAFFIC_COLLECTIVE])},
         {"suspicious", "Suspicious use", ct_columns_suspicious, ROWS(analysis->suspicious.notes.rows)},
+        {"steps", "Steps", ct_columns_steps, ROWS(analysis->steps.rows)},
     };
     return tables[id];
 }
@@ -55,9 +56,15 @@ struct ct_cell ct_table_cell(const struct ct_table *table, size_t row, const str
         cell.is_known = cell.path != NULL && cell.path->frame_count > 0;
         cell.text = cell.is_known ? cell.path->outline : NULL;
         return cell;
+    case CT_COLUMN_RANKS:
+        cell.ranks = ((const struct ct_rank_list *)field)->ranks;
+        cell.text = ((const struct ct_rank_list *)field)->text;
+        cell.is_known = cell.text != NULL;
+        return cell;
     case CT_COLUMN_NUMBER:
         cell.integer = *(const int32_t *)field;
         break;
+    case CT_COLUMN_INDEX:
     case CT_COLUMN_COUNT:
     case CT_COLUMN_BYTES:
     case CT_COLUMN_TIME:
@@ -74,7 +81,8 @@ bool ct_table_shows(const struct ct_table *table, const struct ct_column *column
 {
     for (size_t row = 0; column->heading && row < rows; row++) {
         struct ct_cell cell = ct_table_cell(table, row, column);
-        if (cell.is_known && (cell.text || cell.integer > 0 || cell.real > 0 || column->type == CT_COLUMN_NUMBER))
+        if (cell.is_known && (cell.text || cell.integer > 0 || cell.real > 0 || column->type == CT_COLUMN_NUMBER ||
+                              column->type == CT_COLUMN_INDEX))
             return true;
     }
     return false;

@@ -7,8 +7,10 @@
 enum ct_column_type {
     CT_COLUMN_TEXT,      /* const char * */
     CT_COLUMN_PATH,      /* const struct ct_site *; its outline, but in JSON */
+    CT_COLUMN_RANKS,     /* struct ct_rank_list; its text, but in JSON */
     CT_COLUMN_CHARS,     /* char[] */
     CT_COLUMN_NUMBER,    /* int32_t */
+    CT_COLUMN_INDEX,     /* int64_t, of which 0 is as much a value as any */
     CT_COLUMN_COUNT,     /* uint64_t */
     CT_COLUMN_BYTES,     /* uint64_t */
     CT_COLUMN_TIME,      /* int64_t nanoseconds, given out as seconds */
@@ -44,6 +46,7 @@ enum ct_table_id {
     CT_TABLE_ONE_SIDED_MATRIX,
     CT_TABLE_COLLECTIVE_MATRIX,
     CT_TABLE_SUSPICIOUS,
+    CT_TABLE_STEPS,
     CT_TABLE_COUNT,
 };
 
@@ -61,6 +64,7 @@ struct ct_cell {
     bool is_known;
     const char *text;           /* of a text column; else NULL */
     const struct ct_site *path; /* of a path column, which has a text too */
+    const int32_t *ranks;       /* of a column of ranks, which has a text too: an stb_ds array */
     int64_t integer;            /* of a number, count, size or time */
     double real;                /* of a rate or real */
 };

@@ -1,4 +1,3 @@
-/* Each finding says what happened and where, then what to change. */
 #include "lib/table/wording.h"
 
 #include <stdarg.h>
@@ -24,95 +23,43 @@ void ct_wording_append(char **text, const char *format, ...)
     va_end(arguments);
 }
 
-static struct ct_finding_row word_straggler(const struct ct_report *report, const struct ct_finding *finding)
-{
-    const struct ct_rank_row *rank = finding->rank;
-    const struct ct_wait_row *wait = finding->wait;
-    struct ct_finding_row row = {
-        .kind = "straggler", .rank = rank->rank, .function = wait->function, .site = wait->site, .path = wait->path};
-    ct_wording_append(&row.message, "Rank %d", rank->rank);
-    if (report->summary.hosts > 1)
-        ct_wording_append(&row.message, " (on %s)", rank->host);
-    ct_wording_append(&row.message, " is late by %s in all, and causes %s of the waiting, above all in %s",
-                      ct_figure_time(rank->delay_ns).text,
-                      ct_figure_percent(finding->ns, report->summary.total.wait_ns).text, wait->function);
-    ct_wording_append(&row.message, wait->site ? " at %s." : ".", wait->site);
-
-    if (finding->range) {
-        row.range = finding->range->name;
-        ct_wording_append(&row.message, " It works %s longer than the others in the NVTX range \"%s\".",
-                          ct_figure_time(finding->range_ns).text, row.range);
-        ct_wording_append(&row.advice, "Speed up \"%s\" on rank %d, or spread that work over the ranks.", row.range,
-                          rank->rank);
-    } else if (wait->edge_kind == CT_EDGE_LATE_RECEIVER) {
-        ct_wording_append(&row.advice, "Post the receives of rank %d earlier, or give it less to do.", rank->rank);
-    } else {
-        ct_wording_append(&row.advice,
-                          "Give rank %d less to do before that point, or check that it has a core and a GPU to itself. "
-                          "NVTX ranges around its work would show which part is slow.",
-                          rank->rank);
-    }
-    return row;
-}
-
-static struct ct_finding_row word_exposed(const struct ct_report *report)
-{
-    const struct ct_rank_row *total = &report->summary.total;
-    struct ct_finding_row row = {.kind = "exposed_communication", .rank = -1};
-    ct_wording_append(&row.message, "The GPUs compute nothing during %s of their %s of communication.",
-                      ct_figure_percent(total->own.gpu_exposed_ns, total->own.gpu_communication_ns).text,
-                      ct_figure_time(total->own.gpu_communication_ns).text);
-    ct_wording_append(&row.advice, "Communicate on a stream of its own, and start each part as soon as it is ready.");
-    return row;
-}
-
-static struct ct_finding_row word_suspicion(const struct ct_finding *finding)
-{
-    const struct ct_suspicious_row *first = finding->suspicion;
-    struct ct_finding_row row = {.kind = first->kind,
-                                 .severity = ct_suspicion_severity(first->suspicion),
-                                 .rank = first->rank,
-                                 .function = first->function,
-                                 .site = first->site,
-                                 .path = first->path.site};
-    ct_wording_append(&row.message, "%s: in %s at %s, %s.", ct_suspicions[first->suspicion].headline, first->function,
-                      first->site, first->detail);
-    if (finding->count > 1)
-        ct_wording_append(&row.message, " There are %s such cases at %zu call site%s.",
-                          ct_figure_count(finding->count).text, finding->site_count, ct_plural(finding->site_count));
-    ct_wording_append(&row.advice, "%s", ct_suspicions[first->suspicion].advice);
-    return row;
-}
-
-struct ct_finding_row ct_wording_finding(const struct ct_report *report, const struct ct_finding *finding)
-{
-    struct ct_finding_row row;
-    if (finding->kind == CT_FINDING_STRAGGLER)
-        row = word_straggler(report, finding);
-    else if (finding->kind == CT_FINDING_EXPOSED_COMMUNICATION)
-        row = word_exposed(report);
-    else
-        row = word_suspicion(finding);
-    row.ns = finding->ns;
-    row.severity = row.severity != NULL ? row.severity : "slow";
-    return row;
-}
-
-/* Adds " (ranks 0-3, 7)". */
-static void append_ranks(char **text, const int32_t *ranks, size_t count)
+/* Adds at most so many runs such as "0-3", and returns how many ranks they hold. */
+static size_t append_runs(char **text, const int32_t *ranks, size_t count, const char *separator, size_t most_runs)
 {
     size_t at = 0;
-    for (unsigned run = 0; at < count && run < RANK_RUNS_SHOWN; run++) {
+    for (size_t run = 0; at < count && run < most_runs; run++) {
         size_t first = at++;
         while (at < count && ranks[at] == ranks[at - 1] + 1)
             at++;
-        ct_wording_append(text, "%s%d", run > 0 ? ", " : count > 1 ? " (ranks " : " (rank ", ranks[first]);
+        ct_wording_append(text, "%s%d", run > 0 ? separator : "", ranks[first]);
         if (at - first > 1)
             ct_wording_append(text, "-%d", ranks[at - 1]);
     }
-    if (at < count)
-        ct_wording_append(text, " and %zu more", count - at);
-    ct_wording_append(text, "%s", count > 0 ? ")" : "");
+    return at;
+}
+
+void ct_wording_append_ranks(char **text, const int32_t *ranks, size_t count)
+{
+    ct_wording_append(text, "rank%s ", ct_plural(count));
+    size_t shown = append_runs(text, ranks, count, ", ", RANK_RUNS_SHOWN);
+    if (shown < count)
+        ct_wording_append(text, " and %zu more", count - shown);
+}
+
+struct ct_rank_list ct_wording_rank_list(int32_t *ranks)
+{
+    struct ct_rank_list list = {.ranks = ranks};
+    append_runs(&list.text, ranks, arrlenu(ranks), ",", SIZE_MAX);
+    return list;
+}
+
+struct ct_rank_list ct_wording_members(const struct ct_comm *comm)
+{
+    int32_t *ranks = NULL;
+    for (uint32_t i = 0; i < comm->size; i++)
+        if (comm->members[i].rank >= 0)
+            arrput(ranks, comm->members[i].rank);
+    return ct_wording_rank_list(ranks);
 }
 
 static char **new_doubt(struct ct_doubt_row **doubts)
@@ -192,7 +139,11 @@ struct ct_doubt_row *ct_wording_doubts(const struct ct_report *report)
     for (size_t i = 0; i < count; i++) {
         char **text = new_doubt(&doubts);
         ct_wording_append(text, "%s", warnings[i].message);
-        append_ranks(text, warnings[i].ranks, warnings[i].rank_count);
+        if (warnings[i].rank_count > 0) {
+            ct_wording_append(text, " (");
+            ct_wording_append_ranks(text, warnings[i].ranks, warnings[i].rank_count);
+            ct_wording_append(text, ")");
+        }
         arrlast(doubts).lost_records = warnings[i].lost_records;
     }
     doubt_events(report, &doubts);

@@ -18,6 +18,8 @@ enum flag {
     FLAG_TO,
     FLAG_RANKS,
     FLAG_RANGE,
+    FLAG_STEPS,
+    FLAG_STEP_AT,
 };
 
 struct request {
@@ -61,6 +63,14 @@ static int read_flag(int flag, char **argv, struct request *request)
             return ct_command_misuse(&ct_command_report, "give --range once; a pattern such as 'step*' takes several");
         request->selection.range = optarg;
         return CT_EXIT_OK;
+    case FLAG_STEPS:
+        if (request->selection.steps || !ct_steps_parse(optarg, &(struct ct_step_choice){0}))
+            return ct_command_misuse(&ct_command_report, "--steps takes one range, such as 20-40, 20- or 20");
+        request->selection.steps = optarg;
+        return CT_EXIT_OK;
+    case FLAG_STEP_AT:
+        request->selection.step_marker = optarg;
+        return CT_EXIT_OK;
     case 'j':
         return ct_command_read_jobs(&ct_command_report, optarg);
     default:
@@ -75,6 +85,7 @@ static int read_flags(int argc, char **argv, struct request *request)
         {"html", required_argument, NULL, FLAG_HTML},   {"table", required_argument, NULL, FLAG_TABLE},
         {"from", required_argument, NULL, FLAG_FROM},   {"to", required_argument, NULL, FLAG_TO},
         {"ranks", required_argument, NULL, FLAG_RANKS}, {"range", required_argument, NULL, FLAG_RANGE},
+        {"steps", required_argument, NULL, FLAG_STEPS}, {"step-at", required_argument, NULL, FLAG_STEP_AT},
         {"jobs", required_argument, NULL, 'j'},         {0},
     };
     for (int flag; (flag = getopt_long(argc, argv, ":j:", flags, NULL)) != -1;) {
@@ -167,12 +178,14 @@ const struct ct_command ct_command_report = {
             "Options:\n"
             "  --table NAMES    print these tables in full, or all: summary, findings, doubts, time, functions,\n"
             "                   communicators, sizes, ranges, sites, kernels, bandwidth, ranks, waits,\n"
-            "                   matrix, one_sided_matrix, collective_matrix, suspicious\n"
+            "                   matrix, one_sided_matrix, collective_matrix, suspicious, steps\n"
             "  --json           print JSON: all tables, unless --table chooses\n"
             "  --csv            print CSV: the functions, unless --table chooses\n"
             "  --html FILE      write one page that opens offline, with a timeline and charts\n" CT_WINDOW_HELP
             "  --ranks LIST     only these ranks, such as 0,4-7\n"
             "  --range NAME     only what happens inside this NVTX range; * and ? are wildcards\n"
+            "  --steps RANGE    only these steps, such as 20-40, 20- or 20; the first is 0\n"
+            "  --step-at NAME   a step is this NVTX range, or begins with the call at this FILE:LINE\n"
             "  -j, --jobs N     " CT_JOBS_HELP "\n"
             "Examples:\n"
             "  commtrace report DIR\n"

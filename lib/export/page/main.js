@@ -34,7 +34,7 @@ function showFindings({ findings, doubts, summary }) {
   const FIRST = 4;
   const NOTABLE_WAITING = 0.1;
   const cards = findings.map((finding) => element("div", "finding",
-    finding.seconds > 0 ? element("b", "", figure.seconds(finding.seconds), element("small", "", "over all ranks")) : element("b", "", finding.severity),
+    finding.gain_seconds > 0 ? element("b", "", figure.seconds(finding.gain_seconds), element("small", "", "to gain")) : element("b", "", finding.severity),
     element("p", "", finding.message), element("p", "advice", finding.advice)));
   const more = element("button", "", `Show ${cards.length - FIRST} more`);
   more.onclick = () => more.replaceWith(...cards.slice(FIRST));

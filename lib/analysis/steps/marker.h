@@ -1,0 +1,32 @@
+/* Chooses, from a sample of beats, the one with which each pass of the main loop begins. marker.c tells how. */
+#pragma once
+
+#include "lib/analysis/steps/beats.h"
+
+enum ct_marker_form {
+    CT_MARKER_ANY,       /* every beat with the token */
+    CT_MARKER_AFTER,     /* those that follow a beat with `other` */
+    CT_MARKER_NOT_AFTER, /* those that do not */
+};
+
+struct ct_marker {
+    enum ct_marker_form form;
+    uint16_t token, other;
+    /* If not 0, a beat begins a step only after so much work since the last that fitted the rest. */
+    float least_work_ns;
+    bool in_loop[CT_MOST_TOKENS]; /* by token: whether it belongs to the steps, as against what follows them */
+};
+
+CT_INLINE bool ct_marker_fits(enum ct_marker_form form, uint16_t token, uint16_t other, const struct ct_beat *beat,
+                              uint16_t previous)
+{
+    return (beat->token == token || beat->sized_token == token) &&
+           (form == CT_MARKER_ANY || (previous == other) == (form == CT_MARKER_AFTER));
+}
+
+/* `sample` is an stb_ds array of what `beats` gave. Returns false if it shows no main loop. */
+bool ct_marker_choose(const struct ct_beats *beats, const struct ct_beat *sample, struct ct_marker *marker);
+
+/* Makes every beat with this token begin a step. */
+void ct_marker_impose(const struct ct_beats *beats, const struct ct_beat *sample, uint16_t token,
+                      struct ct_marker *marker);
