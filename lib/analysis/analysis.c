@@ -23,6 +23,7 @@ static const struct {
     {&ct_work_analyzer, offsetof(struct ct_analysis, work)},
     {&ct_ledger_analyzer, offsetof(struct ct_analysis, ledger)},
     {&ct_roles_analyzer, offsetof(struct ct_analysis, roles)},
+    {&ct_trail_analyzer, offsetof(struct ct_analysis, replay.trail)},
     {&ct_timeline_analyzer, offsetof(struct ct_analysis, timeline)},
 };
 
@@ -78,6 +79,7 @@ static void take_edge(void *context, const struct ct_edge *edge)
         ct_critical_path_skip(&pass->path, waiter, ct_window_clamp(window, edge->begin), end);
         return;
     }
+    ct_trail_add_edge(&pass->whole->replay.trail, edge);
     struct ct_charge charge = ct_blame_charge(&pass->blame, edge);
     if (edge->kind == CT_EDGE_STALL) {
         ct_critical_path_skip(&pass->path, waiter, ct_window_clamp(window, edge->begin), end);
@@ -203,6 +205,7 @@ static void finish(struct pass *pass)
     if (team->task != 0)
         return;
     FOR_ALL(whole, finish);
+    ct_replay_conclude(&whole->replay, &whole->selector, &whole->ranks);
     ct_ranks_add_critical_path(&whole->ranks, &pass->path);
     whole->ranks.uncertain_ns = pass->blame.uncertain_ns;
     FOR_ALL(whole, judge, whole);
@@ -272,6 +275,7 @@ bool ct_analysis_run(struct ct_trace *trace, const struct ct_selection *selectio
 void ct_analysis_close(struct ct_analysis *analysis)
 {
     ct_findings_free(analysis);
+    ct_replay_close(&analysis->replay);
     close_analyzers(analysis);
     ct_steps_free(&analysis->steps);
     ct_selector_close(&analysis->selector);

@@ -7,6 +7,7 @@
 #include "lib/analysis/profile/parts.h"
 #include "lib/analysis/profile/profile.h"
 #include "lib/analysis/profile/work.h"
+#include "lib/analysis/replay/replay.h"
 #include "lib/analysis/selection.h"
 #include "lib/analysis/slow/slowness.h"
 #include "lib/analysis/steps/ledger.h"
@@ -29,6 +30,7 @@ struct ct_analysis {
     struct ct_steps steps;
     struct ct_ledger ledger;
     struct ct_roles roles;
+    struct ct_replay replay;
     struct ct_timeline timeline;
 
     struct ct_finding *findings; /* an stb_ds array; the next two hold details of them */

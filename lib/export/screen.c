@@ -21,13 +21,6 @@ static void write_heading(const struct ct_summary *summary, FILE *out)
         fprintf(out, " and %s failed poll%s", ct_figure_count(polls).text, ct_plural(polls));
     fputc('\n', out);
 
-    if (summary->median_step_ns >= 0) {
-        fprintf(out, "%s step%s of %s (most take %s to %s)", ct_figure_count(summary->steps).text,
-                ct_plural(summary->steps), ct_figure_time(summary->median_step_ns).text,
-                ct_figure_time(summary->p10_step_ns).text, ct_figure_time(summary->p90_step_ns).text);
-        fprintf(out, summary->warm_up_steps > 0 ? ", %d of them warm-up\n" : "\n", (int)summary->warm_up_steps);
-    }
-
     char *chosen = NULL;
     if (summary->step_range)
         ct_wording_append(&chosen, ", in steps %s", summary->step_range);
@@ -77,12 +70,25 @@ static void write_findings(const struct ct_report *report, FILE *out)
     ct_text_write_findings(report, FINDINGS_SHOWN, out);
 }
 
+static void write_steps(const struct ct_summary *summary, FILE *out)
+{
+    if (summary->median_step_ns < 0)
+        return;
+    fprintf(out, "\nSteps: %s", ct_figure_count(summary->steps).text);
+    if (summary->warm_up_steps > 0)
+        fprintf(out, ", of which %s warm-up", ct_figure_count(summary->warm_up_steps).text);
+    fprintf(out, ". The median%s takes %s, and most take %s to %s.\n", summary->step_range ? " selected" : "",
+            ct_figure_time(summary->median_step_ns).text, ct_figure_time(summary->p10_step_ns).text,
+            ct_figure_time(summary->p90_step_ns).text);
+}
+
 void ct_report_write_screen(const struct ct_report *report, FILE *out)
 {
     write_heading(&report->summary, out);
     write_findings(report, out);
     fputs(report->doubts ? "\nDoubts about the figures\n" : "", out);
     ct_text_write_doubts(report, DOUBTS_SHOWN, out);
+    write_steps(&report->summary, out);
     ct_screen_write_time(report, out);
     write_functions(report, out);
     fputs("\nMore: --table steps,waits,ranks,sites,bandwidth (or all), --html FILE, --help\n", out);

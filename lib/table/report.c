@@ -62,6 +62,7 @@ static struct ct_summary summarise(const struct ct_analysis *analysis, const str
         .traced_ranks = (int32_t)info->process_count,
         .hosts = (int32_t)info->host_count,
         .duration_ns = info->duration,
+        .outlook = analysis->replay.outlook,
         .folder = info->folder,
         .tracer_caused_ns = analysis->ranks.tracer_caused_ns,
         .events = analysis->profile.counts.events,

@@ -47,6 +47,7 @@ struct ct_summary {
     int64_t clock_error_ns; /* -1 if some host's is unknown */
     int32_t collective_block_ranks;
     double percentile_precision;
+    struct ct_outlook outlook;
     int64_t from_ns, to_ns; /* -1 if open */
     const char *rank_list, *range, *step_range;
     uint64_t steps, warm_up_steps; /* of the whole run */
