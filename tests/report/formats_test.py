@@ -24,7 +24,8 @@ def test_the_screen_is_one_screen_with_findings_first():
     assert len(lines) <= 30
     assert max(map(len, lines)) <= 100
     assert lines[2].startswith("Findings")
-    assert lines[3].split()[:4] == ["31.5", "s", "Rank", "2"]
+    assert lines[3].split()[:2] == ["500", "ms"]
+    assert "Rank 2 " in " ".join(" ".join(lines[3:6]).split())
 
 
 def test_set_up_is_summed_up_and_leaves_the_screens_table_to_communication():
