@@ -26,6 +26,7 @@ package_group(
         "//lib/model",
         "//lib/otf2/...",
         "//lib/resolve/...",
+        "//lib/summary",
         "//lib/symbols",
         "//lib/table",
         "//lib/team",

@@ -34,6 +34,8 @@ ct_cc_library(
         "hardware.h",
         "samples.c",
         "samples.h",
+        "summaries.c",
+        "summaries.h",
         "task.c",
         "task.h",
         "ward.c",
@@ -45,6 +47,7 @@ ct_cc_library(
         ":mailbox",
         "//lib/base:containers",
         "//lib/hardware",
+        "//lib/summary",
         "@stb//:ds",
     ],
 )

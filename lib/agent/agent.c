@@ -12,6 +12,7 @@
 #include "lib/agent/deaths.h"
 #include "lib/agent/hardware.h"
 #include "lib/agent/samples.h"
+#include "lib/agent/summaries.h"
 #include "lib/agent/task.h"
 #include "lib/base/memory.h"
 
@@ -51,6 +52,8 @@ static struct duty duties[] = {
     {.run = look_for_ends, .period_ms = 500},
     {.run = keep_off_cores, .period_ms = 1000},
     {.run = ct_samples_relay, .period_ms = 1000, .is_in_background = true},
+    {.run = ct_summaries_watch, .period_ms = 100},
+    {.run = ct_summaries_catch_up, .period_ms = 500, .is_in_background = true},
     {.run = ct_hardware_read, .period_ms = 1000, .is_in_background = true},
 };
 
@@ -118,6 +121,7 @@ static void see_off(void *ward)
 {
     ct_death_save(ward);
     ct_hardware_read_after_end(ward);
+    ct_summaries_finish(ward);
     ct_ward_release(ward);
 }
 

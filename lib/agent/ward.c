@@ -21,6 +21,7 @@ struct ct_ward *ct_ward_open(const struct ct_letter *letter)
     ward->pid = letter->pid;
     ward->spool = spool;
     ward->holders = 1;
+    ward->opened_at_ns = ct_clock_monotonic_ns();
     snprintf(ward->stem, sizeof ward->stem, "%.*s", (int)sizeof ward->stem - 1, spool.header->stem);
     pthread_mutex_init(&ward->summarizing, NULL);
     ward->pidfd = (int)syscall(CALL_PIDFD_OPEN, ward->pid, 0);

@@ -18,6 +18,9 @@ struct ct_ward {
 
     pthread_mutex_t summarizing;
     atomic_bool is_hurried; /* an urgent task looks after its summary */
+    _Atomic uint64_t summed_bytes, summed_at_ns, cost_bytes, tidied_file;
+    _Atomic uint64_t seen_bytes, grew_at_ns; /* of its events */
+    uint64_t opened_at_ns;
 };
 
 /* Returns NULL if the process has no spool any more. The caller holds the ward. */

@@ -53,9 +53,11 @@ static bool parse_SWITCH(const struct ct_option *option, const char *text, void 
 
 static bool parse_SIZE(const struct ct_option *option, const char *text, void *value, struct ct_error *error)
 {
-    uint64_t bytes = CT_SIZE_ALL;
-    if (!(is_all(option->fallback) && is_all(text)) && !ct_parse_size(text, &bytes))
-        return refuse(option, text, "a size such as 64M", error);
+    int index = 0;
+    bool takes_words = option->offset == offsetof(struct ct_options, keep);
+    uint64_t bytes = is_all(text) ? CT_SIZE_ALL : CT_SIZE_AUTO;
+    if (!(takes_words && ct_parse_choice(text, "all|auto", &index)) && !ct_parse_size(text, &bytes))
+        return refuse(option, text, takes_words ? "a size such as 64M, all or auto" : "a size such as 64M", error);
     if (option->offset == offsetof(struct ct_options, spool) && (bytes < 512 << 10 || bytes > 1 << 30))
         return refuse(option, text, "from 512K to 1G", error);
     *(ct_option_SIZE *)value = bytes;

@@ -8,6 +8,7 @@
 #include "lib/base/error.h"
 
 #define CT_SIZE_ALL UINT64_MAX
+#define CT_SIZE_AUTO (UINT64_MAX - 1)
 
 /* Variables by which the processes of a run find each other. They are no settings. */
 #define CT_INTERNAL_PREFIX "COMMTRACE_INTERNAL_"
@@ -16,7 +17,7 @@ typedef const char *ct_option_TEXT;  /* never NULL */
 typedef const char *ct_option_PATH;  /* the same, with the home folder in place of a leading ~ */
 typedef const char *ct_option_RANKS; /* for ct_parse_ranks; empty means all */
 typedef bool ct_option_SWITCH;
-typedef uint64_t ct_option_SIZE;  /* bytes, or CT_SIZE_ALL for "all" */
+typedef uint64_t ct_option_SIZE;  /* bytes, or CT_SIZE_ALL or CT_SIZE_AUTO for those words */
 typedef int ct_option_CHOICE;     /* position among the accepted words */
 typedef uint32_t ct_option_WORDS; /* a bit per accepted word, in their order */
 

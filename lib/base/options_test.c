@@ -74,7 +74,7 @@ static void bad_settings_are_named_and_count_as_defaults(void **state)
     assert_non_null(strstr(complaints, "COMMTRACE_SPOOL is \"1K\", but must be from 512K to 1G"));
     assert_non_null(strstr(complaints, "COMMTRACE_KEPP is no setting; did you mean COMMTRACE_KEEP?"));
     assert_int_equal(ct_options()->spool, 2 << 20);
-    assert_int_equal(ct_options()->keep, CT_SIZE_ALL);
+    assert_int_equal(ct_options()->keep, CT_SIZE_AUTO);
     assert_int_equal(ct_options()->libraries, 0x5);
     assert_int_equal(ct_options()->convert, CT_CONVERT_OFF);
     assert_int_equal(ct_options()->gpu, CT_GPU_FULL);

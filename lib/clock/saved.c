@@ -37,9 +37,8 @@ static struct ct_key checksum_of(const struct ct_trace *trace, const uint8_t *by
     uint64_t seed = ct_key_of(CT_VERSION, strlen(CT_VERSION), sizeof(struct saved_host)).low;
     for (size_t i = 0; i < trace->info.process_count; i++) {
         const struct ct_recording *recording = &trace->recordings[i];
-        const uint64_t words[] = {recording->host,        recording->pid,
-                                  recording->first_ticks, recording->last_ticks,
-                                  recording->kept_ticks,  ct_journal_info(recording->journal)->damaged_bytes};
+        const uint64_t words[] = {recording->host, recording->pid, recording->first_ticks, recording->last_ticks,
+                                  ct_journal_info(recording->journal)->damaged_bytes};
         seed = ct_key_of(words, sizeof words, seed).low;
     }
     return ct_key_of(bytes + sizeof(struct ct_key), size - sizeof(struct ct_key), seed);
@@ -119,7 +118,8 @@ static void append(uint8_t **file, const void *bytes, size_t size)
 void ct_fit_save(struct ct_trace *trace, uint32_t flaws)
 {
     char path[PATH_MAX];
-    if (!find_path(trace, path))
+    /* A fit to the end of a run would be a poor one for a reader of all of it. */
+    if (trace->has_skipped || !find_path(trace, path))
         return;
     uint8_t *file = NULL;
     append(&file, &(struct header){.flaws = flaws, .realtime_ns = trace->info.realtime_ns}, sizeof(struct header));

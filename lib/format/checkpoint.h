@@ -1,6 +1,7 @@
-/* Under COMMTRACE_KEEP, events go to the numbered files <stem>.1.ctj, <stem>.2.ctj, ..., and the oldest are deleted.
- * Each file but the first begins with a checkpoint, which stands for all that came before it:
+/* A checkpoint stands for all records of a process up to some moment, so that a reader can start there. The agent adds
+ * checkpoints to <stem>.summary.ctj. In format 1, each numbered file but the first begins with one instead.
  *
+ *   CT_BLOCK_SUMMARY     struct ct_summary. Format 1 has none.
  *   CT_BLOCK_CARRIED     a whole chunk. For a thread's stream, the earlier records that later ones depend on: the open
  *                        call and ranges, and the calls behind open requests, unreported GPU work and graphs. They are
  *                        read as they are. For stream 0, the totals of all other earlier records, as notes.
@@ -10,14 +11,32 @@
 
 #include <stdint.h>
 
+#define CT_SUMMARY_SUFFIX ".summary.ctj"
+
+/* Where a block lies. File 0 is the main one, and the others are the numbered ones. */
+struct ct_file_position {
+    uint64_t file, offset;
+};
+
+struct ct_summary {
+    uint64_t length;               /* of the checkpoint's other blocks, which follow */
+    struct ct_file_position start; /* no block before this one holds records that are still to be read */
+    uint64_t realtime_ns;          /* the date of its moment, by its host's wall clock */
+    uint64_t covered_bytes;        /* of all the records that it stands for */
+    uint64_t is_inexact;           /* later operations pair less surely than they do after the records themselves */
+};
+
 struct ct_checkpoint {
     uint64_t time;
-    uint64_t block_count; /* before this one, all of which must be intact */
+    uint64_t block_count; /* of carried and resume blocks before this one, all of which must be intact */
 };
 
 /* The note of a total has this many words that say what was added up, and then the sums. */
 #define CT_TOTAL_KEYS 5
-#define CT_TOTAL_SUMS 3
+#define CT_TOTAL_SUMS 8
+
+/* From CT_TOTAL_AMOUNT on, this one is no sum but the largest value. */
+#define CT_TOTAL_LARGEST 0
 
 /* A function is its key in the journal. An object is the position of its CT_DEFINE_OBJECT among them, from 1, or 0. */
 enum ct_total_kind {
@@ -38,6 +57,36 @@ enum ct_total_kind {
     CT_TOTAL_DOUBT = 6,
     /* function, site, object, enum ct_total_clock; runs of its operations, their share of their kernels' time */
     CT_TOTAL_RUNS = 7,
+
+    /* Of the kinds above, format 2 has only CT_TOTAL_DOUBT. */
+    /* struct ct_amount_key, and the name as text if it has no function; struct ct_amount_sums */
+    CT_TOTAL_AMOUNT = 8,
+    /* object, the low word of ct_series_of; time of the last one, operations */
+    CT_TOTAL_SERIES = 9,
+    /* nothing; 0, the sum of ct_balance_of */
+    CT_TOTAL_BALANCE = 10,
+    /* function, site; the longest time in ns from the end of such a call to the end of its thread's next one */
+    CT_TOTAL_PAUSE = 11,
+    /* a bit for each enum ct_library of which operations may be missing from the totals; 1 */
+    CT_TOTAL_MISSING = 12,
+    /* a warning of the resolver as text; 0, how many things it counts, lost records */
+    CT_TOTAL_WARNING = 13,
+    /* object and series as above, the number that a carried operation gets by counting on from the others; its true one
+     */
+    CT_TOTAL_NUMBER = 14,
+};
+
+struct ct_amount_key {
+    uint64_t function, site, object;
+    uint8_t op, region_kind, library, is_timed;
+    int32_t peer;
+    uint64_t unused;
+};
+
+/* Any of them may be below 0, where a carried record adds more than it did among all the others. */
+struct ct_amount_sums {
+    uint64_t unused;
+    uint64_t calls, operations, gpu_runs, host_ns, gpu_ns, bytes, flops;
 };
 
 enum ct_total_clock {

@@ -27,8 +27,9 @@ enum ct_block_type {
     CT_BLOCK_CARRIED,      /* these three make a checkpoint: see checkpoint.h */
     CT_BLOCK_RESUME,
     CT_BLOCK_CHECKPOINT,
-    CT_BLOCK_STATUS, /* struct ct_status. It comes second, and is rewritten in place too */
-    CT_BLOCK_DEATH,  /* struct ct_death. It comes third, all zeros, and the agent fills it in */
+    CT_BLOCK_STATUS,  /* struct ct_status. It comes second, and is rewritten in place too */
+    CT_BLOCK_DEATH,   /* struct ct_death. It comes third, all zeros, and the agent fills it in */
+    CT_BLOCK_SUMMARY, /* begins a checkpoint: see checkpoint.h */
 };
 
 /* A file is a sequence of blocks. Every version keeps this header, so that any reader can name a newer journal. */
@@ -88,7 +89,6 @@ enum ct_status_flag {
     CT_STATUS_LEFT_ROOM = 1 << 1, /* the writing stopped to leave room on the disk */
     CT_STATUS_LIMITED = 1 << 2,   /* old numbered files may be deleted, once a checkpoint covers them */
     CT_STATUS_OUTGROWN = 1 << 3,  /* the limit is the journal's share of the disk, and not one that the user gave */
-    CT_STATUS_UNSUMMED = 1 << 4,  /* the process itself deleted numbered files, which no checkpoint may cover */
 };
 
 /* How a process ended, unless it closed its journal and then exited with 0. */

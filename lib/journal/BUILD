@@ -8,10 +8,12 @@ ct_cc_library(
         "spool.c",
         "spool_file.h",
         "sweep.c",
+        "upkeep.c",
     ],
     hdrs = [
         "head.h",
         "spool.h",
+        "upkeep.h",
     ],
     visibility = [
         "//lib/agent:__pkg__",
@@ -44,24 +46,26 @@ ct_cc_library(
     ],
     hdrs = ["writer.h"],
     visibility = ["//lib:in_process"],
-    deps = [
-        ":spool",
-        "//lib/journal/keep",
-    ],
+    deps = [":spool"],
 )
 
 ct_cc_library(
     name = "reader",
     srcs = [
+        "checkpoints.c",
         "cursor.c",
         "index.c",
         "index.h",
         "list.c",
+        "numbered.c",
         "parking.c",
         "parking.h",
         "scan.c",
     ],
-    hdrs = ["reader.h"],
+    hdrs = [
+        "checkpoints.h",
+        "reader.h",
+    ],
     visibility = ["//lib:offline"],
     deps = [
         ":spool",

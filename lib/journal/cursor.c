@@ -24,6 +24,7 @@ struct ct_journal_cursor {
     uint32_t stream;
     const struct ct_block_place *place, *end; /* the blocks still to read */
     const struct ct_block *resume;            /* once it has been passed */
+    const struct ct_stream_position *stop;    /* or NULL */
     uint64_t next_chunk;
 
     const struct ct_block_place *chunk; /* the first block of the current chunk */
@@ -81,6 +82,11 @@ struct ct_journal_cursor *ct_journal_cursor_open(const struct ct_journal *journa
         cursor->place = first_place(journal, stream);
         cursor->end = first_place(journal, (uint64_t)stream + 1);
     }
+    for (size_t i = 0; i < arrlenu(journal->stops); i++)
+        cursor->stop = journal->stops[i].stream == stream ? &journal->stops[i] : cursor->stop;
+    while (cursor->stop != NULL && cursor->end != cursor->place &&
+           cursor->end[-1].block.type <= CT_BLOCK_LAST_RECORDS && cursor->end[-1].block.chunk > cursor->stop->chunk)
+        cursor->end--;
     return cursor;
 }
 
@@ -119,6 +125,11 @@ static bool read_part(const struct ct_journal *journal, const struct ct_block_pl
 static bool is_at(const struct ct_journal_cursor *cursor, enum ct_block_type type)
 {
     return cursor->place != cursor->end && cursor->place->block.type == type;
+}
+
+static bool is_in_carried(const struct ct_journal_cursor *cursor)
+{
+    return cursor->chunk != NULL && cursor->chunk->block.type == CT_BLOCK_CARRIED;
 }
 
 static bool continues(const struct ct_journal_cursor *cursor, uint32_t chunk, bool is_carried)
@@ -216,9 +227,15 @@ static void load_chunk(struct ct_journal_cursor *cursor)
     struct ct_decoder *decoder = &cursor->buffers->decoder;
     uint32_t chunk = cursor->place->block.chunk;
     cursor->chunk = cursor->place;
-    while (continues(cursor, chunk, cursor->chunk->block.type == CT_BLOCK_CARRIED))
+    while (continues(cursor, chunk, is_in_carried(cursor)))
         cursor->place++;
     read_chunk(cursor);
+    const struct ct_stream_position *stop = cursor->stop;
+    if (stop != NULL && stop->chunk == chunk && stop->offset <= cursor->chunk_size && !is_in_carried(cursor)) {
+        arrsetlen(cursor->bytes, stop->offset);
+        cursor->chunk_size = stop->offset;
+        cursor->chunk_is_damaged = false;
+    }
     cursor->next_chunk = (uint64_t)chunk + 1;
     ct_decoder_begin(decoder, cursor->bytes, cursor->chunk_size);
 
@@ -280,6 +297,12 @@ static bool close_polls(struct ct_journal_cursor *cursor, struct ct_record *reco
     return make_record(cursor, CT_RECORD_LEAVE, CT_DETAIL_POLLS, run->first.end, record);
 }
 
+/* A running process writes the chunks of a stream in any order, but fills such a hole soon. */
+static bool holes_will_fill(const struct ct_journal_info *info)
+{
+    return info->spool == CT_SPOOL_LIVE && info->damaged_bytes == 0 && info->status.dropped == 0 && !info->has_hole;
+}
+
 static bool next_after_chunk(struct ct_journal_cursor *cursor, struct ct_record *record)
 {
     while (read_on(cursor))
@@ -291,10 +314,8 @@ static bool next_after_chunk(struct ct_journal_cursor *cursor, struct ct_record 
         bool more = cursor->place != cursor->end;
         bool damaged = cursor->chunk_is_damaged || cursor->buffers->decoder.malformed;
         bool hole = more && (!cursor->chunk_is_whole || cursor->place->block.chunk != cursor->next_chunk);
-        /* A running process fills such a hole soon. Up to it, the stream is a true picture of one moment. */
-        const struct ct_journal_info *info = &cursor->journal->info;
-        if (hole && !damaged && info->spool == CT_SPOOL_LIVE && info->damaged_bytes == 0 && info->status.dropped == 0 &&
-            cursor->next_chunk != 0)
+        /* Up to the hole, the stream is a true picture of one moment. */
+        if (hole && !damaged && holes_will_fill(&cursor->journal->info) && cursor->next_chunk != 0)
             more = hole = false;
 
         cursor->finished = !more;
@@ -303,7 +324,7 @@ static bool next_after_chunk(struct ct_journal_cursor *cursor, struct ct_record 
         if (damaged || hole)
             return make_record(cursor, CT_RECORD_GAP, 0, 0, record);
         if (!more)
-            cursor->open_run = find_open_run(cursor);
+            cursor->open_run = cursor->stop == NULL && !is_in_carried(cursor) ? find_open_run(cursor) : NULL;
         else if (ct_decoder_next(&cursor->buffers->decoder, record))
             return true;
     }
@@ -361,4 +382,61 @@ uint64_t ct_journal_stream_end(const struct ct_journal *journal, uint32_t stream
     uint64_t end = cursor->buffers->decoder.floor;
     ct_journal_cursor_close(cursor);
     return end;
+}
+
+/* A cursor that has passed the checkpoint, if there is one. */
+static struct ct_journal_cursor *open_resumed(const struct ct_journal *journal, uint32_t stream)
+{
+    struct ct_journal_cursor *cursor = ct_journal_cursor_open(journal, stream);
+    while (is_at(cursor, CT_BLOCK_CARRIED))
+        cursor->place++;
+    if (is_at(cursor, CT_BLOCK_RESUME))
+        resume(cursor);
+    return cursor;
+}
+
+/* Loads the next chunk, and returns the time of its first record that has one. */
+static uint64_t peek(struct ct_journal_cursor *cursor)
+{
+    cursor->buffers->decoder.floor = 0;
+    load_chunk(cursor);
+    for (struct ct_record record; ct_decoder_next(&cursor->buffers->decoder, &record);)
+        if (record.type != CT_RECORD_DETAIL)
+            return record.time;
+    return 0;
+}
+
+uint64_t ct_journal_stream_after(const struct ct_journal *journal, uint32_t stream, uint64_t bytes)
+{
+    struct ct_journal_cursor *cursor = open_resumed(journal, stream);
+    uint64_t chunk = cursor->next_chunk + MAX(bytes / CT_CHUNK_CAPACITY, 1);
+    while (cursor->place != cursor->end && cursor->place->block.chunk < chunk)
+        cursor->place++;
+    uint64_t time = cursor->place != cursor->end ? peek(cursor) : 0;
+    ct_journal_cursor_close(cursor);
+    return time != 0 ? time + 1 : UINT64_MAX;
+}
+
+struct ct_stream_position ct_journal_stream_at(const struct ct_journal *journal, uint32_t stream, uint64_t until)
+{
+    struct ct_journal_cursor *cursor = open_resumed(journal, stream);
+    struct ct_stream_position at = {stream, (uint32_t)cursor->next_chunk, cursor->resume ? cursor->resume->offset : 0};
+    const struct ct_block_place *last = NULL;
+    while (cursor->place != cursor->end && (cursor->chunk_is_whole || !holes_will_fill(&journal->info)) &&
+           peek(cursor) < until)
+        last = cursor->chunk;
+    if (last != NULL) {
+        cursor->place = last;
+        cursor->buffers->decoder.floor = 0;
+        load_chunk(cursor);
+        struct ct_record record;
+        bool has_more = true;
+        do
+            at = (struct ct_stream_position){stream, last->block.chunk, (uint32_t)offset_of_next(cursor)};
+        while ((has_more = ct_decoder_next(&cursor->buffers->decoder, &record)) && record.time < until);
+        if (!has_more && (cursor->chunk_is_whole || until == UINT64_MAX))
+            at = (struct ct_stream_position){stream, at.chunk + 1, 0};
+    }
+    ct_journal_cursor_close(cursor);
+    return at;
 }

@@ -12,6 +12,7 @@
 
 /* Processes that no launcher has numbered may share a disk too. */
 #define FEWEST_SHARERS 64
+#define USUAL_WORKERS 8
 
 /* Older headers lack these. */
 #define FUSE_MAGIC 0x65735546U
@@ -38,11 +39,16 @@ static void look(struct ct_disk *disk, int fd)
     disk->looked_at_ns = ct_clock_monotonic_ns();
 }
 
-void ct_disk_open(struct ct_disk *disk, int fd, uint64_t ranks, uint64_t most_kept)
+void ct_disk_open(struct ct_disk *disk, int fd, uint64_t ranks)
 {
-    *disk = (struct ct_disk){.ranks = ranks != 0 ? ranks : 1, .most_kept = most_kept};
+    *disk = (struct ct_disk){.ranks = ranks != 0 ? ranks : 1, .knows_ranks = ranks != 0, .most_kept = UINT64_MAX};
     look(disk, fd);
     disk->free_at_start = disk->free;
+}
+
+uint64_t ct_disk_room_per_process(const struct ct_disk *disk)
+{
+    return disk->size != 0 ? disk->free_at_start / (disk->knows_ranks ? disk->ranks : USUAL_WORKERS) : UINT64_MAX;
 }
 
 static uint64_t sharers(const struct ct_disk *disk)

@@ -5,7 +5,8 @@
 #include <stdint.h>
 
 struct ct_disk {
-    uint64_t ranks;     /* that may be writing to it */
+    uint64_t ranks; /* that may be writing to it */
+    bool knows_ranks;
     uint64_t most_kept; /* bytes of the journal */
     bool is_remote;     /* its client holds back small writes */
     uint64_t size, free_at_start, free;
@@ -14,7 +15,10 @@ struct ct_disk {
 };
 
 /* `fd` is any file on it. `ranks` is the size of the job, or 0 if that is unknown. */
-void ct_disk_open(struct ct_disk *disk, int fd, uint64_t ranks, uint64_t most_kept);
+void ct_disk_open(struct ct_disk *disk, int fd, uint64_t ranks);
+
+/* What was free at the start, shared out among the processes of the job. */
+uint64_t ct_disk_room_per_process(const struct ct_disk *disk);
 
 /* Whether these bytes may be written and still leave room for the program. If so, counts them as written. */
 bool ct_disk_admit(struct ct_disk *disk, int fd, uint64_t bytes);

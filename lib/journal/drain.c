@@ -1,7 +1,6 @@
 #include "lib/journal/drain.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -13,12 +12,17 @@
 #include "lib/format/stack_records.h"
 #include "lib/journal/progress.h"
 
+#define AGENT_START_NS 3000000000U
+
 /* An item is at most two blocks. */
 #define ITEMS_PER_BATCH (CT_OUTPUT_BATCH / 2)
 
-static bool keeps_all(const struct ct_drain *drain)
+/* A reader who starts at a checkpoint goes through at most about this many older blocks of a file. */
+#define BLOCKS_PER_STRETCH 4096
+
+static bool has_numbered_files(const struct ct_drain *drain)
 {
-    return drain->events == &drain->output;
+    return drain->events != &drain->output;
 }
 
 static void check(struct ct_drain *drain, bool succeeded)
@@ -43,17 +47,24 @@ static void add_first_blocks(struct ct_drain *drain)
 
 static bool left_room(const struct ct_drain *drain)
 {
-    return drain->output.was_refused || drain->events->was_refused;
+    return drain->output.was_refused || drain->segments.output.was_refused;
 }
 
 static struct ct_status status_now(const struct ct_drain *drain, bool is_closing)
 {
     const struct ct_spool_header *header = drain->pool->header;
+    const struct ct_upkeep *upkeep = &header->upkeep;
+    /* Readers guard against files that go away. They are told well before the first one does. */
+    bool is_limited =
+        has_numbered_files(drain) && (!drain->has_own_limit || drain->event_bytes > upkeep->keep_bytes / 2);
     return (struct ct_status){.blocked_ns = header->blocked_ns,
                               .dropped = header->dropped,
-                              .newest_file = drain->segments.newest,
+                              .newest_file = upkeep->newest_file,
                               .flags = (header->is_watched || is_closing ? 0 : CT_STATUS_BEHIND) |
-                                       (left_room(drain) ? CT_STATUS_LEFT_ROOM : 0)};
+                                       (left_room(drain) ? CT_STATUS_LEFT_ROOM : 0) |
+                                       (is_limited ? CT_STATUS_LIMITED : 0) |
+                                       (is_limited && drain->has_own_limit ? CT_STATUS_OUTGROWN : 0),
+                              .keep_bytes = is_limited ? upkeep->keep_bytes : 0};
 }
 
 static void update_first_blocks(struct ct_drain *drain, bool is_closing)
@@ -78,26 +89,37 @@ bool ct_drain_has_failed(const struct ct_drain *drain, struct ct_error *error)
     return true;
 }
 
+static void begin_segment(struct ct_drain *drain, uint64_t bytes_before)
+{
+    check(drain, ct_segments_advance(&drain->segments, bytes_before));
+    if (drain->loss.code == 0)
+        drain->events = &drain->segments.output;
+}
+
 bool ct_drain_open(struct ct_drain *drain, struct ct_pool *pool, const struct ct_writer_config *config,
                    const char *stem, struct ct_error *error)
 {
     char path[PATH_MAX];
     drain->pool = pool;
-    drain->events = config->keep_bytes == CT_SIZE_ALL ? &drain->output : &drain->segments.output;
+    drain->events = &drain->output;
+    drain->has_own_limit = config->keep_bytes == CT_SIZE_AUTO;
     drain->output.disk = &drain->disk;
     if (!ct_file_path(path, "%s" CT_JOURNAL_SUFFIX, stem))
         return ct_error_set(error, errno, "cannot create %s", stem);
     if (!ct_output_create(&drain->output, path, config->file_mode, error))
         return false;
     ct_pool_set_stem(pool, stem);
-    ct_disk_open(&drain->disk, drain->output.fd, config->job_size, config->keep_bytes);
+    ct_disk_open(&drain->disk, drain->output.fd, config->job_size);
+    ct_segments_open(&drain->segments, stem, config->file_mode, config->keep_bytes, &drain->disk,
+                     &pool->header->upkeep);
+    pool->header->upkeep.agent_due_ns = config->expects_agent ? ct_clock_monotonic_ns() + AGENT_START_NS : 0;
     drain->status = status_now(drain, false);
     static const struct ct_death alive;
     add_first_blocks(drain);
     ct_output_add(&drain->output, (struct ct_block){.type = CT_BLOCK_DEATH, .length = sizeof alive}, &alive);
     write_sample(drain, &drain->output, pool->header->first_sample);
-    if (drain->loss.code == 0 && !keeps_all(drain))
-        check(drain, ct_segments_open(&drain->segments, stem, config->file_mode, config->keep_bytes, &drain->disk));
+    if (drain->loss.code == 0 && !drain->has_own_limit && config->keep_bytes != CT_SIZE_ALL)
+        begin_segment(drain, 0);
     if (!ct_drain_has_failed(drain, error))
         return true;
     ct_output_close(&drain->output);
@@ -189,6 +211,7 @@ static void write_batch(struct ct_drain *drain, const struct ct_drain_item *item
         struct ct_chunk_header *header = &item->chunk->header;
         if (drain->loss.code != 0 && header->stream != CT_STREAM_DEFINITIONS)
             drain->loss.records += ct_drain_count_unwritten(&drain->decoder, item->chunk, item->used);
+        drain->event_bytes += header->stream != CT_STREAM_DEFINITIONS ? item->used - header->written : 0;
         header->written = item->used;
         if (item->polls.first.count != 0)
             header->written_poll_end = item->polls.first.end;
@@ -197,78 +220,92 @@ static void write_batch(struct ct_drain *drain, const struct ct_drain_item *item
     }
 }
 
-/* A chunk that the fold has not read to its end stays in the spool for the next pass. */
-static void fold(struct ct_drain *drain, size_t count, uint64_t horizon)
+/* The chunks that are still open are written again from their start, so that a reader needs no earlier block. */
+static void repeat_open_chunks(struct ct_drain *drain, size_t count)
 {
+    uint64_t bytes = 0;
     for (size_t i = 0; i < count; i++) {
-        const struct ct_drain_item *item = &drain->items[i];
-        const struct ct_chunk_header *header = &item->chunk->header;
-        drain->fold_chunks[i] =
-            (struct ct_fold_chunk){header->stream, header->sequence, item->chunk->bytes, item->used, item->full};
-    }
-    ct_fold_read(drain->segments.fold, drain->fold_chunks, count, horizon);
-    for (size_t i = 0; i < count; i++)
-        drain->items[i].full = drain->fold_chunks[i].full;
-}
-
-/* The new file must stand by itself, so the chunks that are still open go into it from their start. */
-static void begin_segment(struct ct_drain *drain, size_t count)
-{
-    check(drain, ct_segments_advance(&drain->segments));
-    for (size_t i = 0; i < count && drain->loss.code == 0; i++) {
         struct ct_chunk_header *header = &drain->items[i].chunk->header;
         if (!drain->items[i].full && header->stream != CT_STREAM_DEFINITIONS) {
+            bytes += header->written;
             header->written = 0;
             header->written_poll_end = 0;
         }
     }
+    drain->event_bytes -= bytes;
+    drain->repeated_at = drain->events->block_count;
+    if (drain->repeated_at == 0)
+        drain->repeated_bytes = bytes;
+}
+
+/* Without a limit from the user, events begin in the main file, so that a short run has no other. */
+static bool is_file_full(const struct ct_drain *drain)
+{
+    const struct ct_upkeep *upkeep = drain->segments.upkeep;
+    uint64_t size = (uint64_t)drain->events->size;
+    if (drain->loss.code != 0 || upkeep->keep_bytes == CT_SIZE_ALL)
+        return false;
+    if (!has_numbered_files(drain))
+        return drain->event_bytes >= upkeep->segment_bytes || drain->output.block_count >= BLOCKS_PER_STRETCH;
+    return size >= upkeep->segment_bytes + drain->repeated_bytes && size >= 2 * drain->repeated_bytes;
 }
 
 static void push(struct ct_drain *drain)
 {
     uint64_t began = ct_clock_monotonic_ns();
     ct_output_push(&drain->output);
-    if (!keeps_all(drain))
+    if (has_numbered_files(drain))
         ct_output_push(drain->events);
     ct_disk_note_push(&drain->disk, began);
+}
+
+/* Definitions are looked at last and written first, so no record reaches the file before its meaning. Returns the
+ * number of items. */
+static size_t write_chunks(struct ct_drain *drain, bool everything)
+{
+    uint64_t horizon = ct_clock_now();
+    size_t count = collect(drain, collect(drain, 0, false, everything), true, true);
+    qsort(drain->items, count, sizeof drain->items[0], compare_items);
+    for (size_t i = 0; i < count; i += ITEMS_PER_BATCH)
+        write_batch(drain, &drain->items[i], count - i < ITEMS_PER_BATCH ? count - i : ITEMS_PER_BATCH);
+    if (everything && drain->loss.code == 0) {
+        write_sample(drain, drain->events, ct_clock_sample());
+        drain->segments.upkeep->written_ticks = horizon;
+        drain->segments.upkeep->written_bytes = drain->event_bytes;
+    }
+    return count;
 }
 
 void ct_drain_pass(struct ct_drain *drain, bool everything)
 {
     ct_progress_step();
-    /* The totals of COMMTRACE_KEEP cannot be carried over a gap. */
-    if (!keeps_all(drain) && drain->pool->header->dropped != 0 && drain->loss.code == 0)
-        drain->loss.code = ETIMEDOUT;
-    uint64_t horizon = ct_clock_now();
-    /* Definitions are looked at last and written first, so no record reaches the file before its meaning. */
-    size_t count = collect(drain, collect(drain, 0, false, everything || !keeps_all(drain)), true, true);
-    qsort(drain->items, count, sizeof drain->items[0], compare_items);
-    if (!keeps_all(drain) && drain->loss.code == 0)
-        fold(drain, count, horizon);
-    for (size_t i = 0; i < count; i += ITEMS_PER_BATCH)
-        write_batch(drain, &drain->items[i], count - i < ITEMS_PER_BATCH ? count - i : ITEMS_PER_BATCH);
-
-    bool is_due = drain->loss.code == 0 && !keeps_all(drain) && ct_segments_is_due(&drain->segments);
-    if (is_due)
-        begin_segment(drain, count);
-    if ((everything || is_due) && drain->loss.code == 0)
-        write_sample(drain, drain->events, ct_clock_sample());
+    size_t count = write_chunks(drain, everything);
+    if (is_file_full(drain)) {
+        count = everything ? count : write_chunks(drain, true);
+        begin_segment(drain, has_numbered_files(drain) ? (uint64_t)drain->events->size : drain->event_bytes);
+        if (drain->loss.code == 0)
+            repeat_open_chunks(drain, count);
+    } else if (everything && has_numbered_files(drain) && drain->loss.code == 0 &&
+               drain->events->block_count - drain->repeated_at >= BLOCKS_PER_STRETCH) {
+        repeat_open_chunks(drain, count);
+    }
     update_first_blocks(drain, false);
+    ct_segments_bound(&drain->segments);
     if (everything && ct_disk_push_is_due(&drain->disk))
         push(drain);
 }
 
 void ct_drain_close(struct ct_drain *drain)
 {
-    if (!keeps_all(drain)) {
-        if (drain->segments.keep == 0 && drain->loss.code == 0)
-            check(drain, ct_segments_advance(&drain->segments));
-        if (drain->loss.code == 0)
-            write_sample(drain, drain->events, ct_clock_sample());
+    /* A profile ends with an empty file, so that all others can go. */
+    if (drain->segments.upkeep->keep_bytes == 0 && drain->loss.code == 0)
+        begin_segment(drain, (uint64_t)drain->events->size);
+    if (has_numbered_files(drain))
         check(drain, ct_output_close(drain->events));
-    }
     update_first_blocks(drain, true);
     check(drain, ct_output_close(&drain->output));
+    if (drain->loss.code == 0)
+        ct_segments_await_agent(&drain->segments);
 }
 
 void ct_drain_release_descriptors(struct ct_drain *drain)

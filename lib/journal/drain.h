@@ -18,14 +18,17 @@ struct ct_drain_item {
 struct ct_drain {
     struct ct_pool *pool;
     struct ct_output output;
-    struct ct_output *events; /* the same, or under COMMTRACE_KEEP that of `segments` */
+    struct ct_output *events; /* the same, or that of `segments` once there is a numbered file */
     struct ct_segments segments;
+    bool has_own_limit;      /* the user gave none */
+    uint64_t event_bytes;    /* written so far, each counted once */
+    uint64_t repeated_bytes; /* of the chunks that were open when the newest file began */
+    uint64_t repeated_at;    /* how many blocks that file had when they were last repeated */
     struct ct_loss loss;     /* after the first failure nothing more is appended, so the journal has no holes */
     struct ct_status status; /* as the file has it */
     struct ct_disk disk;
     struct ct_decoder decoder;
     struct ct_drain_item items[CT_SPOOL_MAX_CHUNKS];
-    struct ct_fold_chunk fold_chunks[CT_SPOOL_MAX_CHUNKS];
 };
 
 /* `drain` must be all zeros. */

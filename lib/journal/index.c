@@ -2,133 +2,68 @@
 #include "lib/journal/index.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
 #include <stb/stb_ds.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "lib/base/file.h"
+#include "lib/base/memory.h"
 #include "lib/format/stack_records.h"
 #include "lib/journal/spool.h"
 
-/* How far a running process may have got beyond the numbered files that were listed. */
-#define MAX_NEWER_FILES 4096
-
-struct opening {
-    struct ct_journal *journal;
-    uint64_t unfinished;
-    uint64_t newest_file; /* of the numbered ones that were found */
-    bool found;           /* the last file that was asked for */
-    struct ct_error *error;
-};
-
-/* A mapping outlasts the file, and takes no descriptor. */
-static bool scan_file(struct opening *opening, const char *path, bool may_be_deleted)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    struct stat status;
-    opening->found = fd >= 0;
-    if (fd < 0)
-        return errno == ENOENT || ct_error_set(opening->error, errno, "cannot read %s", path);
-    bool scanned = fstat(fd, &status) == 0 || ct_error_set(opening->error, errno, "cannot read %s", path);
-    if (scanned && S_ISREG(status.st_mode)) {
-        struct ct_journal_source source = {.path = strdup(path), .size = (uint64_t)status.st_size};
-        void *mapping = may_be_deleted ? mmap(NULL, source.size, PROT_READ, MAP_PRIVATE, fd, 0) : MAP_FAILED;
-        source.is_mapped = mapping != MAP_FAILED;
-        source.bytes = source.is_mapped ? mapping : NULL;
-        arrput(opening->journal->sources, source);
-        scanned = ct_journal_scan(opening->journal, fd, &opening->unfinished, opening->error);
-    }
-    close(fd);
-    return scanned;
-}
+/* Each try fails only if a file is deleted within it. */
+#define TRIES 4
 
 static int compare(uint64_t a, uint64_t b)
 {
     return (a > b) - (a < b);
 }
 
-static int compare_numbers(const void *a, const void *b)
-{
-    return compare(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
-/* An stb_ds array, in order. */
-static uint64_t *list_numbers(const struct ct_journal_files *files)
-{
-    uint64_t *numbers = NULL;
-    for (ptrdiff_t i = 0; i < arrlen(files->paths); i++) {
-        uint64_t number = strtoull(files->paths[i] + strlen(files->stem) + 1, NULL, 10);
-        if (number != 0)
-            arrput(numbers, number);
-    }
-    if (numbers != NULL)
-        qsort(numbers, arrlenu(numbers), sizeof *numbers, compare_numbers);
-    return numbers;
-}
-
-static bool scan_numbered_file(struct opening *opening, const char *stem, uint64_t number, bool *is_first)
+/* The spool is copied first: whatever leaves it meanwhile is then in the files. */
+static bool scan_spool(struct ct_journal_opening *opening)
 {
     struct ct_journal *journal = opening->journal;
-    char path[PATH_MAX];
-    journal->needs_checkpoint |= *is_first && number != 1;
-    if (!ct_file_path(path, "%s.%" PRIu64 CT_JOURNAL_SUFFIX, stem, number))
-        return ct_error_set(opening->error, errno, "cannot read %s", stem);
-    bool scanned = scan_file(opening, path, journal->info.spool == CT_SPOOL_LIVE);
-    *is_first &= !opening->found;
-    if (opening->found)
-        opening->newest_file = number;
-    return scanned;
-}
-
-/* The files of COMMTRACE_KEEP. A running process deletes old ones and adds new ones all the while. */
-static bool scan_numbered_files(struct opening *opening, const struct ct_journal_files *files)
-{
-    uint64_t *numbers = list_numbers(files);
-    bool is_first = true;
-    bool scanned = true;
-    for (ptrdiff_t i = 0; i < arrlen(numbers) && scanned; i++)
-        scanned = scan_numbered_file(opening, files->stem, numbers[i], &is_first);
-    for (uint64_t i = 1; numbers != NULL && i <= MAX_NEWER_FILES && scanned && (is_first || opening->found); i++)
-        scanned = scan_numbered_file(opening, files->stem, arrlast(numbers) + i, &is_first);
-    arrfree(numbers);
-    return scanned;
-}
-
-/* The spool is copied first: whatever leaves it meanwhile is then in the files. */
-static bool scan_all(struct ct_journal *journal, const struct ct_journal_files *files, struct ct_error *error)
-{
-    struct opening opening = {.journal = journal, .error = error};
-    struct ct_journal_info *info = &journal->info;
+    const char *stem = opening->files->stem;
     struct ct_spool_contents spool;
     char path[PATH_MAX];
-    if (!ct_file_path(path, "%s" CT_TAIL_SUFFIX, files->stem))
-        return ct_error_set(error, errno, "cannot read %s", files->stem);
-    if (ct_spool_salvage(files->stem, &spool)) {
-        info->spool = spool.live ? CT_SPOOL_LIVE : CT_SPOOL_SALVAGED;
-        arrput(journal->sources, ((struct ct_journal_source){strdup(path), spool.blocks, spool.size, false}));
-        if (!ct_journal_scan(journal, -1, &opening.unfinished, error))
-            return false;
-    } else if (!scan_file(&opening, path, false)) {
-        return false;
-    } else if (opening.found) {
-        info->spool = CT_SPOOL_SALVAGED;
+    if (!ct_file_path(path, "%s" CT_TAIL_SUFFIX, stem))
+        return ct_error_set(opening->error, errno, "cannot read %s", stem);
+    if (ct_spool_salvage(stem, &spool)) {
+        journal->info.spool = spool.live ? CT_SPOOL_LIVE : CT_SPOOL_SALVAGED;
+        arrput(journal->sources,
+               ((struct ct_journal_source){.path = strdup(path), .bytes = spool.blocks, .size = spool.size}));
+        return ct_journal_scan(journal, -1, &opening->unfinished, opening->error);
     }
-    info->damaged_bytes += opening.unfinished;
+    bool scanned = ct_journal_scan_file(opening, path, (struct ct_journal_source){0});
+    journal->info.spool = journal->sources != NULL ? CT_SPOOL_SALVAGED : CT_SPOOL_ABSENT;
+    return scanned;
+}
 
-    ct_file_path(path, "%s" CT_JOURNAL_SUFFIX, files->stem);
-    if (!scan_file(&opening, path, false) || !scan_numbered_files(&opening, files))
+static bool scan_all(struct ct_journal_opening *opening)
+{
+    struct ct_journal *journal = opening->journal;
+    struct ct_journal_info *info = &journal->info;
+    char path[PATH_MAX];
+    if (opening->files->start.is_for_summary)
+        info->spool = CT_SPOOL_LIVE;
+    else if (!scan_spool(opening))
         return false;
-    /* A running process may have made its first numbered file since the folder was listed. */
-    info->lacks_files = opening.newest_file < info->status.newest_file && info->spool != CT_SPOOL_LIVE;
+    info->damaged_bytes += opening->unfinished;
+
+    size_t main_source = arrlenu(journal->sources);
+    ct_file_path(path, "%s" CT_JOURNAL_SUFFIX, opening->files->stem);
+    if (!ct_journal_scan_file(opening, path, (struct ct_journal_source){0}))
+        return false;
+    uint64_t main_end = main_source < arrlenu(journal->sources) ? journal->sources[main_source].end : 0;
+    if (!ct_journal_scan_numbered(opening))
+        return false;
     /* A write that the process did not finish is harmless while the spool has those bytes too. */
     if (info->spool == CT_SPOOL_ABSENT && info->loss.code == 0)
-        info->damaged_bytes += opening.unfinished;
-    return true;
+        info->damaged_bytes += opening->unfinished;
+    /* The newest events may need definitions that were written while they were scanned. */
+    return info->status.newest_file == 0 || main_end == 0 ||
+           ct_journal_scan_file(opening, path, (struct ct_journal_source){.begin = main_end});
 }
 
 static uint32_t section_of(const struct ct_block *block)
@@ -151,8 +86,9 @@ static int compare_samples(const void *a, const void *b)
     return compare(((const struct ct_clock_sample *)a)->ticks, ((const struct ct_clock_sample *)b)->ticks);
 }
 
-static void summarize(struct ct_journal *journal)
+void ct_journal_sort(struct ct_journal *journal)
 {
+    arrfree(journal->streams);
     if (journal->places != NULL)
         qsort(journal->places, arrlenu(journal->places), sizeof *journal->places, compare_places);
     if (journal->samples != NULL)
@@ -178,7 +114,9 @@ static void find_span(struct ct_journal *journal)
         uint64_t end = ct_journal_stream_end(journal, info->streams[i]);
         info->last_ticks = end > info->last_ticks ? end : info->last_ticks;
     }
-    info->last_ticks = info->kept_ticks > info->last_ticks ? info->kept_ticks : info->last_ticks;
+    /* In format 2, a checkpoint stands for the records before its time. */
+    uint64_t last_covered = info->kept_ticks - (info->summary.length != 0);
+    info->last_ticks = last_covered > info->last_ticks ? last_covered : info->last_ticks;
     if (info->sample_count != 0 && arrlast(journal->samples).ticks > info->last_ticks)
         info->last_ticks = arrlast(journal->samples).ticks;
 
@@ -193,16 +131,22 @@ static void find_span(struct ct_journal *journal)
 
 bool ct_journal_open(const struct ct_journal_files *files, struct ct_journal **journal, struct ct_error *error)
 {
-    *journal = calloc(1, sizeof **journal);
-    if (*journal == NULL)
-        return ct_error_set(error, ENOMEM, "cannot read %s", files->stem);
-    (*journal)->stem = files->stem != NULL ? strdup(files->stem) : NULL;
-    if (!scan_all(*journal, files, error)) {
+    struct ct_journal_files wanted = *files;
+    for (int tries = 1;; tries++) {
+        *journal = ct_memory_allocate(1, sizeof **journal);
+        struct ct_journal_opening opening = {*journal, &wanted, .error = error};
+        bool scanned = scan_all(&opening);
+        if (scanned && (!opening.was_overtaken || tries == TRIES))
+            break;
         ct_journal_close(*journal);
         *journal = NULL;
-        return false;
+        if (!scanned)
+            return false;
+        /* The checkpoint may be damaged. */
+        wanted.start.back = tries == TRIES - 1 ? UINT32_MAX : wanted.start.back + 1;
     }
-    summarize(*journal);
+    (*journal)->stem = files->stem != NULL ? strdup(files->stem) : NULL;
+    ct_journal_sort(*journal);
     find_span(*journal);
     return true;
 }
@@ -223,6 +167,7 @@ void ct_journal_close(struct ct_journal *journal)
     arrfree(journal->places);
     hmfree(journal->polls);
     arrfree(journal->samples);
+    arrfree(journal->stops);
     arrfree(journal->streams);
     free(journal->stem);
     free(journal);

@@ -100,6 +100,7 @@ bool ct_output_flush(struct ct_output *output)
     off_t end = write_pieces(output, output->size, count);
     if (end >= 0) {
         output->size = end;
+        output->block_count += (uint64_t)count / 2;
         return true;
     }
     int code = errno;

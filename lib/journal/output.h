@@ -17,6 +17,7 @@ struct ct_output {
     dev_t device;
     ino_t inode;
     off_t size;
+    uint64_t block_count; /* in the file */
     struct ct_disk *disk; /* or NULL, to write whatever room is left */
     bool was_refused;     /* a flush failed to leave room on the disk */
     unsigned count;       /* of blocks that wait for ct_output_flush */

@@ -8,12 +8,21 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
+#include "lib/format/checkpoint.h"
 #include "lib/format/format.h"
+
+/* Where reading begins. With all zeros it begins at the oldest record that is left. */
+struct ct_journal_start {
+    uint64_t before_ns;  /* a date: begin at the newest exact checkpoint up to then */
+    unsigned back;       /* or rather, so many checkpoints before that */
+    bool is_for_summary; /* any checkpoint will do, and records count only once they are in the files */
+};
 
 /* The files of one process. */
 struct ct_journal_files {
     char *stem;   /* DIR/journal/<host>/<name>, without the endings */
     char **paths; /* an stb_ds array */
+    struct ct_journal_start start;
 };
 
 /* Adds the journals under `folder`/journal to the stb_ds array `list`, sorted by name. */
@@ -27,7 +36,7 @@ enum ct_journal_spool {
 };
 
 struct ct_journal_info {
-    uint64_t bytes;
+    uint64_t bytes, definition_bytes;
     enum ct_journal_spool spool;
     uint64_t damaged_bytes; /* found while opening; cursors report what they find later as CT_RECORD_GAP */
     struct ct_loss loss;    /* if its code is not 0, the journal ends where its file could no longer be written */
@@ -39,10 +48,14 @@ struct ct_journal_info {
     const struct ct_clock_sample *samples; /* in order of time; about one a second, thinned out for long runs */
     size_t sample_count;
     uint64_t first_ticks, last_ticks; /* no sample or record lies outside them */
-    /* Not 0 if COMMTRACE_KEEP dropped records. Each stream then begins with the earlier ones that the rest depend on,
-     * and has no gap; CT_STREAM_TOTALS sums up the others (see checkpoint.h). */
+    /* Not 0 if reading begins at a checkpoint. Each stream then begins with the earlier records that the rest depend
+     * on, and has no gap; CT_STREAM_TOTALS sums up the others (see checkpoint.h). */
     uint64_t kept_ticks;
-    const uint32_t *streams; /* ascending, without CT_STREAM_DEFINITIONS */
+    struct ct_summary summary; /* of that checkpoint; all zeros in format 1 */
+    bool has_dropped;          /* its oldest numbered files were deleted */
+    bool has_hole;             /* and some of those before a checkpoint covered them */
+    bool has_skipped;          /* it could have been read from an earlier moment */
+    const uint32_t *streams;   /* ascending, without CT_STREAM_DEFINITIONS */
     size_t stream_count;
 };
 

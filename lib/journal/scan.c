@@ -1,8 +1,13 @@
 /* Finds the blocks in one file of a journal, and steps over damage. */
 #include "lib/journal/index.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stb/stb_ds.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "lib/base/file.h"
 #include "lib/format/checkpoint.h"
@@ -99,6 +104,7 @@ static bool add_records(struct ct_journal *journal, const struct source *source,
     if (block->stream == CT_STREAM_SAMPLES && block->type == CT_BLOCK_LAST_RECORDS && block->offset == 0 &&
         read_payload(source, place, block->length, payload))
         forget_pieces(journal, place);
+    journal->info.definition_bytes += block->stream == CT_STREAM_DEFINITIONS ? block->length : 0;
     arrput(journal->places, *place);
     return true;
 }
@@ -117,7 +123,7 @@ static bool add_to_checkpoint(struct source *source, struct ct_block_place place
     return true;
 }
 
-/* A checkpoint counts only if the records before it are gone. */
+/* A checkpoint counts only if the records before it are gone, or are to be skipped. */
 static bool end_checkpoint(struct ct_journal *journal, const struct source *source, const struct ct_block_place *place)
 {
     struct ct_checkpoint checkpoint;
@@ -201,7 +207,7 @@ static bool add_block(struct ct_journal *journal, struct source *source, const s
 static bool scan(struct ct_journal *journal, struct source *source, uint64_t *unfinished, struct ct_error *error)
 {
     uint32_t index = (uint32_t)arrlen(journal->sources) - 1;
-    uint64_t position = 0;
+    uint64_t position = arrlast(journal->sources).begin;
     struct ct_block block;
     while (source_read(source, position, sizeof block, &block)) {
         if (!ct_block_header_is_intact(&block)) {
@@ -223,7 +229,8 @@ static bool scan(struct ct_journal *journal, struct source *source, uint64_t *un
         position += size;
     }
     *unfinished += source->size - position;
-    journal->info.bytes += source->size;
+    journal->info.bytes += source->size - arrlast(journal->sources).begin;
+    arrlast(journal->sources).end = position;
     return true;
 }
 
@@ -232,5 +239,27 @@ bool ct_journal_scan(struct ct_journal *journal, int fd, uint64_t *unfinished, s
     struct source source = {.fd = fd, .bytes = arrlast(journal->sources).bytes, .size = arrlast(journal->sources).size};
     bool scanned = scan(journal, &source, unfinished, error);
     arrfree(source.checkpoint);
+    return scanned;
+}
+
+/* A mapping outlasts the file, and takes no descriptor. */
+bool ct_journal_scan_file(struct ct_journal_opening *opening, const char *path, struct ct_journal_source source)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    struct stat status;
+    if (fd < 0)
+        return errno == ENOENT || ct_error_set(opening->error, errno, "cannot read %s", path);
+    bool scanned = fstat(fd, &status) == 0 || ct_error_set(opening->error, errno, "cannot read %s", path);
+    if (scanned && S_ISREG(status.st_mode)) {
+        source.path = strdup(path);
+        source.size = (uint64_t)status.st_size;
+        source.begin = source.begin < source.size ? source.begin : source.size;
+        void *mapping = source.is_mapped ? mmap(NULL, source.size, PROT_READ, MAP_PRIVATE, fd, 0) : MAP_FAILED;
+        source.is_mapped = mapping != MAP_FAILED;
+        source.bytes = source.is_mapped ? mapping : NULL;
+        arrput(opening->journal->sources, source);
+        scanned = ct_journal_scan(opening->journal, fd, &opening->unfinished, opening->error);
+    }
+    close(fd);
     return scanned;
 }

@@ -1,94 +1,81 @@
 #include "lib/journal/segments.h"
 
 #include <errno.h>
-#include <inttypes.h>
+#include <sys/param.h>
 #include <unistd.h>
 
-#include "lib/base/file.h"
+#include "lib/base/clock.h"
+#include "lib/base/options.h"
+#include "lib/journal/progress.h"
 
-#define SMALLEST_SEGMENT (64 << 10)
+#define SEGMENTS_PER_KEEP 16
+#define SMALLEST_SEGMENT (64U << 10)
 
 /* With nothing to keep, events still pass through a file, so that the totals are exact after a crash too. */
-#define PROFILE_SEGMENT (1 << 20)
+#define PROFILE_SEGMENT (1U << 20)
 
-static bool name(const struct ct_segments *segments, uint64_t number, char *path)
+/* Without a limit from the user, a job takes a quarter of the room that was free, but a process within these bounds. */
+#define LEAST_SHARE (16ULL << 20)
+#define MOST_SHARE (4ULL << 30)
+
+/* By this much, or by the limit itself if that is more, an agent may fall behind. */
+#define SLACK (256ULL << 20)
+
+#define CLOSING_NS 5000000000ULL
+
+void ct_segments_open(struct ct_segments *segments, const char *stem, mode_t mode, uint64_t keep, struct ct_disk *disk,
+                      struct ct_upkeep *upkeep)
 {
-    return ct_file_path(path, "%s.%" PRIu64 CT_JOURNAL_SUFFIX, segments->stem, number);
+    uint64_t room = ct_disk_room_per_process(disk);
+    if (keep == CT_SIZE_AUTO)
+        keep = MIN(MAX(room / 4, LEAST_SHARE), MOST_SHARE);
+    *segments = (struct ct_segments){stem, mode, upkeep, .output = {.fd = -1, .disk = disk}};
+    segments->most_bytes = MAX(keep, MIN(keep + MAX(keep, SLACK), room / 8 * 3));
+    disk->most_kept = upkeep->keep_bytes = keep;
+    upkeep->segment_bytes = keep != 0 ? MAX(keep / SEGMENTS_PER_KEEP, SMALLEST_SEGMENT) : PROFILE_SEGMENT;
+    upkeep->oldest_file = 1;
 }
 
-static bool create(struct ct_segments *segments, uint64_t number)
+bool ct_segments_advance(struct ct_segments *segments, uint64_t bytes)
 {
+    struct ct_upkeep *upkeep = segments->upkeep;
     char path[PATH_MAX];
-    struct ct_error error = {.code = ENAMETOOLONG};
-    if (name(segments, number, path) && ct_output_create(&segments->output, path, segments->mode, &error))
-        return true;
-    errno = error.code;
-    return false;
-}
-
-bool ct_segments_open(struct ct_segments *segments, const char *stem, mode_t mode, uint64_t keep, struct ct_disk *disk)
-{
-    *segments = (struct ct_segments){.stem = stem, .mode = mode, .keep = keep, .oldest = 1, .newest = 1};
-    segments->output.disk = disk;
-    segments->fold = ct_fold_create();
-    return segments->fold != NULL && create(segments, 1);
-}
-
-static uint64_t segment_size(const struct ct_segments *segments)
-{
-    uint64_t size = segments->keep != 0 ? segments->keep / CT_SEGMENTS_PER_KEEP : PROFILE_SEGMENT;
-    return size > SMALLEST_SEGMENT ? size : SMALLEST_SEGMENT;
-}
-
-/* A file holds at least as much of events as of its checkpoint, or checkpoints would take most of the drain's time. */
-bool ct_segments_is_due(const struct ct_segments *segments)
-{
-    return (uint64_t)segments->output.size >= segment_size(segments) &&
-           segments->output.size >= 2 * segments->checkpoint_size;
-}
-
-static void write_block(void *context, struct ct_block block, const void *payload)
-{
-    struct ct_segments *segments = context;
-    if (segments->code != 0)
-        return;
-    ct_output_add(&segments->output, block, payload);
-    if (block.length != 0 || segments->output.count == CT_OUTPUT_BATCH)
-        segments->code = ct_output_flush(&segments->output) ? 0 : errno;
-}
-
-static uint64_t *size_of(struct ct_segments *segments, uint64_t number)
-{
-    return &segments->sizes[number % CT_LENGTH(segments->sizes)];
-}
-
-/* Leaves room for the new file within the limit, but always keeps the events just before it. */
-static void drop_oldest(struct ct_segments *segments)
-{
-    uint64_t total = segment_size(segments);
-    for (uint64_t number = segments->oldest; number < segments->newest; number++)
-        total += *size_of(segments, number);
-    for (; segments->oldest + (segments->keep != 0) < segments->newest && total > segments->keep; segments->oldest++) {
-        char path[PATH_MAX];
-        if (name(segments, segments->oldest, path))
-            unlink(path);
-        total -= *size_of(segments, segments->oldest);
-    }
-}
-
-bool ct_segments_advance(struct ct_segments *segments)
-{
-    *size_of(segments, segments->newest) = (uint64_t)segments->output.size;
-    if (!ct_output_close(&segments->output) || !create(segments, segments->newest + 1))
+    struct ct_error error;
+    if (!ct_output_close(&segments->output) || !ct_numbered_path(segments->stem, upkeep->newest_file + 1, path))
         return false;
-    ct_fold_write_checkpoint(segments->fold, write_block, segments);
-    if (segments->code != 0) {
-        unlink(segments->output.path);
-        errno = segments->code;
+    if (!ct_output_create(&segments->output, path, segments->mode, &error)) {
+        errno = error.code;
         return false;
     }
-    segments->checkpoint_size = segments->output.size;
-    segments->newest++;
-    drop_oldest(segments);
+    upkeep->file_bytes += bytes;
+    upkeep->newest_file++;
     return true;
+}
+
+static bool has_agent(const struct ct_segments *segments)
+{
+    return ct_clock_monotonic_ns() < segments->upkeep->agent_due_ns;
+}
+
+/* No totals stand for these events, so the file before the newest stays whatever the limit is. */
+void ct_segments_bound(struct ct_segments *segments)
+{
+    struct ct_upkeep *upkeep = segments->upkeep;
+    uint64_t limit = has_agent(segments) ? segments->most_bytes : upkeep->keep_bytes;
+    while (ct_upkeep_exceeds(upkeep, limit) && ct_upkeep_drop(upkeep, segments->stem, upkeep->newest_file - 1))
+        ct_progress_step();
+}
+
+void ct_segments_await_agent(struct ct_segments *segments)
+{
+    struct ct_upkeep *upkeep = segments->upkeep;
+    if (!ct_upkeep_exceeds(upkeep, upkeep->keep_bytes))
+        return;
+    upkeep->closing = CT_CLOSING_ASKED;
+    uint64_t began = ct_clock_monotonic_ns();
+    while (upkeep->closing == CT_CLOSING_ASKED && has_agent(segments) && ct_clock_monotonic_ns() - began < CLOSING_NS) {
+        ct_progress_step();
+        usleep(2000);
+    }
+    ct_segments_bound(segments);
 }

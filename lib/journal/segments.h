@@ -1,26 +1,26 @@
-/* The numbered files that hold a process's newest events under COMMTRACE_KEEP. */
+/* The numbered files that hold a process's events, so that the oldest can be deleted. */
 #pragma once
 
-#include "lib/journal/keep/fold.h"
 #include "lib/journal/output.h"
-
-#define CT_SEGMENTS_PER_KEEP 16
+#include "lib/journal/upkeep.h"
 
 struct ct_segments {
     const char *stem;
     mode_t mode;
-    uint64_t keep;
-    struct ct_fold *fold;
+    struct ct_upkeep *upkeep;
     struct ct_output output; /* of the newest */
-    uint64_t oldest, newest;
-    off_t checkpoint_size;
-    int code;
-    uint64_t sizes[2 * CT_SEGMENTS_PER_KEEP]; /* by number, going round */
+    uint64_t most_bytes;     /* that may wait for the agent */
 };
 
-/* These set errno when they fail. */
-bool ct_segments_open(struct ct_segments *segments, const char *stem, mode_t mode, uint64_t keep, struct ct_disk *disk);
-bool ct_segments_is_due(const struct ct_segments *segments);
+/* `keep` is a size, CT_SIZE_ALL or CT_SIZE_AUTO. It makes no file yet. */
+void ct_segments_open(struct ct_segments *segments, const char *stem, mode_t mode, uint64_t keep, struct ct_disk *disk,
+                      struct ct_upkeep *upkeep);
 
-/* Begins the next file with a checkpoint, and then deletes those that are no longer needed. */
-bool ct_segments_advance(struct ct_segments *segments);
+/* Begins the next file, after one with so many bytes of events. Sets errno if that fails. */
+bool ct_segments_advance(struct ct_segments *segments, uint64_t bytes);
+
+/* Deletes what is over the limit, if no agent is going to. */
+void ct_segments_bound(struct ct_segments *segments);
+
+/* For the end of the process: gives the agent a few seconds to bring the files within the limit. */
+void ct_segments_await_agent(struct ct_segments *segments);

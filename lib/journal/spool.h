@@ -8,6 +8,7 @@
 #include "lib/base/clock.h"
 #include "lib/format/format.h"
 #include "lib/format/readings.h"
+#include "lib/journal/upkeep.h"
 
 /* The journal's name follows. */
 #define CT_SPOOL_FOLDER "/dev/shm"
@@ -87,6 +88,7 @@ struct ct_spool_header {
     _Atomic uint32_t gpu_count;           /* of the addresses below that are whole; the agent reads those GPUs */
     char gpus[CT_SPOOL_MAX_GPUS][CT_PCI_ADDRESS_SIZE];
     _Atomic bool takes_samples, is_asked_for_sample; /* of all kernels; the agent asks */
+    struct ct_upkeep upkeep;
 };
 
 /* `out` has PATH_MAX bytes. */

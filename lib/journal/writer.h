@@ -27,7 +27,8 @@ struct ct_writer_config {
     const char *name; /* of the journal: unique on the host */
     mode_t file_mode;
     size_t spool_bytes;
-    uint64_t keep_bytes; /* of the newest events; CT_SIZE_ALL keeps all */
+    uint64_t keep_bytes; /* of the newest events, or CT_SIZE_ALL or CT_SIZE_AUTO */
+    bool expects_agent;
     uint64_t job_id;
     uint32_t job_size; /* 0 if unknown */
     bool stays;        /* as if ct_writer_stay were called at once */

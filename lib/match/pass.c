@@ -412,6 +412,7 @@ bool ct_trace_match(struct ct_trace *trace, const struct ct_match_options *optio
                     const struct ct_match_handlers *handlers)
 {
     struct pass pass = {.trace = trace, .options = options, .handlers = handlers};
+    ct_balance_reset(trace);
     open_pass(&pass);
     run_rounds(&pass);
     if (!options->is_unaligned)

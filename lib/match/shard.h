@@ -82,6 +82,15 @@ CT_INLINE void ct_shard_release(struct ct_shard *shard, struct ct_pending *pendi
 
 CT_INLINE void ct_shard_orphan(const struct ct_shard *shard, const struct ct_endpoint *endpoint)
 {
+    struct ct_trace *trace = shard->matcher->trace;
+    if (trace->has_skipped) {
+        trace->orphans_balance += ct_balance_of(trace, &endpoint->operation);
+        if (!endpoint->ended && endpoint->operation.phase != CT_PHASE_RELEASE &&
+            endpoint->operation.phase != CT_PHASE_CANCEL)
+            trace->has_open_orphan = true;
+        if (endpoint->is_selected)
+            trace->has_selected_orphan = true;
+    }
     if (shard->matcher->handlers->orphan != NULL)
         shard->matcher->handlers->orphan(shard->thread->part, endpoint);
 }

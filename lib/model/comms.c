@@ -49,7 +49,8 @@ static uint32_t add_comm(struct joiner *joiner, const struct ct_binding *object)
                            .members = members,
                            .size = size,
                            .first_group_size = first_group_size(object)};
-    struct ct_comm_state state = {.first_member = joiner->member_count, .joined = (bool *)(members + size)};
+    struct ct_comm_state state = {
+        .key = object->key + object->library, .first_member = joiner->member_count, .joined = (bool *)(members + size)};
     arrput(trace->comms, comm);
     arrput(trace->comm_states, state);
     joiner->member_count += size;

@@ -6,6 +6,7 @@
 /* The dropped operations of one series. They count as its first ones. */
 struct ct_dropped {
     uint64_t count;
+    uint64_t highest;    /* of their numbers; above `count` where carried operations lie among them */
     uint64_t last_ticks; /* a kept one that was posted up to then may have come before some of them */
 };
 
@@ -23,13 +24,34 @@ CT_INLINE struct ct_key ct_series_of(const struct ct_operation *operation)
     return (struct ct_key){ct_word_pair(operation->comm->index, (uint32_t)operation->self), ct_word_pair(kind, tag)};
 }
 
+CT_INLINE bool ct_series_is_of_messages(struct ct_key series)
+{
+    return (uint32_t)series.low >> 4 != 0;
+}
+
+/* A number for an operation, such that those of a message's two ends add up to 0, and so do those of a collective's
+ * members if they agree on its arguments. A checkpoint has the sum of its operations' numbers.
+ *
+ * Say rank 0's checkpoint covers 10 barriers and rank 1's only 8. Rank 1's ninth and tenth are then orphans. If their
+ * numbers and the two sums add up to 0, nothing in the records that were not read is left over or disputed. */
+uint64_t ct_balance_of(const struct ct_trace *trace, const struct ct_operation *operation);
+
+/* Forgets the orphans of an earlier pass. */
+void ct_balance_reset(struct ct_trace *trace);
+
 CT_INLINE uint64_t ct_dropped_count(const struct ct_recording *recording, const struct ct_operation *operation)
 {
     const struct ct_dropped *dropped = ct_map_get(&recording->dropped, ct_series_of(operation));
     return dropped != NULL ? dropped->count : 0;
 }
 
-/* How many the peer dropped of the other side of a message's series. */
+/* Under this key, `true_numbers` has the number of a carried operation that counting would give another. */
+CT_INLINE struct ct_key ct_series_place(struct ct_key series, uint64_t sequence)
+{
+    return ct_key_of(&series, sizeof series, sequence);
+}
+
+/* Up to which one the peer dropped the other side of a message's series. */
 uint64_t ct_dropped_count_of_peer(const struct ct_trace *trace, const struct ct_operation *operation);
 
 /* Whether it is unknown which of its series the side is. */

@@ -106,9 +106,13 @@ struct ct_recording {
     struct ct_binding_fact *facts;
     struct ct_change *changes; /* in order of time */
     struct ct_module *modules;
-    struct ct_map domains; /* to names */
-    struct ct_map dropped; /* see dropped.h */
+    struct ct_map domains;      /* to names */
+    struct ct_map dropped;      /* see dropped.h */
+    struct ct_map true_numbers; /* likewise */
     struct ct_total *totals;
+    struct ct_earlier_pause *pauses;
+    struct ct_map earlier_warnings; /* by interned message: what the checkpoint adds to its numbers, perhaps below 0 */
+    bool has_unordered_replays; /* format 1 counted the dropped ones by their GPU records, which come in any order */
 
     /* Under the trace's lock. */
     struct ct_map locations;
@@ -116,6 +120,7 @@ struct ct_recording {
 };
 
 struct ct_comm_state {
+    uint64_t key;          /* the same whichever members are read */
     uint32_t first_member; /* members of all communicators are numbered through */
     uint32_t joined_count, listed_count;
     bool *joined; /* by position: the member's journal defines the communicator */
@@ -135,7 +140,10 @@ struct ct_trace {
     struct ct_map binaries; /* of format 1 */
     struct ct_path_table paths;
     uint64_t journal_bytes;
-    bool has_dropped; /* COMMTRACE_KEEP dropped records of some process */
+    bool has_dropped, has_skipped; /* some process starts at a checkpoint; and need not have */
+    uint64_t dropped_balance;      /* see ct_balance_of */
+    _Atomic uint64_t orphans_balance;
+    _Atomic bool has_open_orphan, has_selected_orphan;
 
     pthread_mutex_t lock; /* of what follows */
     void **kept;
@@ -170,6 +178,9 @@ void ct_trace_mark_incomplete(struct ct_trace *trace, struct ct_recording *recor
 
 /* Adds up warnings with the same message pointer in an stb_ds array. */
 void ct_warning_count_add(struct ct_warning_count **list, struct ct_warning_count warning);
+
+/* A trace of one journal from its newest checkpoint on, or NULL. */
+struct ct_trace *ct_trace_open_for_summary(const char *stem);
 
 /* The steps of ct_trace_open, in order. */
 void ct_recording_read_definitions(struct ct_trace *trace, struct ct_recording *recording);

@@ -41,6 +41,13 @@ struct ct_process_death {
     int exit_status; /* likewise */
 };
 
+/* The longest time from the end of a call to the end of its thread's next one. */
+struct ct_earlier_pause {
+    const struct ct_region *function;
+    uint64_t site;
+    int64_t longest;
+};
+
 struct ct_process {
     uint32_t index;
     /* The global rank: MPI's, else the launcher's, else that in its largest NCCL or NVSHMEM communicator, else the next
@@ -54,9 +61,11 @@ struct ct_process {
     enum ct_process_state state;
     int64_t begin, end; /* `end` is when it was last known to be alive */
     struct ct_process_death death;
-    /* 0, or the time up to which COMMTRACE_KEEP dropped its events, but for those that later ones depend on. That alone
-     * does not make it `incomplete`. */
+    /* 0, or the time up to which its events were dropped or skipped, but for those that later ones depend on. That
+     * alone does not make it `incomplete`. */
     int64_t kept_from;
+    const struct ct_earlier_pause *earlier_pauses; /* before that time; only long ones */
+    size_t earlier_pause_count;
     /* A bit per enum ct_library whose communication is not all here (filter, pause, damage, loss), so that sequence
      * numbers and the pairing of messages cannot be trusted. */
     _Atomic uint32_t incomplete;
@@ -118,10 +127,22 @@ struct ct_trace_info {
 /* Called from time to time, by any thread but one at once, with the journal bytes read so far in a named phase. */
 typedef void ct_progress_fn(const char *phase, uint64_t done, uint64_t total);
 
+/* A reader that needs only the later part of a run can start each process at a checkpoint. */
+struct ct_skip {
+    enum {
+        CT_SKIP_NOTHING,
+        CT_SKIP_TO_END,    /* for what is open or wrong where the journals end */
+        CT_SKIP_TO_WINDOW, /* for the events from `begin` on */
+    } kind;
+    int64_t begin;
+    unsigned back; /* start so many checkpoints earlier */
+};
+
 struct ct_trace_options {
     ct_progress_fn *progress;     /* or NULL */
     unsigned thread_count;        /* 0: one for each core */
     const struct ct_tasks *tasks; /* NULL, unless the reader is one task of several */
+    struct ct_skip skip;
 };
 
 struct ct_trace;
@@ -132,6 +153,11 @@ bool ct_trace_open(const char *const *paths, size_t path_count, const struct ct_
 void ct_trace_close(struct ct_trace *trace);
 const struct ct_trace_info *ct_trace_info(const struct ct_trace *trace);
 struct ct_team *ct_trace_team(struct ct_trace *trace);
+
+/* All tasks ask this after a pass. If false, something that was skipped bears on its result: open the trace again with
+ * ct_skip_less, which after a few tries skips nothing. */
+bool ct_trace_skipped_safely(struct ct_trace *trace);
+struct ct_skip ct_skip_less(struct ct_skip skip);
 
 /* Reports that so much of a phase is done, from 0 to 1. Any thread may, but only one at a time. */
 void ct_trace_progress(const struct ct_trace *trace, const char *phase, double share);

@@ -32,11 +32,19 @@ void ct_trace_add_warning(struct ct_trace *trace, struct ct_recording *recording
 {
     pthread_mutex_lock(&trace->lock);
     const char *message = ct_trace_intern(trace, warning.message, strlen(warning.message));
-    struct ct_warning_count *known = find_or_add(&recording->warnings, message);
-    known->count = warning.count > known->count ? warning.count : known->count;
-    known->lost = warning.lost > known->lost ? warning.lost : known->lost;
-    known->is_announced = warning.is_announced;
-    trace->warnings_changed = true;
+    const struct ct_warning_count *earlier =
+        ct_map_get(&recording->earlier_warnings, (struct ct_key){.low = (uintptr_t)message});
+    if (earlier != NULL) {
+        warning.count = (int64_t)(warning.count + earlier->count) > 0 ? warning.count + earlier->count : 0;
+        warning.lost = (int64_t)(warning.lost + earlier->lost) > 0 ? warning.lost + earlier->lost : 0;
+    }
+    if (earlier == NULL || warning.count != 0 || warning.lost != 0) {
+        struct ct_warning_count *known = find_or_add(&recording->warnings, message);
+        known->count = warning.count > known->count ? warning.count : known->count;
+        known->lost = warning.lost > known->lost ? warning.lost : known->lost;
+        known->is_announced = warning.is_announced;
+        trace->warnings_changed = true;
+    }
     pthread_mutex_unlock(&trace->lock);
 }
 

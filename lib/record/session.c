@@ -188,6 +188,7 @@ static bool open_journal(enum ct_library library)
                                                   .file_mode = ct_folder_file_mode(),
                                                   .spool_bytes = ct_options()->spool,
                                                   .keep_bytes = ct_options()->keep,
+                                                  .expects_agent = ct_options()->agent,
                                                   .job_id = session.job.id,
                                                   .job_size = session.job.size > 0 ? (uint32_t)session.job.size : 0,
                                                   .stays = library != CT_LIBRARY_TRACER,

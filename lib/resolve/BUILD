@@ -1,12 +1,18 @@
 load("//tools/rules:cc.bzl", "ct_cc_library")
 
-_READING = ["reading*"]
+_READING = [
+    "ledger*",
+    "reading*",
+]
 
 # What the resolver and its GPU stage share.
 ct_cc_library(
     name = "reading",
-    srcs = ["reading.c"],
-    hdrs = glob(["reading*.h"]),
+    srcs = [
+        "ledger.c",
+        "reading.c",
+    ],
+    hdrs = ["ledger.h"] + glob(["reading*.h"]),
     visibility = ["//lib/resolve:__subpackages__"],
     deps = ["//lib/model"],
 )

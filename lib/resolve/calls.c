@@ -95,6 +95,7 @@ static void date_back(struct ct_resolver_thread *thread)
     struct ct_open_call *call = &thread->call;
     if (call->site == 0 && call->function->library == CT_LIBRARY_NCCL && thread->launched >= thread->busy_until)
         call->begin = thread->launched;
+    ct_ledger_link(thread->ledger, thread->unit, thread->launch_unit);
     thread->launched = 0;
 }
 

@@ -1,5 +1,8 @@
-/* Reads the totals of what COMMTRACE_KEEP dropped. lib/format/checkpoint.h describes them. */
+/* Reads the totals of the checkpoint at which a journal is opened. lib/format/checkpoint.h describes them. */
 #include "lib/model/dropped.h"
+
+#include <string.h>
+#include <sys/param.h>
 
 #include "lib/format/checkpoint.h"
 #include "lib/resolve/gpu/stage.h"
@@ -9,6 +12,7 @@ struct loader {
     struct ct_trace *trace;
     struct ct_recording *recording;
     struct ct_resolver *resolver; /* read past the carried records, for GPU totals */
+    const struct ct_record *note;
     const uint64_t *key, *sum;
 };
 
@@ -42,15 +46,18 @@ static void add_total(const struct loader *loader, struct ct_total total)
         arrput(loader->recording->totals, total);
 }
 
+static const struct ct_binding *object_of(const struct loader *loader, uint64_t number)
+{
+    static const struct ct_binding none = {.self = -1};
+    return number - 1 < arrlenu(loader->recording->objects) ? &loader->recording->objects[number - 1] : &none;
+}
+
 static struct ct_operation operation_on(const struct loader *loader, uint64_t object_number, uint64_t op,
                                         uint64_t flags, struct ct_args args)
 {
-    const struct ct_binding *objects = loader->recording->objects;
-    struct ct_operation operation = {.op = (uint8_t)op, .flags = (uint32_t)flags, .self = -1};
-    if (object_number - 1 < arrlenu(objects)) {
-        operation.comm = objects[object_number - 1].comm;
-        operation.self = objects[object_number - 1].self;
-    }
+    const struct ct_binding *object = object_of(loader, object_number);
+    struct ct_operation operation = {
+        .op = (uint8_t)op, .flags = (uint32_t)flags, .comm = object->comm, .self = object->self};
     ct_operation_describe(&args, &operation);
     return operation;
 }
@@ -77,19 +84,108 @@ static void add_operations(const struct loader *loader, const struct ct_operatio
                                 .messages = operation->op == CT_OP_SEND || op_class == CT_CLASS_RMA ? transfers : 0});
 }
 
-static void add_to_series(const struct loader *loader, const struct ct_operation *operation, uint64_t count,
-                          uint64_t last_ticks)
+static struct ct_dropped *add_to_series(const struct loader *loader, const struct ct_comm *comm, struct ct_key series,
+                                        uint64_t count, uint64_t highest)
+{
+    struct ct_dropped *dropped = ct_map_obtain(&loader->recording->dropped, series, sizeof(*dropped));
+    dropped->count = (dropped->count + count % CT_FIRST_REPLAY) % (CT_FIRST_REPLAY / 2);
+    dropped->highest = MAX(dropped->highest, MAX(highest, dropped->count));
+    uint64_t *most = &loader->trace->comm_states[comm->index].most_dropped[series.low & 1];
+    if (!ct_series_is_of_messages(series) && dropped->highest > *most)
+        *most = dropped->highest;
+    return dropped;
+}
+
+static void load_amount(struct loader *loader)
+{
+    struct ct_amount_key key;
+    struct ct_amount_sums sums;
+    memcpy(&key, loader->key, sizeof key);
+    memcpy(&sums, loader->sum, sizeof sums);
+    const struct ct_region *region = function_of(loader->recording, key.function);
+    if (key.function == 0 && key.region_kind <= CT_REGION_MIGRATION && key.library < CT_LIBRARY_COUNT)
+        region = ct_trace_region(
+            loader->trace,
+            &(struct ct_region){.kind = key.region_kind, .library = key.library, .name = loader->note->text},
+            loader->note->text_length);
+    bool is_transfer = key.op == CT_OP_SEND || ct_op_class(key.op) == CT_CLASS_RMA;
+    add_total(loader, (struct ct_total){.region = region,
+                                        .op = key.op,
+                                        .calls = sums.calls,
+                                        .operations = sums.operations,
+                                        .gpu_runs = sums.gpu_runs,
+                                        .host_ns = ct_time_limit((int64_t)sums.host_ns),
+                                        .gpu_ns = ct_time_limit((int64_t)sums.gpu_ns),
+                                        .bytes = sums.bytes,
+                                        .flops = sums.flops,
+                                        .flops_are_timed = key.is_timed,
+                                        .site = key.site,
+                                        .comm = object_of(loader, key.object)->comm,
+                                        .peer = key.peer,
+                                        .messages = is_transfer ? sums.operations : 0});
+}
+
+static void load_series(struct loader *loader)
+{
+    const struct ct_binding *object = object_of(loader, loader->key[0]);
+    if (object->comm == NULL)
+        return;
+    struct ct_key series = {ct_word_pair(object->comm->index, (uint32_t)object->self), loader->key[1]};
+    if (loader->note->kind == CT_TOTAL_SERIES) {
+        add_to_series(loader, object->comm, series, (int64_t)loader->sum[1] > 0 ? loader->sum[1] : 0, 0)->last_ticks =
+            loader->sum[0];
+        return;
+    }
+    add_to_series(loader, object->comm, series, 0,
+                  ct_series_number(&(struct ct_operation){.sequence = loader->key[2]}));
+    uint64_t *number =
+        ct_map_obtain(&loader->recording->true_numbers, ct_series_place(series, loader->key[2]), sizeof *number);
+    *number = loader->sum[0];
+}
+
+static void load_balance(struct loader *loader)
+{
+    loader->trace->dropped_balance += loader->sum[1];
+}
+
+static void load_pause(struct loader *loader)
+{
+    struct ct_recording *recording = loader->recording;
+    arrput(recording->pauses, ((struct ct_earlier_pause){function_of(recording, loader->key[0]), loader->key[1],
+                                                         ct_time_limit(loader->sum[0])}));
+    recording->process->earlier_pauses = recording->pauses;
+    recording->process->earlier_pause_count = arrlenu(recording->pauses);
+}
+
+static void load_warning(struct loader *loader)
+{
+    const char *message = ct_trace_intern(loader->trace, loader->note->text, loader->note->text_length);
+    struct ct_warning_count *earlier = ct_map_obtain(&loader->recording->earlier_warnings,
+                                                     (struct ct_key){.low = (uintptr_t)message}, sizeof *earlier);
+    *earlier = (struct ct_warning_count){.count = loader->sum[1], .lost = loader->sum[2]};
+    add_warning(loader, message);
+}
+
+static void load_missing(struct loader *loader)
+{
+    uint32_t libraries = loader->key[0] & CT_ALL_LIBRARIES;
+    add_warning(
+        loader,
+        "Some of the dropped events were missing, or deleted before they were summed up. The totals are too low, and "
+        "kept operations may be paired wrongly.");
+    loader->recording->doubted_from_start |= libraries;
+    ct_trace_mark_incomplete(loader->trace, loader->recording, libraries);
+}
+
+/* From here to load_runs, the totals are those of format 1, which added up arguments and not operations. */
+static void add_operation_to_series(const struct loader *loader, const struct ct_operation *operation, uint64_t count,
+                                    uint64_t last_ticks)
 {
     bool is_message = operation->op == CT_OP_SEND || operation->op == CT_OP_RECV;
     if (operation->comm == NULL || (!is_message && !(operation->flags & CT_FLAG_COLLECTIVE)))
         return;
-    struct ct_dropped *dropped = ct_map_obtain(&loader->recording->dropped, ct_series_of(operation), sizeof(*dropped));
-    dropped->count = (dropped->count + count % CT_FIRST_REPLAY) % (CT_FIRST_REPLAY / 2);
-    dropped->last_ticks = last_ticks > dropped->last_ticks ? last_ticks : dropped->last_ticks;
-    uint64_t *most =
-        &loader->trace->comm_states[operation->comm->index].most_dropped[!!(operation->flags & CT_FLAG_CAPTURED)];
-    if (!is_message && dropped->count > *most)
-        *most = dropped->count;
+    struct ct_dropped *dropped = add_to_series(loader, operation->comm, ct_series_of(operation), count, 0);
+    dropped->last_ticks = MAX(last_ticks, dropped->last_ticks);
 }
 
 static void load_calls(struct loader *loader)
@@ -117,7 +213,7 @@ static void load_collectives(struct loader *loader)
 {
     struct ct_operation operation =
         operation_on(loader, loader->key[0], CT_OP_BARRIER, loader->key[1], (struct ct_args){0});
-    add_to_series(loader, &operation, loader->sum[0], loader->sum[1]);
+    add_operation_to_series(loader, &operation, loader->sum[0], loader->sum[1]);
 }
 
 static void load_messages(struct loader *loader)
@@ -126,7 +222,7 @@ static void load_messages(struct loader *loader)
     struct ct_args args = {.peer = (int32_t)key[2], .tag = (int32_t)key[3]};
     struct ct_operation operation = operation_on(loader, key[0], key[1], key[4], args);
     if (!(operation.flags & CT_FLAG_PARTITIONED))
-        add_to_series(loader, &operation, loader->sum[0], loader->sum[1]);
+        add_operation_to_series(loader, &operation, loader->sum[0], loader->sum[1]);
 }
 
 /* The GPU stage knows the kernels by their definitions, and the graphs once it has seen the carried calls. */
@@ -159,7 +255,7 @@ static bool add_replays(const struct loader *loader, const struct ct_gpu_stage *
                                             .gpu_runs = runs,
                                             .gpu_ns = share});
         add_operations(loader, captured, runs, runs);
-        add_to_series(loader, captured, runs, loader->recording->kept_ticks);
+        add_operation_to_series(loader, captured, runs, loader->recording->kept_ticks);
         gpu_ns -= share;
         left -= weight;
     }
@@ -199,7 +295,7 @@ static void load_doubt(struct loader *loader)
 {
     switch (loader->key[0]) {
     case CT_DOUBT_MESSAGES:
-        doubt(loader, "COMMTRACE_KEEP met more than 4096 combinations of communicator, peer and tag, and lost count of "
+        doubt(loader, "COMMTRACE_KEEP met too many combinations of communicator, peer and tag, and lost count of "
                       "the dropped messages. The totals hold, but kept messages may be paired wrongly.");
         break;
     case CT_DOUBT_REPLAYS:
@@ -222,6 +318,13 @@ static void load(struct loader *loader)
         [CT_TOTAL_GPU] = load_gpu_work,
         [CT_TOTAL_DOUBT] = load_doubt,
         [CT_TOTAL_RUNS] = load_runs,
+        [CT_TOTAL_AMOUNT] = load_amount,
+        [CT_TOTAL_SERIES] = load_series,
+        [CT_TOTAL_BALANCE] = load_balance,
+        [CT_TOTAL_PAUSE] = load_pause,
+        [CT_TOTAL_MISSING] = load_missing,
+        [CT_TOTAL_WARNING] = load_warning,
+        [CT_TOTAL_NUMBER] = load_series,
     };
     struct ct_journal_cursor *totals = ct_journal_cursor_open(loader->recording->journal, CT_STREAM_TOTALS);
     struct ct_record record;
@@ -230,6 +333,7 @@ static void load(struct loader *loader)
             doubt(loader, "The totals of what COMMTRACE_KEEP dropped are damaged, so figures are too low.");
             break;
         }
+        loader->note = &record;
         loader->key = record.words;
         loader->sum = record.words + CT_TOTAL_KEYS;
         if (record.kind < CT_LENGTH(loaders) && loaders[record.kind] != NULL)
@@ -240,12 +344,26 @@ static void load(struct loader *loader)
 
 void ct_recording_read_dropped(struct ct_trace *trace, struct ct_recording *recording)
 {
+    const struct ct_journal_info *journal = ct_journal_info(recording->journal);
+    struct loader loader = {.trace = trace, .recording = recording};
+    if (journal->has_hole)
+        doubt(&loader,
+              "The older events were deleted to keep the journal within its limit, and no agent had summed them up. "
+              "Figures cover only part of the run.");
     if (recording->kept_ticks == 0)
         return;
-    struct loader loader = {.trace = trace, .recording = recording};
     trace->has_dropped = true;
-    add_warning(&loader, "COMMTRACE_KEEP dropped the older events. Counts, times and bytes cover the whole run; the "
-                         "timeline, waits and percentiles cover only its end.");
+    trace->has_skipped |= journal->has_skipped;
+    recording->has_unordered_replays = journal->summary.length == 0;
+    if (journal->has_dropped && !journal->has_hole)
+        add_warning(
+            &loader,
+            journal->status.flags & CT_STATUS_OUTGROWN
+                ? "The journal outgrew its share of the disk, so the older events were dropped; COMMTRACE_KEEP=all "
+                  "would keep them. "
+                  "Counts, times and bytes cover the whole run; the timeline, waits and percentiles cover only its end."
+                : "COMMTRACE_KEEP dropped the older events. Counts, times and bytes cover the whole run; the "
+                  "timeline, waits and percentiles cover only its end.");
     load(&loader);
     ct_resolver_close(loader.resolver);
 }
@@ -257,7 +375,9 @@ uint64_t ct_dropped_count_of_peer(const struct ct_trace *trace, const struct ct_
     other.op = operation->op == CT_OP_SEND ? CT_OP_RECV : CT_OP_SEND;
     other.self = operation->peer;
     other.peer = operation->self;
-    return peer != NULL ? ct_dropped_count(&trace->recordings[peer->index], &other) : 0;
+    const struct ct_dropped *dropped =
+        peer != NULL ? ct_map_get(&trace->recordings[peer->index].dropped, ct_series_of(&other)) : NULL;
+    return dropped != NULL ? dropped->highest : 0;
 }
 
 bool ct_dropped_hides_place(const struct ct_trace *trace, const struct ct_location *location,

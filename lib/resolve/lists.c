@@ -4,15 +4,28 @@
 
 #include "lib/resolve/resolver_state.h"
 
+static uint64_t pin_of(const struct ct_resolver_thread *thread)
+{
+    return ct_word_pair(thread->location->index, thread->named_list);
+}
+
+/* A checkpoint carries the call that last named the whole list, and those that have changed it since. */
+static void note_change(const struct ct_resolver_thread *thread)
+{
+    ct_ledger_touch(thread->ledger, ct_ledger_pinned(thread->ledger, CT_PIN_LIST, pin_of(thread)));
+}
+
 void ct_lists_name(struct ct_resolver_thread *thread, struct ct_open_call *call, struct ct_list_detail list)
 {
     if (list.number >= CT_MAX_LISTS)
         return;
     if (thread->lists == NULL)
         thread->lists = ct_memory_allocate(CT_MAX_LISTS, sizeof(*thread->lists));
-    if (list.starts_empty)
-        ct_map_free(&thread->lists[list.number]);
     thread->named_list = (uint8_t)list.number;
+    if (list.starts_empty) {
+        ct_map_free(&thread->lists[list.number]);
+        ct_ledger_pin(thread->ledger, CT_PIN_LIST, pin_of(thread), thread->unit);
+    }
     call->lists |= 1U << list.number;
 }
 
@@ -23,6 +36,7 @@ static void *as_value(uintptr_t number)
 
 void ct_lists_add(struct ct_resolver_thread *thread, const uint64_t *handles)
 {
+    note_change(thread);
     for (size_t i = 0; thread->lists != NULL && i < CT_WORD_COUNT && handles[i] != 0; i++) {
         struct ct_map *list = &thread->lists[thread->named_list];
         if (list->count >= CT_MAX_REQUESTS)
@@ -34,6 +48,7 @@ void ct_lists_add(struct ct_resolver_thread *thread, const uint64_t *handles)
 
 void ct_lists_remove(struct ct_resolver_thread *thread, const uint64_t *handles)
 {
+    note_change(thread);
     for (size_t i = 0; thread->lists != NULL && i < CT_WORD_COUNT && handles[i] != 0; i++) {
         struct ct_map *list = &thread->lists[thread->named_list];
         struct ct_map_entry *entry = ct_map_find(list, (struct ct_key){0, handles[i]});

@@ -23,6 +23,7 @@ struct ct_range {
     const struct ct_region *region;
     const struct ct_location *location;
     int64_t begin;
+    uint32_t unit;
 };
 
 static const struct ct_region *region_of(struct ct_resolver *resolver, const struct ct_record *note)
@@ -70,11 +71,13 @@ static struct ct_range *begin_range(struct ct_resolver *resolver, struct ct_reso
                                     const struct ct_record *note, const struct ct_location *location)
 {
     struct ct_range *range = ct_slabs_take(&resolver->ranges.pool, sizeof(*range));
-    *range = (struct ct_range){.outer = thread->innermost,
-                               .thread = thread,
-                               .region = region_of(resolver, note),
-                               .location = location,
-                               .begin = thread->now};
+    *range = (struct ct_range){
+        .outer = thread->innermost,
+        .thread = thread,
+        .region = region_of(resolver, note),
+        .location = location,
+        .begin = thread->now,
+        .unit = ct_ledger_hold(resolver->reading.ledger, ct_ledger_current(resolver->reading.ledger))};
     if (range->outer != NULL)
         range->outer->inner = range;
     thread->innermost = range;
@@ -100,6 +103,9 @@ static void end_range(struct ct_resolver *resolver, struct ct_range *range, int6
     *(range->inner != NULL ? &range->inner->outer : &thread->innermost) = range->outer;
     thread->range = thread->innermost != NULL ? thread->innermost->region : NULL;
     resolver->ranges.count--;
+    /* Without its push, a pop would end another range. */
+    ct_ledger_link(resolver->reading.ledger, ct_ledger_current(resolver->reading.ledger), range->unit);
+    ct_ledger_release(resolver->reading.ledger, range->unit);
     ct_slabs_give(&resolver->ranges.pool, range);
 }
 

@@ -24,7 +24,10 @@ void ct_reading_publish(struct ct_reading *reading)
 void ct_reading_close(struct ct_reading *reading)
 {
     ct_reading_publish(reading);
-    arrfree(reading->warnings);
+    if (reading->ledger != NULL)
+        reading->ledger->warnings = reading->warnings;
+    else
+        arrfree(reading->warnings);
     ct_map_free_all(&reading->sequences);
     ct_map_free(&reading->objects_by_key);
     free(reading->recent_regions);
@@ -41,6 +44,11 @@ void ct_reading_doubt(struct ct_reading *reading, uint32_t libraries)
 const struct ct_process *ct_reading_process(const struct ct_reading *reading)
 {
     return reading->recording->process;
+}
+
+struct ct_ledger *ct_reading_ledger(const struct ct_reading *reading)
+{
+    return reading->ledger;
 }
 
 int64_t ct_reading_time(const struct ct_reading *reading, uint64_t ticks)
@@ -129,9 +137,15 @@ void ct_reading_number(struct ct_reading *reading, struct ct_operation *operatio
         *last = ct_dropped_count(reading->recording, operation) + (is_replay ? CT_FIRST_REPLAY - 1 : 0);
     }
     operation->sequence = ++*last;
-    /* Dropped replays are counted by their GPU records, which need not come in order. */
-    operation->is_doubtful |=
-        ((reading->doubted >> operation->comm->library) & 1) || (is_replay && reading->recording->kept_ticks != 0);
+    const struct ct_map *true_numbers = &reading->recording->true_numbers;
+    if (CT_UNLIKELY(true_numbers->count != 0) && operation->posted <= reading->recording->process->kept_from) {
+        const uint64_t *number = ct_map_get(true_numbers, ct_series_place(key, operation->sequence));
+        operation->sequence = number != NULL ? *number : operation->sequence;
+    }
+    if (CT_UNLIKELY(reading->ledger != NULL))
+        ct_ledger_enter(reading->ledger, operation, 1);
+    operation->is_doubtful |= ((reading->doubted >> operation->comm->library) & 1) ||
+                              (is_replay && reading->recording->has_unordered_replays);
 }
 
 void ct_reading_warning(struct ct_reading *reading, const char *message, uint64_t count, uint64_t lost)

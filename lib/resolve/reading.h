@@ -3,10 +3,12 @@
 
 #include "lib/base/compiler.h"
 #include "lib/model/operation.h"
+#include "lib/resolve/ledger.h"
 
 struct ct_reading;
 
 const struct ct_process *ct_reading_process(const struct ct_reading *reading);
+struct ct_ledger *ct_reading_ledger(const struct ct_reading *reading);
 
 /* Ticks as a time of the trace (never falls as ticks rise; within +-2^61), and a number of ticks as nanoseconds. */
 int64_t ct_reading_time(const struct ct_reading *reading, uint64_t ticks);

@@ -10,6 +10,7 @@ struct ct_reading {
     struct ct_trace *trace;
     struct ct_recording *recording;
     struct ct_host_clock clock;
+    struct ct_ledger *ledger; /* NULL unless a checkpoint is being made */
     uint64_t last_id;
     uint32_t doubted; /* libraries of which operations may have been missed so far */
     struct ct_map sequences;

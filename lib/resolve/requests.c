@@ -17,6 +17,7 @@ struct ct_request {
     const struct ct_resolver_thread *owner;
     uint64_t site; /* of the call that made it */
     uint32_t era;
+    uint32_t unit, start_unit; /* held in the ledger: the call that made it, and the one that started it or 0 */
     bool is_empty, is_persistent, is_active;
     struct ct_operation operation;
 };
@@ -58,12 +59,24 @@ CT_INLINE struct ct_request *take(struct ct_resolver *resolver, const struct ct_
     struct ct_request *newest = entry->value, *before = newest;
     for (int i = 0; i < OWNER_SEARCH && before->next->owner != thread && before->next != newest; i++)
         before = before->next;
-    return unlink_after(&resolver->requests.by_handle, entry, before->next->owner == thread ? before : newest);
+    struct ct_request *request =
+        unlink_after(&resolver->requests.by_handle, entry, before->next->owner == thread ? before : newest);
+    /* Without that request, the call would take another with the same handle. */
+    ct_ledger_link(thread->ledger, thread->unit, request->unit);
+    return request;
+}
+
+CT_INLINE void set_start(const struct ct_resolver *resolver, struct ct_request *request, uint32_t unit)
+{
+    ct_ledger_release(resolver->reading.ledger, request->start_unit);
+    request->start_unit = ct_ledger_hold(resolver->reading.ledger, unit);
 }
 
 CT_INLINE void discard(struct ct_resolver *resolver, struct ct_request *request)
 {
     while (request != NULL) {
+        set_start(resolver, request, 0);
+        ct_ledger_release(resolver->reading.ledger, request->unit);
         struct ct_request *sibling = request->sibling;
         ct_slabs_give(&resolver->requests.pool, request);
         resolver->requests.count--;
@@ -135,6 +148,8 @@ void ct_requests_post(struct ct_resolver *resolver, struct ct_resolver_thread *t
         resolver->requests.count++;
         request->sibling = sibling;
         request->site = call->site;
+        request->unit = ct_ledger_hold(thread->ledger, thread->unit);
+        request->start_unit = 0;
         request->is_empty = count == 0;
         request->is_persistent = is_persistent;
         request->is_active = !is_persistent;
@@ -178,6 +193,7 @@ CT_INLINE void complete(struct ct_resolver *resolver, struct ct_call_handle *han
     else
         repeat(resolver, request, CT_PHASE_COMPLETE, completion);
     request->is_active = false;
+    set_start(resolver, request, 0);
     if (!request->is_persistent) {
         discard(resolver, request);
         *handle = (struct ct_call_handle){0};
@@ -191,6 +207,7 @@ static void start(struct ct_resolver *resolver, const struct ct_open_call *call,
     /* If it is still active, the call that ended its last run went unrecorded. */
     repeat(resolver, request, CT_PHASE_RELEASE, NULL);
     request->is_active = true;
+    set_start(resolver, request, ct_ledger_current(resolver->reading.ledger));
     for (struct ct_request *part = request; part != NULL && !request->is_empty; part = part->sibling) {
         struct ct_operation *operation = &part->operation;
         operation->id = ++resolver->reading.last_id;
@@ -273,6 +290,7 @@ void ct_requests_receive_message(struct ct_resolver *resolver, struct ct_resolve
     if (message == NULL)
         return;
     if (flags == 0 && ct_call_has(call, CT_DETAIL_REQUEST)) {
+        ct_ledger_touch(thread->ledger, message->unit);
         file(resolver, thread, key_of(thread, 0, call->request), message);
         return;
     }

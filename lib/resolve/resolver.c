@@ -188,6 +188,8 @@ static void read_note(struct ct_resolver *resolver, struct ct_resolver_thread *t
     else if (call->function == NULL && (note->kind == CT_NOTE_LAUNCH || note->kind == CT_NOTE_NCCL_LAUNCH))
         thread->launched = thread->now;
 
+    thread->launch_unit = thread->launched == thread->now ? thread->unit : thread->launch_unit;
+
     if (note->kind == CT_NOTE_STALL)
         note_stall(resolver, thread);
     else if (note->kind < CT_FIRST_GPU_KIND)
@@ -267,6 +269,8 @@ static void apply_change(struct ct_resolver *resolver, const struct ct_change *c
         break;
     case CT_CHANGE_THREAD: {
         struct ct_resolver_thread *thread = &resolver->threads[change->value];
+        if (thread->ledger != NULL)
+            thread->ledger->current = 0;
         if (thread->call.function == NULL)
             ct_ranges_cut(resolver, thread, thread->now, false);
         break;
@@ -286,11 +290,32 @@ static void apply_change(struct ct_resolver *resolver, const struct ct_change *c
     }
 }
 
+static void find_unit(struct ct_resolver_thread *thread, uint32_t index)
+{
+    if (thread->call.function == NULL && arrlen(thread->interrupted) == 0 && thread->record.type != CT_RECORD_GAP &&
+        !thread->is_in_gap)
+        thread->unit = ct_ledger_begin(thread->ledger, index, thread->unit, thread->records_taken - 1);
+    thread->ledger->current = thread->unit;
+}
+
+/* The last unit of a thread may go on after the records that have been read. */
+static void settle_ledger(struct ct_resolver *resolver)
+{
+    struct ct_ledger *ledger = resolver->reading.ledger;
+    for (size_t i = 0; i < resolver->thread_count; i++)
+        ct_ledger_hold(ledger, resolver->threads[i].unit);
+    if (resolver->gpu != NULL)
+        ct_gpu_stage_hold_open(resolver->gpu);
+    ct_ledger_settle(ledger);
+}
+
 /* Closes one thing that is still open where the journal ends. False when nothing is left. */
 static bool finish(struct ct_resolver *resolver)
 {
     if (resolver->is_finished)
         return false;
+    if (resolver->reading.ledger != NULL && !resolver->reading.ledger->is_settled)
+        settle_ledger(resolver);
     if (resolver->change != resolver->changes_end) {
         apply_change(resolver, resolver->change++);
         return true;
@@ -330,6 +355,8 @@ CT_INLINE bool step(struct ct_resolver *resolver)
         return true;
     }
     struct ct_resolver_thread *thread = &resolver->threads[first->index];
+    if (CT_UNLIKELY(thread->ledger != NULL))
+        find_unit(thread, first->index);
     read_record(resolver, thread);
     if (CT_UNLIKELY(thread->journal == NULL)) {
         ct_heap_pop(&resolver->heap);

@@ -17,6 +17,7 @@ static void open_thread(struct ct_resolver *resolver, uint32_t index)
         wanted.name = recording->threads[index].name;
     thread->location = ct_reading_location(&resolver->reading, &wanted);
     thread->now = thread->busy_until = thread->lane_busy_until = recording->process->begin;
+    thread->ledger = resolver->reading.ledger;
     if (!has_stream)
         return;
 
@@ -52,8 +53,15 @@ static void emit_dropped(struct ct_resolver *resolver, const struct ct_process *
 
 struct ct_resolver *ct_resolver_open(struct ct_trace *trace, const struct ct_process *process)
 {
+    return ct_resolver_open_with(trace, process, NULL);
+}
+
+struct ct_resolver *ct_resolver_open_with(struct ct_trace *trace, const struct ct_process *process,
+                                          struct ct_ledger *ledger)
+{
     struct ct_resolver *resolver = ct_memory_allocate(1, sizeof(*resolver));
     ct_reading_open(trace, process, &resolver->reading);
+    resolver->reading.ledger = ledger;
     struct ct_recording *recording = resolver->reading.recording;
     resolver->paused_at = -1;
     resolver->end = process->end;
@@ -70,7 +78,7 @@ struct ct_resolver *ct_resolver_open(struct ct_trace *trace, const struct ct_pro
     for (uint32_t i = 0; i < resolver->thread_count; i++)
         open_thread(resolver, i);
     ct_heap_order(&resolver->heap);
-    if (process->kept_from != 0)
+    if (process->kept_from != 0 && ct_journal_info(recording->journal)->has_dropped)
         emit_dropped(resolver, process);
     if (recording->needs_gpu_stage)
         open_gpu_stage(resolver);

@@ -66,6 +66,9 @@ enum ct_next_entry {
 struct ct_resolver_thread {
     struct ct_journal_cursor *journal; /* NULL at its end */
     struct ct_record record;           /* the next one */
+    uint32_t records_taken;            /* with that one */
+    struct ct_ledger *ledger;          /* or NULL */
+    uint32_t unit, launch_unit;        /* in the ledger: its last one, and that behind `launched` */
     const struct ct_location *location, *tracer_lane;
     int64_t busy_until, lane_busy_until; /* end of the last event on each */
     int64_t now;                         /* of its last record */
@@ -147,6 +150,7 @@ CT_INLINE int64_t ct_resolver_time(const struct ct_resolver *resolver, uint64_t 
 
 CT_INLINE void ct_resolver_advance(struct ct_resolver_thread *thread)
 {
+    thread->records_taken++;
     if (CT_UNLIKELY(!ct_journal_cursor_next(thread->journal, &thread->record))) {
         ct_journal_cursor_close(thread->journal);
         thread->journal = NULL;

@@ -70,6 +70,9 @@ static void free_recording(struct ct_recording *recording)
     arrfree(recording->modules);
     arrfree(recording->warnings);
     arrfree(recording->totals);
+    arrfree(recording->pauses);
+    ct_map_free_all(&recording->true_numbers);
+    ct_map_free_all(&recording->earlier_warnings);
     ct_map_free_all(&recording->dropped);
     ct_map_free(&recording->domains);
     ct_map_free_all(&recording->locations);
@@ -111,7 +114,8 @@ static bool add_recording(struct ct_trace *trace, const struct ct_journal_files 
     return true;
 }
 
-static bool add_recordings(struct ct_trace *trace, const char *const *paths, size_t path_count, struct ct_error *error)
+static bool add_recordings(struct ct_trace *trace, const char *const *paths, size_t path_count,
+                           struct ct_journal_start start, struct ct_error *error)
 {
     struct ct_journal_files *list = NULL;
     bool ok = true;
@@ -122,8 +126,10 @@ static bool add_recordings(struct ct_trace *trace, const char *const *paths, siz
             trace->info.folder = folder;
     }
     struct ct_map seen = {0};
-    for (ptrdiff_t i = 0; ok && i < arrlen(list); i++)
+    for (ptrdiff_t i = 0; ok && i < arrlen(list); i++) {
+        list[i].start = start;
         ok = add_recording(trace, &list[i], &seen, error);
+    }
     ct_map_free(&seen);
     ct_journal_list_free(list);
     if (ok && arrlen(trace->recordings) == 0)
@@ -188,8 +194,7 @@ static void describe_processes(struct ct_trace *trace)
     trace->info.process_count = count;
 }
 
-bool ct_trace_open(const char *const *paths, size_t path_count, const struct ct_trace_options *options,
-                   struct ct_trace **opened, struct ct_error *error)
+static struct ct_trace *new_trace(const struct ct_trace_options *options)
 {
     struct ct_trace *trace = ct_memory_allocate(1, sizeof(*trace));
     pthread_mutex_init(&trace->lock, NULL);
@@ -197,10 +202,11 @@ bool ct_trace_open(const char *const *paths, size_t path_count, const struct ct_
     if (options != NULL)
         trace->options = *options;
     ct_team_open(trace->options.thread_count, trace->options.tasks, &trace->team);
-    if (!add_recordings(trace, paths, path_count, error) || !ct_trace_check_one_job(trace, error)) {
-        ct_trace_close(trace);
-        return false;
-    }
+    return trace;
+}
+
+static void make_one_job(struct ct_trace *trace)
+{
     ct_trace_assign_ranks(trace);
     describe_processes(trace);
     ct_trace_find_hosts(trace);
@@ -209,8 +215,56 @@ bool ct_trace_open(const char *const *paths, size_t path_count, const struct ct_
         ct_recording_read_dropped(trace, &trace->recordings[i]);
     if (trace->info.host_count > 1)
         ct_trace_fit_clocks(trace);
+}
+
+static bool open_at(const char *const *paths, size_t path_count, const struct ct_trace_options *options,
+                    struct ct_journal_start start, struct ct_trace **opened, struct ct_error *error)
+{
+    struct ct_trace *trace = new_trace(options);
+    if (!add_recordings(trace, paths, path_count, start, error) || !ct_trace_check_one_job(trace, error)) {
+        ct_trace_close(trace);
+        return false;
+    }
+    make_one_job(trace);
     *opened = trace;
     return true;
+}
+
+static bool has_skipped_past(struct ct_trace *trace, int64_t time)
+{
+    bool has = false;
+    for (size_t i = 0; i < trace->info.process_count; i++)
+        has |= ct_journal_info(trace->recordings[i].journal)->has_skipped && trace->info.processes[i].kept_from > time;
+    return ct_team_any(&trace->team, has);
+}
+
+/* Checkpoints have dates, and only an open trace tells the date of a window. So it is first opened at its end, which
+ * costs least. Reading begins a checkpoint early, since a wait in the window may go back to one before it. */
+bool ct_trace_open(const char *const *paths, size_t path_count, const struct ct_trace_options *options,
+                   struct ct_trace **opened, struct ct_error *error)
+{
+    struct ct_skip skip = options != NULL ? options->skip : (struct ct_skip){0};
+    struct ct_journal_start start = {.before_ns = skip.kind != CT_SKIP_NOTHING ? UINT64_MAX : 0, .back = skip.back};
+    for (int tries = 0; open_at(paths, path_count, options, start, opened, error); tries++) {
+        if (skip.kind != CT_SKIP_TO_WINDOW || tries == 2 || !has_skipped_past(*opened, tries == 0 ? 0 : skip.begin))
+            return true;
+        start.before_ns = tries == 0 ? (*opened)->info.realtime_ns + (uint64_t)skip.begin : 0;
+        start.back++;
+        ct_trace_close(*opened);
+    }
+    return false;
+}
+
+struct ct_trace *ct_trace_open_for_summary(const char *stem)
+{
+    struct ct_trace *trace = new_trace(&(struct ct_trace_options){.thread_count = 1});
+    struct ct_journal_files files = {.stem = (char *)stem, .start = {.is_for_summary = true}};
+    struct ct_map seen = {0};
+    struct ct_error error;
+    bool is_open = add_recording(trace, &files, &seen, &error) && arrlen(trace->recordings) == 1;
+    ct_map_free(&seen);
+    (is_open ? make_one_job : ct_trace_close)(trace);
+    return is_open ? trace : NULL;
 }
 
 void ct_trace_close(struct ct_trace *trace)

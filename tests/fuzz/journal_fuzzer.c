@@ -1,5 +1,5 @@
 /* Reads arbitrary bytes as the journals of a job, through everything that resolves and joins their records.
- * A line of "=====" separates the files: two journals, a tail, and a numbered file of COMMTRACE_KEEP. */
+ * A line of "=====" separates the files: two journals, a tail, a numbered file of COMMTRACE_KEEP and a summary. */
 #include <err.h>
 #include <limits.h>
 #include <stb/stb_ds.h>
@@ -14,7 +14,7 @@
 
 #define SEPARATOR "\n=====\n"
 
-static const char *const names[] = {"a/1-x.ctj", "b/2-y.ctj", "a/1-x.tail.ctj", "b/2-y.7.ctj"};
+static const char *const names[] = {"a/1-x.ctj", "b/2-y.ctj", "a/1-x.tail.ctj", "b/2-y.7.ctj", "b/2-y.summary.ctj"};
 static char folder[] = "/dev/shm/fuzz-XXXXXX";
 
 static void remove_folder(void)
@@ -103,7 +103,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     write_files(data, data + size);
     struct ct_trace *trace = NULL;
     struct ct_error error;
-    if (!ct_trace_open((const char *[]){folder}, 1, &(struct ct_trace_options){.thread_count = 1}, &trace, &error))
+    const struct ct_trace_options options = {.thread_count = 1,
+                                             .skip.kind = size % 2 ? CT_SKIP_TO_END : CT_SKIP_NOTHING};
+    if (!ct_trace_open((const char *[]){folder}, 1, &options, &trace, &error))
         return 0;
     size_t touched = 0;
     const struct ct_match_handlers handlers = {.context = &touched,

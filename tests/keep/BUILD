@@ -14,7 +14,7 @@ ct_cc_binary(
     name = "cut",
     srcs = ["cut.c"],
     deps = [
-        "//lib/journal/keep",
+        "//lib/summary",
         "@stb//:ds",
     ],
 )

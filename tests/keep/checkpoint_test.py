@@ -1,7 +1,12 @@
-"""Wherever in a run a checkpoint falls, it and the records after it give the totals of the whole journal."""
+"""Wherever in a run a checkpoint falls, it and the records after it give the totals of the whole journal.
+
+Each checkpoint is made from an earlier one, as when the agent follows a journal that grows. While nothing is dropped,
+`hang` starts there too, and must say the very same as from the whole journal.
+"""
 
 import json
 import shutil
+import struct
 
 import pytest
 
@@ -10,6 +15,7 @@ from tests.support import ROOT, built, commtrace, mpi_program, run, trace
 from tests.support.archive import load
 
 CUTS = 97
+HEAD = struct.Struct("<32xQ40x")  # of a checkpoint, with the length of the rest
 RECORDED = sorted(
     str(path.parent.relative_to(ROOT / "tests"))
     for folder in ("cuda/recorded", "nccl/recorded", "hang/data")
@@ -20,22 +26,33 @@ TABLES = {
     "functions": (("name",), COUNTS),
     "sites": (("function", "site"), COUNTS),
     "kernels": (("name",), ("gpu_runs", "bytes")),
-    "communicators": (("name",), ("operations", "gpu_runs", "bytes")),
+    "communicators": (("name",), ("calls", "operations", "gpu_runs", "bytes")),
     "ranks": (("rank",), ("calls",)),
     "matrix": (("from", "to"), ("messages", "bytes")),
 }
 
 
 def cut(whole, step, folder):
-    """Each process is cut at another place."""
+    """Each process is cut at another place. Nothing is dropped yet."""
     shutil.rmtree(folder, ignore_errors=True)
     for number, path in enumerate(sorted(whole.glob("journal/*/*[0-9a-f].ctj"))):
         stem = folder / path.relative_to(whole).with_suffix("")
         stem.parent.mkdir(parents=True, exist_ok=True)
-        files = list(path.parent.glob(f"{path.stem}.*"))
-        run([built("tests/keep/cut"), 1 if step == CUTS else (step + number % 3 / 3) / CUTS, stem, *files])
-        if len(files) > 1:
+        tails = list(path.parent.glob(f"{path.stem}.tail.ctj"))
+        run([built("tests/keep/cut"), 1 if step == CUTS else (step + number % 3 / 3) / CUTS, stem, path, *tails])
+        if tails:
             stem.with_suffix(".tail.ctj").touch()
+    return folder
+
+
+def drop(folder):
+    """Leaves only the last checkpoint, and makes readers start there."""
+    for path in folder.glob("journal/*/*.summary.ctj"):
+        rest = path.read_bytes()
+        while (size := HEAD.size + HEAD.unpack_from(rest)[0]) < len(rest):
+            rest = rest[size:]
+        path.write_bytes(rest)
+        path.with_name(path.name.replace(".summary.", ".1.")).unlink()
     return folder
 
 
@@ -54,28 +71,31 @@ def counts(figures):
 
 
 def times(figures):
-    """The parts of a group are left out, as checkpoints divide its kernel's time by sizes alone."""
-    found = {("host", row["name"]): row["seconds"] for row in figures["functions"]}
-    found |= {("kernel", row["name"]): row["gpu_seconds"] for row in figures["kernels"]}
+    found = {("kernel", row["name"]): row["gpu_seconds"] for row in figures["kernels"]}
     for row in figures["functions"]:
-        key = ("GPU", "NCCL" if row["library"] == "NCCL" else row["name"])
-        found[key] = found.get(key, 0) + row["gpu_seconds"]
+        found["host", row["name"]] = row["seconds"]
+        found["GPU", row["name"]] = row["gpu_seconds"]
         found["FLOP/s", row["name"]] = row["flops_per_second"] or 0
     return found
 
 
-def verdict(folder):
+def hang(folder):
     answer = json.loads(commtrace("hang", folder, "--json", check=False).stdout)
+    return answer | {"doubts": sorted(answer["doubts"], key=str)}
+
+
+def verdict(answer):
     return answer["verdict"], answer["culprits"]
 
 
 def check(whole, scratch, *, with_times=True):
-    expected, diagnosis = report(whole), verdict(whole)
+    expected, diagnosis = report(whole), hang(whole)
     for step in range(1, CUTS + 1):
-        figures = report(cut(whole, step, scratch))
+        assert hang(cut(whole, step, scratch)) == diagnosis, step
+        figures = report(drop(scratch))
         assert counts(figures) == counts(expected), step
         assert not with_times or times(figures) == pytest.approx(times(expected), rel=0.01, abs=2e-6), step
-        assert verdict(scratch) == diagnosis, step
+        assert verdict(hang(scratch)) == verdict(diagnosis), step
         if step == CUTS // 2:
             commtrace("convert", scratch)
             assert any("COMMTRACE_KEEP" in problem for problem in load(scratch).problems)

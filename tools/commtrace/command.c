@@ -164,17 +164,28 @@ char *ct_command_choose_run(const char *given, FILE *notices)
     return strdup(choice.folder);
 }
 
-int ct_command_open_trace(const struct ct_command *command, int argc, char **argv, FILE *notices,
-                          struct ct_trace **trace)
+int ct_command_choose_runs(const struct ct_command *command, int argc, char **argv, FILE *notices)
 {
     if (optind >= argc)
         return ct_command_misuse(command, "%s needs the output folder of a traced run", command->name);
     for (int i = optind; i < argc; i++)
         argv[i] = ct_command_choose_run(argv[i], ct_command_leads() ? notices : NULL);
-    struct ct_trace_options options = {ct_command_progress, ct_command_team.thread_count, ct_command_team.tasks};
+    return CT_EXIT_OK;
+}
+
+int ct_command_open_runs(int argc, char **argv, struct ct_skip skip, struct ct_trace **trace)
+{
+    struct ct_trace_options options = {ct_command_progress, ct_command_team.thread_count, ct_command_team.tasks, skip};
     struct ct_error error;
     if (!ct_trace_open((const char *const *)argv + optind, (size_t)(argc - optind), &options, trace, &error))
         return ct_command_fail(&error);
     ct_owner_sweep();
     return CT_EXIT_OK;
+}
+
+int ct_command_open_trace(const struct ct_command *command, int argc, char **argv, FILE *notices,
+                          struct ct_trace **trace)
+{
+    int status = ct_command_choose_runs(command, argc, argv, notices);
+    return status == CT_EXIT_OK ? ct_command_open_runs(argc, argv, (struct ct_skip){0}, trace) : status;
 }

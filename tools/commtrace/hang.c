@@ -41,6 +41,22 @@ static int parse_flags(int argc, char **argv, bool *as_json, struct ct_hang_opti
     return CT_EXIT_OK;
 }
 
+/* Reads only the end of the run, unless something in the part before turns out to matter. */
+static int analyze(int argc, char **argv, const struct ct_hang_options *options, struct ct_trace **trace,
+                   struct ct_hang *hang)
+{
+    for (struct ct_skip skip = {.kind = CT_SKIP_TO_END};; skip = ct_skip_less(skip)) {
+        int status = ct_command_open_runs(argc, argv, skip, trace);
+        if (status != CT_EXIT_OK)
+            return status;
+        ct_hang_analyze(*trace, options, hang);
+        if (ct_trace_skipped_safely(*trace))
+            return CT_EXIT_OK;
+        ct_hang_free(hang);
+        ct_trace_close(*trace);
+    }
+}
+
 static int run(int argc, char **argv)
 {
     bool as_json = false;
@@ -48,12 +64,13 @@ static int run(int argc, char **argv)
     struct ct_trace *trace = NULL;
     int status = parse_flags(argc, argv, &as_json, &options);
     if (status == CT_EXIT_OK)
-        status = ct_command_open_trace(&ct_command_hang, argc, argv, as_json ? stderr : stdout, &trace);
+        status = ct_command_choose_runs(&ct_command_hang, argc, argv, as_json ? stderr : stdout);
+    struct ct_hang hang;
+    if (status == CT_EXIT_OK)
+        status = analyze(argc, argv, &options, &trace, &hang);
     if (status != CT_EXIT_OK)
         return status;
 
-    struct ct_hang hang;
-    ct_hang_analyze(trace, &options, &hang);
     if (ct_command_leads())
         (as_json ? ct_hang_write_json : ct_hang_write_text)(trace, &hang, stdout);
     ct_hang_free(&hang);

@@ -34,6 +34,7 @@ void ct_gpu_note_launch(struct ct_gpu_stage *stage, const uint64_t *word, const 
     launch->device = (uint32_t)word[4];
     launch->is_untimed = word[5] != 0;
     if (launch->kind == CT_LAUNCH_KERNEL) {
+        ct_ledger_tie(stage->ledger, launch->unit, thread->next_context != 0 ? thread->announcement_unit : 0);
         launch->context = thread->next_context;
         thread->next_context = 0;
     }
@@ -118,6 +119,7 @@ static struct ct_run *describe(struct ct_gpu_stage *stage, struct ct_gpu_thread 
 {
     struct ct_run *run = thread->ticketed != NULL ? thread->ticketed : ct_run_new();
     thread->ticketed = NULL;
+    run->unit = ct_ledger_current(stage->ledger);
     if (!(operation->flags & CT_FLAG_CAPTURED))
         ct_reading_number(stage->reading, operation);
 
@@ -140,6 +142,11 @@ static struct ct_run *describe(struct ct_gpu_stage *stage, struct ct_gpu_thread 
 static void follow_group(struct ct_gpu_stage *stage, struct ct_gpu_thread *thread, const struct ct_event *call)
 {
     enum ct_op op = call->region->op;
+    /* A checkpoint carries a group whole or not at all. */
+    if (thread->group_depth == 0 || arrlenu(thread->group) >= CT_GPU_MAX_WORK)
+        thread->group_unit = ct_ledger_current(stage->ledger);
+    else if (op != CT_OP_OTHER)
+        ct_ledger_tie(stage->ledger, thread->group_unit, ct_ledger_current(stage->ledger));
     if (op == CT_OP_GROUP_START) {
         thread->group_depth++;
         return;

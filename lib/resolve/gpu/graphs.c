@@ -30,6 +30,7 @@ static bool has_room(struct ct_gpu_stage *stage, size_t count)
 
 void ct_gpu_keep_captured(struct ct_gpu_stage *stage, struct ct_run *run)
 {
+    ct_ledger_hold(stage->ledger, run->unit);
     bool is_timed_by_plugin = stage->has_task_times && run->ticket != 0;
     if (!stage->has_cupti && !is_timed_by_plugin && run->operation.op != CT_OP_BLAS)
         ct_reading_warning(stage->reading,
@@ -61,6 +62,8 @@ static bool add_node(struct ct_gpu_stage *stage, uint64_t id, struct ct_launch *
     if (find_node(stage, id) != NULL || !has_room(stage, stage->nodes.count))
         return false;
     *ct_map_place(&stage->nodes, ct_gpu_key(id)) = ct_launch_hold(node);
+    if (has_known_cause(node))
+        ct_ledger_hold(stage->ledger, ct_ledger_current(stage->ledger));
     return true;
 }
 
@@ -83,6 +86,7 @@ void ct_gpu_note_node(struct ct_gpu_stage *stage, const uint64_t *word, const st
     node->device = launch->device;
     node->context = launch->context;
     launch->is_captured = true;
+    ct_ledger_tie(stage->ledger, launch->unit, node->unit);
     ct_launch_list(stage, launch, &stage->lingering);
     ct_gpu_add_launch(stage, node);
 }
@@ -101,6 +105,7 @@ void ct_gpu_note_clone(struct ct_gpu_stage *stage, const uint64_t *word)
 struct ct_run *ct_gpu_replay_run(struct ct_gpu_stage *stage, const struct ct_run *captured, struct ct_launch *launch)
 {
     struct ct_run *run = ct_memory_allocate(1, sizeof *run);
+    run->unit = ct_ledger_current(stage->ledger);
     run->is_described = run->is_submitted = run->is_replay = true;
     run->operation = captured->operation;
     run->operation.flags |= CT_FLAG_CAPTURED;

@@ -38,8 +38,10 @@ void ct_run_move(struct ct_gpu_stage *stage, struct ct_run *run, struct ct_launc
     if (former == launch)
         return;
     run->launch = launch;
-    if (launch != NULL)
+    if (launch != NULL) {
         arrput(launch->runs, ct_run_hold(run));
+        ct_ledger_tie(stage->ledger, run->unit, launch->unit);
+    }
     if (former == NULL)
         return;
 
@@ -55,7 +57,8 @@ void ct_run_move(struct ct_gpu_stage *stage, struct ct_run *run, struct ct_launc
 struct ct_launch *ct_launch_new(struct ct_gpu_stage *stage, enum ct_launch_role role, const struct ct_cause *cause)
 {
     struct ct_launch *launch = ct_slabs_take(&stage->launch_pool, sizeof *launch);
-    *launch = (struct ct_launch){.role = role, .serial = ++stage->serial, .cause = *cause};
+    *launch = (struct ct_launch){
+        .unit = ct_ledger_current(stage->ledger), .role = role, .serial = ++stage->serial, .cause = *cause};
     return ct_launch_hold(launch);
 }
 
@@ -114,7 +117,10 @@ void ct_launch_index(struct ct_gpu_stage *stage, struct ct_launch *launch, uint6
 
 struct ct_launch *ct_launch_find(struct ct_gpu_stage *stage, uint64_t correlation, uint64_t node)
 {
-    return ct_map_get(&stage->index, (struct ct_key){correlation, node});
+    struct ct_launch *launch = ct_map_get(&stage->index, (struct ct_key){correlation, node});
+    if (launch != NULL)
+        ct_ledger_touch(stage->ledger, launch->unit);
+    return launch;
 }
 
 /* Takes it out of the index and its list, which may free it. */

@@ -27,6 +27,7 @@ static void note_ticket(struct ct_gpu_stage *stage, const uint64_t *word, const 
     if (origin->call == 0 || word[0] == 0 || thread->ticketed != NULL)
         return;
     thread->ticketed = ct_run_new();
+    thread->ticketed->unit = ct_ledger_current(stage->ledger);
     thread->ticketed->ticket = word[0];
     thread->ticketed->context = word[1];
     *ct_map_place(&stage->tickets, ct_gpu_key(word[0])) = thread->ticketed;
@@ -36,6 +37,7 @@ static void note_announcement(struct ct_gpu_stage *stage, const uint64_t *word, 
 {
     struct ct_gpu_thread *thread = ct_gpu_thread(stage, origin->location);
     thread->next_context = word[0];
+    thread->announcement_unit = ct_ledger_current(stage->ledger);
     ct_launch_drop(stage, thread->newest);
     thread->newest = NULL;
 }
@@ -61,6 +63,7 @@ static struct ct_launch *launch_of_plan(struct ct_gpu_stage *stage, uint64_t pla
     thread->plan_launch = NULL;
     /* A sample may have begun or ended since the launch, so an announced one is judged by whether it was seen. */
     bool was_unseen = thread->next_context != 0;
+    ct_ledger_tie(stage->ledger, ct_ledger_current(stage->ledger), was_unseen ? thread->announcement_unit : 0);
     thread->next_context = 0;
     struct ct_launch *newest = thread->newest;
     if (newest != NULL && newest->kind == CT_LAUNCH_KERNEL && (stage->has_cupti || newest->context != 0)) {
@@ -130,6 +133,8 @@ static void note_task(struct ct_gpu_stage *stage, const uint64_t *word, const st
         place(stage, run, launch, origin);
 
     ct_gpu_expect_transfers(stage, timed != NULL ? timed : run, word[6], word[7]);
+    ct_ledger_touch(stage->ledger, launch != NULL ? launch->unit : 0);
+    ct_ledger_touch(stage->ledger, timed != NULL ? timed->unit : 0);
     if (timed != NULL && word[5] != 0 && stage->tasks.count < CT_GPU_MAX_LAUNCHES) {
         struct task *task = ct_map_obtain(&stage->tasks, ct_gpu_key(word[5]), sizeof *task);
         if (task->run == NULL) {
@@ -149,6 +154,7 @@ static int64_t host_time(struct ct_gpu_stage *stage, uint64_t context, uint64_t 
     if (clock->is_set && carried_on < stage->now)
         return carried_on;
     *clock = (struct gpu_clock){true, clock->has_lost_count, stage->now - gpu, stage->now};
+    ct_ledger_pin(stage->ledger, CT_PIN_CLOCK, context, ct_ledger_current(stage->ledger));
     return stage->now;
 }
 
@@ -157,7 +163,12 @@ static int64_t host_time(struct ct_gpu_stage *stage, uint64_t context, uint64_t 
 static bool is_false(struct ct_gpu_stage *stage, const struct task *task, const uint64_t *word, int64_t begin)
 {
     struct gpu_clock *clock = ct_map_get(&stage->clocks, ct_gpu_key(word[1]));
-    clock->has_lost_count |= task->run->is_replay && (word[2] == 0 || begin + CLOCK_SLACK_NS < task->announced);
+    ct_ledger_touch(stage->ledger, task->run->unit);
+    if (!clock->has_lost_count && task->run->is_replay && (word[2] == 0 || begin + CLOCK_SLACK_NS < task->announced)) {
+        clock->has_lost_count = true;
+        ct_ledger_hold(stage->ledger, task->run->unit);
+        ct_ledger_hold(stage->ledger, ct_ledger_pinned(stage->ledger, CT_PIN_CLOCK, word[1]));
+    }
     if (!task->run->has_false_times && (clock->has_lost_count || word[2] == 0)) {
         ct_reading_warning(stage->reading,
                            "{} operations lack NCCL's own times, because NCCL gives false ones once a communicator "
@@ -234,6 +245,21 @@ void ct_gpu_note_plugin(struct ct_gpu_stage *stage, const struct ct_record *note
         break;
     default:
         break;
+    }
+}
+
+/* An older task is held with its launch, for as long as that is worth waiting for. */
+void ct_gpu_hold_tasks(struct ct_gpu_stage *stage)
+{
+    for (size_t i = 0; i < stage->tasks.capacity; i++) {
+        const struct task *task = stage->tasks.entries[i].value;
+        if (task != NULL && stage->now - task->announced < CT_GPU_PATIENCE_NS)
+            ct_ledger_hold(stage->ledger, task->run->unit);
+    }
+    for (size_t i = 0; i < arrlenu(stage->captured); i++) {
+        struct ct_run **replays = stage->captured[i]->replays;
+        for (size_t back = 1; back <= arrlenu(replays) && back <= CT_GPU_CARRIED_GRAPHS; back++)
+            ct_ledger_hold(stage->ledger, replays[arrlenu(replays) - back]->unit);
     }
 }
 

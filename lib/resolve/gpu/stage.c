@@ -7,6 +7,7 @@ struct ct_gpu_stage *ct_gpu_stage_open(struct ct_reading *reading)
 {
     struct ct_gpu_stage *stage = ct_memory_allocate(1, sizeof *stage);
     stage->reading = reading;
+    stage->ledger = ct_reading_ledger(reading);
     TAILQ_INIT(&stage->fresh);
     TAILQ_INIT(&stage->lingering);
     TAILQ_INIT(&stage->unlaunched);
@@ -78,6 +79,21 @@ void ct_gpu_stage_call(struct ct_gpu_stage *stage, const struct ct_event *call, 
 void ct_gpu_stage_gap(struct ct_gpu_stage *stage, const struct ct_location *thread)
 {
     ct_gpu_reset_thread(stage, ct_gpu_thread(stage, thread), 0);
+}
+
+void ct_gpu_stage_hold_open(struct ct_gpu_stage *stage)
+{
+    for (size_t i = 0; i < arrlenu(stage->threads); i++) {
+        const struct ct_gpu_thread *thread = stage->threads[i];
+        if (thread == NULL)
+            continue;
+        ct_ledger_hold(stage->ledger, thread->group_depth > 0 ? thread->group_unit : 0);
+        ct_ledger_hold(stage->ledger, thread->next_context != 0 ? thread->announcement_unit : 0);
+        ct_ledger_hold(stage->ledger, thread->newest != NULL ? thread->newest->unit : 0);
+        ct_ledger_hold(stage->ledger, thread->plan_launch != NULL ? thread->plan_launch->unit : 0);
+    }
+    ct_gpu_hold_launches(stage);
+    ct_gpu_hold_tasks(stage);
 }
 
 void ct_gpu_stage_finish(struct ct_gpu_stage *stage)

@@ -30,6 +30,9 @@ void ct_gpu_stage_call(struct ct_gpu_stage *stage, const struct ct_event *call, 
 /* Records of this thread are missing here. */
 void ct_gpu_stage_gap(struct ct_gpu_stage *stage, const struct ct_location *thread);
 
+/* Holds in the ledger whatever later records may still need. */
+void ct_gpu_stage_hold_open(struct ct_gpu_stage *stage);
+
 /* There is no more input. */
 void ct_gpu_stage_finish(struct ct_gpu_stage *stage);
 

@@ -22,6 +22,9 @@
 /* CUDA's handles up to this one name a default stream, which differs by device. This one also differs by thread. */
 #define CT_GPU_PER_THREAD_STREAM 2
 
+/* A checkpoint carries a launch of a graph with all its records, so it takes only the last few that may get more. */
+#define CT_GPU_CARRIED_GRAPHS 4
+
 /* Past these the oldest goes, which bounds memory. */
 #define CT_GPU_MAX_LAUNCHES (1 << 18)
 #define CT_GPU_MAX_WORK (1 << 17)
@@ -30,6 +33,7 @@
 /* One execution of an operation, or the captured operation that replays are copied from. */
 struct ct_run {
     uint32_t references;
+    uint32_t unit;     /* of the ledger, as all units here */
     bool is_described; /* its call has ended, so `operation` is set */
     bool is_submitted; /* and so has its group, so `cause` and `call_end` are set */
     bool is_planned;   /* the plugin has seen it */
@@ -61,6 +65,7 @@ enum ct_launch_role {
 struct ct_launch {
     struct ct_key key; /* correlation id and node id, while it is indexed */
     uint32_t references;
+    uint32_t unit;
     uint8_t role; /* enum ct_launch_role */
     uint8_t kind; /* enum ct_launch_kind */
     bool is_replay;
@@ -118,6 +123,7 @@ struct ct_queue {
 
 struct ct_gpu_thread {
     uint32_t group_depth;
+    uint32_t group_unit, announcement_unit;
     struct ct_run **group;
     struct ct_run *ticketed;     /* the open call's */
     struct ct_launch **launches; /* made by the open call */
@@ -138,6 +144,7 @@ struct ct_gpu_switch {
 
 struct ct_gpu_stage {
     struct ct_reading *reading;
+    struct ct_ledger *ledger; /* or NULL */
     int64_t now;
     bool is_finished;
     bool has_cupti, has_task_times;
@@ -228,6 +235,7 @@ void ct_gpu_free_graphs(struct ct_gpu_stage *stage);
 
 /* plugin.c */
 void ct_gpu_note_plugin(struct ct_gpu_stage *stage, const struct ct_record *note, const struct ct_cause *origin);
+void ct_gpu_hold_tasks(struct ct_gpu_stage *stage);
 void ct_gpu_free_plugin(struct ct_gpu_stage *stage);
 
 /* transfers.c: what NCCL's proxy tells. */
@@ -243,6 +251,7 @@ void ct_gpu_expire(struct ct_gpu_stage *stage);
 void ct_gpu_retire(struct ct_gpu_stage *stage, struct ct_launch *launch, uint32_t flags);
 void ct_gpu_retire_all(struct ct_gpu_stage *stage);
 void ct_gpu_stop_cupti(struct ct_gpu_stage *stage, bool ends_records);
+void ct_gpu_hold_launches(struct ct_gpu_stage *stage);
 void ct_gpu_find_stuck(struct ct_gpu_stage *stage);
 void ct_gpu_mark_finished(struct ct_gpu_stage *stage, const struct ct_launch *launch);
 

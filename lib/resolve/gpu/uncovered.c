@@ -4,6 +4,7 @@
 #include "lib/resolve/gpu/state.h"
 
 #define MAX_DEVICES 256
+#define CARRIED_COPIES 64
 
 /* The launch of a copy does not tell its stream. */
 static bool has_known_queue(const struct ct_launch *launch)
@@ -14,8 +15,10 @@ static bool has_known_queue(const struct ct_launch *launch)
 void ct_gpu_mark_finished(struct ct_gpu_stage *stage, const struct ct_launch *launch)
 {
     struct ct_queue *queue = has_known_queue(launch) ? ct_gpu_queue(stage, launch) : NULL;
-    if (queue != NULL && launch->serial > queue->finished_serial)
-        queue->finished_serial = launch->serial;
+    if (queue == NULL || launch->serial <= queue->finished_serial)
+        return;
+    queue->finished_serial = launch->serial;
+    ct_ledger_pin(stage->ledger, CT_PIN_QUEUE, (uintptr_t)queue, launch->unit);
 }
 
 /* What the plugin knows of a launch's runs. */
@@ -229,6 +232,26 @@ void ct_gpu_expire(struct ct_gpu_stage *stage)
     expire_list(stage, &stage->lingering, &stage->lingering);
     expire_list(stage, &stage->fresh, &stage->lingering);
     expire_list(stage, &stage->unlaunched, &stage->unlaunched);
+}
+
+/* Records come in the order of their launches. So of the launches that have one, only the last few can get more. */
+void ct_gpu_hold_launches(struct ct_gpu_stage *stage)
+{
+    size_t copies = 0, graphs = 0;
+    struct ct_launch_list *lists[] = {&stage->unlaunched, &stage->fresh, &stage->lingering};
+    for (size_t i = 0; i < CT_LENGTH(lists); i++) {
+        for (const struct ct_launch *launch = TAILQ_LAST(lists[i], ct_launch_list); launch != NULL;
+             launch = TAILQ_PREV(launch, ct_launch_list, link)) {
+            bool is_open = false;
+            if (!launch->has_record)
+                is_open = !launch->is_captured && (stage->now - launch->cause.launched < 2 * CT_GPU_PATIENCE_NS ||
+                                                   is_worth_waiting_for(stage, launch));
+            else
+                is_open =
+                    launch->kind == CT_LAUNCH_GRAPH ? graphs++ < CT_GPU_CARRIED_GRAPHS : copies++ < CARRIED_COPIES;
+            ct_ledger_hold(stage->ledger, is_open ? launch->unit : 0);
+        }
+    }
 }
 
 void ct_gpu_retire_all(struct ct_gpu_stage *stage)

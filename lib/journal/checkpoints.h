@@ -1,0 +1,27 @@
+/* The checkpoints in a journal's summary file, and the moment at which the next one is made. */
+#pragma once
+
+#include "lib/journal/reader.h"
+
+struct ct_listed_checkpoint {
+    struct ct_summary summary;
+    uint64_t offset, size; /* of all its blocks */
+};
+
+/* An stb_ds array of the checkpoints that are all there, the oldest first. */
+struct ct_listed_checkpoint *ct_checkpoints_list(int fd);
+
+struct ct_journal_cut {
+    uint64_t ticks;   /* the records before this time are those before the cut */
+    bool is_as_asked; /* and not earlier */
+    struct ct_file_position start;
+    uint64_t bytes_before, bytes_after; /* of records, from the checkpoint at which the journal was opened */
+    struct ct_block *resumes; /* an stb_ds array with a CT_BLOCK_RESUME for each stream. The caller frees it */
+};
+
+/* Makes the journal end at `until`, or earlier where that would leave more than about `most_bytes` in some stream.
+ * Every record before `until` must be in the files. UINT64_MAX says that no other will ever come. */
+struct ct_journal_cut ct_journal_cut(struct ct_journal *journal, uint64_t until, uint64_t most_bytes);
+
+/* Takes away all records but the definitions, and puts those of this checkpoint in their place. */
+void ct_journal_replace(struct ct_journal *journal, const uint8_t *checkpoint, size_t size);
