@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 struct ct_mpi_type_entry ct_mpi_types[1 << CT_MPI_TYPE_CACHE_BITS];
+atomic_bool ct_mpi_has_sessions;
 
 /* Predefined types go by their names, which every ABI shares. The first pattern that matches counts. */
 static const struct {
@@ -11,7 +12,8 @@ static const struct {
     uint8_t by_size[5]; /* enum ct_datatype, for 1, 2, 4, 8 and 16 bytes */
 } kinds[] = {
     {"MPI_@(2*|*_INT)", {0}}, /* the pairs of MPI_MINLOC */
-    {"MPI_@(BYTE|PACKED|CHAR|CHARACTER)", {CT_TYPE_BYTE}},
+    {"MPI_@(BYTE|PACKED)", {CT_TYPE_BYTE}},
+    {"MPI_@(CHAR|CHARACTER)", {CT_TYPE_CHARACTER}},
     {"MPI_*@(BOOL|LOGICAL*)", {CT_TYPE_BOOL, CT_TYPE_BOOL, CT_TYPE_BOOL, CT_TYPE_BOOL}},
     {"MPI_*COMPLEX*", {[3] = CT_TYPE_COMPLEX64, [4] = CT_TYPE_COMPLEX128}},
     {"MPI_LONG_DOUBLE", {[3] = CT_TYPE_FLOAT64, [4] = CT_TYPE_LONG_DOUBLE}},
@@ -51,9 +53,19 @@ bool ct_mpi_may_be_datatype(ct_mpi_handle handle)
     return type >= 4096 || (ct_mpi_family() == CT_MPI_STANDARD && type >> 8 == 2);
 }
 
+/* Before MPI_Init and after MPI_Finalize, our question would end the program in the place of its own call. */
+static bool may_ask(void)
+{
+    int has_begun = 0;
+    int has_ended = 0;
+    return atomic_load_explicit(&ct_mpi_has_sessions, memory_order_relaxed) ||
+           (ct_mpi.ask.Initialized(&has_begun) == 0 && has_begun && ct_mpi.ask.Finalized(&has_ended) == 0 &&
+            !has_ended);
+}
+
 uint64_t ct_mpi_type_learn(uint64_t type)
 {
-    if (!ct_mpi_may_be_datatype(type))
+    if (!ct_mpi_may_be_datatype(type) || !may_ask())
         return 0;
 
     int saved_errno = errno;

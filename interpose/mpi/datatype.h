@@ -15,6 +15,9 @@ struct ct_mpi_type_entry {
 };
 extern struct ct_mpi_type_entry ct_mpi_types[1 << CT_MPI_TYPE_CACHE_BITS] __attribute__((visibility("hidden")));
 
+/* Set once a session has been opened, since datatypes can then be used without MPI_Init. */
+extern atomic_bool ct_mpi_has_sessions __attribute__((visibility("hidden")));
+
 /* Asks the library. A handle that is plainly no datatype has size 0, and is left for the real call to refuse. */
 uint64_t ct_mpi_type_learn(uint64_t type);
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
+#include "interpose/mpi/datatype.h"
 #include "lib/record/record.h"
 
 #define MAX_DIMENSIONS 32
@@ -280,6 +281,7 @@ static void replace_session(ct_mpi_handle old, ct_mpi_handle new)
 
 void ct_mpi_session_opened(ct_mpi_handle session)
 {
+    atomic_store(&ct_mpi_has_sessions, true);
     replace_session(0, session);
     record_place_in_world();
 }

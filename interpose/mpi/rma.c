@@ -39,6 +39,9 @@ CT_INLINE void check_sides(const struct ct_mpi_call *call, const void *origin, i
     bool gets = call->function->op == CT_OP_GET;
     if (ct_mpi_peer(target) == CT_PEER_NONE)
         return;
+    /* MPI_BOTTOM is NULL too, but only a derived type can have addresses in it. */
+    if (CT_UNLIKELY(origin == NULL) && count > 0 && ct_mpi_elements(count, type).type > CT_TYPE_DERIVED)
+        ct_call_detail(CT_DETAIL_MISUSE, (struct ct_words){{CT_MISUSE_NULL_BUFFER}});
     if (count != target_count || ct_mpi_handle_value(type ^ target_type) != 0)
         compare_sides(gets, count, type, target_count, target_type);
     if (ct_mpi_buffers_are_followed())

@@ -53,6 +53,7 @@ enum ct_misuse_kind {
     CT_MISUSE_SHARED_BUFFER = 2,  /* this call's buffer overlaps that of an open operation: key of its function */
     CT_MISUSE_TRANSFER_SIZE = 3,  /* a one-sided transfer does not fit: its bytes, and the room for them */
     CT_MISUSE_TRANSFER_TYPE = 4,  /* its types differ: the signatures at the origin and at the target */
+    CT_MISUSE_NULL_BUFFER = 5,    /* it has a predefined type, and NULL for its origin */
 
     /* The resolver finds these, and no journal has them. */
     CT_MISUSE_UNFREED_REQUEST = 64, /* a persistent one, at the end of MPI */

@@ -14,7 +14,7 @@
 
 CT_INLINE uint32_t ct_signature_of(uint8_t type)
 {
-    return type > CT_TYPE_BYTE ? type : CT_SIGNATURE_ANY;
+    return type == CT_TYPE_CHARACTER ? CT_TYPE_INT8 : type > CT_TYPE_BYTE ? type : CT_SIGNATURE_ANY;
 }
 
 CT_INLINE bool ct_signature_is_uniform(uint32_t signature)

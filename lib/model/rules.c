@@ -146,6 +146,7 @@ const char *ct_signature_label(uint32_t signature)
 bool ct_rule_word_refusal(const struct ct_misuse *misuse, char *text, size_t size)
 {
     static const char *const words[] = {
+        [CT_MISUSE_NULL_BUFFER] = "NULL for a buffer",
         [CT_MISUSE_NO_SUCH_OBJECT] = "a communicator or window that does not exist",
         [CT_MISUSE_NO_SUCH_RANK] = "a negative rank",
         [CT_MISUSE_NO_SUCH_TYPE] = "a datatype that does not exist",

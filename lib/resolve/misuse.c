@@ -13,7 +13,7 @@ static void add_recorded(struct ct_resolver *resolver, const uint64_t *word)
 {
     const struct ct_function_info *functions = resolver->reading.recording->functions;
     uint64_t index = word[1] - CT_KEY_FIRST_FUNCTION;
-    if (word[0] < CT_MISUSE_CHANGED_BUFFER || word[0] > CT_MISUSE_TRANSFER_TYPE)
+    if (word[0] < CT_MISUSE_CHANGED_BUFFER || word[0] > CT_MISUSE_NULL_BUFFER)
         return;
     add(resolver, (enum ct_misuse_kind)word[0], word[1], word[2]);
     if (word[0] <= CT_MISUSE_SHARED_BUFFER && index < arrlenu(functions))

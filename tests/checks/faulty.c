@@ -20,7 +20,7 @@ static MPI_Datatype struct_of(MPI_Datatype first, MPI_Datatype second)
 
 static void types(void)
 {
-    MPI_Datatype column, mixed = rank == 0 ? struct_of(MPI_INT, MPI_DOUBLE) : struct_of(MPI_DOUBLE, MPI_INT);
+    MPI_Datatype column, mixed = rank == 0 ? struct_of(MPI_CHAR, MPI_DOUBLE) : struct_of(MPI_DOUBLE, MPI_CHAR);
     MPI_Type_vector(4, 1, 2, MPI_INT, &column);
     MPI_Type_commit(&column);
     if (rank == 0) {
@@ -110,17 +110,19 @@ static void leaks(void)
     MPI_Recv_init(in, 1, MPI_INT, rank, 4, WORLD, &request); /* finds leaked_requests: still holds the request */
 }
 
-static void unfenced(void)
+static void unfenced(const void *origin)
 {
     MPI_Win window;
     MPI_Win_create(in, sizeof in, sizeof *in, MPI_INFO_NULL, WORLD, &window);
     MPI_Win_fence(0, window);
-    MPI_Put(out, 1, MPI_INT, rank, 0, 1, MPI_INT, window);
+    MPI_Put(origin, 1, MPI_INT, rank, 0, 1, MPI_INT, window);
     MPI_Win_free(&window);
 }
 
 int main(int argc, char **argv)
 {
+    if (strcmp(argv[1], "early") == 0)
+        MPI_Send(out, 1, MPI_INT, 0, 0, WORLD);
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(WORLD, &rank);
     const char *scene = argv[1];
@@ -136,8 +138,8 @@ int main(int argc, char **argv)
         MPI_Sendrecv_replace(out, 1, rank == 0 ? MPI_INT : MPI_FLOAT, !rank, 0, !rank, 0, WORLD, IGNORE);
     } else if (strcmp(scene, "sizes") == 0) {
         sizes();
-    } else if (strcmp(scene, "unfenced") == 0) {
-        unfenced();
+    } else if (strcmp(scene, "unfenced") == 0 || strcmp(scene, "null") == 0) {
+        unfenced(strcmp(scene, "null") == 0 ? NULL : out);
     } else if (strcmp(scene, "rank") == 0 && rank == 1) {
         MPI_Send(out, 1, MPI_INT, 3, 0, WORLD);
     } else if (strcmp(scene, "count") == 0 && rank == 1) {

@@ -74,6 +74,8 @@ def test_hang_knows_the_same_mismatches(scene, argument, culprits, words):
     [
         ("rank", "invalid_argument", "rank 1 names rank 3, but the ranks there are 0 to 2"),
         ("count", "invalid_argument", "rank 1 passes a negative count"),
+        ("early", "invalid_argument", "calls it before MPI_Init"),
+        ("null", "invalid_argument", "passes NULL for a buffer"),
         ("unfenced", "window_epoch", "completes it before MPI_Win_free"),
         ("unfinalized", "never_finalized", "rank 1 started MPI and never ended it"),
     ],

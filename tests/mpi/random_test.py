@@ -26,13 +26,13 @@ class Thread:
     def step(self, rank, word, *numbers):
         self.steps[rank].append(" ".join(map(str, [word, *numbers, *[0] * (5 - len(numbers))])))
 
-    def replace_communicator(self):
+    def replace_communicator(self, may_idup):
         slot = self.rng.randint(1, 3)
         if self.slots.pop(slot, None):
             for rank in range(len(self.steps)):
                 self.step(rank, "free", slot)
         parent = self.rng.choice(list(self.slots))
-        word = self.rng.choice(["split", "split", "dup", "idup"])
+        word = self.rng.choice(["split", "split", "dup", "idup" if may_idup else "dup"])
         self.made += 1
         self.slots[slot] = {}
         for index, members in enumerate(self.slots[parent].values()):
@@ -83,9 +83,12 @@ def test_random_program(mpi, seed, tmp_path):
     rng = random.Random(f"{mpi} {seed}")
     ranks = rng.randint(2, 3)
     threads = [Thread(number, ranks, rng) for number in range(1 + seed % 3)]
+    # MPICH 4.0 can retry for ever, and fill the memory, if MPI_Comm_idup meets another thread's MPI_Comm_dup. It does so
+    # without commtrace too.
+    may_idup = mpi != "mpich" or len(threads) == 1
     for thread in threads:
         for _ in range(8):
-            thread.replace_communicator()
+            thread.replace_communicator(may_idup)
             thread.exchange(rng.randint(1, 40), ["irecv", "irecv", "recv_init", "recv", "mprobe"], ENDINGS)
     check(mpi, threads, tmp_path)
 
