@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "lib/format/format.h"
 #include "lib/format/gpu_records.h"
 #include "lib/journal/builder.h"
 
@@ -11,7 +12,6 @@
 #define CALL_NS 1000
 #define BUCKETS 3
 #define KERNELS_PER_BUCKET 4
-#define EACH_RANK for (int rank = 0; rank < JOB_RANKS; rank++)
 
 enum function {
     INIT = CT_KEY_FIRST_FUNCTION,
@@ -111,8 +111,10 @@ static void work(struct run *run, int rank, bool is_first)
 static void all_reduce(struct run *run)
 {
     int64_t last = 0;
-    EACH_RANK last = MAX(last, run->ranks[rank].now);
-    EACH_RANK call(&run->ranks[rank], ALL_REDUCE, CT_PEER_NONE, last + run->job->transfer_ns);
+    for (int rank = 0; rank < JOB_RANKS; rank++)
+        last = MAX(last, run->ranks[rank].now);
+    for (int rank = 0; rank < JOB_RANKS; rank++)
+        call(&run->ranks[rank], ALL_REDUCE, CT_PEER_NONE, last + run->job->transfer_ns);
 }
 
 static void receive(struct run *run, int rank, int from, int64_t sent)
@@ -141,7 +143,7 @@ static int64_t send(struct run *run, int rank, int to)
 static void step_of_chain(struct run *run)
 {
     int64_t sent = 0;
-    EACH_RANK {
+    for (int rank = 0; rank < JOB_RANKS; rank++) {
         if (rank > 0)
             receive(run, rank, rank - 1, sent);
         work(run, rank, true);
@@ -153,11 +155,14 @@ static void step_of_chain(struct run *run)
 
 static void step_of_ring(struct run *run)
 {
-    EACH_RANK work(run, rank, true);
+    for (int rank = 0; rank < JOB_RANKS; rank++)
+        work(run, rank, true);
     for (int shift = 1; shift < JOB_RANKS; shift += JOB_RANKS - 2) {
         int64_t sent[JOB_RANKS];
-        EACH_RANK sent[(rank + shift) % JOB_RANKS] = send(run, rank, (rank + shift) % JOB_RANKS);
-        EACH_RANK receive(run, rank, (rank + JOB_RANKS - shift) % JOB_RANKS, sent[rank]);
+        for (int rank = 0; rank < JOB_RANKS; rank++)
+            sent[(rank + shift) % JOB_RANKS] = send(run, rank, (rank + shift) % JOB_RANKS);
+        for (int rank = 0; rank < JOB_RANKS; rank++)
+            receive(run, rank, (rank + JOB_RANKS - shift) % JOB_RANKS, sent[rank]);
     }
 }
 
@@ -187,7 +192,7 @@ static void compute(struct run *run, int number, int64_t not_before)
 static void all_reduce_on_stream(struct run *run)
 {
     int64_t begins[JOB_RANKS], last = 0;
-    EACH_RANK {
+    for (int rank = 0; rank < JOB_RANKS; rank++) {
         struct rank *self = &run->ranks[rank];
         self->now += CALL_NS;
         if (self->builder != NULL)
@@ -201,22 +206,26 @@ static void all_reduce_on_stream(struct run *run)
         begins[rank] = MAX(self->now, MAX(self->free_at[COMPUTE], self->free_at[NCCL])) + CALL_NS;
         last = MAX(last, begins[rank]);
     }
-    EACH_RANK note_kernel(&run->ranks[rank], NCCL, begins[rank], last + run->job->transfer_ns);
+    for (int rank = 0; rank < JOB_RANKS; rank++)
+        note_kernel(&run->ranks[rank], NCCL, begins[rank], last + run->job->transfer_ns);
 }
 
 static void step_of_training(struct run *run)
 {
-    EACH_RANK work(run, rank, true);
+    for (int rank = 0; rank < JOB_RANKS; rank++)
+        work(run, rank, true);
     for (int bucket = 0; bucket < BUCKETS; bucket++) {
         for (int kernel = 0; kernel < KERNELS_PER_BUCKET; kernel++)
-            EACH_RANK compute(run, rank, 0);
+            for (int rank = 0; rank < JOB_RANKS; rank++)
+                compute(run, rank, 0);
         all_reduce_on_stream(run);
     }
-    EACH_RANK {
+    for (int rank = 0; rank < JOB_RANKS; rank++) {
         struct rank *self = &run->ranks[rank];
         compute(run, rank, self->free_at[NCCL]);
         self->now += CALL_NS;
-        call_with(self, SYNCHRONIZE, (struct ct_words){{0}}, self->free_at[COMPUTE] + CALL_NS, 0, (struct ct_words){{0}});
+        call_with(self, SYNCHRONIZE, (struct ct_words){{0}}, self->free_at[COMPUTE] + CALL_NS, 0,
+                  (struct ct_words){{0}});
     }
 }
 
@@ -230,7 +239,8 @@ static void run_step(struct run *run)
         step_of_ring(run);
     } else {
         for (int half = 0; half < 2; half++) {
-            EACH_RANK work(run, rank, half == 0);
+            for (int rank = 0; rank < JOB_RANKS; rank++)
+                work(run, rank, half == 0);
             all_reduce(run);
         }
     }
@@ -239,7 +249,7 @@ static void run_step(struct run *run)
 int64_t job_run(const struct job *job, const char *folder, int64_t *step_begins)
 {
     struct run run = {.job = job};
-    EACH_RANK {
+    for (int rank = 0; rank < JOB_RANKS; rank++) {
         run.ranks[rank].seed[2] = (unsigned short)(7919 * (rank + 1));
         if (folder != NULL)
             open_journal(&run.ranks[rank], folder, rank, job->shape == JOB_TRAINING);
@@ -251,7 +261,8 @@ int64_t job_run(const struct job *job, const char *folder, int64_t *step_begins)
         run_step(&run);
     }
     int64_t end = 0;
-    EACH_RANK end = MAX(end, run.ranks[rank].now + CALL_NS);
+    for (int rank = 0; rank < JOB_RANKS; rank++)
+        end = MAX(end, run.ranks[rank].now + CALL_NS);
     for (int rank = 0; folder != NULL && rank < JOB_RANKS; rank++) {
         call_with(&run.ranks[rank], FINALIZE, (struct ct_words){{0}}, end, 0, (struct ct_words){{0}});
         ct_builder_close(run.ranks[rank].builder, (uint64_t)end, true);

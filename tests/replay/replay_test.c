@@ -32,7 +32,8 @@ static void analyze(unsigned threads, struct ct_window window)
 {
     forget(NULL);
     struct ct_error error;
-    if (!ct_trace_open((const char *[]){folder}, 1, &(struct ct_trace_options){.thread_count = threads}, &trace, &error) ||
+    if (!ct_trace_open((const char *[]){folder}, 1, &(struct ct_trace_options){.thread_count = threads}, &trace,
+                       &error) ||
         !ct_analysis_run(trace, &(struct ct_selection){.window = window}, false, &analysis, &error))
         fail_msg("%s", error.message);
 }
@@ -55,7 +56,8 @@ static int64_t true_gain(struct job job)
     return length - job_run(&job, NULL, NULL);
 }
 
-/* `ranks` has a bit for each. The window is that of the subject, and the model is then the same ranks at other times. */
+/* `ranks` has a bit for each. The window is that of the subject, and the model is then the same ranks at other times.
+ */
 static int64_t predict(struct ct_change change, unsigned ranks, const struct ct_window *window)
 {
     uint32_t *processes = NULL;
@@ -158,7 +160,8 @@ static void a_slow_link_comes_down_to_the_others_or_to_a_rate(void **state)
     arrfree(receivers);
 }
 
-static void assert_efficiencies(struct ct_efficiencies found, double load_balance, double serialisation, double transfer)
+static void assert_efficiencies(struct ct_efficiencies found, double load_balance, double serialisation,
+                                double transfer)
 {
     assert_float_equal(found.load_balance, load_balance, 0.01);
     assert_float_equal(found.serialisation, serialisation, 0.01);
@@ -234,7 +237,7 @@ static void a_sample_misses_no_stall(void **state)
     job.first_step = job.last_step = 23456;
     record(job);
     assert_false(ct_stretches_have(analysis.replay.trail.stretches, step_begins[job.first_step + 1]));
-    struct ct_window step = {step_begins[job.first_step], step_begins[job.first_step + 1]};
+    struct ct_window step = {step_begins[job.first_step], step_begins[job.first_step + 2]};
     assert_in_range(predict(mend_work, 4, &step), 495 * MS, 505 * MS);
 }
 

@@ -6,6 +6,7 @@
 
 #include <sys/param.h>
 
+#include "lib/analysis/replay/search.h"
 #include "lib/base/memory.h"
 #include "lib/model/activity.h"
 
@@ -74,12 +75,8 @@ static void add_mark(const struct ct_trail *trail, struct ct_trail_gpu *gpu, int
 /* The begin of the host's last act before a launch. */
 static int64_t mark_before(const struct ct_trail_gpu *gpu, int64_t launched)
 {
-    size_t low = 0, high = arrlenu(gpu->marks);
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        *(gpu->marks[middle] <= launched ? &low : &high) = middle + (gpu->marks[middle] <= launched);
-    }
-    return low > 0 ? gpu->marks[low - 1] : 0;
+    size_t before = ct_search_below(gpu->marks, arrlenu(gpu->marks), sizeof *gpu->marks, launched);
+    return before > 0 ? gpu->marks[before - 1] : 0;
 }
 
 CT_INLINE bool is_act(enum ct_op op)
@@ -130,21 +127,19 @@ CT_INLINE void add_call(struct ct_trail *trail, struct ct_trail_process *process
         process->last_function == NULL || (call->region->op == CT_OP_INIT && call->region->library == CT_LIBRARY_MPI);
     begin = MAX(begin, process->last_end);
     end = MAX(end, begin);
-    int64_t work_ns =
-        starts ? 0 : ct_window_clamp(stretches->window, begin) - ct_window_clamp(stretches->window, process->last_end);
-    totals->work_ns += work_ns;
     if (CT_UNLIKELY(starts)) {
         totals->work_ns = 0;
         totals->active.begin = end;
     }
-    if (process->last_end < stretches->window.end)
-        totals->active.end = MAX(totals->active.end, end);
     if (CT_UNLIKELY(call->location->process->has_gpu_times))
         add_mark(trail, gpu_of(process), begin);
 
     if (ct_window_contains(stretches->window, end)) {
         begin = MAX(begin, stretches->window.begin);
+        int64_t work_ns = starts ? 0 : begin - MAX(process->last_end, stretches->window.begin);
+        totals->work_ns += work_ns;
         totals->host_end = end;
+        totals->active.end = MAX(totals->active.end, end);
         bool is_long = MAX(work_ns, end - begin) >= stretches->long_ns;
         if (ct_stretches_count(stretches, trail->tally, end, MAX(call->operation_count, 1)) || is_long)
             keep_call(trail, process, call, (struct ct_act){begin, end, work_ns, .is_long = is_long});

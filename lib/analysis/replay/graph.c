@@ -3,10 +3,14 @@
 
 #include <sys/param.h>
 
+#include "lib/analysis/replay/search.h"
 #include "lib/analysis/replay/streams.h"
 
 #define ORIGIN 0
 #define NO_POINT UINT32_MAX
+
+/* Longer than any delay of a launch, and than a few of the slices in which processes share a GPU. */
+#define LONG_HOLD_NS 10000000
 
 /* An input before it is filed under its point. Until then, its slack is the time at which it came. */
 struct tie {
@@ -40,12 +44,8 @@ static uint32_t add_point(struct builder *builder, struct ct_point point)
 /* The first point of a lane that is not before `time`, or the lane's end. */
 static uint32_t first_from(const struct ct_graph *graph, const struct ct_lane *lane, int64_t time)
 {
-    uint32_t low = lane->first, high = lane->end;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        *(graph->points[middle].time < time ? &low : &high) = middle + (graph->points[middle].time < time);
-    }
-    return low;
+    return lane->first + (uint32_t)ct_search_below(&graph->points[lane->first].time, lane->end - lane->first,
+                                                   sizeof *graph->points, time);
 }
 
 /* Where a lane was at some time. If one act ends just as the next begins, it is the beginning that is meant. */
@@ -169,6 +169,56 @@ static void lay_out_process(struct builder *builder, uint32_t index, struct ct_t
     arrfree(process->acts);
 }
 
+/* Some GPU work that began at `time`, or else the one that ended last of all that began earlier. */
+struct busy {
+    int64_t time;
+    uint32_t point;
+};
+
+static int compare_busy(const void *left, const void *right)
+{
+    const struct busy *a = left, *b = right;
+    return a->time != b->time ? ct_array_order(a->time, b->time) : ct_array_order(a->point, b->point);
+}
+
+static struct busy *list_busy(const struct ct_graph *graph)
+{
+    const struct ct_point *points = graph->points;
+    struct busy *busy = NULL;
+    for (uint32_t i = 1; i < arrlenu(points); i++)
+        if (points[i].effort == CT_EFFORT_GPU && points[i - 1].effort == CT_EFFORT_FIXED)
+            arrput(busy, ((struct busy){points[i - 1].time, i}));
+    ct_array_sort(busy, sizeof *busy, compare_busy);
+    for (size_t i = 1; i < arrlenu(busy); i++)
+        busy[i].point = points[busy[i - 1].point].time > points[busy[i].point].time ? busy[i - 1].point : busy[i].point;
+    return busy;
+}
+
+/* A stream may stand still for long with work queued, and nothing in its own process tells why. It may share its GPU,
+ * or wait in a library that is not traced. Either way it most likely waited for the ranks that were still at work. */
+static void tie_unexplained_holds(struct builder *builder)
+{
+    const struct ct_graph *graph = builder->graph;
+    const struct ct_point *points = graph->points;
+    struct busy *busy = NULL;
+    int64_t *ready = ct_memory_allocate(arrlenu(points), sizeof *ready);
+    for (size_t i = 0; i < arrlenu(builder->ties); i++)
+        ready[builder->ties[i].point] = MAX(ready[builder->ties[i].point], builder->ties[i].input.slack);
+    for (uint32_t i = 1; i < arrlenu(points); i++) {
+        int64_t since = MAX(ready[i], points[i - 1].time), until = points[i].time;
+        if (ready[i] == 0 || points[i].effort != CT_EFFORT_FIXED || until - since < LONG_HOLD_NS ||
+            graph->lanes[points[i].lane].location == CT_HOST_LANE || points[i - 1].lane != points[i].lane)
+            continue;
+        busy = busy != NULL ? busy : list_busy(graph);
+        size_t begun = CT_SEARCH_BELOW(busy, time, until);
+        const struct ct_point *last = begun > 0 ? &points[busy[begun - 1].point] : NULL;
+        if (last != NULL && last->time > since)
+            tie(builder, i, input_at(graph, &graph->lanes[last->lane], MIN(last->time, until)));
+    }
+    arrfree(busy);
+    free(ready);
+}
+
 static const struct ct_lane *lane_of(const struct builder *builder, struct ct_location_id id)
 {
     const struct ct_lane *lanes = builder->graph->lanes;
@@ -185,7 +235,7 @@ static uint32_t find_waiter(const struct builder *builder, const struct ct_need_
     const struct ct_point *points = builder->graph->points;
     const struct ct_lane *lane = lane_of(builder, need->waiter);
     uint32_t at = first_from(builder->graph, lane, need->end);
-    while (at < lane->end && !points[at].ends_act && points[at].time == need->end)
+    while (at < lane->end && !points[at].ends_act && (points[at].time == need->end || need->is_loop))
         at++;
     return at < lane->end && points[at].ends_act ? at : NO_POINT;
 }
@@ -212,10 +262,22 @@ static uint32_t find_meeting(struct builder *builder, struct ct_map *meetings, u
     return point;
 }
 
+/* The calls of a loop that only waits would not have been made had the partner come earlier. So they take no time. */
+static void fold_loop(struct ct_graph *graph, uint32_t waiter, int64_t since)
+{
+    uint32_t first = graph->lanes[graph->points[waiter].lane].first;
+    for (uint32_t i = waiter; i-- > first && graph->points[i].time > since;)
+        graph->points[i].time = since;
+}
+
 static void tie_needs(struct builder *builder, const struct ct_need_record *needs)
 {
     struct ct_graph *graph = builder->graph;
     struct ct_map meetings = {0};
+    struct loop {
+        uint32_t waiter;
+        int64_t since;
+    } *loops = NULL;
     uint32_t first_meeting = (uint32_t)arrlenu(graph->points);
     for (size_t i = 0; i < arrlenu(needs); i++) {
         if (needs[i].meeting == 0)
@@ -230,11 +292,16 @@ static void tie_needs(struct builder *builder, const struct ct_need_record *need
         uint32_t waiter = need->awaits ? find_waiter(builder, need) : NO_POINT;
         if (waiter == NO_POINT)
             continue;
+        if (need->is_loop)
+            arrput(loops, ((struct loop){waiter, need->kept_by}));
         uint32_t meeting = need->meeting != 0 ? find_meeting(builder, &meetings, first_meeting, need->meeting) : 0;
         tie(builder, waiter,
             meeting != 0 ? (struct ct_input){graph->points[meeting].time, meeting, .is_remote = true}
                          : find_partner(builder, need));
     }
+    for (size_t i = 0; i < arrlenu(loops); i++)
+        fold_loop(graph, loops[i].waiter, loops[i].since);
+    arrfree(loops);
     ct_map_free(&meetings);
 }
 
@@ -346,6 +413,7 @@ void ct_graph_open(struct ct_trail *trail, struct ct_graph *graph)
     for (uint32_t i = 0; i < count; i++)
         lay_out_process(&builder, i, &trail->processes[i]);
     builder.first_lanes[count] = (uint32_t)arrlenu(graph->lanes);
+    tie_unexplained_holds(&builder);
     tie_needs(&builder, trail->needs);
     arrfree(trail->needs);
     file_inputs(&builder);

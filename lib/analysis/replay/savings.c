@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "lib/analysis/replay/search.h"
+
 enum role {
     BYSTANDER,
     SUBJECT,
@@ -52,12 +54,8 @@ static bool *set_of(const struct ct_graph *graph, const uint32_t *processes)
 static bool is_within(const struct ct_window *windows, const struct ct_point *point)
 {
     int64_t time = point->time - point->own_ns / 2;
-    size_t low = 0, high = arrlenu(windows);
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        *(windows[middle].end <= time ? &low : &high) = middle + (windows[middle].end <= time);
-    }
-    return windows == NULL || (low < arrlenu(windows) && windows[low].begin <= time);
+    size_t before = CT_SEARCH_BELOW(windows, end, time + 1);
+    return windows == NULL || (before < arrlenu(windows) && windows[before].begin <= time);
 }
 
 static bool is_link(const struct plan *plan, uint32_t from, uint32_t to)

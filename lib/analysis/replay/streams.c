@@ -10,6 +10,8 @@
 
 #include <sys/param.h>
 
+#include "lib/analysis/replay/search.h"
+
 #define LOOK_BACK 32 /* acts */
 
 /* The GPU's times and the host's may disagree by this much. */
@@ -37,12 +39,7 @@ static int compare_entries(const void *left, const void *right)
 
 static size_t count_until(const struct entry *entries, int64_t time)
 {
-    size_t low = 0, high = arrlenu(entries);
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        *(entries[middle].time <= time ? &low : &high) = middle + (entries[middle].time <= time);
-    }
-    return low;
+    return CT_SEARCH_BELOW(entries, time, time + 1);
 }
 
 static void add(struct streams *streams, uint32_t waiter, uint32_t awaited, int64_t time)

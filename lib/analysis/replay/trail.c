@@ -38,7 +38,7 @@ CT_INLINE void add_need(struct ct_trail *trail, const struct ct_endpoint *waiter
     if (is_long || ct_stretches_have(stretches, waiter->end))
         arrput(trail->needs,
                ((struct ct_need_record){waiter->end, arrival_of(partner, waiter->wait_begin, waiter->end), waiter->end,
-                                        0, waiter->id, partner->id, is_long, true, is_send}));
+                                        0, waiter->id, partner->id, is_long, true, .is_send = is_send}));
 }
 
 static void take_message(void *part, const struct ct_endpoint *send, const struct ct_endpoint *receive)
@@ -84,20 +84,27 @@ static void take_collective(void *part, const struct ct_comm *comm, const struct
         bool awaits = can_wait(stretches, member) && ct_member_awaits(comm, members, member, last) == last;
         arrput(trail->needs,
                ((struct ct_need_record){member->end, arrival_of(member, INT64_MIN, ends.begin), ends.begin, meeting,
-                                        member->id, member->id, is_long, awaits, false}));
+                                        member->id, member->id, is_long, .awaits = awaits}));
     }
 }
 
 void ct_trail_add_edge(struct ct_trail *trail, const struct ct_edge *edge)
 {
     const struct ct_stretches *stretches = trail->stretches;
-    bool is_noted = edge->kind <= CT_EDGE_COLLECTIVE && edge->place.has_size;
+    bool is_noted = edge->reason == CT_REASON_ARRIVAL && edge->place.has_size;
     if (is_noted || edge->kind >= CT_WAIT_KIND_COUNT || !ct_window_contains(stretches->window, edge->end))
         return;
-    bool is_long = edge->end - edge->call_begin >= stretches->long_ns;
-    if (is_long || ct_stretches_have(stretches, edge->end))
-        arrput(trail->needs, ((struct ct_need_record){edge->end, edge->end, edge->end, 0, edge->waiter, edge->partner,
-                                                      is_long, true, edge->kind == CT_EDGE_LATE_RECEIVER}));
+    struct ct_need_record need = {edge->end,
+                                  edge->end,
+                                  MAX(edge->call_begin, stretches->window.begin),
+                                  .waiter = edge->waiter,
+                                  .partner = edge->partner,
+                                  .is_long = edge->end - edge->call_begin >= stretches->long_ns,
+                                  .awaits = true,
+                                  .is_send = edge->kind == CT_EDGE_LATE_RECEIVER,
+                                  .is_loop = edge->reason == CT_REASON_VALUE};
+    if (need.is_long || ct_stretches_have(stretches, need.kept_by))
+        arrput(trail->needs, need);
 }
 
 static void thin(struct ct_trail *trail)
@@ -192,7 +199,8 @@ static void open_trail(void *self, void *whole, struct ct_scope *scope)
         return;
     }
     const struct ct_trace_info *info = scope->info;
-    struct ct_window window = {MAX(scope->window.begin, 0), MIN(scope->window.end, info->duration + 1)};
+    /* Acts go by their ends, and one that ends just as the window does is part of it. */
+    struct ct_window window = {MAX(scope->window.begin, 0), MIN(scope->window.end, info->duration) + 1};
     trail->processes = ct_memory_allocate_lines(info->process_count, sizeof *trail->processes);
     for (size_t i = 0; i < info->process_count; i++) {
         window.begin = MAX(window.begin, MIN(info->processes[i].kept_from, window.end));
