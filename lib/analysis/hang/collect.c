@@ -2,6 +2,7 @@
  * the others, and follows each thread to its end. The leading task then takes those matches in a fixed order, when it
  * knows whose journals can be trusted. */
 #include "lib/analysis/hang/state.h"
+#include "lib/analysis/hang/transfers.h"
 #include "lib/match/agreement.h"
 #include "lib/team/share.h"
 
@@ -60,6 +61,11 @@ static void note_stale(struct part *part, const struct ct_process *absent, const
     if (absent != NULL && absent->state == CT_PROCESS_SILENT && ct_hang_stage_of(example) == CT_STAGE_FINISHED &&
         example->end - absent->end > CT_HANG_SILENT_MARGIN)
         part->verdicts[absent->index].is_stale = true;
+}
+
+static void take_transfer(void *part, const struct ct_transfer *transfer)
+{
+    ct_hang_links_take(((struct part *)part)->state->links, transfer);
 }
 
 static void take_message(void *context, const struct ct_endpoint *send, const struct ct_endpoint *receive)
@@ -236,6 +242,7 @@ static void run_pass(struct ct_trace *trace, struct part *whole)
                    &(struct ct_match_handlers){.parts = pointers,
                                                .event = take_event,
                                                .sample = take_sample,
+                                               .transfer = take_transfer,
                                                .message = take_message,
                                                .collective = take_collective});
     for (unsigned i = 0; i < thread_count; i++) {

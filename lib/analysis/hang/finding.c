@@ -86,6 +86,7 @@ void ct_hang_finding_free(struct ct_hang_finding *finding)
     arrfree(finding->suspects);
     arrfree(finding->waiting);
     arrfree(finding->chain);
+    arrfree(finding->transfers);
 }
 
 void ct_hang_acquit(struct ct_hang_finding *finding)

@@ -1,8 +1,10 @@
 /* Runs the steps of the analysis, and decides which finding is the first cause. */
 #include <signal.h>
 
+#include "lib/analysis/hang/hardware.h"
 #include "lib/analysis/hang/stacks.h"
 #include "lib/analysis/hang/state.h"
+#include "lib/analysis/hang/transfers.h"
 
 /* A blocked thread tells more than an idle one, and one that communicates more than one that does not. */
 static int weight_of(const struct ct_thread_end *thread)
@@ -61,7 +63,8 @@ static bool precedes(const struct ct_hang_state *state, const struct ct_hang_fin
     const struct ct_hang_rank *ranks = state->hang->ranks;
     if (ending->kind == CT_FINDING_REJECTED && ending->certain)
         return false;
-    if (stall->kind == CT_FINDING_MISMATCH || stall->kind == CT_FINDING_ORDER || stall->verdict == CT_HANG_DEADLOCK)
+    if (stall->kind == CT_FINDING_MISMATCH || stall->kind == CT_FINDING_ORDER || stall->verdict == CT_HANG_DEADLOCK ||
+        stall->verdict == CT_HANG_NETWORK)
         return true;
     if (stall->verdict == CT_HANG_RUNNING)
         return false;
@@ -91,13 +94,15 @@ static bool find_stall(struct ct_hang_state *state, struct ct_hang_finding *find
         state->mismatch = (struct ct_hang_finding){0};
         return true;
     }
-    if (ct_hang_find_deadlock(state, finding) || ct_hang_find_gone(state, finding))
+    if (ct_hang_find_stopped_transfer(state, finding) || ct_hang_find_deadlock(state, finding) ||
+        ct_hang_find_gone(state, finding))
         return true;
     bool found = ct_hang_find_stall(state, finding);
     if (found && finding->kind == CT_FINDING_LATE)
         return true;
     struct ct_hang_finding other;
-    if (ct_hang_find_possible_cycle(state, &other)) {
+    if ((found && finding->kind == CT_FINDING_INSIDE && ct_hang_find_stopped_message(state, &other)) ||
+        ct_hang_find_possible_cycle(state, &other)) {
         if (found)
             ct_hang_finding_free(finding);
         *finding = other;
@@ -186,10 +191,13 @@ void ct_hang_analyze(struct ct_trace *trace, const struct ct_hang_options *optio
                                     .info = info,
                                     .options = *options,
                                     .hang = hang,
+                                    .links = ct_hang_links_open(info),
                                     .processes = ct_array_reach(NULL, sizeof *state->processes, info->process_count),
                                     .comms = ct_array_reach(NULL, sizeof *state->comms, info->comm_count)};
     pthread_mutex_init(&state->lock, NULL);
     ct_hang_collect(trace, state);
+    ct_hang_links_collect(state);
+    hang->errors = ct_hang_collect_errors(trace);
     struct ct_last_stacks *stacks = ct_hang_collect_stacks(trace);
     if (ct_trace_team(trace)->task != 0)
         return;
@@ -253,6 +261,8 @@ void ct_hang_free(struct ct_hang *hang)
     for (size_t i = 0; i < arrlenu(state->comms); i++)
         free_comm(&state->comms[i]);
     free_opens(state->probes);
+    ct_hang_links_close(state->links);
+    ct_hang_errors_free(hang->errors);
     ct_graph_free(&state->graph);
     pthread_mutex_destroy(&state->lock);
     arrfree(state->processes);

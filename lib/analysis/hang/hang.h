@@ -2,6 +2,7 @@
  * docs/hang.md gives the rules. All lists are stb_ds arrays, and lists of ranks ascend. Times are nanoseconds. */
 #pragma once
 
+#include "lib/model/health.h"
 #include "lib/model/operation.h"
 #include "lib/model/rules.h"
 #include "lib/symbols/site.h"
@@ -14,6 +15,7 @@ enum ct_hang_verdict {
     CT_HANG_MISMATCH,
     CT_HANG_DEAD,
     CT_HANG_UNKNOWN,
+    CT_HANG_NETWORK,
 };
 
 enum ct_hang_fate {
@@ -144,6 +146,25 @@ enum ct_hang_finding_kind {
     CT_FINDING_INSIDE,   /* the chain ends in a call that waits for no rank */
     CT_FINDING_SLOW,     /* a long wait in a job that moves */
     CT_FINDING_REJECTED, /* the culprit ended in a call with an argument that MPI refuses */
+    CT_FINDING_TRANSFER, /* data does not get from one culprit to the other */
+};
+
+/* A transfer that has stopped. */
+struct ct_hang_transfer {
+    const struct ct_process *from, *to;
+    struct ct_operation operation; /* the receiver's */
+    bool is_measured;              /* by NCCL's proxy. If not, `sent_bytes` are those of the whole message */
+    bool holds_sender;
+    bool is_of_silent_rank; /* nothing reaches its sender either */
+    uint64_t sent_bytes, received_bytes;
+    int64_t since, duration;
+};
+
+/* A GPU or a port that has reported errors. */
+struct ct_hang_error {
+    struct ct_health health;
+    const struct ct_host *host;
+    int32_t *ranks; /* that use the GPU */
 };
 
 struct ct_hang_finding {
@@ -166,8 +187,9 @@ struct ct_hang_finding {
     bool has_free_thread;                        /* a thread that has made no call could still break the cycle */
 
     enum ct_argument argument;
-    struct ct_hang_variant *variants; /* the largest first */
-    char imbalance[160];              /* what is wrong, if the argument is one of pairs */
+    struct ct_hang_variant *variants;   /* the largest first */
+    char imbalance[160];                /* what is wrong, if the argument is one of pairs */
+    struct ct_hang_transfer *transfers; /* the chief one first */
     size_t cycle_count;
     int64_t outlived; /* how much longer than a dead culprit others lived; 0 if they did not */
 };
@@ -181,6 +203,7 @@ struct ct_hang {
     struct ct_hang_finding *findings;              /* the first one gives the verdict and the culprits */
     struct ct_hang_rank *ranks;                    /* by rank */
     const struct ct_hang_collective **collectives; /* the first unfinished one of each communicator */
+    struct ct_hang_error *errors;
     struct ct_hang_state *state;
 };
 

@@ -93,6 +93,7 @@ static struct ct_open *keep_if_open(struct ct_hang_state *state, const struct ct
         return NULL;
     struct ct_open *open = ct_hang_add_open(state, endpoint);
     open->is_paired = other != NULL;
+    open->paired_bytes = other != NULL ? other->operation.bytes : 0;
     return open;
 }
 

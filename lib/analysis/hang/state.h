@@ -45,6 +45,7 @@ struct ct_open {
     uint64_t call;                  /* that launched it */
     const struct ct_location *from; /* its thread, or its stream's row */
     struct ct_hang_instance *instance;
+    uint64_t paired_bytes; /* of the other endpoint */
     bool is_paired;
     bool is_behind;          /* on a stream, not known to run, and enqueued after another that is open */
     struct ct_open *partner; /* the other endpoint of a paired message, if that is open too */
@@ -102,6 +103,7 @@ struct ct_hang_state {
     int64_t mismatch_time;
     pthread_mutex_t lock;    /* of the communicators' `members`, during the pass */
     struct ct_open **probes; /* waits that are in no process's `opens` */
+    struct ct_hang_links *links;
     struct ct_graph graph;
     uint32_t newcomers; /* a node that needs every rank that has not begun to start MPI */
 };

@@ -5,6 +5,8 @@ ct_cc_library(
     srcs = [
         "advice.c",
         "groups.c",
+        "hardware.c",
+        "hardware.h",
         "json.c",
         "phrases.c",
         "phrases.h",

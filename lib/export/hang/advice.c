@@ -1,4 +1,6 @@
 /* What to do next. A cause is suggested only where the journals point to it. */
+#include <stb/stb_ds.h>
+
 #include "lib/export/hang/phrases.h"
 
 static const char *advise_on_end(const struct ct_hang *hang, const struct ct_hang_finding *finding)
@@ -12,6 +14,12 @@ static const char *advise_on_end(const struct ct_hang *hang, const struct ct_han
         [CT_MANNER_RAISED] = "Mend the cause of that exception; its traceback is in that rank's output.",
     };
     const struct ct_hang_rank *rank = &hang->ranks[finding->rank];
+    for (size_t i = 0; i < arrlenu(hang->errors); i++) {
+        if (ct_hang_ranks_have(hang->errors[i].ranks, finding->rank))
+            return hang->errors[i].health.xid == 0 || ct_xid_is_of_hardware(hang->errors[i].health.xid)
+                       ? "That rank's GPU has failed. Run without it, and tell the operators."
+                       : "A kernel on that rank's GPU has made a fault. compute-sanitizer tells where.";
+    }
     if (rank->fate == CT_FATE_SILENT && hang->is_live)
         return "Its file may only be late. To be sure, run commtrace hang on its host.";
     return advice[ct_hang_manner_of(hang, rank)];
@@ -65,6 +73,9 @@ const char *ct_phrase_advice(const struct ct_hang *hang)
         return "Check the arguments of that call. MPI's own message is in that rank's output.";
     case CT_FINDING_INSIDE:
         return advise_on_inside(finding);
+    case CT_FINDING_TRANSFER:
+        return "Check the adapters of those hosts, and the route and firewalls between them. `commtrace-bench pairs` "
+               "tries every link.";
     default:
         return NULL;
     }

@@ -3,6 +3,7 @@
 #include <stb/stb_ds.h>
 #include <stdlib.h>
 
+#include "lib/export/hang/hardware.h"
 #include "lib/export/hang/phrases.h"
 #include "lib/export/hang/stacks.h"
 
@@ -112,20 +113,21 @@ static json_t *make_values(const struct ct_phrasing *phrasing, const struct ct_h
 
 static json_t *make_finding(const struct ct_phrasing *phrasing, const struct ct_hang_finding *finding)
 {
-    static const char *const kinds[] = {"mismatch", "order",  "cycle",  "gone",   "late", "abort",
-                                        "death",    "killed", "unseen", "inside", "slow", "rejected"};
+    static const char *const kinds[] = {"mismatch", "order",  "cycle",  "gone", "late",     "abort",   "death",
+                                        "killed",   "unseen", "inside", "slow", "rejected", "transfer"};
     json_t *chain = json_array();
     for (size_t i = 0; i < arrlenu(finding->chain); i++)
         json_array_append_new(chain, make_place(phrasing, finding->chain[i]));
     struct ct_phrase_text text;
     ct_phrase_begin(phrasing, &text);
     ct_phrase_finding(&text.phrasing, finding);
-    return json_pack("{s:s, s:o, s:b, s:o, s:o, s:o, s:o, s:s?, s:o, s:o, s:o, s:o}", "kind", kinds[finding->kind],
+    return json_pack("{s:s, s:o, s:b, s:o, s:o, s:o, s:o, s:s?, s:o, s:o, s:o, s:o, s:o}", "kind", kinds[finding->kind],
                      "message", take_text(&text), "certain", finding->certain, "culprits", ranks_of(finding->culprits),
                      "suspects", ranks_of(finding->suspects), "waiting", ranks_of(finding->waiting), "waited_seconds",
                      seconds(finding->waited), "argument", ct_phrase_argument(finding->argument), "values",
                      make_values(phrasing, finding), "collective", make_collective(finding->collective), "cause",
-                     make_place(phrasing, finding->cause), "chain", chain);
+                     make_place(phrasing, finding->cause), "chain", chain, "transfers",
+                     ct_hardware_json_transfers(finding));
 }
 
 static json_t *make_rank(const struct ct_phrasing *phrasing, const struct ct_hang_rank *rank)
@@ -226,6 +228,7 @@ void ct_hang_write_json(struct ct_trace *trace, const struct ct_hang *hang, FILE
     json_object_set_new(root, "urgent", json_boolean(hang->is_urgent));
     add_job(ct_trace_info(trace), root);
     add_lists(&phrasing, root);
+    json_object_set_new(root, "hardware_errors", ct_hardware_json_errors(&phrasing));
     json_object_set_new(root, "doubts", make_doubts(trace));
     write_lines(root, out);
     json_decref(root);

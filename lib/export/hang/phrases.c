@@ -12,7 +12,8 @@
 
 const char *ct_phrase_verdict(enum ct_hang_verdict verdict)
 {
-    static const char *const words[] = {"finished", "running", "deadlock", "missing", "mismatch", "dead", "unknown"};
+    static const char *const words[] = {"finished", "running", "deadlock", "missing",
+                                        "mismatch", "dead",    "unknown",  "network"};
     return words[verdict];
 }
 

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stb/stb_ds.h>
 
+#include "lib/export/hang/hardware.h"
 #include "lib/export/hang/phrases.h"
 #include "lib/table/units.h"
 
@@ -443,10 +444,19 @@ static void say_killed(const struct ct_phrasing *phrasing, const struct ct_hang_
 void ct_phrase_finding(const struct ct_phrasing *phrasing, const struct ct_hang_finding *finding)
 {
     static void (*const speakers[])(const struct ct_phrasing *, const struct ct_hang_finding *) = {
-        [CT_FINDING_MISMATCH] = say_mismatch, [CT_FINDING_ORDER] = say_cycle,   [CT_FINDING_CYCLE] = say_cycle,
-        [CT_FINDING_GONE] = say_gone,         [CT_FINDING_LATE] = say_late,     [CT_FINDING_ABORT] = say_ending,
-        [CT_FINDING_DEATH] = say_ending,      [CT_FINDING_KILLED] = say_killed, [CT_FINDING_UNSEEN] = say_unseen,
-        [CT_FINDING_INSIDE] = say_inside,     [CT_FINDING_SLOW] = say_slow,     [CT_FINDING_REJECTED] = say_ending,
+        [CT_FINDING_MISMATCH] = say_mismatch,
+        [CT_FINDING_ORDER] = say_cycle,
+        [CT_FINDING_CYCLE] = say_cycle,
+        [CT_FINDING_GONE] = say_gone,
+        [CT_FINDING_LATE] = say_late,
+        [CT_FINDING_ABORT] = say_ending,
+        [CT_FINDING_DEATH] = say_ending,
+        [CT_FINDING_KILLED] = say_killed,
+        [CT_FINDING_UNSEEN] = say_unseen,
+        [CT_FINDING_INSIDE] = say_inside,
+        [CT_FINDING_SLOW] = say_slow,
+        [CT_FINDING_REJECTED] = say_ending,
+        [CT_FINDING_TRANSFER] = ct_phrase_stopped,
     };
     speakers[finding->kind](phrasing, finding);
 }

@@ -2,6 +2,7 @@
 #include <stb/stb_ds.h>
 #include <stdlib.h>
 
+#include "lib/export/hang/hardware.h"
 #include "lib/export/hang/phrases.h"
 #include "lib/export/hang/stacks.h"
 #include "lib/table/units.h"
@@ -130,6 +131,7 @@ void ct_hang_write_text(struct ct_trace *trace, const struct ct_hang *hang, FILE
     }
     if (hang->findings != NULL)
         write_culprits(&phrasing, hang->findings->culprits);
+    ct_hardware_write_errors(&phrasing);
     if (ct_phrase_advice(hang) != NULL)
         fprintf(out, "%s\n", ct_phrase_advice(hang));
     ct_stacks_write_culprit(&phrasing);
