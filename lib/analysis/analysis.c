@@ -24,6 +24,8 @@ static const struct {
     {&ct_ledger_analyzer, offsetof(struct ct_analysis, ledger)},
     {&ct_roles_analyzer, offsetof(struct ct_analysis, roles)},
     {&ct_trail_analyzer, offsetof(struct ct_analysis, replay.trail)},
+    {&ct_links_analyzer, offsetof(struct ct_analysis, links)},
+    {&ct_gpus_analyzer, offsetof(struct ct_analysis, gpus)},
     {&ct_timeline_analyzer, offsetof(struct ct_analysis, timeline)},
 };
 
@@ -55,6 +57,17 @@ static bool take_event(void *context, const struct ct_event *event)
 static void take_sample(void *part, const struct ct_event *event)
 {
     FOR_ALL((struct ct_analysis *)part, sample, event);
+}
+
+static void take_transfer(void *context, const struct ct_transfer *transfer)
+{
+    struct ct_analysis *part = context;
+    const struct ct_process *sender = transfer->operation.comm->members[transfer->from].process;
+    if (!transfer->is_open && part->selector.selection.range == NULL && sender != NULL &&
+        ct_selector_has_process(&part->selector, sender) &&
+        ct_window_contains(part->scope.window, transfer->last_finished)) {
+        FOR_ALL(part, transfer, transfer);
+    }
 }
 
 static void take_message(void *part, const struct ct_endpoint *send, const struct ct_endpoint *receive)
@@ -177,6 +190,7 @@ static bool match(struct pass *pass, bool holds_edges)
                                                take_message,
                                                take_collective,
                                                .sample = take_sample,
+                                               .transfer = take_transfer,
                                                .edge = take_edge,
                                                .pause = take_pause};
     bool is_in_order =

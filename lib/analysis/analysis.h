@@ -2,6 +2,8 @@
 #pragma once
 
 #include "lib/analysis/findings.h"
+#include "lib/analysis/links/gpus.h"
+#include "lib/analysis/links/links.h"
 #include "lib/analysis/profile/bandwidth.h"
 #include "lib/analysis/profile/matrix.h"
 #include "lib/analysis/profile/parts.h"
@@ -31,6 +33,8 @@ struct ct_analysis {
     struct ct_ledger ledger;
     struct ct_roles roles;
     struct ct_replay replay;
+    struct ct_links links;
+    struct ct_gpus gpus;
     struct ct_timeline timeline;
 
     struct ct_finding *findings; /* an stb_ds array; the next two hold details of them */

@@ -46,6 +46,8 @@ struct ct_analyzer {
     void (*event)(void *part, const struct ct_event *event);
     /* Gets every CT_EVENT_SAMPLE, selected or not, in order with the events of its process. */
     void (*sample)(void *part, const struct ct_event *event);
+    /* Gets the transfers that have ended, of the selected ranks and times. With a choice of ranges there are none. */
+    ct_transfer_fn *transfer;
     void (*message)(void *part, const struct ct_endpoint *send, const struct ct_endpoint *receive);
     void (*collective)(void *part, const struct ct_comm *comm, const struct ct_endpoint *const *members);
 

@@ -84,6 +84,8 @@ void ct_findings_judge(struct ct_analysis *analysis)
 {
     ct_slowness_find(analysis);
     find_exposed(&analysis->ranks, &analysis->findings);
+    ct_gpus_explain(analysis);
+    ct_links_reconcile(analysis);
     for (enum ct_suspicion suspicion = 0; suspicion < CT_SUSPICION_COUNT; suspicion++)
         add_suspicion(analysis, suspicion);
     for (size_t i = 0; i < arrlenu(analysis->findings); i++)

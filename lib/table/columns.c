@@ -15,6 +15,7 @@
 #define RANK(...) COLUMN(ct_rank_row, __VA_ARGS__)
 #define WAIT(...) COLUMN(ct_wait_row, __VA_ARGS__)
 #define CELL(...) COLUMN(ct_matrix_cell, __VA_ARGS__)
+#define LINK(...) COLUMN(ct_link_row, __VA_ARGS__)
 #define SUSPICIOUS(...) COLUMN(ct_suspicious_row, __VA_ARGS__)
 
 #define PROFILE_FIGURES \
@@ -264,6 +265,23 @@ const struct ct_column ct_columns_collective_matrix[] = {
     CELL("from", "from", NUMBER, from),
     CELL("to", "to", NUMBER, to),
     CELL("bytes", "bytes", BYTES, bytes),
+    {0},
+};
+
+const struct ct_column ct_columns_links[] = {
+    LINK("from", "from", NUMBER, from),
+    LINK("to", "to", NUMBER, to),
+    LINK("from_host", "from host", TEXT, from_host),
+    LINK("to_host", "to host", TEXT, to_host),
+    LINK("source", NULL, TEXT, source),
+    LINK("operations", "operations", COUNT, operations),
+    LINK("bytes", "bytes", BYTES, bytes),
+    LINK("collective_bytes", NULL, BYTES, collective_bytes),
+    LINK("bandwidth", "rate", BYTE_RATE, rate),
+    LINK("slowness", NULL, REAL, slowness),
+    LINK("gpu_wait_seconds", "for GPU", TIME, waited[CT_TRANSFER_GPU]),
+    LINK("peer_wait_seconds", "for peer", TIME, waited[CT_TRANSFER_PEER]),
+    LINK("network_seconds", "in network", TIME, waited[CT_TRANSFER_NETWORK]),
     {0},
 };
 

@@ -42,6 +42,8 @@ static const struct {
     [CT_FINDING_SERIALISATION] = {"serialisation", ct_findings_word_slowness},
     [CT_FINDING_SLOWDOWN] = {"slowdown", ct_findings_word_slowness},
     [CT_FINDING_STALL] = {"stall", ct_findings_word_slowness},
+    [CT_FINDING_SLOW_LINK] = {"slow_link", ct_findings_word_slow_link},
+    [CT_FINDING_SICK_GPU] = {"sick_gpu", ct_findings_word_sick_gpu},
     [CT_FINDING_EXPOSED_COMMUNICATION] = {"exposed_communication", word_exposed},
     [CT_FINDING_SUSPICIOUS] = {NULL, word_suspicion},
 };

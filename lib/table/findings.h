@@ -10,4 +10,4 @@ struct ct_finding_row ct_findings_word(const struct ct_report *report, const str
  * the message, the advice and whatever else it knows. */
 typedef void ct_word_fn(const struct ct_report *report, const struct ct_finding *finding, struct ct_finding_row *row);
 
-ct_word_fn ct_findings_word_slowness;
+ct_word_fn ct_findings_word_slowness, ct_findings_word_slow_link, ct_findings_word_sick_gpu;

@@ -37,6 +37,7 @@ struct ct_table ct_table_get(const struct ct_report *report, enum ct_table_id id
         {"collective_matrix", "Collective traffic", ct_columns_collective_matrix, ROWS(cells[CT_TRAFFIC_COLLECTIVE])},
         {"suspicious", "Suspicious use", ct_columns_suspicious, ROWS(analysis->suspicious.notes.rows)},
         {"steps", "Steps", ct_columns_steps, ROWS(analysis->steps.rows)},
+        {"links", "Links", ct_columns_links, ROWS(analysis->links.rows)},
     };
     return tables[id];
 }

@@ -47,6 +47,7 @@ enum ct_table_id {
     CT_TABLE_COLLECTIVE_MATRIX,
     CT_TABLE_SUSPICIOUS,
     CT_TABLE_STEPS,
+    CT_TABLE_LINKS,
     CT_TABLE_COUNT,
 };
 

@@ -14,12 +14,18 @@
 /* One for each channel. */
 #define MOST_OPEN 64
 
+#define MARK_COUNT 8
+
 /* What one end has told of a link. */
 struct end {
     struct ct_transfer last;  /* that has ended, with the bytes of all its parts; else the first that was open */
     struct ct_transfer *open; /* an stb_ds array */
     uint64_t chunks;
     int64_t moved; /* the sender last gave a chunk, or the receiver last got one */
+    struct mark {
+        uint64_t chunks;
+        int64_t moved;
+    } marks[MARK_COUNT]; /* the last few values of those two, the newest first */
 };
 
 struct ct_hang_links {
@@ -87,6 +93,8 @@ void ct_hang_links_take(struct ct_hang_links *links, const struct ct_transfer *t
     end->chunks = MAX(end->chunks, transfer->link_chunks);
     end->moved = MAX(end->moved,
                      transfer->is_sent && transfer->channel_count > 0 ? transfer->last_given : transfer->last_finished);
+    memmove(end->marks + 1, end->marks, sizeof end->marks - sizeof *end->marks);
+    end->marks[0] = (struct mark){end->chunks, end->moved};
 }
 
 static void wire_transfer(struct ct_wire *wire, struct ct_transfer *transfer)
@@ -136,6 +144,7 @@ static struct ct_map join_senders(const struct ct_hang_links *links)
                 continue;
             struct end *sum = ct_map_obtain(&senders, ends->entries[i].key, sizeof *sum);
             sum->last = sum->last.process == NULL || end->moved > sum->moved ? end->last : sum->last;
+            memcpy(sum->marks, sum->chunks == 0 ? end->marks : (struct mark[MARK_COUNT]){0}, sizeof sum->marks);
             sum->chunks += end->chunks;
             sum->moved = MAX(sum->moved, end->moved);
             for (size_t j = 0; j < arrlenu(end->open); j++)
@@ -190,6 +199,16 @@ static uint64_t bytes_of(const struct end *end, const struct ct_transfer *of)
     return bytes;
 }
 
+/* A socket may take a little more long after its link has stopped. So this is when the sender first had given more than
+ * the receiver ever got. */
+static int64_t owed_since(const struct end *sender, const struct end *receiver)
+{
+    int64_t since = sender->moved;
+    for (size_t i = 0; i < MARK_COUNT && sender->marks[i].chunks > receiver->chunks; i++)
+        since = sender->marks[i].moved;
+    return since;
+}
+
 static void judge_link(const struct ct_hang_state *state, const struct end *sender, const struct end *receiver,
                        struct ct_hang_transfer **stopped)
 {
@@ -199,7 +218,7 @@ static void judge_link(const struct ct_hang_state *state, const struct end *send
     while (first->network_channels == 0)
         first++;
     const struct ct_comm *comm = first->operation.comm;
-    int64_t since = MAX(MAX(sender->moved, receiver->moved), first->last_given);
+    int64_t since = MAX(MAX(owed_since(sender, receiver), receiver->moved), first->last_given);
     struct ct_hang_transfer transfer = {comm->members[first->from].process,
                                         comm->members[first->to].process,
                                         first->operation,

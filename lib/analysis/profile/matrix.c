@@ -16,6 +16,7 @@ enum flow_kind {
     TO_ROOT,
     FROM_ROOT,
     SPREAD,
+    OF_NCCL = 8, /* beside one of the last three */
 };
 
 struct flow {
@@ -84,11 +85,12 @@ static void add_collective(struct ct_matrix *matrix, const struct traffic *traff
 {
     struct ct_flows *process = &matrix->processes[traffic->process->index];
     enum ct_flow flow = ct_rule_flow(traffic->op);
+    unsigned library = traffic->comm->library == CT_LIBRARY_NCCL ? OF_NCCL : 0;
     if (flow == CT_FLOW_AMONG_ALL && !(traffic->comm->flags & CT_OBJECT_INTER))
-        add_flow(process, SPREAD, traffic->comm->index, 0, traffic->block);
+        add_flow(process, SPREAD | library, traffic->comm->index, 0, traffic->block);
     else if ((flow == CT_FLOW_FROM_ROOT || flow == CT_FLOW_TO_ROOT) && root >= 0 && root != traffic->process->rank)
-        add_flow(process, flow == CT_FLOW_TO_ROOT ? TO_ROOT : FROM_ROOT, (uint32_t)(root - root % matrix->block), 0,
-                 traffic->block);
+        add_flow(process, (flow == CT_FLOW_TO_ROOT ? TO_ROOT : FROM_ROOT) | library,
+                 (uint32_t)(root - root % matrix->block), 0, traffic->block);
 }
 
 static void add(struct ct_matrix *matrix, const struct traffic *traffic)
@@ -161,19 +163,20 @@ static void take_dropped(void *matrix, const struct ct_process *process, const s
 /* The collective matrix while it is being added up. */
 struct blocks {
     const struct ct_matrix *matrix;
-    int32_t side;
-    double *bytes;
     double **spread; /* by communicator and block of senders: the bytes to each other member */
 };
 
-static double *block_cell(const struct blocks *blocks, int32_t from, int32_t to)
+static double *block_cell(const struct blocks *blocks, bool is_of_nccl, int32_t from, int32_t to)
 {
-    return &blocks->bytes[from / blocks->matrix->block * blocks->side + to / blocks->matrix->block];
+    const struct ct_matrix *matrix = blocks->matrix;
+    return &(is_of_nccl ? matrix->nccl_bytes
+                        : matrix->other_bytes)[from / matrix->block * matrix->side + to / matrix->block];
 }
 
 static void take_flow(struct ct_matrix *matrix, struct blocks *blocks, int32_t self, const struct flow *flow)
 {
-    enum flow_kind kind = flow->key >> 32;
+    enum flow_kind kind = (flow->key >> 32) & ~OF_NCCL;
+    bool is_of_nccl = (flow->key >> 32) & OF_NCCL;
     int32_t target = (int32_t)flow->key;
     int32_t from = kind == GOT || kind == FROM_ROOT ? target : self,
             to = kind == GOT || kind == FROM_ROOT ? self : target;
@@ -181,9 +184,9 @@ static void take_flow(struct ct_matrix *matrix, struct blocks *blocks, int32_t s
         /* spread_out sends to every member, so the sender's own part is taken off here. */
         size_t block = (size_t)(self / matrix->block);
         *CT_ARRAY_AT(blocks->spread[target], block) += (double)flow->bytes;
-        *block_cell(blocks, self, self) -= (double)flow->bytes;
+        *block_cell(blocks, is_of_nccl, self, self) -= (double)flow->bytes;
     } else if (kind == TO_ROOT || kind == FROM_ROOT) {
-        *block_cell(blocks, from, to) += (double)flow->bytes;
+        *block_cell(blocks, is_of_nccl, from, to) += (double)flow->bytes;
     } else if (flow->messages > 0 && flow->messages <= INT64_MAX) {
         arrput(matrix->cells[kind == SENT ? CT_TRAFFIC_MESSAGES : CT_TRAFFIC_ONE_SIDED],
                ((struct ct_matrix_cell){from, to, flow->messages, flow->bytes}));
@@ -195,7 +198,8 @@ static void spread_out(const struct blocks *blocks, const struct ct_comm *comm, 
     for (size_t from = 0; from < arrlenu(by_block); from++)
         for (uint32_t i = 0; by_block[from] > 0 && i < comm->size; i++)
             if (comm->members[i].rank >= 0)
-                *block_cell(blocks, (int32_t)from * blocks->matrix->block, comm->members[i].rank) += by_block[from];
+                *block_cell(blocks, comm->library == CT_LIBRARY_NCCL, (int32_t)from * blocks->matrix->block,
+                            comm->members[i].rank) += by_block[from];
 }
 
 static int compare_cells(const void *left, const void *right)
@@ -222,13 +226,15 @@ static void sort_and_join(struct ct_matrix_cell **cells)
     arrsetlen(*cells, length);
 }
 
-static void list_blocks(struct ct_matrix *matrix, const struct blocks *blocks)
+void ct_matrix_list_collectives(struct ct_matrix *matrix)
 {
-    for (int32_t i = 0; i < blocks->side * blocks->side; i++) {
-        if (blocks->bytes[i] < 1)
+    ct_array_clear(matrix->cells[CT_TRAFFIC_COLLECTIVE]);
+    for (int32_t i = 0; i < matrix->side * matrix->side; i++) {
+        double bytes = matrix->nccl_bytes[i] + matrix->other_bytes[i];
+        if (bytes < 1)
             continue;
-        struct ct_matrix_cell cell = {i / blocks->side * matrix->block, i % blocks->side * matrix->block, 0,
-                                      (uint64_t)MIN(blocks->bytes[i], 9e18)};
+        struct ct_matrix_cell cell = {i / matrix->side * matrix->block, i % matrix->side * matrix->block, 0,
+                                      (uint64_t)MIN(bytes, 9e18)};
         arrput(matrix->cells[CT_TRAFFIC_COLLECTIVE], cell);
     }
 }
@@ -237,9 +243,10 @@ static void finish(void *whole)
 {
     struct ct_matrix *matrix = whole;
     const struct ct_trace_info *info = matrix->info;
-    struct blocks blocks = {matrix, .side = (MAX(info->rank_count, 1) - 1) / matrix->block + 1};
-    blocks.bytes = ct_memory_allocate((size_t)blocks.side * (size_t)blocks.side, sizeof *blocks.bytes);
-    blocks.spread = ct_memory_allocate(info->comm_count, sizeof *blocks.spread);
+    matrix->side = (MAX(info->rank_count, 1) - 1) / matrix->block + 1;
+    matrix->nccl_bytes = ct_memory_allocate((size_t)matrix->side * (size_t)matrix->side, sizeof(double));
+    matrix->other_bytes = ct_memory_allocate((size_t)matrix->side * (size_t)matrix->side, sizeof(double));
+    struct blocks blocks = {matrix, ct_memory_allocate(info->comm_count, sizeof *blocks.spread)};
     for (size_t i = 0; i < info->process_count; i++) {
         struct ct_flows *process = &matrix->processes[i];
         sort_flows(process);
@@ -252,9 +259,8 @@ static void finish(void *whole)
         arrfree(blocks.spread[i]);
     }
     sort_and_join(&matrix->cells[CT_TRAFFIC_ONE_SIDED]);
-    list_blocks(matrix, &blocks);
+    ct_matrix_list_collectives(matrix);
     free(blocks.spread);
-    free(blocks.bytes);
 }
 
 static void move(void *whole, uint32_t process, struct ct_wire *wire)
@@ -281,6 +287,8 @@ static void close_matrix(void *self)
         arrfree(matrix->processes[i].flows);
     for (unsigned i = 0; i < CT_TRAFFIC_COUNT; i++)
         arrfree(matrix->cells[i]);
+    free(matrix->nccl_bytes);
+    free(matrix->other_bytes);
     free(matrix->processes);
 }
 

@@ -66,7 +66,7 @@ function showMatrices(matrices, ranks) {
     byId("matrix-note").textContent = [
       "Bytes, on a logarithmic scale.",
       matrix.block > 1 ? `Each cell joins blocks of ${matrix.block} ranks.` : "",
-      matrix.title === "Collective" ? "As if each rank sent straight to those that need its data." : "",
+      matrix.title === "Collective" ? "Where NCCL's links were not measured, as if each rank sent straight to those that need its data." : "",
     ].join(" ");
     draw();
   });
