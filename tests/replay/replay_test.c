@@ -217,7 +217,7 @@ static void a_long_run_is_sampled_alike_on_any_team(void **state)
     static const enum job_shape shapes[] = {JOB_RING, JOB_TRAINING};
     for (size_t i = 0; i < CT_LENGTH(shapes); i++) {
         struct job job = job_of(shapes[i], 4, 3 * MS);
-        job.steps = shapes[i] == JOB_RING ? 40000 : 8000;
+        job.steps = shapes[i] == JOB_RING ? 80000 : 16000;
         job.first_step = job.steps / 3;
         record(job);
         assert_true(outlook->replayed_share > 0 && outlook->replayed_share < 0.5);
@@ -233,7 +233,7 @@ static void a_sample_misses_no_stall(void **state)
 {
     (void)state;
     struct job job = job_of(JOB_RING, 4, 500 * MS);
-    job.steps = 40000;
+    job.steps = 80000;
     job.first_step = job.last_step = 23456;
     record(job);
     assert_false(ct_stretches_have(analysis.replay.trail.stretches, step_begins[job.first_step + 1]));

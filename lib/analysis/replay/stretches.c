@@ -5,7 +5,7 @@
 #include "lib/base/memory.h"
 
 /* An event costs some 200 bytes while it is replayed. */
-#define BUDGET(processes) MIN(MAX(64 * (processes), 1U << 17), 1U << 19)
+#define BUDGET(processes) MIN(MAX(64 * (processes), 1U << 18), 1U << 19)
 
 /* There are fewer cells where a process would otherwise get less than this many events in each. */
 #define LEAST_EVENTS_IN_CELL 256
