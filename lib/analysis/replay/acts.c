@@ -230,8 +230,13 @@ static void read_gpu(struct ct_trail *trail, struct ct_trail_process *process, c
     int64_t mark = event->flags & CT_EVENT_REPLAYED ? launched : mark_before(gpu, launched);
     bool stands_alone = communicates || (event->cause.function != NULL && event->cause.function->op == CT_OP_COPY);
     bool goes_on = !stands_alone && stream->is_open && stream->mark == mark;
-    if (end >= window.end || (goes_on && extend(&stream->open, launched, begin, end)))
+    uint32_t likeness = likeness_of(trail, event->location->process->index, event->region, 0);
+    if (end >= window.end)
         return;
+    if (goes_on && extend(&stream->open, launched, begin, end)) {
+        stream->open.work_likeness = likeness;
+        return;
+    }
 
     close_act(trail, process, stream);
     stream->is_open = true;
@@ -241,7 +246,8 @@ static void read_gpu(struct ct_trail *trail, struct ct_trail_process *process, c
                                    end - begin,
                                    launched,
                                    launched,
-                                   .likeness = likeness_of(trail, event->location->process->index, event->region, 0),
+                                   .likeness = likeness,
+                                   .work_likeness = likeness,
                                    .lane = (uint16_t)event->location->index,
                                    .kind = communicates ? CT_ACT_TRANSFER : CT_ACT_WORK,
                                    .is_long = begin - idle_since >= trail->stretches->long_ns,

@@ -140,6 +140,17 @@ static void tie_streams(struct builder *builder, const struct ct_act *acts, cons
     arrfree(handovers);
 }
 
+/* Pieces of GPU work are alike if they begin and end with the same kernels, wherever they were split. */
+static void name_pieces(struct ct_act *acts)
+{
+    for (size_t i = arrlenu(acts); i-- > 0 && acts[i].lane != CT_HOST_LANE;) {
+        if (acts[i].goes_on && i > 0 && acts[i - 1].lane == acts[i].lane && acts[i - 1].kind == CT_ACT_WORK)
+            acts[i - 1].work_likeness = acts[i].work_likeness;
+        if (acts[i].kind == CT_ACT_WORK)
+            acts[i].likeness += 2 * acts[i].work_likeness;
+    }
+}
+
 static void lay_out_process(struct builder *builder, uint32_t index, struct ct_trail_process *process)
 {
     struct ct_graph *graph = builder->graph;
@@ -150,6 +161,7 @@ static void lay_out_process(struct builder *builder, uint32_t index, struct ct_t
         has_streams |= acts[j].lane != CT_HOST_LANE;
     if (has_streams)
         ct_array_sort(acts, sizeof *acts, compare_acts);
+    name_pieces(acts);
 
     struct span *spans = ct_memory_allocate(count, sizeof *spans);
     uint32_t host = builder->first_lanes[index] = (uint32_t)arrlenu(graph->lanes);

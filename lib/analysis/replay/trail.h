@@ -23,7 +23,8 @@ struct ct_act {
     int64_t work_ns; /* on the host, that which came before the call; on a stream, that of its kernels */
     /* On a stream: when its first and last kernels were launched, and how long it stood idle for want of launches. */
     int64_t launched, last_launched, starved_ns;
-    /* Hashes that are equal for like calls or kernels, and for work between like calls. */
+    /* Hashes. The first is equal for like calls, or like first kernels. The second is equal for work between like
+     * calls, or with like last kernels. */
     uint32_t likeness, work_likeness;
     float bytes;
     uint16_t lane;
