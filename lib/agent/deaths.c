@@ -14,6 +14,7 @@
 
 /* The system may let go of a dead process's memory, and so of its lock, a moment after it reports the death. */
 #define RELEASE_TRIES 500
+#define PROMPT_TRIES 5
 #define RELEASE_MICROSECONDS 10000
 
 /* struct pidfd_info of Linux 6.15, which older headers lack. */
@@ -68,8 +69,13 @@ void ct_death_look_for(struct ct_ward *ward)
 void ct_death_save(const struct ct_ward *ward)
 {
     struct ct_spool_contents contents;
-    for (int i = 0; i < RELEASE_TRIES && ct_spool_view_is_live(&ward->spool); i++)
+    for (int i = 0; i < RELEASE_TRIES && ct_spool_view_is_live(&ward->spool); i++) {
+        /* A GPU's driver may keep the memory for seconds, while forked children live. Readers need not wait for that.
+         */
+        if (i == PROMPT_TRIES && ward->death.ticks != 0)
+            ct_head_write_death(ward->stem, &ward->death);
         usleep(RELEASE_MICROSECONDS);
+    }
     if (!ward->spool.header->is_closed && ct_spool_salvage(ward->stem, &contents))
         free(contents.blocks);
     if (ward->death.ticks != 0)

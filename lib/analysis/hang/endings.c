@@ -350,6 +350,7 @@ static bool find_probable_first(const struct inquest *inquest)
 static bool find_common_end(const struct inquest *inquest)
 {
     inquest->finding->kind = CT_FINDING_KILLED;
+    inquest->finding->certain = !inquest->state->hang->is_live;
     /* MPICH kills the others as soon as one rank is gone, which looks like SIGKILL from outside. */
     size_t count;
     const struct ending *first = find_first(inquest, BIT(KILLED), &count);

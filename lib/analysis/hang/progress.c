@@ -33,6 +33,19 @@ static bool has_time_to_work(const struct ct_hang_state *state, int64_t duration
     return duration / BUSY_PATIENCE_FACTOR < state->options.patience;
 }
 
+/* Of the time before a checkpoint, only the longest pause after each call is known. */
+static int64_t find_earlier_pause(const struct ct_hang_place *place)
+{
+    const struct ct_process *process = place->process;
+    int64_t longest = 0;
+    for (size_t i = 0; place->kind == CT_PLACE_OUTSIDE && i < process->earlier_pause_count; i++) {
+        const struct ct_earlier_pause *pause = &process->earlier_pauses[i];
+        if (pause->function == place->function && pause->site == place->site)
+            longest = MAX(longest, pause->longest);
+    }
+    return longest;
+}
+
 bool ct_hang_thread_is_moving(const struct ct_hang_state *state, const struct ct_thread_end *thread)
 {
     const struct ct_hang_place *place = &thread->place;
@@ -44,9 +57,13 @@ bool ct_hang_thread_is_moving(const struct ct_hang_state *state, const struct ct
         return place->duration / 2 < ct_stays_usual(ct_pace_stays_at(&thread->pace, place));
     if (thread != find_worker(end))
         return false;
-    if (ct_looks_activity(end->looks, place->since) == CT_ACTIVITY_FILE_IO && has_time_to_work(state, place->duration))
+    enum ct_hang_activity activity = ct_looks_activity(end->looks, place->since);
+    if (activity == CT_ACTIVITY_FILE_IO && has_time_to_work(state, place->duration))
         return true;
-    return place->duration / 2 < ct_stays_precedent(ct_pace_stays_at(&thread->pace, place), end->looks, place->since);
+    const struct ct_stays *stays = ct_pace_stays_at(&thread->pace, place);
+    bool may_be_a_repeat = stays == NULL || stays->count == 0 || activity > CT_ACTIVITY_BLOCKED;
+    return place->duration / 2 <
+           MAX(ct_stays_precedent(stays, end->looks, place->since), may_be_a_repeat ? find_earlier_pause(place) : 0);
 }
 
 bool ct_hang_gpu_is_moving(const struct ct_hang_state *state, const struct ct_process *process)

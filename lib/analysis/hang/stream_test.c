@@ -135,6 +135,33 @@ static void test_the_collective_that_blocks_is_named_and_not_a_larger_one_behind
     assert_string_equal(expect_live("missing 3")->findings->subject->operation.comm->name, "tp");
 }
 
+/* The second stream's operation has not been launched, since it waits for an event of the first. */
+static void test_ranks_whose_next_stream_has_not_started_are_not_late_themselves(void **state)
+{
+    (void)state;
+    begin_job(3);
+    for (int rank = 0; rank < 2; rank++) {
+        get_stuck(rank, DP, STREAM);
+        launch_own_kernel(rank, OTHER_STREAM, false);
+        get_stuck(rank, DP, OTHER_STREAM);
+        enter(rank, STREAM_SYNC, (struct ct_args){.stream = OTHER_STREAM});
+    }
+    assert_int_equal(expect_live("missing 2")->findings->collective->sequence, 1);
+}
+
+/* The first operation of rank 1 only seems launched, since the event that it waits for is not recorded. */
+static void test_a_kernel_that_never_ends_is_named_by_the_operation_behind_it(void **state)
+{
+    (void)state;
+    begin_job(3);
+    launch_own_kernel(1, OTHER_STREAM, false);
+    for (int rank = 0; rank < 3; rank++) {
+        get_stuck(rank, DP, STREAM);
+        get_stuck(rank, DP, OTHER_STREAM);
+    }
+    expect_live("missing 1");
+}
+
 static struct ct_args message(int32_t peer, uint64_t count)
 {
     struct ct_args args = on(DP, count);
@@ -213,6 +240,8 @@ int main(void)
         JOB_TEST(test_a_cycle_through_a_synchronize_is_proved_only_for_that_stream),
         JOB_TEST(test_a_host_that_may_spin_on_its_own_stuck_stream_is_not_called_late),
         JOB_TEST(test_the_collective_that_blocks_is_named_and_not_a_larger_one_behind_it),
+        JOB_TEST(test_ranks_whose_next_stream_has_not_started_are_not_late_themselves),
+        JOB_TEST(test_a_kernel_that_never_ends_is_named_by_the_operation_behind_it),
         JOB_TEST(test_receives_ahead_of_their_sends_deadlock),
         JOB_TEST(test_a_stream_message_must_have_one_size),
         JOB_TEST(test_ranks_that_abort_the_communicator_after_a_timeout_are_victims),

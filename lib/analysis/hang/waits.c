@@ -27,13 +27,35 @@ static void set_age(const struct ct_hang_state *state, uint32_t index, bool is_m
     node->flags |= node->place->duration < patience ? CT_NODE_YOUNG | CT_NODE_MOVING : is_moving ? CT_NODE_MOVING : 0;
 }
 
+static bool needs_others(const struct ct_hang_state *state, const struct ct_open *open)
+{
+    return open->instance != NULL ? open->instance->lacking > 0 : node_at(state, open->node)->needs != NULL;
+}
+
+/* An operation that is first on its stream and has not started may wait for an event of another stream. If the earliest
+ * operation of its process is running or held up, this returns that one. If not, the rank's own work is in the way. */
+static const struct ct_open *find_blocker(const struct ct_hang_state *state, const struct ct_open *open)
+{
+    const struct ct_process_end *end = ct_hang_end_of(state, open->place.process);
+    for (size_t i = 0; open->is_behind && open->place.stage == CT_STAGE_QUEUED && i < arrlenu(end->opens); i++) {
+        const struct ct_open *first = end->opens[i];
+        if (first->place.kind == CT_PLACE_STREAM && first->place.stage != CT_STAGE_ABORTED)
+            return first->place.stage == CT_STAGE_STARTED || needs_others(state, first) ? first : NULL;
+    }
+    return NULL;
+}
+
 static void link_on_stream(struct ct_hang_state *state, struct ct_open *open)
 {
     bool gpu_moves = ct_hang_gpu_is_moving(state, open->place.process) && open->place.stage != CT_STAGE_ABORTED;
     bool is_moving = gpu_moves || open->place.duration < state->options.patience;
+    const struct ct_open *blocker = find_blocker(state, open);
     if (open->head != NULL) {
         node_at(state, open->node)->flags |= CT_NODE_QUEUED;
         ct_graph_link(&state->graph, open->node, open->head->node);
+    } else if (blocker != NULL) {
+        node_at(state, open->node)->flags |= CT_NODE_QUEUED | CT_NODE_SOFT;
+        ct_graph_link(&state->graph, open->node, blocker->node);
     } else if (open->place.stage == CT_STAGE_QUEUED) {
         node_at(state, open->node)->kind = CT_NODE_LATE;
         node_at(state, open->node)->flags |= is_moving ? CT_NODE_MOVING : 0;
@@ -84,11 +106,6 @@ static struct ct_open *open_for(struct ct_hang_state *state, struct ct_process_e
         open->place.operation.peer = CT_PEER_ANY;
     arrput(state->probes, open);
     return open;
-}
-
-static bool needs_others(const struct ct_hang_state *state, const struct ct_open *open)
-{
-    return open->instance != NULL ? open->instance->lacking > 0 : node_at(state, open->node)->needs != NULL;
 }
 
 static void wait_for(struct ct_hang_state *state, struct ct_thread_end *thread, const struct ct_open *open)
