@@ -7,6 +7,7 @@ ct_cc_library(
         "collect.c",
         "cycles.c",
         "endings.c",
+        "epochs.c",
         "fates.c",
         "finding.c",
         "graph.c",

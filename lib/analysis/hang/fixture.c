@@ -45,6 +45,9 @@ static const struct {
     [WIN_LOCK] = {"MPI_Win_lock", CT_LIBRARY_MPI, CT_OP_LOCK, 0},
     [WIN_UNLOCK] = {"MPI_Win_unlock", CT_LIBRARY_MPI, CT_OP_UNLOCK, 0},
     [WIN_FLUSH] = {"MPI_Win_flush", CT_LIBRARY_MPI, CT_OP_FLUSH, 0},
+    [WIN_POST] = {"MPI_Win_post", CT_LIBRARY_MPI, CT_OP_EXPOSE_BEGIN, 0},
+    [WIN_START] = {"MPI_Win_start", CT_LIBRARY_MPI, CT_OP_ACCESS_BEGIN, 0},
+    [WIN_COMPLETE] = {"MPI_Win_complete", CT_LIBRARY_MPI, CT_OP_ACCESS_END, 0},
     [WIN_WAIT] = {"MPI_Win_wait", CT_LIBRARY_MPI, CT_OP_EXPOSE_END, 0},
     [FETCH] = {"MPI_Fetch_and_op", CT_LIBRARY_MPI, CT_OP_FETCH, CT_FLAG_NONBLOCKING},
 };

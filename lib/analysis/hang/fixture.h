@@ -50,6 +50,9 @@ enum function {
     WIN_LOCK,
     WIN_UNLOCK,
     WIN_FLUSH,
+    WIN_POST,
+    WIN_START,
+    WIN_COMPLETE,
     WIN_WAIT,
     FETCH,
 };

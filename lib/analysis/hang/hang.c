@@ -232,6 +232,7 @@ static void free_process(struct ct_process_end *end)
     arrfree(end->threads);
     arrfree(end->strays);
     arrfree(end->locks);
+    arrfree(end->epochs);
     arrfree(end->looks);
     free_opens(end->opens);
 }

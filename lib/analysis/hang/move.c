@@ -30,6 +30,7 @@ static void wire_process(struct ct_wire *wire, struct ct_process_end *end)
     wire_place(wire, &end->finalize);
     wire_place(wire, &end->abort);
     CT_WIRE_ARRAY(wire, end->looks);
+    CT_WIRE_ARRAY(wire, end->epochs);
     CT_WIRE_ARRAY(wire, end->locks);
     for (size_t i = 0; i < arrlenu(end->locks); i++)
         wire_place(wire, &end->locks[i]);

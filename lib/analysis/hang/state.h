@@ -53,6 +53,15 @@ struct ct_open {
     uint32_t node;
 };
 
+/* The epochs that a process has had with one other member of a window, or with CT_PEER_ANY for a group that is unknown.
+ */
+struct ct_epochs {
+    uint32_t window; /* its index */
+    int32_t peer;
+    uint64_t exposed, accessed, completed;
+    bool is_exposing, is_accessing;
+};
+
 struct ct_process_end {
     struct ct_thread_end *threads; /* by location */
     struct ct_open **opens;        /* by id, after the pass */
@@ -63,6 +72,7 @@ struct ct_process_end {
     bool is_stale;                        /* it lived on long after its journal stops */
     struct ct_hang_place finalize, abort; /* the call, if `function` is set */
     struct ct_hang_place *locks;          /* the calls that took those it holds */
+    struct ct_epochs *epochs;
     struct ct_look *looks;
     uint32_t nodes[CT_LIBRARY_COUNT];
 };
@@ -143,6 +153,11 @@ bool ct_hang_gpu_is_moving(const struct ct_hang_state *state, const struct ct_pr
 void ct_hang_take_window_call(struct ct_process_end *end, struct ct_thread_end *thread, const struct ct_event *call);
 void ct_hang_settle_spin(struct ct_thread_end *thread);
 bool ct_hang_link_window_wait(struct ct_hang_state *state, struct ct_thread_end *thread);
+
+/* epochs.c. The second gives CT_NO_NODE if the operation is in no epoch, or nobody holds it up. */
+void ct_hang_take_epoch_call(struct ct_process_end *end, const struct ct_event *call);
+uint32_t ct_hang_need_of_epoch(struct ct_hang_state *state, const struct ct_process *process,
+                               const struct ct_operation *operation);
 
 /* opens.c. Only a message that matters need be taken. */
 bool ct_hang_message_matters(const struct ct_endpoint *send, const struct ct_endpoint *receive);

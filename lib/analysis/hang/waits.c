@@ -40,7 +40,10 @@ static const struct ct_open *find_blocker(const struct ct_hang_state *state, con
     for (size_t i = 0; open->is_behind && open->place.stage == CT_STAGE_QUEUED && i < arrlenu(end->opens); i++) {
         const struct ct_open *first = end->opens[i];
         if (first->place.kind == CT_PLACE_STREAM && first->place.stage != CT_STAGE_ABORTED)
-            return first->place.stage == CT_STAGE_STARTED || needs_others(state, first) ? first : NULL;
+            return first->place.stage == CT_STAGE_STARTED ||
+                           (first->place.stage == CT_STAGE_LAUNCHED && needs_others(state, first))
+                       ? first
+                       : NULL;
     }
     return NULL;
 }

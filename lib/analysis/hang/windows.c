@@ -40,6 +40,8 @@ void ct_hang_take_window_call(struct ct_process_end *end, struct ct_thread_end *
     if ((op == CT_OP_LOCK || op == CT_OP_UNLOCK) && call->operation_count > 0 && call->operations->comm != NULL &&
         !(call->flags & CT_EVENT_CUT_SHORT))
         note_lock(end, call);
+    if (op >= CT_OP_ACCESS_BEGIN && op <= CT_OP_EXPOSE_END)
+        ct_hang_take_epoch_call(end, call);
     if (op != CT_OP_OTHER)
         note_spin(thread, call);
 }
@@ -124,7 +126,7 @@ static uint32_t need_of(struct ct_hang_state *state, const struct ct_hang_place 
     const struct ct_operation *operation = &place->operation;
     const struct ct_operation *lock = lock_of(ct_hang_end_of(state, place->process), operation);
     if (lock == NULL)
-        return ct_hang_need_anyone(state, operation->comm);
+        return ct_hang_need_of_epoch(state, place->process, operation);
     uint32_t holders = need_holders(state, lock);
     if (holders != CT_NO_NODE || ct_operation_peer(operation) == NULL)
         return holders;

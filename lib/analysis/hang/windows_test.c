@@ -81,10 +81,40 @@ static void test_an_epoch_that_nobody_completes_waits_for_the_others(void **stat
     (void)state;
     for (int is_blocked = 0; is_blocked < 2; is_blocked++) {
         begin_job(2);
+        call(0, WIN_POST, at(CT_PEER_ANY, 0));
         enter(0, WIN_WAIT, at(CT_PEER_ANY, 0));
         if (is_blocked)
             enter(1, BARRIER, on(WORLD, 0));
         expect_live(is_blocked ? "deadlock 0 1" : "missing 1");
+    }
+}
+
+/* Each rank exposes its window to the next, and accesses that of the one before. Rank 2 stops in the third round. */
+static void test_an_epoch_waits_for_the_partner_that_lags(void **state)
+{
+    (void)state;
+    for (int has_posted = 0; has_posted < 2; has_posted++) {
+        begin_job(5);
+        for (int rank = 0; rank < 4; rank++) {
+            for (int round = 0; round < 3; round++) {
+                bool stops = round == 2 && rank == 2;
+                if (!stops || has_posted)
+                    call(rank, WIN_POST, at((rank + 1) % 4, 0));
+                if (stops)
+                    break;
+                enter(rank, WIN_START, at((rank + 3) % 4, 0));
+                if (round == 2 && rank == 3 && !has_posted)
+                    break;
+                leave(rank);
+                call(rank, WIN_COMPLETE, at(CT_PEER_ANY, 0));
+                enter(rank, WIN_WAIT, at(CT_PEER_ANY, 0));
+                if (round < 2 || rank != 1)
+                    leave(rank);
+            }
+        }
+        const int32_t *waiting = expect_live("missing 2")->findings->waiting;
+        assert_true(ct_hang_ranks_have(waiting, 1));
+        assert_int_equal(ct_hang_ranks_have(waiting, 3), !has_posted);
     }
 }
 
@@ -117,6 +147,7 @@ int main(void)
         JOB_TEST(test_locks_taken_in_opposite_order_deadlock),
         JOB_TEST(test_a_target_that_never_calls_mpi_is_late),
         JOB_TEST(test_an_epoch_that_nobody_completes_waits_for_the_others),
+        JOB_TEST(test_an_epoch_waits_for_the_partner_that_lags),
         JOB_TEST(test_a_loop_that_only_reads_one_value_is_a_wait_wherever_it_is_found),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -81,6 +81,17 @@ static size_t say_members(const struct ct_phrasing *phrasing, const struct ct_ha
     return count;
 }
 
+/* That of the same communicator. The rank's stream may show only for a later one that it has not started. */
+static const struct ct_hang_collective *first_unfinished(const struct ct_hang *hang,
+                                                         const struct ct_hang_collective *collective)
+{
+    for (size_t i = 0; i < arrlenu(hang->collectives); i++) {
+        if (hang->collectives[i]->comm == collective->comm)
+            return hang->collectives[i];
+    }
+    return collective;
+}
+
 /* What the finding's rank has not done for its subject. */
 static void say_omission(const struct ct_phrasing *phrasing, const struct ct_hang_finding *finding)
 {
@@ -92,6 +103,11 @@ static void say_omission(const struct ct_phrasing *phrasing, const struct ct_han
         ct_phrase_collective(phrasing, finding->collective);
     } else if (is_absent(finding, CT_STAGE_QUEUED)) {
         say_members(phrasing, finding, CT_STAGE_QUEUED);
+        if (first_unfinished(phrasing->hang, finding->collective) != finding->collective) {
+            say(phrasing, " held up ");
+            ct_phrase_collective(phrasing, first_unfinished(phrasing->hang, finding->collective));
+            say(phrasing, ", and");
+        }
         say(phrasing, " enqueued ");
         ct_phrase_collective(phrasing, finding->collective);
         say(phrasing, ", but the GPU has not started it");
