@@ -112,5 +112,17 @@ CT_INLINE size_t ct_map_number(struct ct_map *map, struct ct_key key)
     return (uintptr_t)*value - 1;
 }
 
+/* For a map whose values are numbers. `get` gives `otherwise` for a key that is not there. */
+CT_INLINE void ct_map_put_number(struct ct_map *map, struct ct_key key, uint64_t number)
+{
+    *ct_map_place(map, key) = (void *)(uintptr_t)(number + 1); /* NOLINT(performance-no-int-to-ptr): as above */
+}
+
+CT_INLINE uint64_t ct_map_get_number(const struct ct_map *map, struct ct_key key, uint64_t otherwise)
+{
+    void *value = ct_map_get(map, key);
+    return value != NULL ? (uintptr_t)value - 1 : otherwise;
+}
+
 /* The key's value, which is `size` zero bytes from the heap at first. See ct_map_free_all. */
 void *ct_map_obtain(struct ct_map *map, struct ct_key key, size_t size) __attribute__((returns_nonnull));

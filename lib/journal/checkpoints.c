@@ -120,7 +120,7 @@ void ct_journal_replace(struct ct_journal *journal, const uint8_t *checkpoint, s
 {
     while (arrlen(journal->places) > 0 && arrlast(journal->places).block.stream != CT_STREAM_DEFINITIONS)
         (void)arrpop(journal->places);
-    hmfree(journal->polls);
+    arrfree(journal->polls);
     arrfree(journal->stops);
     struct ct_journal_source source = {.bytes = memcpy(ct_memory_allocate_raw(size), checkpoint, size), .size = size};
     struct ct_error error;

@@ -272,9 +272,9 @@ static bool make_record(struct ct_journal_cursor *cursor, enum ct_record_type ty
 
 static const struct ct_poll_run *find_open_run(const struct ct_journal_cursor *cursor)
 {
-    for (ptrdiff_t i = 0; i < hmlen(cursor->journal->polls); i++) {
-        const struct ct_polls_place *run = &cursor->journal->polls[i].value;
-        if (cursor->journal->polls[i].key == cursor->stream && (uint64_t)run->chunk + 1 == cursor->next_chunk &&
+    for (ptrdiff_t i = 0; i < arrlen(cursor->journal->polls); i++) {
+        const struct ct_polls_place *run = &cursor->journal->polls[i];
+        if (run->stream == cursor->stream && (uint64_t)run->chunk + 1 == cursor->next_chunk &&
             run->offset == cursor->chunk_size)
             return &run->polls;
     }

@@ -165,7 +165,7 @@ void ct_journal_close(struct ct_journal *journal)
     }
     arrfree(journal->sources);
     arrfree(journal->places);
-    hmfree(journal->polls);
+    arrfree(journal->polls);
     arrfree(journal->samples);
     arrfree(journal->stops);
     arrfree(journal->streams);

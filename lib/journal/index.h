@@ -20,7 +20,7 @@ struct ct_block_place {
 };
 
 struct ct_polls_place {
-    uint32_t chunk, offset;
+    uint32_t stream, chunk, offset;
     struct ct_poll_run polls;
 };
 
@@ -29,16 +29,13 @@ struct ct_stream_position {
     uint32_t stream, chunk, offset;
 };
 
-/* Arrays and maps are stb_ds's. */
+/* Arrays are stb_ds's. */
 struct ct_journal {
     struct ct_journal_info info;
     char *stem;
     struct ct_journal_source *sources;
     struct ct_block_place *places; /* of records, by stream, then those of a checkpoint, then by chunk and offset */
-    struct ct_stream_polls {
-        uint32_t key; /* the stream */
-        struct ct_polls_place value;
-    } * polls; /* the newest run of each stream */
+    struct ct_polls_place *polls;  /* the newest run of each stream */
     struct ct_clock_sample *samples;
     bool needs_checkpoint; /* its first numbered file is gone, and no checkpoint has been found yet */
     size_t samples_seen;

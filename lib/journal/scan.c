@@ -9,11 +9,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/base/array.h"
 #include "lib/base/file.h"
 #include "lib/format/checkpoint.h"
 #include "lib/format/stack_records.h"
 
 #define MAX_SAMPLES 1024
+#define MAX_POLLING_STREAMS 4096 /* as many as the threads that are read */
 
 struct source {
     struct ct_block_place *checkpoint; /* an stb_ds array of its blocks so far */
@@ -68,9 +70,14 @@ static void add_sample(struct ct_journal *journal, struct ct_clock_sample sample
 
 static void add_polls(struct ct_journal *journal, const struct ct_block *block, struct ct_poll_run polls)
 {
-    const struct ct_stream_polls *known = hmgetp_null(journal->polls, block->stream);
-    if (known == NULL || known->value.polls.first.end <= polls.first.end)
-        hmput(journal->polls, block->stream, ((struct ct_polls_place){block->chunk, block->offset, polls}));
+    size_t i = 0;
+    while (i < arrlenu(journal->polls) && journal->polls[i].stream != block->stream)
+        i++;
+    if (i == MAX_POLLING_STREAMS)
+        return;
+    struct ct_polls_place *known = CT_ARRAY_AT(journal->polls, i);
+    if (known->polls.first.end <= polls.first.end)
+        *known = (struct ct_polls_place){block->stream, block->chunk, block->offset, polls};
 }
 
 /* Forgets the blocks that the chunk of samples in `whole` came in before. They follow all other samples of their file.

@@ -23,6 +23,5 @@ ct_cc_library(
         "//lib/trace",
         "@otf2",
         "@stb//:ds",
-        "@xxhash",
     ],
 )

@@ -1,6 +1,4 @@
 /* Chooses the attributes of an event. Those that would be zero or unknown are left out. */
-#include <stb/stb_ds.h>
-
 #include "lib/otf2/writer.h"
 #include "lib/symbols/site.h"
 
@@ -44,14 +42,15 @@ static void add_site(struct ct_otf2_writer *writer, uint64_t site)
 {
     if (site == 0 || !writer->conversion->options->details)
         return;
-    if (hmgeti(writer->sites, site) < 0) {
+    struct ct_key key = {.low = site};
+    if (ct_map_get(&writer->sites, key) == NULL) {
         const struct ct_site *path = ct_site_find(writer->conversion->trace, writer->process, site);
-        struct ct_otf2_site texts = {ct_otf2_string(writer, path->name), ct_otf2_string(writer, path->outline)};
-        hmput(writer->sites, site, texts);
+        OTF2_StringRef name = ct_otf2_string(writer, path->name);
+        ct_map_put_number(&writer->sites, key, ct_word_pair(name, ct_otf2_string(writer, path->outline)));
     }
-    struct ct_otf2_site texts = hmget(writer->sites, site);
-    add(writer, CT_ATTRIBUTE_CALL_SITE, texts.name);
-    add(writer, CT_ATTRIBUTE_CALL_PATH, texts.outline);
+    uint64_t texts = ct_map_get_number(&writer->sites, key, 0);
+    add(writer, CT_ATTRIBUTE_CALL_SITE, (uint32_t)texts);
+    add(writer, CT_ATTRIBUTE_CALL_PATH, texts >> 32);
 }
 
 static void add_flags(struct ct_otf2_writer *writer, uint32_t flags)

@@ -1,28 +1,17 @@
 /* Numbers and defines communicators, with their groups and topologies, and the windows and files that rest on them. */
 #include <stb/stb_ds.h>
 #include <stdlib.h>
-#include <xxhash.h>
 
 #include "lib/otf2/definer.h"
 
 #define NONE OTF2_UNDEFINED_UINT32
 #define MPI_IO 0
 
-struct index_entry {
-    uint64_t key;
-    uint64_t value;
-};
-
-/* Its lists and maps are stb_ds's. */
 struct comm_definer {
     struct ct_otf2_definer *definer;
     const struct ct_otf2_conversion *conversion;
-    struct index_entry *homes;     /* communicator and member -> location */
-    struct index_entry *positions; /* location -> its place in CUDA's list of locations */
-    struct {
-        XXH128_hash_t key; /* of paradigm and members */
-        OTF2_GroupRef value;
-    } * groups;
+    struct ct_map homes;  /* from a communicator and member to the place of its stream in CUDA's list of locations */
+    struct ct_map groups; /* by paradigm and members */
     uint32_t dimension_count, topology_count;
 };
 
@@ -82,14 +71,15 @@ static void define_location_lists(struct comm_definer *self)
     if (used[OTF2_PARADIGM_SHMEM])
         ct_otf2_define_group(self->definer, "", OTF2_GROUP_TYPE_COMM_LOCATIONS, OTF2_PARADIGM_SHMEM, locations);
 
+    struct ct_map streams = {0};
     for (size_t i = 0; i < arrlenu(conversion->homes); i++) {
         struct ct_otf2_home home = conversion->homes[i];
-        hmput(self->homes, ct_word_pair(home.comm, home.member), home.location);
-        if (hmgeti(self->positions, home.location) < 0) {
-            hmput(self->positions, home.location, arrlenu(locations));
+        size_t position = conversion->rank_count + ct_map_number(&streams, (struct ct_key){.low = home.location});
+        if (position == arrlenu(locations))
             arrput(locations, home.location);
-        }
+        ct_map_put_number(&self->homes, (struct ct_key){home.comm, home.member}, position);
     }
+    ct_map_free(&streams);
     if (used[OTF2_PARADIGM_CUDA])
         ct_otf2_define_group(self->definer, "", OTF2_GROUP_TYPE_COMM_LOCATIONS, OTF2_PARADIGM_CUDA, locations);
     arrfree(locations);
@@ -103,19 +93,17 @@ static OTF2_GroupRef define_members(struct comm_definer *self, const struct ct_c
     uint32_t unknown = (uint32_t)self->conversion->info->rank_count;
     for (uint32_t i = 0; i < end; i++) {
         uint64_t position = comm->members[i].rank >= 0 ? (uint32_t)comm->members[i].rank : unknown++;
-        ptrdiff_t home = paradigm == OTF2_PARADIGM_CUDA ? hmgeti(self->homes, ct_word_pair(comm->index, i)) : -1;
-        if (home >= 0)
-            position = hmget(self->positions, self->homes[home].value);
+        if (paradigm == OTF2_PARADIGM_CUDA)
+            position = ct_map_get_number(&self->homes, (struct ct_key){comm->index, i}, position);
         if (i >= first)
             arrput(members, position);
     }
-    XXH128_hash_t key = XXH3_128bits_withSeed(members, arrlenu(members) * sizeof *members, paradigm);
-    if (hmgeti(self->groups, key) < 0) {
-        OTF2_GroupRef group = ct_otf2_define_group(self->definer, "", OTF2_GROUP_TYPE_COMM_GROUP, paradigm, members);
-        hmput(self->groups, key, group);
-    }
+    struct ct_key key = ct_key_of(members, arrlenu(members) * sizeof *members, paradigm);
+    if (ct_map_get(&self->groups, key) == NULL)
+        ct_map_put_number(&self->groups, key,
+                          ct_otf2_define_group(self->definer, "", OTF2_GROUP_TYPE_COMM_GROUP, paradigm, members));
     arrfree(members);
-    return hmget(self->groups, key);
+    return ct_map_get_number(&self->groups, key, 0);
 }
 
 static bool is_inter_comm(const struct comm_definer *self, const struct ct_comm *comm)
@@ -198,7 +186,6 @@ void ct_otf2_define_comms(struct ct_otf2_definer *definer)
         if (refs.file != NONE)
             define_file(&self, refs, name);
     }
-    hmfree(self.homes);
-    hmfree(self.positions);
-    hmfree(self.groups);
+    ct_map_free(&self.homes);
+    ct_map_free(&self.groups);
 }

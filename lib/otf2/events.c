@@ -32,14 +32,14 @@ OTF2_RegionRef ct_otf2_region(struct ct_otf2_writer *writer, const struct ct_reg
 
 OTF2_StringRef ct_otf2_string(struct ct_otf2_writer *writer, const char *text)
 {
-    ptrdiff_t found = shgeti(writer->strings, text);
-    if (found >= 0)
-        return writer->strings[found].value;
+    struct ct_key key = ct_key_of(text, strlen(text), 0);
+    OTF2_StringRef string = ct_map_get_number(&writer->strings, key, OTF2_UNDEFINED_STRING);
+    if (string != OTF2_UNDEFINED_STRING)
+        return string;
     pthread_mutex_lock(&writer->conversion->lock);
-    OTF2_StringRef string = ct_otf2_names_add(&writer->conversion->strings, text);
-    const char *kept = ct_otf2_names_text(&writer->conversion->strings, string);
+    string = ct_otf2_names_add(&writer->conversion->strings, text);
     pthread_mutex_unlock(&writer->conversion->lock);
-    shput(writer->strings, kept, string);
+    ct_map_put_number(&writer->strings, key, string);
     return string;
 }
 
@@ -86,18 +86,19 @@ static void close_writer(struct ct_otf2_writer *writer)
         if (writer->tracks[i].out)
             close_track(writer, &writer->tracks[i]);
     pthread_mutex_lock(&writer->conversion->lock);
-    for (size_t i = 0; i < hmlenu(writer->homes); i++) {
-        uint64_t key = writer->homes[i].key;
-        arrput(writer->conversion->homes,
-               ((struct ct_otf2_home){(uint32_t)key, (uint32_t)(key >> 32), writer->homes[i].value}));
+    for (size_t i = 0; i < writer->homes.capacity; i++) {
+        struct ct_key key = writer->homes.entries[i].key;
+        struct ct_otf2_home home = {(uint32_t)key.high, (uint32_t)key.low, ct_map_get_number(&writer->homes, key, 0)};
+        if (writer->homes.entries[i].value != NULL)
+            arrput(writer->conversion->homes, home);
     }
     pthread_mutex_unlock(&writer->conversion->lock);
     arrfree(writer->tracks);
     ct_otf2_forget_transfers(writer);
     arrfree(writer->regions);
-    hmfree(writer->homes);
-    hmfree(writer->sites);
-    shfree(writer->strings);
+    ct_map_free(&writer->homes);
+    ct_map_free(&writer->sites);
+    ct_map_free(&writer->strings);
 }
 
 CT_INLINE void enter(struct ct_otf2_writer *writer, OTF2_AttributeList *attributes, OTF2_RegionRef region, int64_t time)
@@ -138,9 +139,10 @@ static void note_homes(struct ct_otf2_writer *writer, const struct ct_event *eve
         const struct ct_operation *operation = &event->operations[i];
         if (!operation->comm || operation->comm->library != CT_LIBRARY_NCCL)
             continue;
-        uint64_t key = ct_word_pair(operation->comm->index, (uint32_t)operation->self);
-        if (hmgeti(writer->homes, key) < 0)
-            hmput(writer->homes, key, ct_otf2_location_id((uint32_t)writer->process->rank, event->location->index));
+        struct ct_key key = {operation->comm->index, (uint32_t)operation->self};
+        if (ct_map_get(&writer->homes, key) == NULL)
+            ct_map_put_number(&writer->homes, key,
+                              ct_otf2_location_id((uint32_t)writer->process->rank, event->location->index));
     }
 }
 

@@ -1,35 +1,34 @@
 #include "lib/otf2/names.h"
 
-#include <stb/stb_ds.h>
+#include "lib/base/array.h"
 
 uint32_t ct_otf2_names_add(struct ct_otf2_names *names, const char *text)
 {
-    if (!names->map)
-        sh_new_arena(names->map);
-    ptrdiff_t found = shgeti(names->map, text);
-    if (found >= 0)
-        return (uint32_t)found;
-    uint32_t number = ct_otf2_names_count(names);
-    shput(names->map, text, number);
-    return number;
+    size_t length = strlen(text), number = ct_map_number(&names->numbers, ct_key_of(text, length, 0));
+    if (number == arrlenu(names->texts))
+        arrput(names->texts, memcpy(ct_memory_allocate(length + 1, 1), text, length));
+    return (uint32_t)number;
 }
 
 uint32_t ct_otf2_names_count(const struct ct_otf2_names *names)
 {
-    return (uint32_t)shlenu(names->map);
+    return (uint32_t)arrlenu(names->texts);
 }
 
 void ct_otf2_names_free(struct ct_otf2_names *names)
 {
-    shfree(names->map);
+    for (size_t i = 0; i < arrlenu(names->texts); i++)
+        free(names->texts[i]);
+    arrfree(names->texts);
+    ct_map_free(&names->numbers);
 }
 
 char *ct_otf2_names_pack(const struct ct_otf2_names *names)
 {
     char *packed = NULL;
     for (uint32_t i = 0; i < ct_otf2_names_count(names); i++) {
-        size_t size = strlen(names->map[i].key) + 1;
-        memcpy(arraddnptr(packed, size), names->map[i].key, size);
+        size_t size = strlen(names->texts[i]) + 1;
+        memcpy(arraddnptr(packed, size), names->texts[i], size);
     }
     return packed;
 }

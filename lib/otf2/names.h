@@ -4,14 +4,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct ct_otf2_name {
-    char *key;
-    uint32_t value;
-};
+#include "lib/base/map.h"
 
 /* Starts as all zeros. Not for several threads at once. */
 struct ct_otf2_names {
-    struct ct_otf2_name *map; /* an stb_ds map, in order of the numbers */
+    struct ct_map numbers;
+    char **texts; /* an stb_ds array */
 };
 
 uint32_t ct_otf2_names_add(struct ct_otf2_names *names, const char *text);
@@ -20,7 +18,7 @@ void ct_otf2_names_free(struct ct_otf2_names *names);
 
 static inline const char *ct_otf2_names_text(const struct ct_otf2_names *names, uint32_t number)
 {
-    return names->map[number].key;
+    return names->texts[number];
 }
 
 /* All texts in order, each ended by NUL, as an stb_ds array; and the reverse. */

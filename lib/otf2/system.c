@@ -142,33 +142,27 @@ static int compare_locations(const void *left, const void *right)
 static void define_locations(struct ct_otf2_definer *definer, const OTF2_SystemTreeNodeRef *nodes)
 {
     struct ct_otf2_conversion *conversion = definer->conversion;
-    struct context {
-        uint32_t rank, device, id;
-    };
-    struct {
-        struct context key;
-        OTF2_LocationGroupRef value;
-    } *contexts = NULL;
+    struct ct_map contexts = {0};
 
     qsort(conversion->locations, arrlenu(conversion->locations), sizeof *conversion->locations, compare_locations);
     for (size_t i = 0; i < arrlenu(conversion->locations); i++) {
         const struct ct_otf2_location *location = &conversion->locations[i];
-        struct context context = {(uint32_t)location->id, location->device, location->context};
+        uint32_t rank = (uint32_t)location->id;
         bool is_stream = location->kind == CT_LOCATION_STREAM;
-        if (is_stream && hmgeti(contexts, context) < 0) {
-            OTF2_LocationGroupRef group = conversion->rank_count + (uint32_t)hmlenu(contexts);
-            hmput(contexts, context, group);
-            OTF2_StringRef name =
-                ct_otf2_define_format(definer, "CUDA Context %u of Rank %u", context.id, context.rank);
+        size_t known = contexts.count;
+        struct ct_key context = {rank, ct_word_pair(location->device, location->context)};
+        OTF2_LocationGroupRef group = is_stream ? conversion->rank_count + ct_map_number(&contexts, context) : rank;
+        if (contexts.count > known) {
+            OTF2_StringRef name = ct_otf2_define_format(definer, "CUDA Context %u of Rank %u", location->context, rank);
             OTF2_GlobalDefWriter_WriteLocationGroup(definer->out, group, name, OTF2_LOCATION_GROUP_TYPE_ACCELERATOR,
-                                                    nodes[context.rank], context.rank);
+                                                    nodes[rank], rank);
         }
         OTF2_LocationType type = is_stream ? OTF2_LOCATION_TYPE_ACCELERATOR_STREAM : OTF2_LOCATION_TYPE_CPU_THREAD;
         OTF2_GlobalDefWriter_WriteLocation(definer->out, location->id, location->name,
                                            ct_otf2_is_instrument(location) ? OTF2_LOCATION_TYPE_METRIC : type,
-                                           location->event_count, is_stream ? hmget(contexts, context) : context.rank);
+                                           location->event_count, group);
     }
-    hmfree(contexts);
+    ct_map_free(&contexts);
 }
 
 void ct_otf2_define_system(struct ct_otf2_definer *definer, char *const *warnings)

@@ -22,7 +22,7 @@ struct ct_otf2_track {
     struct ct_otf2_late_receive *late; /* an stb_ds array, by time */
 };
 
-/* Its lists and maps are stb_ds's. */
+/* Its lists are stb_ds arrays. */
 struct ct_otf2_writer {
     struct ct_otf2_conversion *conversion;
     const struct ct_process *process;
@@ -31,21 +31,13 @@ struct ct_otf2_writer {
     struct ct_otf2_track *track;    /* of the event in hand */
     struct ct_map unflushed;        /* see rma.c */
     size_t unflushed_count;
-    struct {
-        uint64_t key; /* index of a communicator, and position in it */
-        OTF2_LocationRef value;
-    } * homes;
+    struct ct_map homes; /* from the index of a communicator and a position in it, to a location */
 
     /* Copies from the conversion's tables, which need its lock. */
     OTF2_RegionRef *regions;
-    struct ct_otf2_name *strings;
+    struct ct_map strings;
     OTF2_StringRef datatypes[UINT8_MAX + 1], reductions[UINT8_MAX + 1]; /* + 1 */
-    struct {
-        uint64_t key;
-        struct ct_otf2_site {
-            OTF2_StringRef name, outline;
-        } value;
-    } * sites;
+    struct ct_map sites; /* to a pair of strings: the name and the outline */
 };
 
 /* libotf2 drops an event that is earlier than the one before. */

@@ -92,16 +92,15 @@ static bool is_new(struct ct_trace *trace, struct ct_map *seen, const char *stem
     return was_new;
 }
 
-static bool add_recording(struct ct_trace *trace, const struct ct_journal_files *files, struct ct_map *seen,
-                          struct ct_error *error)
+static void add_recording(struct ct_trace *trace, const struct ct_journal_files *files, struct ct_journal *opened,
+                          struct ct_map *seen)
 {
-    struct ct_recording recording = {.rank = -1,
+    struct ct_recording recording = {.journal = opened,
+                                     .rank = -1,
                                      .folder = folder_of_stem(trace, files->stem),
                                      .host_name = host_of_stem(trace, files->stem),
                                      .program = "",
                                      .command = ""};
-    if (!ct_journal_open(files, &recording.journal, error))
-        return false;
     ct_recording_read_definitions(trace, &recording);
     const struct ct_journal_info *journal = ct_journal_info(recording.journal);
     bool is_empty = recording.pid == 0 && journal->stream_count == 0;
@@ -111,7 +110,50 @@ static bool add_recording(struct ct_trace *trace, const struct ct_journal_files 
         arrput(trace->recordings, recording);
     else
         free_recording(&recording);
-    return true;
+}
+
+struct opening {
+    const struct ct_journal_files *list;
+    struct ct_journal **journals; /* NULL for one that cannot be read */
+};
+
+static void open_journal(void *context, size_t index)
+{
+    const struct opening *opening = context;
+    ct_journal_open(&opening->list[index], &opening->journals[index], &(struct ct_error){0});
+}
+
+/* The files are indexed on all threads. One that fails there is tried again in turn, which gives its error. */
+static bool add_listed(struct ct_trace *trace, const struct ct_journal_files *list, size_t count,
+                       struct ct_error *error)
+{
+    struct opening opening = {list, ct_memory_allocate(count, sizeof(struct ct_journal *))};
+    ct_team_each(&trace->team, count, open_journal, &opening);
+    struct ct_map seen = {0};
+    bool ok = true;
+    for (size_t i = 0; i < count; i++) {
+        ok = ok && (opening.journals[i] != NULL || ct_journal_open(&list[i], &opening.journals[i], error));
+        if (ok)
+            add_recording(trace, &list[i], opening.journals[i], &seen);
+        else
+            ct_journal_close(opening.journals[i]);
+    }
+    ct_map_free(&seen);
+    free(opening.journals);
+    return ok;
+}
+
+static bool check_tasks_agree(struct ct_trace *trace, struct ct_error *error)
+{
+    uint64_t own[] = {arrlenu(trace->recordings), 0}, leaders[2];
+    for (size_t i = 0; i < arrlenu(trace->recordings); i++)
+        own[1] += trace->recordings[i].last_ticks + arrlenu(trace->recordings[i].objects);
+    ct_team_broadcast(&trace->team, memcpy(leaders, own, sizeof own), sizeof own);
+    return !ct_team_any(&trace->team, memcmp(leaders, own, sizeof own) != 0) ||
+           ct_error_set(error, 0,
+                        "the tasks see different journals in %s; the job must have ended, and every task "
+                        "must see its folder",
+                        trace->info.folder);
 }
 
 static bool add_recordings(struct ct_trace *trace, const char *const *paths, size_t path_count,
@@ -125,12 +167,9 @@ static bool add_recordings(struct ct_trace *trace, const char *const *paths, siz
         if (i == 0)
             trace->info.folder = folder;
     }
-    struct ct_map seen = {0};
-    for (ptrdiff_t i = 0; ok && i < arrlen(list); i++) {
+    for (ptrdiff_t i = 0; i < arrlen(list); i++)
         list[i].start = start;
-        ok = add_recording(trace, &list[i], &seen, error);
-    }
-    ct_map_free(&seen);
+    ok = ok && add_listed(trace, list, arrlenu(list), error) && check_tasks_agree(trace, error);
     ct_journal_list_free(list);
     if (ok && arrlen(trace->recordings) == 0)
         return ct_error_set(error, 0, "%s holds no readable journal; name the output folder of a traced run",
@@ -259,10 +298,8 @@ struct ct_trace *ct_trace_open_for_summary(const char *stem)
 {
     struct ct_trace *trace = new_trace(&(struct ct_trace_options){.thread_count = 1});
     struct ct_journal_files files = {.stem = (char *)stem, .start = {.is_for_summary = true}};
-    struct ct_map seen = {0};
     struct ct_error error;
-    bool is_open = add_recording(trace, &files, &seen, &error) && arrlen(trace->recordings) == 1;
-    ct_map_free(&seen);
+    bool is_open = add_listed(trace, &files, 1, &error) && arrlen(trace->recordings) == 1;
     (is_open ? make_one_job : ct_trace_close)(trace);
     return is_open ? trace : NULL;
 }

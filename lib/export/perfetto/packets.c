@@ -33,8 +33,6 @@ static Ct__Pb__Packet new_packet(uint32_t flags)
 void ct_perfetto_start(FILE *out, struct ct_perfetto_packets *packets)
 {
     *packets = (struct ct_perfetto_packets){.out = out};
-    for (int table = 0; table < CT_PERFETTO_TABLE_COUNT; table++)
-        sh_new_arena(packets->tables[table]);
     Ct__Pb__Packet packet = new_packet(SEQUENCE_STARTS);
     write_packet(packets, &packet);
 }
@@ -42,21 +40,21 @@ void ct_perfetto_start(FILE *out, struct ct_perfetto_packets *packets)
 void ct_perfetto_finish(struct ct_perfetto_packets *packets)
 {
     for (int table = 0; table < CT_PERFETTO_TABLE_COUNT; table++)
-        shfree(packets->tables[table]);
+        ct_map_free(&packets->tables[table]);
     arrfree(packets->bytes);
 }
 
 /* The number of a text, from 1. The first use writes it out. */
 static uint64_t intern(struct ct_perfetto_packets *packets, enum ct_perfetto_table table, const char *text)
 {
-    ptrdiff_t found = shgeti(packets->tables[table], text);
-    if (found >= 0)
-        return (uint64_t)found + 1;
-    shput(packets->tables[table], text, 0);
+    size_t known = packets->tables[table].count;
+    size_t number = ct_map_number(&packets->tables[table], ct_key_of(text, strlen(text), 0));
+    if (number < known)
+        return number + 1;
 
     Ct__Pb__Text entry = CT__PB__TEXT__INIT;
     entry.has_id = true;
-    entry.id = shlenu(packets->tables[table]);
+    entry.id = number + 1;
     entry.text = (char *)text;
     Ct__Pb__Text *entries = &entry;
     Ct__Pb__Interned interned = CT__PB__INTERNED__INIT;

@@ -4,6 +4,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "lib/base/map.h"
 #include "lib/export/perfetto/schema.pb-c.h"
 
 #define CT_PERFETTO_MOST_ARGUMENTS 32
@@ -18,11 +19,8 @@ enum ct_perfetto_table {
 
 struct ct_perfetto_packets {
     FILE *out;
-    uint8_t *bytes; /* an stb_ds array */
-    struct {
-        char *key;
-        char value;
-    } * tables[CT_PERFETTO_TABLE_COUNT]; /* stb_ds maps of the texts written so far */
+    uint8_t *bytes;                                /* an stb_ds array */
+    struct ct_map tables[CT_PERFETTO_TABLE_COUNT]; /* number the texts written so far */
     Ct__Pb__Argument arguments[CT_PERFETTO_MOST_ARGUMENTS];
     size_t argument_count;
 };
