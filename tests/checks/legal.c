@@ -82,6 +82,9 @@ static void order(void)
         MPI_Sendrecv_replace(out, 1, MPI_INT, (rank + 1) % 3, 1, (rank + 2) % 3, 1, WORLD, IGNORE);
     }
 
+    MPI_Send(NULL, 0, MPI_BYTE, (rank + 1) % 3, 1, WORLD);
+    MPI_Recv(NULL, 0, MPI_BYTE, (rank + 2) % 3, 1, WORLD, IGNORE);
+
     /* Rank 0 may take the message of rank 1 first, which without buffering would have come second. */
     if (rank == 0) {
         usleep(20000);

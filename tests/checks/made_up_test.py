@@ -9,7 +9,7 @@ ANY_SOURCE = -2
 
 
 def kinds(result):
-    return [finding["kind"] for finding in result["findings"] if finding["severity"] == "fault"]
+    return [finding["kind"] for finding in result["findings"] if finding["severity"] != "slow"]
 
 
 def test_an_uneven_all_to_all_is_one_operation_with_its_bytes_counted_once():

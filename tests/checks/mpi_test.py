@@ -36,8 +36,8 @@ def test_each_quiet_fault_is_found_at_its_line_and_nothing_else(mpi):
     assert sorted(found) == sorted(expected)
     for place, words in expected.items():
         assert words in found[place]
-    advice = {kind for kind, finding in faults(report).items() if finding["severity"] == "advice"}
-    assert advice == {"shared_buffer", "leaked_communicators", "leaked_requests"}
+    advice = {finding["kind"] for finding in report["findings"] if finding["severity"] == "advice"}
+    assert advice == {"potential_deadlock", "shared_buffer", "leaked_communicators", "leaked_requests"}
     assert report["findings"][-1]["severity"] == "advice"
 
 

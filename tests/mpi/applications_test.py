@@ -1,17 +1,23 @@
 """Real applications from Debian give their usual results, and archives in which every message is paired."""
 
+import json
 import re
 import shutil
 from pathlib import Path
 
 import pytest
 
-from tests.support import MPIS, mpirun, trace
+from tests.support import MPIS, commtrace, mpirun, trace
 from tests.support.archive import load
 
 
 def installed(path):
     return path if path and Path(path).exists() else pytest.skip("the application is not installed")
+
+
+def complaints(traced):
+    findings = json.loads(commtrace("report", traced.folder, "--json").stdout)["findings"]
+    return [finding["message"] for finding in findings if finding["severity"] != "slow"]
 
 
 def test_lammps_melt(tmp_path):
@@ -29,6 +35,7 @@ def test_lammps_melt(tmp_path):
         return re.search(r"Step(.*)Loop time", output, re.DOTALL)[1]
 
     assert thermodynamics(traced.stdout) == thermodynamics(plain.stdout)
+    assert complaints(traced) == []
     archive = load(traced)
     counts = archive.counts()
     # What Score-P 6.0 counts in the LAMMPS of Debian 12.
@@ -48,6 +55,7 @@ def test_scalapack_lu_in_fortran(mpi, tmp_path):
     archive = load(traced)
     assert archive.messages
     assert not archive.problems
+    assert complaints(traced) == []
 
 
 def test_hpc_challenge_which_mostly_polls(tmp_path):
@@ -55,7 +63,9 @@ def test_hpc_challenge_which_mostly_polls(tmp_path):
     lines = Path(installed("/usr/share/doc/hpcc/examples/_hpccinf.txt")).read_text().splitlines()
     lines[5], lines[7], lines[10], lines[11] = "100 Ns", "20 NBs", "1 Ps", "2 Qs"
     (tmp_path / "hpccinf.txt").write_text("\n".join(lines) + "\n")
-    archive = load(trace([program], mpi="openmpi", cwd=tmp_path, timeout=240))
+    traced = trace([program], mpi="openmpi", cwd=tmp_path, timeout=240)
+    assert complaints(traced) == []
+    archive = load(traced)
     assert "Success=1" in (tmp_path / "hpccoutf.txt").read_text()
     assert archive.messages
     assert archive.counts()["MPI_Testany"] > len(archive.calls("MPI_Testany"))

@@ -36,13 +36,16 @@ static void keep_endpoint(struct ct_site_specimens *sample, const struct ct_endp
 {
     const struct ct_operation *operation = &endpoint->operation;
     const struct ct_region *call = endpoint->wait_region;
+    /* Programs pass empty messages as tokens, and every MPI buffers those. */
+    bool is_buffered = (operation->flags & CT_FLAG_BUFFERED) || (operation->op == CT_OP_SEND && operation->bytes == 0 &&
+                                                                 !(operation->flags & CT_FLAG_SYNCHRONOUS));
     struct ct_specimen specimen = {
         operation->id,
         endpoint->begin,
         endpoint->wait_begin,
         endpoint->end,
         .blocks = endpoint->ended && call->op != CT_OP_TEST && call->op != CT_OP_REQUEST_FREE &&
-                  !(call->flags & CT_FLAG_ANY) && !(operation->flags & CT_FLAG_BUFFERED),
+                  !(call->flags & CT_FLAG_ANY) && !is_buffered,
         .may_run_ahead = operation->op != CT_OP_RECV && !(operation->flags & CT_FLAG_SYNCHRONOUS),
         .is_selected = endpoint->is_selected};
     if (partner != NULL) {
