@@ -224,8 +224,11 @@ static void step_of_training(struct run *run)
         struct rank *self = &run->ranks[rank];
         compute(run, rank, self->free_at[NCCL]);
         self->now += CALL_NS;
-        call_with(self, SYNCHRONIZE, (struct ct_words){{0}}, self->free_at[COMPUTE] + CALL_NS, 0,
-                  (struct ct_words){{0}});
+        if (run->job->hides_sync)
+            self->now = self->free_at[COMPUTE] + CALL_NS;
+        else
+            call_with(self, SYNCHRONIZE, (struct ct_words){{0}}, self->free_at[COMPUTE] + CALL_NS, 0,
+                      (struct ct_words){{0}});
     }
 }
 

@@ -29,6 +29,8 @@ struct job {
     bool rotates; /* the slow rank is another in each step */
     bool on_gpu;  /* it is every kernel that takes longer */
     bool on_link; /* it is their messages to the next rank that take longer */
+
+    bool hides_sync; /* its journals lack the synchronization */
 };
 
 /* Returns when the job ended. `step_begins` gets rank 0's, and may be NULL. With no `folder` nothing is written. */

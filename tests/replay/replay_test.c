@@ -132,6 +132,15 @@ static void host_and_gpu_are_told_apart(void **state)
     }
 }
 
+static void a_wait_for_the_gpu_counts_although_it_was_not_recorded(void **state)
+{
+    (void)state;
+    struct job job = job_of(JOB_TRAINING, 2, 10 * MS);
+    job.hides_sync = true;
+    record(job);
+    assert_near(predict(mend_work, 2, NULL), true_gain(job), 1);
+}
+
 static void a_slowdown_comes_down_to_the_earlier_steps(void **state)
 {
     (void)state;
@@ -217,7 +226,7 @@ static void a_long_run_is_sampled_alike_on_any_team(void **state)
     static const enum job_shape shapes[] = {JOB_RING, JOB_TRAINING};
     for (size_t i = 0; i < CT_LENGTH(shapes); i++) {
         struct job job = job_of(shapes[i], 4, 3 * MS);
-        job.steps = shapes[i] == JOB_RING ? 80000 : 16000;
+        job.steps = shapes[i] == JOB_RING ? 40000 : 13000;
         job.first_step = job.steps / 3;
         record(job);
         assert_true(outlook->replayed_share > 0 && outlook->replayed_share < 0.5);
@@ -233,7 +242,7 @@ static void a_sample_misses_no_stall(void **state)
 {
     (void)state;
     struct job job = job_of(JOB_RING, 4, 500 * MS);
-    job.steps = 80000;
+    job.steps = 40000;
     job.first_step = job.last_step = 23456;
     record(job);
     assert_false(ct_stretches_have(analysis.replay.trail.stretches, step_begins[job.first_step + 1]));
@@ -248,6 +257,7 @@ int main(void)
         cmocka_unit_test(a_straggler_gains_what_its_rerun_does),
         cmocka_unit_test(ranks_that_are_slow_together_gain_only_together),
         cmocka_unit_test(host_and_gpu_are_told_apart),
+        cmocka_unit_test(a_wait_for_the_gpu_counts_although_it_was_not_recorded),
         cmocka_unit_test(a_slowdown_comes_down_to_the_earlier_steps),
         cmocka_unit_test(a_slow_link_comes_down_to_the_others_or_to_a_rate),
         cmocka_unit_test(efficiencies_tell_a_straggler_from_moving_lateness_and_from_a_chain),

@@ -151,18 +151,39 @@ static void name_pieces(struct ct_act *acts)
     }
 }
 
+/* Returns whether the process has any streams. */
+static bool prepare_streams(const struct ct_graph *graph, struct ct_trail_process *process)
+{
+    bool has_streams = false, synchronizes = false;
+    for (size_t i = 0; i < arrlenu(process->acts); i++) {
+        has_streams |= process->acts[i].lane != CT_HOST_LANE;
+        synchronizes |= process->acts[i].kind == CT_ACT_SYNC || process->acts[i].kind == CT_ACT_MAY_SYNC;
+    }
+    if (!has_streams)
+        return false;
+    ct_array_sort(process->acts, sizeof *process->acts, compare_acts);
+    name_pieces(process->acts);
+    if (synchronizes)
+        return true;
+
+    struct ct_act *waits = ct_streams_infer_waits(process->acts);
+    for (size_t i = 0; i < arrlenu(waits); i++) {
+        double weight = ct_graph_weight(graph, &(struct ct_point){waits[i].end, .is_long = waits[i].is_long});
+        process->totals.work_ns -=
+            MIN((int64_t)(weight * (double)(waits[i].end - waits[i].begin)), process->totals.work_ns);
+        arrput(process->acts, waits[i]);
+    }
+    arrfree(waits);
+    ct_array_sort(process->acts, sizeof *process->acts, compare_acts);
+    return true;
+}
+
 static void lay_out_process(struct builder *builder, uint32_t index, struct ct_trail_process *process)
 {
     struct ct_graph *graph = builder->graph;
-    struct ct_act *acts = process->acts;
+    bool has_streams = prepare_streams(graph, process);
+    const struct ct_act *acts = process->acts;
     size_t count = arrlenu(acts), i = 0;
-    bool has_streams = false;
-    for (size_t j = 0; j < count; j++)
-        has_streams |= acts[j].lane != CT_HOST_LANE;
-    if (has_streams)
-        ct_array_sort(acts, sizeof *acts, compare_acts);
-    name_pieces(acts);
-
     struct span *spans = ct_memory_allocate(count, sizeof *spans);
     uint32_t host = builder->first_lanes[index] = (uint32_t)arrlenu(graph->lanes);
     begin_lane(graph, index, CT_HOST_LANE);

@@ -113,7 +113,7 @@ static void infer_for_call(struct streams *streams, uint32_t index)
         add_by_time(streams, index, (struct ct_window){call->begin, call->end}, call->end, true);
 }
 
-struct ct_handover *ct_streams_infer(const struct ct_act *acts)
+static struct streams list_streams(const struct ct_act *acts)
 {
     struct streams streams = {.acts = acts};
     for (uint32_t i = 0; i < arrlenu(acts); i++) {
@@ -124,6 +124,32 @@ struct ct_handover *ct_streams_infer(const struct ct_act *acts)
     }
     ct_array_sort(streams.by_launch, sizeof(struct entry), compare_entries);
     ct_array_sort(streams.by_end, sizeof(struct entry), compare_entries);
+    return streams;
+}
+
+struct ct_act *ct_streams_infer_waits(struct ct_act *acts)
+{
+    struct streams streams = list_streams(acts);
+    struct ct_act *waits = NULL;
+    int64_t dry_at = INT64_MIN;
+    for (size_t i = 0, launches = 0; i < arrlenu(acts) && acts[i].lane == CT_HOST_LANE; i++) {
+        int64_t since = acts[i].begin - acts[i].work_ns;
+        for (; launches < arrlenu(streams.by_launch) && streams.by_launch[launches].time <= since; launches++)
+            dry_at = MAX(dry_at, acts[streams.by_launch[launches].act].end);
+        if (dry_at < since + BLOCKED_NS || dry_at > acts[i].begin + TOLERANCE_NS)
+            continue;
+        int64_t until = MIN(dry_at, acts[i].begin);
+        arrput(waits, ((struct ct_act){since, until, .kind = CT_ACT_SYNC, .is_long = acts[i].is_long}));
+        acts[i].work_ns = acts[i].begin - until;
+    }
+    arrfree(streams.by_launch);
+    arrfree(streams.by_end);
+    return waits;
+}
+
+struct ct_handover *ct_streams_infer(const struct ct_act *acts)
+{
+    struct streams streams = list_streams(acts);
     for (size_t i = 0; i < arrlenu(streams.by_launch); i++)
         infer_for_stream(&streams, i);
     for (uint32_t i = 0; i < arrlenu(acts) && acts[i].lane == CT_HOST_LANE; i++)

@@ -13,3 +13,9 @@ struct ct_handover {
 
 /* `acts` is sorted by lane and time. Returns an stb_ds array. */
 struct ct_handover *ct_streams_infer(const struct ct_act *acts);
+
+/* For a process of which only communication was recorded. If its streams ran dry while the host was between two calls,
+ * the host is taken to have waited for them. This shortens the work in `acts`, and returns an stb_ds array of the
+ * waits.
+ */
+struct ct_act *ct_streams_infer_waits(struct ct_act *acts);
