@@ -57,7 +57,10 @@ void ct_diff_write_html(const struct ct_diff *diff, FILE *out)
         write_element("h2", "Doubts about the figures", out);
     for (size_t i = 0; i < arrlenu(diff->doubts); i++)
         write_element("p", diff->doubts[i], out);
-    write_element("p", diff->sides->steps > 0 ? "The times below are for one step of one rank." : "The times below are for one rank.", out);
+    write_element("p",
+                  diff->sides->steps > 0 ? "The times below are for one step of one rank."
+                                         : "The times below are for one rank.",
+                  out);
     for (size_t i = 0; i < CT_DIFF_TABLE_COUNT; i++) {
         ct_sheet_of_changes(diff, &diff->tables[i], ROW_LIMIT, 0, &sheet);
         write_sheet(&sheet, out);

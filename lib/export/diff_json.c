@@ -29,7 +29,8 @@ static json_t *make_row(const struct ct_diff_table *table, const struct ct_diff_
     json_t *object = json_object();
     for (const struct ct_column *column = columns; column->key; column++)
         if (column->use == CT_USE_KEY || column->use == CT_USE_LABEL)
-            json_object_set_new(object, column->key, ct_json_cell(&table->tables[when], row->joined->rows[when], column));
+            json_object_set_new(object, column->key,
+                                ct_json_cell(&table->tables[when], row->joined->rows[when], column));
     json_object_set_new(object, "effect_seconds", json_real(row->effect_ns / 1e9));
     json_object_set_new(object, "before", make_measures(columns, row->joined, CT_BEFORE));
     json_object_set_new(object, "after", make_measures(columns, row->joined, CT_AFTER));

@@ -2,7 +2,8 @@
 #include "lib/table/columns.h"
 
 /* clang-format off */
-#define COLUMN(row, key, heading, type, field) {key, heading, CT_COLUMN_##type, offsetof(struct row, field)}
+#define COLUMN(row, key, heading, type, field, ...) \
+    {key, heading, CT_COLUMN_##type, .offset = offsetof(struct row, field), __VA_ARGS__}
 #define SUMMARY(...) COLUMN(ct_summary, __VA_ARGS__)
 #define FINDING(...) COLUMN(ct_finding_row, __VA_ARGS__)
 #define DOUBT(...) COLUMN(ct_doubt_row, __VA_ARGS__)
@@ -19,18 +20,18 @@
 #define SUSPICIOUS(...) COLUMN(ct_suspicious_row, __VA_ARGS__)
 
 #define PROFILE_FIGURES \
-    PROFILE("calls", "calls", COUNT, sums.calls), \
-    PROFILE("seconds", "host time", TIME, sums.host_ns), \
+    PROFILE("calls", "calls", COUNT, sums.calls, CT_USE_MEASURE), \
+    PROFILE("seconds", "host time", TIME, sums.host_ns, CT_USE_HOST_COST), \
     PROFILE("median_seconds", "median", TIME, host_median_ns), \
     PROFILE("p99_seconds", "p99", TIME, host_p99_ns), \
-    PROFILE("gpu_runs", "GPU runs", COUNT, sums.gpu_runs), \
-    PROFILE("gpu_seconds", "GPU time", TIME, sums.gpu_ns), \
+    PROFILE("gpu_runs", "GPU runs", COUNT, sums.gpu_runs, CT_USE_MEASURE), \
+    PROFILE("gpu_seconds", "GPU time", TIME, sums.gpu_ns, CT_USE_GPU_COST), \
     PROFILE("gpu_median_seconds", "GPU median", TIME, gpu_median_ns), \
     PROFILE("gpu_p99_seconds", "GPU p99", TIME, gpu_p99_ns), \
-    PROFILE("wait_seconds", "waiting", TIME, sums.wait_ns), \
-    PROFILE("transfer_seconds", "transfer", TIME, sums.transfer_ns), \
-    PROFILE("operations", NULL, COUNT, sums.operations), \
-    PROFILE("bytes", "bytes", BYTES, sums.bytes)
+    PROFILE("wait_seconds", "waiting", TIME, sums.wait_ns, CT_USE_MEASURE), \
+    PROFILE("transfer_seconds", "transfer", TIME, sums.transfer_ns, CT_USE_MEASURE), \
+    PROFILE("operations", NULL, COUNT, sums.operations, CT_USE_MEASURE), \
+    PROFILE("bytes", "bytes", BYTES, sums.bytes, CT_USE_MEASURE)
 
 #define PROFILE_FLOPS \
     PROFILE("flops", NULL, COUNT, sums.flops), \
@@ -135,7 +136,7 @@ const struct ct_column ct_columns_time[] = {
 };
 
 const struct ct_column ct_columns_functions[] = {
-    PROFILE("name", "function", TEXT, name),
+    PROFILE("name", "function", TEXT, name, CT_USE_KEY),
     PROFILE("library", NULL, TEXT, library),
     PROFILE_FIGURES,
     PROFILE_FLOPS,
@@ -143,11 +144,11 @@ const struct ct_column ct_columns_functions[] = {
 };
 
 const struct ct_column ct_columns_communicators[] = {
-    PROFILE("name", "communicator", TEXT, name),
-    PROFILE("library", "library", TEXT, library),
+    PROFILE("name", "communicator", TEXT, name, CT_USE_KEY),
+    PROFILE("library", "library", TEXT, library, CT_USE_KEY),
     PROFILE("ranks", "ranks", NUMBER, comm_size),
     PROFILE_FIGURES,
-    COMM("role", "role", TEXT, role),
+    COMM("role", "role", TEXT, role, CT_USE_LABEL),
     COMM("members", "members", RANKS, members),
     {0},
 };
@@ -169,11 +170,11 @@ const struct ct_column ct_columns_ranges[] = {
 };
 
 const struct ct_column ct_columns_sites[] = {
-    PROFILE("site", "call site", TEXT, site),
-    PROFILE("function", "function", TEXT, name),
+    PROFILE("site", "call site", TEXT, site, CT_USE_LABEL),
+    PROFILE("function", "function", TEXT, name, CT_USE_KEY),
     PROFILE_FIGURES,
     PROFILE_FLOPS,
-    PROFILE("path", "path", PATH, key.site.site),
+    PROFILE("path", "path", PATH, key.site.site, CT_USE_KEY),
     {0},
 };
 
@@ -191,12 +192,12 @@ const struct ct_column ct_columns_paths[] = {
 };
 
 const struct ct_column ct_columns_kernels[] = {
-    PROFILE("name", "kernel or copy", TEXT, name),
-    PROFILE("gpu_runs", "runs", COUNT, sums.gpu_runs),
-    PROFILE("gpu_seconds", "GPU time", TIME, sums.gpu_ns),
+    PROFILE("name", "kernel or copy", TEXT, name, CT_USE_KEY),
+    PROFILE("gpu_runs", "runs", COUNT, sums.gpu_runs, CT_USE_MEASURE),
+    PROFILE("gpu_seconds", "GPU time", TIME, sums.gpu_ns, CT_USE_GPU_COST),
     PROFILE("gpu_median_seconds", "median", TIME, gpu_median_ns),
     PROFILE("gpu_p99_seconds", "p99", TIME, gpu_p99_ns),
-    PROFILE("bytes", "bytes", BYTES, sums.bytes),
+    PROFILE("bytes", "bytes", BYTES, sums.bytes, CT_USE_MEASURE),
     PROFILE("bandwidth", "bandwidth", BYTE_RATE, byte_rate),
     {0},
 };
@@ -220,24 +221,24 @@ const struct ct_column ct_columns_bandwidth[] = {
 };
 
 const struct ct_column ct_columns_ranks[] = {
-    RANK("rank", "rank", NUMBER, rank),
-    RANK("host", "host", TEXT, host),
+    RANK("rank", "rank", NUMBER, rank, CT_USE_KEY),
+    RANK("host", "host", TEXT, host, CT_USE_LABEL),
     RANK("seconds", NULL, TIME, ns),
-    RANK("calls", "calls", COUNT, own.calls),
+    RANK("calls", "calls", COUNT, own.calls, CT_USE_MEASURE),
     RANK("call_seconds", NULL, TIME, own.call_ns),
-    RANK("communication_seconds", "host comm.", TIME, own.communication_ns),
-    RANK("wait_seconds", "waiting", TIME, wait_ns),
+    RANK("communication_seconds", "host comm.", TIME, own.communication_ns, CT_USE_MEASURE),
+    RANK("wait_seconds", "waiting", TIME, wait_ns, CT_USE_MEASURE),
     RANK("late_sender_seconds", NULL, TIME, wait_ns_by_kind[CT_EDGE_LATE_SENDER]),
     RANK("late_receiver_seconds", NULL, TIME, wait_ns_by_kind[CT_EDGE_LATE_RECEIVER]),
     RANK("collective_wait_seconds", NULL, TIME, wait_ns_by_kind[CT_EDGE_COLLECTIVE]),
-    RANK("caused_wait_seconds", "caused", TIME, caused_ns),
+    RANK("caused_wait_seconds", "caused", TIME, caused_ns, CT_USE_MEASURE),
     RANK("passed_on_wait_seconds", "passed on", TIME, passed_on_ns),
     RANK("late_seconds", "late by", TIME, delay_ns),
     RANK("critical_path_seconds", "critical path", TIME, critical_ns),
-    RANK("gpu_compute_seconds", "GPU compute", TIME, own.gpu_compute_ns),
+    RANK("gpu_compute_seconds", "GPU compute", TIME, own.gpu_compute_ns, CT_USE_GPU_COST),
     RANK("gpu_communication_seconds", NULL, TIME, own.gpu_communication_ns),
     RANK("gpu_hidden_seconds", "GPU comm. hidden", TIME, own.gpu_hidden_ns),
-    RANK("gpu_exposed_seconds", "GPU comm. exposed", TIME, own.gpu_exposed_ns),
+    RANK("gpu_exposed_seconds", "GPU comm. exposed", TIME, own.gpu_exposed_ns, CT_USE_MEASURE),
     {0},
 };
 

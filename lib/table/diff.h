@@ -1,5 +1,5 @@
-/* What changed between two reports. Amounts are given for one step of the mean rank, so that runs of different lengths and
- * sizes compare. If either run has no steps, each whole run counts as one. */
+/* What changed between two reports. Amounts are given for one step of the mean rank, so that runs of different lengths
+ * and sizes compare. If either run has no steps, each whole run counts as one. */
 #pragma once
 
 #include "lib/table/join.h"
@@ -27,10 +27,10 @@ struct ct_diff_table {
 
 struct ct_diff {
     struct ct_diff_side sides[CT_WHEN_COUNT];
-    double change;                      /* 0.05 if the second is 5% slower */
+    double change;                       /* 0.05 if the second is 5% slower */
     double strong_scaling, weak_scaling; /* efficiencies; -1 if the runs have equally many ranks */
-    char *verdict;                      /* an stb_ds string of whole sentences */
-    char **doubts;                      /* an stb_ds array of such */
+    char *verdict;                       /* an stb_ds string of whole sentences */
+    char **doubts;                       /* an stb_ds array of such */
     struct ct_diff_table tables[CT_DIFF_TABLE_COUNT];
 };
 

@@ -73,8 +73,8 @@ static int compare_singles(const void *left, const void *right)
     return order ? order : ct_array_order((int64_t)a->joined, (int64_t)b->joined);
 }
 
-/* If a function called MPI_Send at lines 20 and 31, and now does at 24 and 35, these are paired in order. If it has gained
- * or lost a call, there is no telling which, and none is paired. */
+/* If a function called MPI_Send at lines 20 and 31, and now does at 24 and 35, these are paired in order. If it has
+ * gained or lost a call, there is no telling which, and none is paired. */
 static void pair_moved_lines(const struct ct_table *tables, struct ct_joined_row *rows)
 {
     struct single *singles = NULL;
@@ -87,7 +87,9 @@ static void pair_moved_lines(const struct ct_table *tables, struct ct_joined_row
     ct_array_sort(singles, sizeof *singles, compare_singles);
     for (size_t begin = 0, end; begin < arrlenu(singles); begin = end) {
         size_t before = 0;
-        for (end = begin; end < arrlenu(singles) && memcmp(&singles[end].key, &singles[begin].key, sizeof(struct ct_key)) == 0; end++)
+        for (end = begin;
+             end < arrlenu(singles) && memcmp(&singles[end].key, &singles[begin].key, sizeof(struct ct_key)) == 0;
+             end++)
             before += singles[end].when == CT_BEFORE;
         for (size_t i = begin; 2 * before == end - begin && i < begin + before; i++) {
             struct ct_joined_row *kept = &rows[singles[i].joined], *moved = &rows[singles[i + before].joined];
@@ -118,9 +120,9 @@ struct ct_joined_row *ct_join_tables(const struct ct_table tables[CT_WHEN_COUNT]
         for (size_t i = 0; i < tables[when].row_count; i++) {
             size_t number = ct_map_number(&numbers, key_of_row(&tables[when], i, true));
             if (number == arrlenu(rows))
-                arrput(rows, ((struct ct_joined_row){
-                                 {CT_NO_ROW, CT_NO_ROW},
-                                 {ct_memory_allocate(width, sizeof(double)), ct_memory_allocate(width, sizeof(double))}}));
+                arrput(rows, ((struct ct_joined_row){{CT_NO_ROW, CT_NO_ROW},
+                                                     {ct_memory_allocate(width, sizeof(double)),
+                                                      ct_memory_allocate(width, sizeof(double))}}));
             if (rows[number].rows[when] == CT_NO_ROW)
                 rows[number].rows[when] = i;
             add_row(&tables[when], i, rows[number].sums[when]);

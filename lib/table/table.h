@@ -19,11 +19,23 @@ enum ct_column_type {
     CT_COLUMN_REAL,      /* double */
 };
 
+/* What a column is to `diff`, which joins rows by their keys. */
+enum ct_column_use {
+    CT_USE_NONE,
+    CT_USE_KEY,
+    CT_USE_LABEL,   /* it helps to name a row, and may differ between runs */
+    CT_USE_MEASURE, /* an amount that adds up, as do those below */
+    /* The times that make a step longer. Within a row, those of one side do not overlap. */
+    CT_USE_HOST_COST,
+    CT_USE_GPU_COST,
+};
+
 struct ct_column {
     const char *key;     /* in JSON and CSV */
     const char *heading; /* in text and HTML; NULL leaves it out of those */
     enum ct_column_type type;
     size_t offset;
+    enum ct_column_use use;
 };
 
 /* In the order of the output. The first table has one row, and is an object in JSON. */

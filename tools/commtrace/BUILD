@@ -49,6 +49,7 @@ ct_cc_binary(
     name = "commtrace",
     srcs = [
         "agent.c",
+        "diff.c",
         "doctor.c",
         "export.c",
         "forward.c",

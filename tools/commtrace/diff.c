@@ -47,7 +47,8 @@ static int read_limit(const char *text, double *percent)
     bool has_sign = *rest == '%';
     rest += has_sign;
     if (!is_number || rest[strspn(rest, " ")] != '\0' || (!has_sign && *percent > 0 && *percent < 1))
-        return ct_command_misuse(&ct_command_diff, "--fail-above takes a percentage such as 5%% or 0.5%%, not '%s'", text);
+        return ct_command_misuse(&ct_command_diff, "--fail-above takes a percentage such as 5%% or 0.5%%, not '%s'",
+                                 text);
     return CT_EXIT_OK;
 }
 
@@ -116,7 +117,8 @@ static void choose_steps(struct request *request, struct side *sides)
         if (request->steps[when] != NULL)
             continue;
         struct ct_steps steps;
-        ct_steps_find(sides[when].trace, &(struct ct_step_choice){0, UINT64_MAX, {INT64_MIN, INT64_MAX}, request->marker}, &steps);
+        ct_steps_find(sides[when].trace,
+                      &(struct ct_step_choice){0, UINT64_MAX, {INT64_MIN, INT64_MAX}, request->marker}, &steps);
         both_have_steps &= steps.count > 0;
         snprintf(sides[when].steady, sizeof sides[when].steady, "%" PRIu64 "-",
                  steps.warm_up_count < steps.count ? steps.warm_up_count : 0);
@@ -164,7 +166,8 @@ static int compare(const struct request *request, struct side *sides)
 
 static int analyze(const struct request *request, enum ct_when when, struct side *side)
 {
-    struct ct_selection selection = {{INT64_MIN, INT64_MAX}, .steps = request->steps[when], .step_marker = request->marker};
+    struct ct_selection selection = {
+        {INT64_MIN, INT64_MAX}, .steps = request->steps[when], .step_marker = request->marker};
     struct ct_error error;
     if (ct_analysis_run(side->trace, &selection, false, &side->analysis, &error))
         return CT_EXIT_OK;

@@ -31,7 +31,8 @@ static void print_overview(FILE *out)
           "  commtrace report trace\n"
           "  commtrace hang trace\n\n"
           "Exit status:\n"
-          "  0 on success, 1 when the work could not be done, 2 for a wrong command line.\n",
+          "  0 on success, 1 when the work could not be done, 2 for a wrong command line,\n"
+          "  3 when `diff --fail-above` finds the second run too slow.\n",
           out);
 }
 
