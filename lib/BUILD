@@ -31,6 +31,7 @@ package_group(
         "//lib/table",
         "//lib/team",
         "//lib/trace/...",
+        "//lib/watch",
         "//tests/...",
         "//tools/...",
     ],

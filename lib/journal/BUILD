@@ -19,6 +19,7 @@ ct_cc_library(
         "//lib/agent:__pkg__",
         "//lib/doctor:__pkg__",
         "//lib/run:__pkg__",
+        "//lib/watch:__pkg__",
     ],
     deps = ["//lib/format"],
 )

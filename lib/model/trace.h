@@ -135,7 +135,10 @@ struct ct_skip {
         CT_SKIP_TO_WINDOW, /* for the events from `begin` on */
     } kind;
     int64_t begin;
-    unsigned back; /* start so many checkpoints earlier */
+    unsigned back;      /* start so many checkpoints earlier */
+    uint64_t before_ns; /* 0, or for CT_SKIP_TO_END: the date that the checkpoints may have at the latest */
+    /* The first and the last process are read whole, so that steps are counted from the start of the run. */
+    bool spares_first_and_last;
 };
 
 struct ct_trace_options {

@@ -8,6 +8,7 @@ ct_cc_library(
     textual_hdrs = ["//lib/gpu:calls.def"],
     visibility = [
         "//lib/record:__pkg__",
+        "//lib/watch:__pkg__",
         "//tools/commtrace:__subpackages__",
     ],
     deps = [

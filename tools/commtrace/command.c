@@ -11,6 +11,7 @@
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/text.h"
+#include "lib/base/window.h"
 #include "lib/run/owner.h"
 #include "lib/run/runs.h"
 
@@ -106,6 +107,16 @@ int ct_command_read_jobs(const struct ct_command *command, const char *text)
     if (end[strspn(end, " \t")] != '\0' || number < 1 || number > MOST_THREADS)
         return ct_command_misuse(command, "--jobs takes a number from 1 to %d, not \"%s\"", MOST_THREADS, text);
     ct_command_team.thread_count = (unsigned)number;
+    return CT_EXIT_OK;
+}
+
+int ct_command_read_patience(const struct ct_command *command, const char *text, int64_t *patience)
+{
+    struct ct_window time;
+    struct ct_error error;
+    if (!ct_window_parse(text, NULL, &time, &error) || time.begin <= 0 || time.begin >= INT64_MAX / 2)
+        return ct_command_misuse(command, "--patience takes a time above 0, such as 30s or 5min, not '%s'", text);
+    *patience = time.begin;
     return CT_EXIT_OK;
 }
 

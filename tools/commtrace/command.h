@@ -40,6 +40,9 @@ extern struct ct_command_team {
 /* Takes the value of --jobs, and returns an exit status. */
 int ct_command_read_jobs(const struct ct_command *command, const char *text);
 
+/* Likewise for --patience. */
+int ct_command_read_patience(const struct ct_command *command, const char *text, int64_t *patience);
+
 /* Whether this is the task that prints. */
 bool ct_command_leads(void);
 

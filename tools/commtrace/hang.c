@@ -4,7 +4,6 @@
 #include <limits.h>
 
 #include "lib/base/clock.h"
-#include "lib/base/window.h"
 #include "lib/export/hang/report.h"
 #include "tools/commtrace/output.h"
 
@@ -22,21 +21,17 @@ static int parse_flags(int argc, char **argv, bool *as_json, struct ct_hang_opti
         {0},
     };
     for (int flag; (flag = getopt_long(argc, argv, ":j:", flags, NULL)) != -1;) {
-        struct ct_window time;
-        struct ct_error error;
-        if (flag == 'j' && ct_command_read_jobs(&ct_command_hang, optarg) != CT_EXIT_OK)
-            return CT_EXIT_USAGE;
-        if (flag == 'j')
-            continue;
+        int status = CT_EXIT_OK;
         if (flag == FLAG_JSON)
             *as_json = true;
-        else if (flag != FLAG_PATIENCE)
-            return ct_command_bad_flag(&ct_command_hang, flag, argv);
-        else if (ct_window_parse(optarg, NULL, &time, &error) && time.begin > 0 && time.begin < INT64_MAX / 2)
-            options->patience = time.begin;
+        else if (flag == FLAG_PATIENCE)
+            status = ct_command_read_patience(&ct_command_hang, optarg, &options->patience);
+        else if (flag == 'j')
+            status = ct_command_read_jobs(&ct_command_hang, optarg);
         else
-            return ct_command_misuse(&ct_command_hang, "--patience takes a time above 0, such as 30s or 5min, not '%s'",
-                                     optarg);
+            status = ct_command_bad_flag(&ct_command_hang, flag, argv);
+        if (status != CT_EXIT_OK)
+            return status;
     }
     return CT_EXIT_OK;
 }

@@ -30,6 +30,13 @@ def commtrace_dependencies():
         more_headers = ["dwarf.h", "gelf.h", "libelf.h"],
         pkg_config = "libdw",
     )
+    _declare(
+        system_library,
+        "libevent",
+        header = "event2/http.h",
+        libraries = ["event_extra", "event_core"],
+        pkg_config = "libevent_extra",
+    )
     _declare(system_library, "libiberty", header = "libiberty/demangle.h", libraries = ["iberty"])
     _declare(
         system_library,

@@ -213,7 +213,7 @@ static void write_lines(json_t *root, FILE *out)
     fputs("\n}\n", out);
 }
 
-void ct_hang_write_json(struct ct_trace *trace, const struct ct_hang *hang, FILE *out)
+json_t *ct_hang_make_json(struct ct_trace *trace, const struct ct_hang *hang)
 {
     const struct ct_phrasing phrasing = {.trace = trace, .hang = hang};
     const struct ct_hang_finding none = {.certain = hang->verdict == CT_HANG_FINISHED};
@@ -230,6 +230,12 @@ void ct_hang_write_json(struct ct_trace *trace, const struct ct_hang *hang, FILE
     add_lists(&phrasing, root);
     json_object_set_new(root, "hardware_errors", ct_hardware_json_errors(&phrasing));
     json_object_set_new(root, "doubts", make_doubts(trace));
+    return root;
+}
+
+void ct_hang_write_json(struct ct_trace *trace, const struct ct_hang *hang, FILE *out)
+{
+    json_t *root = ct_hang_make_json(trace, hang);
     write_lines(root, out);
     json_decref(root);
 }
