@@ -190,8 +190,9 @@ static bool is_awaited(const struct inquest *inquest, const struct ending *endin
 static bool have_one_cause(const struct ending *a, const struct ending *b)
 {
     const struct ct_process_death *first = &a->rank->process->death, *second = &b->rank->process->death;
-    if (a->manner == CT_MANNER_RAISED && b->manner == CT_MANNER_RAISED)
-        return strcmp(ct_hang_exception_of(a->rank)->name, ct_hang_exception_of(b->rank)->name) == 0;
+    const struct ct_thread_stack *one = ct_hang_exception_of(a->rank), *other = ct_hang_exception_of(b->rank);
+    if (one != NULL && other != NULL)
+        return strcmp(one->name, other->name) == 0;
     return a->manner == b->manner && first->signal == second->signal && first->exit_status == second->exit_status;
 }
 

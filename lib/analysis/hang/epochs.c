@@ -64,6 +64,19 @@ static bool lags(const struct ct_hang_state *state, const struct ct_operation *o
     return operation->op == CT_OP_EXPOSE_END ? other->completed < own->exposed : other->exposed < own->accessed;
 }
 
+/* An origin that has begun its access and not completed it holds the target up, as the holder of a lock would. */
+static uint32_t need_laggard(struct ct_hang_state *state, const struct ct_operation *operation, uint32_t peer)
+{
+    const struct ct_process *process = operation->comm->members[peer].process;
+    const struct ct_epochs *other = find_epochs(ct_hang_end_of(state, process), operation->comm, operation->self);
+    uint32_t need = ct_hang_need_member(state, operation->comm, peer);
+    if (operation->op != CT_OP_EXPOSE_END || other == NULL || !other->is_accessing)
+        return need;
+    uint32_t holder = ct_graph_add(&state->graph, (struct ct_node){.flags = CT_NODE_HOLDS, .rank = process->rank});
+    ct_graph_link(&state->graph, holder, need);
+    return holder;
+}
+
 /* One node that needs all of these, or any; CT_NO_NODE for none. It frees the list. */
 static uint32_t join(struct ct_hang_state *state, uint32_t *needs, uint32_t flags)
 {
@@ -93,7 +106,7 @@ uint32_t ct_hang_need_of_epoch(struct ct_hang_state *state, const struct ct_proc
         else if (!lags(state, operation, own))
             need = ct_hang_need_progress(state, window, peer);
         else {
-            arrput(surely, ct_hang_need_member(state, window, peer));
+            arrput(surely, need_laggard(state, operation, peer));
             continue;
         }
         if (need != CT_NO_NODE)

@@ -25,7 +25,7 @@ enum ct_node_flag {
     CT_NODE_WAITS = 1 << 6,  /* `rank` is held up here */
     CT_NODE_QUEUED = 1 << 7, /* needs the work ahead of it on its stream */
     CT_NODE_BEHIND = 1 << 8, /* may only be waiting for earlier work on another stream */
-    CT_NODE_HOLDS = 1 << 9,  /* `rank` holds the lock that it took at `place` */
+    CT_NODE_HOLDS = 1 << 9,  /* `rank` holds the lock that it took at `place`; or an epoch, without one */
 };
 
 struct ct_node {

@@ -111,14 +111,20 @@ static bool find_stall(struct ct_hang_state *state, struct ct_hang_finding *find
     return found || ct_hang_find_awaited(state, finding);
 }
 
+static bool may_have_crashed(const struct ct_hang *hang, int32_t rank)
+{
+    enum ct_hang_manner manner =
+        hang->ranks[rank].process != NULL ? ct_hang_manner_of(hang, &hang->ranks[rank]) : CT_MANNER_NONE;
+    return manner == CT_MANNER_UNKNOWN || manner == CT_MANNER_KILLED;
+}
+
 /* The waits for a rank that has died are part of that finding. If all died together, the one that they waited for is a
  * suspect, unless the job was asked to stop and the wait was an ordinary one. */
 static void absorb(const struct ct_hang_state *state, struct ct_hang_finding *stall, struct ct_hang_finding *ending)
 {
     int32_t awaited = ct_hang_sole_accused(stall);
     bool is_lead = ending->kind == CT_FINDING_KILLED && awaited >= 0 &&
-                   (stall->waited >= state->options.patience ||
-                    ct_hang_manner_of(state->hang, &state->hang->ranks[awaited]) != CT_MANNER_STOPPED);
+                   (stall->waited >= state->options.patience || may_have_crashed(state->hang, awaited));
     if (is_lead || (stall->rank >= 0 && stall->rank == ending->rank)) {
         struct ct_hang_finding merged = *ending;
         merged.rank = stall->rank;

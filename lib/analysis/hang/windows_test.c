@@ -118,6 +118,18 @@ static void test_an_epoch_waits_for_the_partner_that_lags(void **state)
     }
 }
 
+static void test_a_rank_that_leaves_its_epoch_open_is_not_cleared_by_the_majority(void **state)
+{
+    (void)state;
+    begin_job(4);
+    call(3, WIN_POST, at(2, 0));
+    enter(3, WIN_WAIT, at(CT_PEER_ANY, 0));
+    call(2, WIN_START, at(3, 0));
+    for (int rank = 0; rank < 3; rank++)
+        enter(rank, BARRIER, on(WORLD, 0));
+    expect_live("deadlock 2 3");
+}
+
 /* A rank that adds to a counter is taking work from it. */
 static void test_a_loop_that_only_reads_one_value_is_a_wait_wherever_it_is_found(void **state)
 {
@@ -148,6 +160,7 @@ int main(void)
         JOB_TEST(test_a_target_that_never_calls_mpi_is_late),
         JOB_TEST(test_an_epoch_that_nobody_completes_waits_for_the_others),
         JOB_TEST(test_an_epoch_waits_for_the_partner_that_lags),
+        JOB_TEST(test_a_rank_that_leaves_its_epoch_open_is_not_cleared_by_the_majority),
         JOB_TEST(test_a_loop_that_only_reads_one_value_is_a_wait_wherever_it_is_found),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
