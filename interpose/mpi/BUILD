@@ -59,6 +59,7 @@ ct_cc_library(
         "io.c",
         "object.c",
         "point.c",
+        "refusal.c",
         "request.c",
         "rma.c",
         "tell.c",

@@ -34,11 +34,11 @@ static uint32_t signature_of_struct(int count, const int *lengths, const void *t
 }
 
 /* Inlined, since the recorder knows an open call by the frame of its wrapper. */
-CT_INLINE bool show(struct ct_symbol *called, uint64_t site)
+CT_INLINE bool show(struct ct_symbol *called)
 {
     if (!ct_call_begin(&called->function))
         return false;
-    ct_mpi_enter_bare(&(struct ct_mpi_call){.function = &called->function, .site = site});
+    ct_mpi_enter_bare(&(struct ct_mpi_call){.function = &called->function, .site = CT_CALL_PATH});
     return true;
 }
 

@@ -54,6 +54,8 @@ enum ct_misuse_kind {
     CT_MISUSE_TRANSFER_SIZE = 3,  /* a one-sided transfer does not fit: its bytes, and the room for them */
     CT_MISUSE_TRANSFER_TYPE = 4,  /* its types differ: the signatures at the origin and at the target */
     CT_MISUSE_NULL_BUFFER = 5,    /* it has a predefined type, and NULL for its origin */
+    CT_MISUSE_REFUSED = 6,        /* the library is ending the job over an argument; in MPI_Abort it means nothing */
+    CT_MISUSE_OUTSIDE_WINDOW = 7, /* likewise, over a transfer that passes the bounds of its window */
 
     /* The resolver finds these, and no journal has them. */
     CT_MISUSE_UNFREED_REQUEST = 64, /* a persistent one, at the end of MPI */

@@ -147,6 +147,8 @@ bool ct_rule_word_refusal(const struct ct_misuse *misuse, char *text, size_t siz
 {
     static const char *const words[] = {
         [CT_MISUSE_NULL_BUFFER] = "NULL for a buffer",
+        [CT_MISUSE_REFUSED] = "an argument that MPI refuses",
+        [CT_MISUSE_OUTSIDE_WINDOW] = "a place outside the target's window",
         [CT_MISUSE_NO_SUCH_OBJECT] = "a communicator or window that does not exist",
         [CT_MISUSE_NO_SUCH_RANK] = "a negative rank",
         [CT_MISUSE_NO_SUCH_TYPE] = "a datatype that does not exist",

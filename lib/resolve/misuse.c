@@ -9,11 +9,20 @@ static void add(struct ct_resolver *resolver, enum ct_misuse_kind kind, uint64_t
     arrput(resolver->misuses, ((struct ct_misuse){kind, .words = {first, second}}));
 }
 
+/* A refusal adds nothing if the arguments have told more. And the code that MPI_Abort is given, as MPI-IO calls it too,
+ * is no error class. */
+static bool is_news(const struct ct_resolver *resolver, const struct ct_open_call *call)
+{
+    return call->misuse[0] < CT_MISUSE_REFUSED ||
+           (arrlenu(resolver->misuses) == 0 && call->function->op != CT_OP_ABORT &&
+            call->function->op_class != CT_CLASS_IO);
+}
+
 static void add_recorded(struct ct_resolver *resolver, const uint64_t *word)
 {
     const struct ct_function_info *functions = resolver->reading.recording->functions;
     uint64_t index = word[1] - CT_KEY_FIRST_FUNCTION;
-    if (word[0] < CT_MISUSE_CHANGED_BUFFER || word[0] > CT_MISUSE_NULL_BUFFER)
+    if (word[0] < CT_MISUSE_CHANGED_BUFFER || word[0] > CT_MISUSE_OUTSIDE_WINDOW)
         return;
     add(resolver, (enum ct_misuse_kind)word[0], word[1], word[2]);
     if (word[0] <= CT_MISUSE_SHARED_BUFFER && index < arrlenu(functions))
@@ -64,10 +73,10 @@ void ct_misuses_find(struct ct_resolver *resolver, const struct ct_open_call *ca
 {
     ct_array_clear(resolver->misuses);
     if (call->function->library == CT_LIBRARY_MPI && !(resolver->reading.doubted & 1U << CT_LIBRARY_MPI)) {
-        if (ct_call_has(call, CT_DETAIL_MISUSE))
-            add_recorded(resolver, call->misuse);
         for (size_t i = 0; (flags & CT_EVENT_CUT_SHORT) && i < arrlenu(call->parts); i++)
             check_arguments(resolver, call, &call->parts[i]);
+        if (ct_call_has(call, CT_DETAIL_MISUSE) && is_news(resolver, call))
+            add_recorded(resolver, call->misuse);
         if (call->function->op == CT_OP_FINALIZE && !(flags & CT_EVENT_CUT_SHORT))
             ct_requests_list_unfreed(resolver);
     }

@@ -142,6 +142,12 @@ int main(int argc, char **argv)
         unfenced(strcmp(scene, "null") == 0 ? NULL : out);
     } else if (strcmp(scene, "rank") == 0 && rank == 1) {
         MPI_Send(out, 1, MPI_INT, 3, 0, WORLD);
+    } else if (strcmp(scene, "operator") == 0 && rank == 1) {
+        MPI_Allreduce(out, in, 1, MPI_INT, MPI_OP_NULL, WORLD);
+    } else if (strcmp(scene, "datatype") == 0 && rank == 1) {
+        MPI_Type_contiguous(-1, MPI_INT, &(MPI_Datatype){MPI_DATATYPE_NULL});
+    } else if (strcmp(scene, "abort") == 0 && rank == 1) {
+        MPI_Abort(WORLD, 1);
     } else if (strcmp(scene, "count") == 0 && rank == 1) {
         MPI_Bcast(out, -5, MPI_INT, 0, WORLD);
     }

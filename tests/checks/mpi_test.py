@@ -84,6 +84,19 @@ def test_faults_that_may_end_the_job(scene, kind, words):
     assert words in faults(ask("report", run_faulty(scene, check=False)))[kind]["message"]
 
 
+@pytest.mark.parametrize(("scene", "function"), [("operator", "MPI_Allreduce"), ("datatype", "MPI_Type_contiguous")])
+def test_the_call_that_open_mpi_refuses_is_named_however_the_ranks_die(scene, function):
+    traced = run_faulty(scene, "openmpi", env={"OMPI_MCA_odls_base_sigkill_timeout": "0"}, check=False)
+    finding = ask("report", traced)["findings"][0]
+    assert (finding["kind"], finding["rank"], finding["function"]) == ("invalid_argument", 1, function)
+    assert "faulty.c:" in finding["site"]
+    assert ask("hang", traced)["culprits"] == [1]
+
+
+def test_the_code_of_an_abort_is_no_error_class():
+    assert "invalid_argument" not in faults(ask("report", run_faulty("abort", "openmpi", check=False)))
+
+
 def test_a_filter_makes_no_faults():
     hidden = {"COMMTRACE_EXCLUDE": "MPI_Finalize,MPI_Win_fence,MPI_Request_free"}
     traced = trace([mpi_program("tests/checks/legal", DEFAULT_MPI)], hidden, mpi=DEFAULT_MPI, ranks=3)
