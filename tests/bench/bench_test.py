@@ -114,6 +114,10 @@ def test_a_missing_collective_hangs_the_job(fault):
         (["shift", "--devices", "0,,1"], "list of"),
         (["shift", "-g", "8"], "start 8 ranks"),
         (["shift", "-n", "3", "--fault-at", "4"], "past the 3"),
+        (["shift", "--slow-link", "1"], "such as 1,2"),
+        (["shift", "--slow-link", "0->1"], "the ranks are 0 to 0"),
+        (["shift", "--slow-rate", "fast"], "bytes a second"),
+        (["pairs"], "needs 2 to"),
         (["daxpy", "-d", "float"], "double alone"),
         (["daxpy", "--backend", "nvshmem"], "no nvshmem back end"),
         (["allreduce", "-d", "quad"], "bfloat16"),
@@ -127,6 +131,12 @@ def test_bad_input_is_refused_with_its_cause(arguments, cause):
     assert result.stdout == ""
     (message,) = messages(result)
     assert cause in message
+
+
+def test_a_slow_link_cannot_be_planted_in_shared_memory():
+    result = failing(2, "shift", "-e", 8, "--slow-link", "0:1", "--slow-rate", "1MB/s")
+    assert result.returncode != 0
+    assert "needs TCP" in messages(result)[0]
 
 
 @pytest.mark.parametrize(("flag", "start"), [("--help", "Usage: "), ("--version", "commtrace-bench 0.")])

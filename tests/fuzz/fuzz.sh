@@ -10,7 +10,9 @@ while read -r folder; do
     mapfile -t journals < <(find "$folder" -name '*.ctj' ! -name '*.*.ctj' | sort)
     second=${journals[1]:-${journals[0]}}
     numbered=("${second%.ctj}".[0-9]*.ctj)
-    for file in "${journals[0]}" "$second" "${journals[0]%.ctj}.tail.ctj" "${numbered[0]}"; do
+    readings=("$folder"/*/*.readings)
+    for file in "${journals[0]}" "$second" "${journals[0]%.ctj}.tail.ctj" "${numbered[0]}" \
+        "${second%.ctj}.summary.ctj" "${readings[0]}"; do
         [[ ! -f $file ]] || cat "$file"
         printf %s "$separator"
     done >"$corpus/$((seed++))"

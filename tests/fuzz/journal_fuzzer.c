@@ -1,5 +1,6 @@
 /* Reads arbitrary bytes as the journals of a job, through everything that resolves and joins their records.
- * A line of "=====" separates the files: two journals, a tail, a numbered file of COMMTRACE_KEEP and a summary. */
+ * A line of "=====" separates the files: two journals, a tail, a numbered file of COMMTRACE_KEEP, a summary and
+ * readings. */
 #include <err.h>
 #include <limits.h>
 #include <stb/stb_ds.h>
@@ -11,10 +12,12 @@
 
 #include "lib/base/file.h"
 #include "lib/match/match.h"
+#include "lib/model/health.h"
 
 #define SEPARATOR "\n=====\n"
 
-static const char *const names[] = {"a/1-x.ctj", "b/2-y.ctj", "a/1-x.tail.ctj", "b/2-y.7.ctj", "b/2-y.summary.ctj"};
+static const char *const names[] = {"a/1-x.ctj",   "b/2-y.ctj",         "a/1-x.tail.ctj",
+                                    "b/2-y.7.ctj", "b/2-y.summary.ctj", "a/1-x.readings"};
 static char folder[] = "/dev/shm/fuzz-XXXXXX";
 
 static void remove_folder(void)
@@ -93,6 +96,11 @@ static void touch_sample(void *context, const struct ct_event *event)
     *(size_t *)context += strlen(event->location->name);
 }
 
+static void touch_transfer(void *context, const struct ct_transfer *transfer)
+{
+    *(size_t *)context += (size_t)ct_transfer_sender(transfer) + (size_t)ct_transfer_receiver(transfer);
+}
+
 static void touch_edge(void *context, const struct ct_edge *edge)
 {
     *(size_t *)context += strlen(edge->place.function->name);
@@ -114,13 +122,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                                .collective = touch_collective,
                                                .orphan = touch_orphan,
                                                .sample = touch_sample,
+                                               .transfer = touch_transfer,
                                                .edge = touch_edge};
     ct_trace_match(trace, &(struct ct_match_options){0}, &handlers);
     const struct ct_trace_info *info = ct_trace_info(trace);
     for (size_t i = 0; i < info->process_count; i++) {
         ct_trace_dropped_totals(trace, &info->processes[i], &touched);
         struct ct_thread_stack *stacks = ct_trace_last_stacks(trace, &info->processes[i]);
+        struct ct_health *healths = ct_process_health(trace, &info->processes[i], (struct ct_window){0, INT64_MAX});
+        struct ct_device *devices = ct_process_devices(trace, &info->processes[i]);
         arrfree(stacks);
+        arrfree(healths);
+        arrfree(devices);
     }
     ct_trace_warnings(trace, &touched);
     ct_trace_close(trace);

@@ -9,6 +9,7 @@ ct_gpu_bundle(
     name = "bundle",
     testonly = True,
     srcs = [
+        "links_test.py",
         "run",
         "test_hang.py",
         "test_workloads.py",
@@ -16,8 +17,10 @@ ct_gpu_bundle(
         ":nvshmem_program",
         "//:pyproject.toml",
         "//bench/gpu_overhead:files",
+        "//bench/links_cost:files",
         "//tests/gpu/nccl:gpu_tests",
         "//tests/hang:gpu_files",
+        "//tests/links:checks",
         "//tests/paths:gpu_files",
         "//tests/support",
     ],
@@ -119,5 +122,16 @@ ct_pytest(
     size = "large",
     srcs = ["test_hang.py"],
     data = ["//tests/hang:gpu_files"],
+    tags = ["exclusive"],
+)
+
+ct_pytest(
+    name = "links_test",
+    size = "large",
+    srcs = ["links_test.py"],
+    data = [
+        ":programs",
+        "//tests/links:checks",
+    ],
     tags = ["exclusive"],
 )

@@ -143,7 +143,7 @@ static int64_t worth_of(const struct ct_finding *finding)
 
 static bool coincide(const struct ct_finding *link, const struct ct_finding *other)
 {
-    if (other->when.end <= other->when.begin)
+    if (other->when.end <= other->when.begin || link->when.end <= link->when.begin)
         return true;
     return 2 * (MIN(link->when.end, other->when.end) - MAX(link->when.begin, other->when.begin)) >=
            other->when.end - other->when.begin;
