@@ -41,13 +41,13 @@ def traced(command, tmp_path):
     return make
 
 
-@pytest.mark.parametrize(("ranks", "factor", "iterations"), [(3, 2, 30), (4, 10, 8)])
-def test_a_slow_link_is_named_with_its_direction(traced, ranks, factor, iterations):
-    result = traced(ranks, f"1>2={200 // factor}mbit", *SHIFT, "-n", iterations)
+@pytest.mark.parametrize(("ranks", "factor", "size", "iterations"), [(3, 2, 2**21, 12), (4, 10, 2**19, 8)])
+def test_a_slow_link_is_named_with_its_direction(traced, ranks, factor, size, iterations):
+    result = traced(ranks, f"1>2={200 // factor}mbit", *SHIFT, "-b", size, "-e", size, "-n", iterations)
     finding = the_slow_link(result)
     assert "(on n1) to rank 2 (on n2)" in finding["message"]
     assert "the adapter wire of n1" in finding["advice"] or result["summary"]["seconds"] < 3
-    assert links(result)[1, 2]["bytes"] == (iterations + 2) * 2**19
+    assert links(result)[1, 2]["bytes"] == (iterations + 2) * size
     assert links(result)[1, 2]["bandwidth"] == pytest.approx(RATE / factor, rel=0.35)
 
 

@@ -41,9 +41,12 @@ static int compare_levels(const void *left, const void *right)
     return order ? order : compare_reals(&a->ns, &b->ns);
 }
 
+/* A clock that is off lengthens the messages to its host and shortens those from it. A timing is judged without its
+ * error, which leaves only the shortening. That could make a sound link seem 1.5 times as slow as this one only if the
+ * error is over a third of the time, so only that much is added. */
 static struct level level_of(const struct ct_timing *timing)
 {
-    double ns = timing->ns + timing->error_ns;
+    double ns = timing->ns + MAX(timing->error_ns - timing->ns / 3, 0);
     return (struct level){ct_word_pair(timing->to, timing->from), ns, ns / timing->load};
 }
 

@@ -136,7 +136,7 @@ static void add_wait(struct ct_ends *ends, uint64_t group, const struct ct_endpo
         .end = own->end,
         .is_sender = is_sender,
         .library = (uint8_t)own->operation.function->library,
-        .message = {.entered = own->wait_begin,
+        .message = {.partner_end = partner->end,
                     .count = own->wait_count,
                     .is_unclear = needs_partner && (!has_exact_times(partner) || partner->wait_begin > own->end),
                     .has_head_start = (went_ahead && send->begin < own->wait_begin) ||

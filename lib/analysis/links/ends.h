@@ -40,7 +40,7 @@ struct ct_end {
             bool is_tree;
         } transfer;
         struct {
-            int64_t entered; /* this end's call began */
+            int64_t partner_end;
             uint8_t count;   /* of the operations that it ended */
             bool is_unclear; /* when the message could proceed */
             bool has_head_start, is_on_stream;

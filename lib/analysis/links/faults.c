@@ -10,9 +10,7 @@
 /* A rank or a host is at fault if so many of its links are slow. Some carry too little to show it. */
 #define MOST_LINKS 0.75
 
-/* The receiver of the slow direction ends so much later than its sender, whose last bytes wait in a buffer. */
-#define LATER_BY 1.05
-
+/* A link into a rank is only backed up if it costs less than this share of one out of it. */
 #define BACKLOG_SHARE 0.5
 
 static struct ct_suspect *find(struct ct_suspect *suspects, enum ct_link_method method, uint32_t from, uint32_t to,
@@ -54,17 +52,12 @@ static void clear_bystanders(struct ct_suspect *suspects, size_t process_count)
     free(is_explained);
 }
 
-static double mean_ns_per_byte(const struct ct_suspect *link)
-{
-    return link->ns / MAX(link->bytes, 1);
-}
-
-/* Two ranks that exchange messages in one wait are both held up by either direction. */
+/* Two ranks that exchange messages in one wait are both held up by either direction. But the receiver of the slow one
+ * ends later than its sender, whose last bytes wait in a buffer. */
 static void choose_direction(struct ct_suspect *suspects, struct ct_suspect *link)
 {
     const struct ct_suspect *back = find(suspects, CT_BY_MESSAGES, link->to, link->from, false);
-    if (is_receiving_end(link) && link->is_shared && is_slow(back) &&
-        mean_ns_per_byte(back) > LATER_BY * mean_ns_per_byte(link))
+    if (is_receiving_end(link) && link->is_shared && is_slow(back) && back->outlasts_sender && !link->outlasts_sender)
         link->is_slow = false;
 }
 

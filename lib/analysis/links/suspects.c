@@ -80,7 +80,7 @@ static void add_stretch(const struct judge *judge, const struct ct_timing *timin
 {
     struct stretch stretch = best_stretch(judge, timings, count);
     double before = ct_suspect_excess(suspect), *factors = NULL;
-    size_t shared = 0;
+    size_t shared = 0, outlasting = 0;
     for (const struct ct_timing *timing = timings + stretch.first; timing != timings + stretch.end; timing++) {
         if (points_of(judge, timing) <= 0)
             continue;
@@ -90,6 +90,7 @@ static void add_stretch(const struct judge *judge, const struct ct_timing *timin
         suspect->ns += timing->weight * timing->ns;
         suspect->expected_ns += timing->weight * reference_of(judge, timing);
         shared += timing->is_shared;
+        outlasting += timing->outlasts_sender;
         arrput(factors, timing->ns / reference_of(judge, timing));
     }
     if (factors != NULL && ct_suspect_excess(suspect) - before > *most) {
@@ -98,6 +99,7 @@ static void add_stretch(const struct judge *judge, const struct ct_timing *timin
         suspect->factor = factors[arrlenu(factors) / 2];
         suspect->example = &timings[stretch.first];
         suspect->is_a_part = stretch.is_a_part;
+        suspect->outlasts_sender = 5 * outlasting >= 4 * arrlenu(factors);
         suspect->is_shared = 2 * shared > arrlenu(factors);
     }
     arrfree(factors);

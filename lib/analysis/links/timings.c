@@ -9,6 +9,9 @@
 /* A healthy link, and the thread that polls it, may take this long to hand over the last chunk. */
 #define DELIVERY_NS 250000
 
+/* Two ranks that wait for the same data may end this far apart in either order. */
+#define OUTLASTING_NS 50000
+
 /* Between two cores, the time of a smaller message tells only how soon the receiver ran. */
 #define LEAST_BYTES_WITHIN_HOST 65536
 
@@ -164,6 +167,7 @@ static void add_wait(const struct group *group, struct ct_timing **timings)
         timing.is_shared = wait.count > 1;
         timing.is_too_short =
             end->is_sender || end->message.has_head_start || (double)(wait.begin - end->begin) > timing.ns / 4;
+        timing.outlasts_sender = (double)(end->end - end->message.partner_end) > OUTLASTING_NS + wait.error_ns;
         timing.is_within_host = !wait.leaves_host;
         timing.needs_cores = !end->message.is_on_stream;
         timing.likeness = likeness_of(&timing, end, timing.is_within_host);

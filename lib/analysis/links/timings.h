@@ -7,9 +7,10 @@ struct ct_timing {
     uint64_t likeness; /* equal for those that can be compared */
     uint32_t from, to; /* processes; for a collective, its communicator twice */
     enum ct_link_method method;
-    bool is_at_sender; /* of a message: this is the wait of its sender, and not of its receiver */
-    bool is_shared;    /* that wait was for other messages too, and any of them may have taken the time */
-    bool is_too_short; /* some of the bytes may have moved before, so it is no measure for others */
+    bool is_at_sender;    /* of a message: this is the wait of its sender, and not of its receiver */
+    bool is_shared;       /* that wait was for other messages too, and any of them may have taken the time */
+    bool is_too_short;    /* some of the bytes may have moved before, so it is no measure for others */
+    bool outlasts_sender; /* the receiver's wait clearly ended after the sender's */
     bool is_within_host, needs_cores;
     float leeway; /* healthy ones of its kind differ by this factor more than most links do */
 
