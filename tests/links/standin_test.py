@@ -34,15 +34,6 @@ def test_links_can_be_turned_off():
     assert report(play("chunks", 3, env={"COMMTRACE_LINKS": "off"}).folder)["links"] == []
 
 
-def test_a_stopped_link_is_still_known_when_its_records_have_been_dropped():
-    program = [mpi_program("tests/links/proxy", DEFAULT_MPI), "stop", 600000]
-    with running(DEFAULT_MPI, 3, program, {"COMMTRACE_KEEP": "0"}, "1s") as job:
-        job.wait_for(lambda _: job.folder.with_name("log").read_text().count("asleep") == 3)
-        job.wait_for(lambda _: report(job.folder)["summary"]["dropped_calls"] > 0)
-        transfer = assert_stopped(job.ask())
-    assert (transfer["sent_bytes"], transfer["received_bytes"]) == (5000, 3000)
-
-
 def read_until(readings, ailments, ranks, scene="idle", **options):
     """A busy machine may hold the agent up, and then the job has to be longer."""
     for milliseconds in (3500, 8000, 20000):

@@ -6,8 +6,7 @@
 #include "lib/model/rules.h"
 
 #define MOST_PER_PROCESS 1024
-#define LEAST_PER_PROCESS 64
-#define USUAL_MOST 32768
+#define MOST 32768
 
 /* A wait for more messages than this, as in an all-to-all, cannot tell which was slow. */
 #define MOST_IN_WAIT 32
@@ -17,8 +16,7 @@
 
 void ct_ends_open(struct ct_ends *ends, size_t process_count)
 {
-    size_t capacity = MAX(MIN(MOST_PER_PROCESS * process_count, USUAL_MOST), LEAST_PER_PROCESS * process_count);
-    *ends = (struct ct_ends){PTHREAD_MUTEX_INITIALIZER, INFINITY, capacity, NULL};
+    *ends = (struct ct_ends){PTHREAD_MUTEX_INITIALIZER, INFINITY, MIN(MOST_PER_PROCESS * process_count, MOST), NULL};
 }
 
 void ct_ends_close(struct ct_ends *ends)
@@ -63,6 +61,14 @@ CT_INLINE bool is_wanted(const struct ct_ends *ends, uint64_t group, float bytes
            atomic_load_explicit(&ends->threshold, memory_order_relaxed) * (bytes + CT_LINK_FIXED_BYTES) * (1 << 25);
 }
 
+static void keep(struct ct_ends *ends, const struct ct_end *end)
+{
+    arrsetcap(ends->ends, ends->capacity + ends->capacity / 4 + 1);
+    arrput(ends->ends, *end);
+    if (arrlenu(ends->ends) == arrcap(ends->ends))
+        cut(ends);
+}
+
 static void add(struct ct_ends *ends, float group_bytes, struct ct_end *end)
 {
     end->chance = 1 / (group_bytes + CT_LINK_FIXED_BYTES);
@@ -70,9 +76,7 @@ static void add(struct ct_ends *ends, float group_bytes, struct ct_end *end)
     if (end->priority >= ends->threshold)
         return;
     pthread_mutex_lock(&ends->lock);
-    arrput(ends->ends, *end);
-    if (arrlenu(ends->ends) >= 2 * ends->capacity)
-        cut(ends);
+    keep(ends, end);
     pthread_mutex_unlock(&ends->lock);
 }
 
@@ -207,7 +211,7 @@ void ct_ends_exchange(struct ct_ends *ends, struct ct_wire *wire)
     ends->threshold = MIN(ends->threshold, threshold);
     for (size_t i = 0; i < arrlenu(other); i++) {
         if (other[i].priority < ends->threshold)
-            arrput(ends->ends, other[i]);
+            keep(ends, &other[i]);
     }
     arrfree(other);
 }

@@ -18,6 +18,10 @@
 /* A slow link explains another finding whose gain is no more than so many times its own. */
 #define EXPLAINS_UP_TO 1.5
 
+/* A link that loses less than the first share of the run, and holds the run up by less than the second, is noise. */
+#define MINOR_LOSS 0.02
+#define MINOR_GAIN 0.002
+
 /* Where NCCL's proxy has measured a link, the kernels' times can only blur that. */
 static void drop_measured_messages(struct ct_links *links)
 {
@@ -33,14 +37,18 @@ static void drop_measured_messages(struct ct_links *links)
     arrsetlen(links->timings, count);
 }
 
+static int64_t run_ns(const struct ct_scope *scope)
+{
+    return MIN(scope->window.end, scope->info->duration) - MAX(scope->window.begin, 0);
+}
+
 static void find_faults(struct ct_links *links)
 {
     const struct ct_trace_info *info = links->scope->info;
     bool *is_starved = ct_memory_allocate(info->process_count, sizeof *is_starved);
     for (size_t i = 0; i < info->process_count; i++)
         is_starved[i] = (double)links->cores[i].waiting_ns > STARVED_SHARE * (double)links->cores[i].wanted_ns;
-    struct ct_window window = links->scope->window;
-    const struct ct_suspect_context context = {is_starved, MIN(window.end, info->duration) - MAX(window.begin, 0)};
+    const struct ct_suspect_context context = {is_starved, run_ns(links->scope)};
 
     struct ct_suspect *suspects = ct_suspects_find(links->timings, &context);
     struct ct_suspect all;
@@ -118,6 +126,13 @@ static struct ct_finding describe(const struct ct_analysis *analysis, const stru
     return finding;
 }
 
+static bool is_minor(const struct ct_scope *scope, const struct ct_finding *finding)
+{
+    double run = (double)run_ns(scope);
+    return finding->gain_ns >= 0 && (double)finding->gain_ns < MINOR_GAIN * run &&
+           (double)finding->ns < MINOR_LOSS * run;
+}
+
 void ct_links_judge(void *whole, struct ct_analysis *analysis)
 {
     struct ct_links *links = whole;
@@ -132,8 +147,13 @@ void ct_links_judge(void *whole, struct ct_analysis *analysis)
     links->rows = ct_link_rows_list(links, &analysis->matrix);
     if (analysis->profile.counts.dropped_calls == 0)
         ct_traffic_correct(links, &analysis->matrix);
-    for (size_t i = 0; i < arrlenu(links->faults); i++)
-        arrput(analysis->findings, describe(analysis, &links->faults[i]));
+    for (size_t i = 0; i < arrlenu(links->faults); i++) {
+        struct ct_finding finding = describe(analysis, &links->faults[i]);
+        if (is_minor(links->scope, &finding))
+            arrfree(finding.ranks);
+        else
+            arrput(analysis->findings, finding);
+    }
 }
 
 static int64_t worth_of(const struct ct_finding *finding)

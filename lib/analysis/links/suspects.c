@@ -21,6 +21,11 @@
 #define LEAST_SHARE_OF_STRETCH 0.03
 #define LEAST_SHARE_OF_RUN 0.005
 
+/* A slow link has a rate. Times whose quartiles are so far apart are more often those of a thread that had no core, and
+ * have to cost more. */
+#define ERRATIC_SPREAD 2
+#define ERRATIC_LEAST_SHARE_OF_RUN 0.05
+
 /* Many things slow all links a little, such as a phase in which more ranks send. */
 #define COMMON_FACTOR 2
 #define COMMON_LEAST_POINTS 16
@@ -97,6 +102,7 @@ static void add_stretch(const struct judge *judge, const struct ct_timing *timin
         *most = ct_suspect_excess(suspect) - before;
         ct_array_sort(factors, sizeof *factors, compare_reals);
         suspect->factor = factors[arrlenu(factors) / 2];
+        suspect->is_erratic = factors[arrlenu(factors) * 3 / 4] > ERRATIC_SPREAD * factors[arrlenu(factors) / 4];
         suspect->example = &timings[stretch.first];
         suspect->is_a_part = stretch.is_a_part;
         suspect->outlasts_sender = 5 * outlasting >= 4 * arrlenu(factors);
@@ -121,7 +127,7 @@ static bool matters(const struct ct_suspect *suspect, double excess, double shar
     return suspect->example != NULL &&
            excess >= (suspect->method == CT_BY_TRANSFERS ? LEAST_TRANSFER_EXCESS_NS : LEAST_EXCESS_NS) &&
            excess >= share_of_stretch * (double)(suspect->when.end - suspect->when.begin) &&
-           excess >= LEAST_SHARE_OF_RUN * (double)run_ns;
+           excess >= (suspect->is_erratic ? ERRATIC_LEAST_SHARE_OF_RUN : LEAST_SHARE_OF_RUN) * (double)run_ns;
 }
 
 static bool is_starved(const struct ct_timing *timing, const struct ct_suspect_context *context)

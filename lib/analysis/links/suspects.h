@@ -15,6 +15,7 @@ struct ct_suspect {
     bool is_shared;       /* most of those waits were for other messages too */
     bool outlasts_sender; /* nearly all ended after the sender's */
     bool is_a_part;       /* the link was sound for a good part of the run */
+    bool is_erratic;      /* its slow times scatter widely */
     struct ct_window when;
     double bytes, ns, expected_ns; /* with the timings that the sample stands for */
     double factor;                 /* the median, in the stretch that costs the most */
