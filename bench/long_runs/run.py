@@ -46,27 +46,25 @@ def ask(*words: object) -> tuple[float, dict]:
     return min(costs), answer
 
 
-def compare_readers(title: str, folder: Path, busy_seconds: float) -> None:
-    whole, _ = ask("report", folder)
+def compare_readers(title: str, folder: Path) -> None:
+    whole, report = ask("report", folder)
     hang, answer = ask("hang", folder)
-    window, _ = ask("report", folder, "--from", f"{0.98 * busy_seconds:.3f}s")
+    last_call = report["summary"]["duration_seconds"] - answer["quiet_seconds"]
+    window, _ = ask("report", folder, "--from", f"{0.98 * last_call:.3f}s")
     print(f"{title}: report {whole:.3f} s; hang ({answer['verdict']}) {hang / whole:.1%} of that; ", end="")
-    print(f"report of the last 2% {window / whole:.1%}")
+    print(f"report of the last 2% {window / whole:.1%}", flush=True)
 
 
 def read_long_runs(scratch: Path, ranks: int, calls: int, pause: float) -> None:
-    for manner, title in (("calls", "finished"), ("hang", "hanging")):
+    for manner, title in (("calls", "finished"), ("hang", "hung, then killed")):
         folder = scratch / manner
-        began = time.monotonic()
         argv = traced(folder, "auto", ranks, manner, calls // ranks)
         with subprocess.Popen(argv, env=ENVIRONMENT, stdout=subprocess.PIPE) as job:
             assert job.stdout is not None
             job.stdout.readline()
-            busy_seconds = time.monotonic() - began
             time.sleep(pause)
-            duration = ask("report", folder)[1]["summary"]["duration_seconds"]
-            compare_readers(f"{calls:,} calls on {ranks} ranks, {title}", folder, min(busy_seconds, duration))
             job.terminate()
+        compare_readers(f"{calls:,} calls on {ranks} ranks, {title}", folder)
 
 
 def cost_to_rank(scratch: Path, keep: str, manner: str, count: int) -> tuple[float, float, float]:

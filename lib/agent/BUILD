@@ -34,6 +34,8 @@ ct_cc_library(
         "hardware.h",
         "samples.c",
         "samples.h",
+        "spare.c",
+        "spare.h",
         "summaries.c",
         "summaries.h",
         "task.c",

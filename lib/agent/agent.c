@@ -12,6 +12,7 @@
 #include "lib/agent/deaths.h"
 #include "lib/agent/hardware.h"
 #include "lib/agent/samples.h"
+#include "lib/agent/spare.h"
 #include "lib/agent/summaries.h"
 #include "lib/agent/task.h"
 #include "lib/base/memory.h"
@@ -54,6 +55,7 @@ static struct duty duties[] = {
     {.run = ct_samples_relay, .period_ms = 1000, .is_in_background = true},
     {.run = ct_summaries_watch, .period_ms = 100},
     {.run = ct_summaries_catch_up, .period_ms = 500, .is_in_background = true},
+    {.run = ct_spare_stretches, .period_ms = 3000, .is_in_background = true},
     {.run = ct_hardware_read, .period_ms = 1000, .is_in_background = true},
 };
 

@@ -28,7 +28,7 @@
 /* Where the ranks have all the cores, checkpoints that are not urgent take one part in this many of one core. */
 #define PARTS_OF_A_CORE 50
 
-#define FINISH_NS (3 * SECOND_NS)
+#define FINISH_NS (8 * SECOND_NS)
 
 static struct ct_upkeep *upkeep_of(const struct ct_ward *ward)
 {
@@ -54,9 +54,12 @@ static bool add_checkpoint(struct ct_ward *ward, bool is_last)
     const struct ct_upkeep *upkeep = upkeep_of(ward);
     uint64_t written = upkeep->written_bytes, backlog = backlog_of(ward);
     uint64_t doomed = backlog - MIN(backlog, MAX(upkeep->keep_bytes, 4 * LEAST_BYTES));
-    struct ct_summary_order order = {ward->stem, ward->spool.header->file_mode & 0666,
-                                     is_last ? UINT64_MAX : upkeep->written_ticks,
-                                     MAX(stretch_of(ward), is_last ? STRETCH_BYTES : MIN(doomed, STRETCH_BYTES))};
+    struct ct_summary_order order = {.stem = ward->stem,
+                                     .mode = ward->spool.header->file_mode & 0666,
+                                     .until_ticks = is_last ? UINT64_MAX : upkeep->written_ticks,
+                                     .most_bytes =
+                                         MAX(stretch_of(ward), is_last ? STRETCH_BYTES : MIN(doomed, STRETCH_BYTES)),
+                                     .leaves_last_steps = !ct_upkeep_exceeds(upkeep, upkeep->keep_bytes)};
     struct ct_summary_progress progress;
     bool is_added = ct_summary_add(&order, &progress);
     ward->summed_at_ns = ct_clock_monotonic_ns();
@@ -65,6 +68,8 @@ static bool add_checkpoint(struct ct_ward *ward, bool is_last)
         return false;
     ward->summed_bytes -= progress.is_complete ? 0 : MIN(written, MAX(progress.left_bytes, 1));
     ward->cost_bytes = progress.cost_bytes;
+    if (progress.read_bytes >= LEAST_BYTES)
+        upkeep_of(ward)->summed_at_ns = ward->summed_at_ns;
     return true;
 }
 
@@ -135,6 +140,8 @@ void ct_summaries_watch(struct ct_ward **wards)
             ward->seen_bytes = upkeep_of(ward)->written_bytes;
             ward->grew_at_ns = now;
         }
+        if (!ct_upkeep_exceeds(upkeep_of(ward), upkeep_of(ward)->keep_bytes))
+            upkeep_of(ward)->summed_at_ns = now;
         if (is_pressing(ward) && !atomic_exchange(&ward->is_hurried, true))
             ct_task_start(CT_TASK_URGENT, hurry, ct_ward_hold(ward));
     }

@@ -7,6 +7,7 @@
 
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
+#include "lib/format/stack_records.h"
 #include "lib/journal/index.h"
 
 struct ct_listed_checkpoint *ct_checkpoints_list(int fd)
@@ -39,9 +40,18 @@ static struct ct_file_position position_of(const struct ct_journal *journal, con
     return (struct ct_file_position){journal->sources[place->source].number, place->position - sizeof place->block};
 }
 
-static uint64_t bytes_up_to(uint32_t chunk, uint32_t offset)
+/* How many bytes a stream has after the checkpoint at which it was opened. `place` is its first block. */
+static uint64_t length_of(const struct ct_journal *journal, const struct ct_block_place *place)
 {
-    return (uint64_t)chunk * CT_CHUNK_CAPACITY + offset;
+    uint64_t first = 0, last = 0;
+    for (uint32_t stream = place->block.stream;
+         place != journal->places + arrlen(journal->places) && place->block.stream == stream; place++) {
+        if (place->block.type == CT_BLOCK_RESUME)
+            first = ct_stream_bytes(place->block.chunk, place->block.offset);
+        if (place->block.type <= CT_BLOCK_LAST_RECORDS)
+            last = MAX(last, ct_stream_bytes(place->block.chunk, place->block.offset + place->block.length));
+    }
+    return last - MIN(first, last);
 }
 
 /* A chunk can be decoded only from its start. From time to time the drain writes each open one again from there, so
@@ -51,15 +61,14 @@ static void cut_stream(const struct ct_journal *journal, const struct ct_block_p
 {
     struct ct_file_position copy = {0};
     bool has_copy = false;
-    uint64_t first = 0, middle = bytes_up_to(at.chunk, at.offset), last = middle;
+    uint64_t first = 0, length = length_of(journal, place);
     for (; place != journal->places + arrlen(journal->places) && place->block.stream == at.stream; place++) {
         const struct ct_block *block = &place->block;
         struct ct_file_position position = position_of(journal, place);
         if (block->type == CT_BLOCK_RESUME)
-            first = bytes_up_to(block->chunk, block->offset);
+            first = ct_stream_bytes(block->chunk, block->offset);
         if (block->type > CT_BLOCK_LAST_RECORDS)
             continue;
-        last = MAX(last, bytes_up_to(block->chunk, block->offset + block->length));
         if (block->chunk > at.chunk && precedes(position, cut->start))
             cut->start = position;
         if (block->chunk == at.chunk && block->offset == 0 && !precedes(position, copy)) {
@@ -69,8 +78,9 @@ static void cut_stream(const struct ct_journal *journal, const struct ct_block_p
     }
     if (has_copy && precedes(copy, cut->start))
         cut->start = copy;
-    cut->bytes_before += middle - first;
-    cut->bytes_after += last - middle;
+    uint64_t before = MIN(ct_stream_bytes(at.chunk, at.offset) - first, length);
+    cut->bytes_before += before;
+    cut->bytes_after += length - before;
     arrput(cut->resumes,
            ((struct ct_block){.type = CT_BLOCK_RESUME, .stream = at.stream, .chunk = at.chunk, .offset = at.offset}));
 }
@@ -88,6 +98,20 @@ static const struct ct_block_place **find_streams(const struct ct_journal *journ
     return firsts;
 }
 
+uint64_t ct_journal_time_before_end(const struct ct_journal *journal, uint64_t bytes)
+{
+    const struct ct_block_place **firsts = find_streams(journal);
+    uint64_t longest = 0;
+    uint32_t stream = CT_STREAM_DEFINITIONS;
+    for (size_t i = 0; i < arrlenu(firsts) && firsts[i]->block.stream < CT_STREAM_SAMPLES; i++) {
+        uint64_t length = length_of(journal, firsts[i]);
+        stream = length > longest ? firsts[i]->block.stream : stream;
+        longest = MAX(length, longest);
+    }
+    arrfree(firsts);
+    return longest > bytes ? ct_journal_stream_after(journal, stream, longest - bytes) : 0;
+}
+
 struct ct_journal_cut ct_journal_cut(struct ct_journal *journal, uint64_t until, uint64_t most_bytes)
 {
     const struct ct_block_place **firsts = find_streams(journal);
@@ -98,7 +122,7 @@ struct ct_journal_cut ct_journal_cut(struct ct_journal *journal, uint64_t until,
         cut.is_as_asked &= until <= after;
         until = MIN(until, after);
     }
-    until = MAX(until, journal->info.kept_ticks);
+    until = MAX(until, MAX(journal->info.kept_ticks, journal->info.first_ticks));
     for (size_t i = 0; i < arrlenu(journal->sources); i++) {
         struct ct_file_position end = {journal->sources[i].number, journal->sources[i].end};
         if (journal->sources[i].bytes == NULL && precedes(cut.start, end))

@@ -19,6 +19,9 @@ struct ct_journal_cut {
     struct ct_block *resumes; /* an stb_ds array with a CT_BLOCK_RESUME for each stream. The caller frees it */
 };
 
+/* The time after which the busiest thread has about so many bytes, or 0 if it has fewer since the checkpoint. */
+uint64_t ct_journal_time_before_end(const struct ct_journal *journal, uint64_t bytes);
+
 /* Makes the journal end at `until`, or earlier where that would leave more than about `most_bytes` in some stream.
  * Every record before `until` must be in the files. UINT64_MAX says that no other will ever come. */
 struct ct_journal_cut ct_journal_cut(struct ct_journal *journal, uint64_t until, uint64_t most_bytes);

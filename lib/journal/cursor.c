@@ -409,12 +409,19 @@ static uint64_t peek(struct ct_journal_cursor *cursor)
 uint64_t ct_journal_stream_after(const struct ct_journal *journal, uint32_t stream, uint64_t bytes)
 {
     struct ct_journal_cursor *cursor = open_resumed(journal, stream);
-    uint64_t chunk = cursor->next_chunk + MAX(bytes / CT_CHUNK_CAPACITY, 1);
-    while (cursor->place != cursor->end && cursor->place->block.chunk < chunk)
+    uint64_t goal = ct_stream_bytes((uint32_t)cursor->next_chunk, cursor->resume ? cursor->resume->offset : 0) + bytes;
+    uint64_t time = UINT64_MAX;
+    while (cursor->place != cursor->end && cursor->place->block.chunk < goal / CT_CHUNK_CAPACITY)
         cursor->place++;
-    uint64_t time = cursor->place != cursor->end ? peek(cursor) : 0;
+    while (time == UINT64_MAX && cursor->place != cursor->end) {
+        load_chunk(cursor);
+        for (struct ct_record record; time == UINT64_MAX && ct_decoder_next(&cursor->buffers->decoder, &record);)
+            if (record.type != CT_RECORD_DETAIL &&
+                ct_stream_bytes(cursor->chunk->block.chunk, (uint32_t)offset_of_next(cursor)) >= goal)
+                time = record.time + 1;
+    }
     ct_journal_cursor_close(cursor);
-    return time != 0 ? time + 1 : UINT64_MAX;
+    return time;
 }
 
 struct ct_stream_position ct_journal_stream_at(const struct ct_journal *journal, uint32_t stream, uint64_t until)

@@ -29,6 +29,12 @@ struct ct_stream_position {
     uint32_t stream, chunk, offset;
 };
 
+/* About how many bytes of its stream lie before a place in a chunk. */
+static inline uint64_t ct_stream_bytes(uint32_t chunk, uint32_t offset)
+{
+    return (uint64_t)chunk * CT_CHUNK_CAPACITY + offset;
+}
+
 /* Arrays are stb_ds's. */
 struct ct_journal {
     struct ct_journal_info info;

@@ -57,8 +57,8 @@ static ptrdiff_t find_base(const struct ct_listed_checkpoint *list, uint64_t old
 static ptrdiff_t find_wanted(const struct ct_listed_checkpoint *list, struct ct_journal_start start)
 {
     ptrdiff_t index = arrlen(list) - 1;
-    while (index >= 0 && !start.is_for_summary &&
-           (list[index].summary.realtime_ns > start.before_ns || list[index].summary.is_inexact))
+    while (index >= 0 && (list[index].summary.realtime_ns > start.before_ns ||
+                          (list[index].summary.is_inexact && !start.is_for_summary)))
         index--;
     return index - (ptrdiff_t)start.back;
 }
@@ -85,7 +85,7 @@ static bool scan_summary(struct ct_journal_opening *opening, uint64_t oldest)
 {
     struct ct_journal_start start = opening->files->start;
     char path[PATH_MAX];
-    bool is_wanted = oldest > 1 || start.before_ns != 0 || start.is_for_summary;
+    bool is_wanted = oldest > 1 || start.before_ns != 0;
     int fd = is_wanted && ct_file_path(path, "%s" CT_SUMMARY_SUFFIX, opening->files->stem)
                  ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
                  : -1;

@@ -15,7 +15,7 @@
 struct ct_journal_start {
     uint64_t before_ns;  /* a date: begin at the newest exact checkpoint up to then */
     unsigned back;       /* or rather, so many checkpoints before that */
-    bool is_for_summary; /* any checkpoint will do, and records count only once they are in the files */
+    bool is_for_summary; /* an inexact checkpoint will do, and records count only once they are in the files */
 };
 
 /* The files of one process. */

@@ -21,6 +21,8 @@
 /* By this much, or by the limit itself if that is more, an agent may fall behind. */
 #define SLACK (256ULL << 20)
 
+#define AGENT_PATIENCE_NS 10000000000ULL
+#define GIVING_WAY_NS 500000000U
 #define CLOSING_NS 5000000000ULL
 
 void ct_segments_open(struct ct_segments *segments, const char *stem, mode_t mode, uint64_t keep, struct ct_disk *disk,
@@ -57,12 +59,24 @@ static bool has_agent(const struct ct_segments *segments)
     return ct_clock_monotonic_ns() < segments->upkeep->agent_due_ns;
 }
 
-/* No totals stand for these events, so the file before the newest stays whatever the limit is. */
+static bool agent_gets_on(const struct ct_segments *segments)
+{
+    return has_agent(segments) && ct_clock_monotonic_ns() < segments->upkeep->summed_at_ns + AGENT_PATIENCE_NS;
+}
+
+/* An agent that is only slow is treated like a slow disk: the drain gives way to it for a moment, and nothing is lost.
+ * Otherwise no totals stand for what is deleted, so the file before the newest stays whatever the limit is. */
 void ct_segments_bound(struct ct_segments *segments)
 {
     struct ct_upkeep *upkeep = segments->upkeep;
     uint64_t limit = has_agent(segments) ? segments->most_bytes : upkeep->keep_bytes;
-    while (ct_upkeep_exceeds(upkeep, limit) && ct_upkeep_drop(upkeep, segments->stem, upkeep->newest_file - 1))
+    uint64_t until = ct_clock_monotonic_ns() + GIVING_WAY_NS;
+    while (ct_upkeep_exceeds(upkeep, limit) && agent_gets_on(segments) && ct_clock_monotonic_ns() < until) {
+        ct_progress_step();
+        usleep(2000);
+    }
+    while (ct_upkeep_exceeds(upkeep, limit) && !agent_gets_on(segments) &&
+           ct_upkeep_drop(upkeep, segments->stem, upkeep->newest_file - 1))
         ct_progress_step();
 }
 

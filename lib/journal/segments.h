@@ -19,7 +19,7 @@ void ct_segments_open(struct ct_segments *segments, const char *stem, mode_t mod
 /* Begins the next file, after one with so many bytes of events. Sets errno if that fails. */
 bool ct_segments_advance(struct ct_segments *segments, uint64_t bytes);
 
-/* Deletes what is over the limit, if no agent is going to. */
+/* Deletes what is over the limit, if no agent is going to. It may wait half a second for one that is far behind. */
 void ct_segments_bound(struct ct_segments *segments);
 
 /* For the end of the process: gives the agent a few seconds to bring the files within the limit. */

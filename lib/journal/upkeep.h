@@ -13,6 +13,7 @@ enum ct_closing {
 
 struct ct_upkeep {
     _Atomic uint64_t agent_due_ns; /* by CLOCK_MONOTONIC: until then, the drain leaves the deleting to the agent */
+    _Atomic uint64_t summed_at_ns; /* when the agent last got on, or last saw the files within their limit */
 
     _Atomic uint64_t keep_bytes, segment_bytes; /* the limit for all numbered files, and the usual size of one */
     _Atomic uint64_t oldest_file, newest_file;

@@ -179,8 +179,8 @@ void ct_trace_mark_incomplete(struct ct_trace *trace, struct ct_recording *recor
 /* Adds up warnings with the same message pointer in an stb_ds array. */
 void ct_warning_count_add(struct ct_warning_count **list, struct ct_warning_count warning);
 
-/* A trace of one journal from its newest checkpoint on, or NULL. */
-struct ct_trace *ct_trace_open_for_summary(const char *stem);
+/* A trace of one journal from its newest checkpoint up to this date on, or NULL. */
+struct ct_trace *ct_trace_open_for_summary(const char *stem, uint64_t before_ns);
 
 /* The steps of ct_trace_open, in order. */
 void ct_recording_read_definitions(struct ct_trace *trace, struct ct_recording *recording);

@@ -51,6 +51,7 @@ enum ct_pin {
     CT_PIN_FAILURE,
     CT_PIN_QUEUE,
     CT_PIN_CLOCK,
+    CT_PIN_TRANSFER,
 };
 
 CT_INLINE uint32_t ct_ledger_current(const struct ct_ledger *ledger)

@@ -15,6 +15,7 @@
 #define LIFETIME_CALLS 64 /* that made or ended a communicator */
 #define EPOCHS 1024       /* pairs of a window and a target whose last synchronizations are told apart */
 #define SAMPLES 128
+#define LAST_STEPS_BYTES (16U << 10) /* at least; a program with large checkpoints has large steps too */
 #define LEAST_PAUSE_NS 50000000
 
 struct last_call {
@@ -195,7 +196,7 @@ static bool append(const struct ct_summary_order *order, const struct ct_summary
 
 bool ct_summary_add(const struct ct_summary_order *order, struct ct_summary_progress *progress)
 {
-    struct ct_trace *trace = ct_trace_open_for_summary(order->stem);
+    struct ct_trace *trace = ct_trace_open_for_summary(order->stem, UINT64_MAX);
     if (trace == NULL)
         return false;
     struct maker *maker = ct_memory_allocate(1, sizeof *maker);
@@ -203,7 +204,9 @@ bool ct_summary_add(const struct ct_summary_order *order, struct ct_summary_prog
     const struct ct_journal_info *journal = ct_journal_info(recording->journal);
     uint64_t definition_bytes = journal->definition_bytes;
     maker->totals = (struct ct_totals){trace, .is_inexact = journal->summary.is_inexact};
-    maker->cut = ct_journal_cut(recording->journal, order->until_ticks, order->most_bytes);
+    uint64_t last_steps = MAX(LAST_STEPS_BYTES, 2 * journal->summary.length);
+    uint64_t until = order->leaves_last_steps ? ct_journal_time_before_end(recording->journal, last_steps) : UINT64_MAX;
+    maker->cut = ct_journal_cut(recording->journal, MIN(until, order->until_ticks), order->most_bytes);
     make(maker);
 
     struct ct_summary summary = {.length = arrlenu(maker->packer.bytes),
@@ -212,8 +215,9 @@ bool ct_summary_add(const struct ct_summary_order *order, struct ct_summary_prog
                                  .covered_bytes = journal->summary.covered_bytes + maker->cut.bytes_before,
                                  .is_inexact = maker->totals.is_inexact};
     bool is_added = append(order, &summary, maker->packer.bytes);
-    *progress = (struct ct_summary_progress){maker->cut.is_as_asked || maker->cut.bytes_before == 0,
-                                             maker->cut.bytes_after, summary.length + definition_bytes / 4};
+    *progress =
+        (struct ct_summary_progress){maker->cut.is_as_asked || maker->cut.bytes_before == 0, maker->cut.bytes_before,
+                                     maker->cut.bytes_after, summary.length + definition_bytes / 4};
     ct_ledger_free(&maker->all);
     ct_ledger_free(&maker->carried);
     ct_totals_free(&maker->totals);

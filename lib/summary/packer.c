@@ -12,10 +12,12 @@ static void append(struct ct_packer *packer, struct ct_block block, const void *
     packer->counted_blocks += block.type == CT_BLOCK_CARRIED || block.type == CT_BLOCK_RESUME;
 }
 
-static void end_chunk(struct ct_packer *packer)
+void ct_packer_flush(struct ct_packer *packer)
 {
-    struct ct_block block = {
-        .type = CT_BLOCK_CARRIED, .stream = packer->stream, .chunk = packer->chunk, .length = packer->used};
+    struct ct_block block = {.type = packer->is_for_journal ? CT_BLOCK_LAST_RECORDS : CT_BLOCK_CARRIED,
+                             .stream = packer->stream,
+                             .chunk = packer->chunk,
+                             .length = packer->used};
     if (block.length != 0) {
         append(packer, block, packer->room);
         packer->chunk++;
@@ -30,7 +32,7 @@ void ct_packer_add_record(struct ct_packer *packer, uint32_t stream, const struc
     bool is_note = record->type == CT_RECORD_NOTE;
     size_t size = is_note ? ct_encoder_note_bytes(record->word_count, record->text_length) : CT_RECORD_MAX_BYTES;
     if (stream != packer->stream || !ct_encoder_has_room(encoder, size)) {
-        end_chunk(packer);
+        ct_packer_flush(packer);
         packer->chunk = stream == packer->stream ? packer->chunk : 0;
         packer->stream = stream;
         ct_encoder_begin(encoder, packer->room, &packer->used);
@@ -49,13 +51,13 @@ void ct_packer_add_record(struct ct_packer *packer, uint32_t stream, const struc
 
 void ct_packer_add_block(struct ct_packer *packer, struct ct_block block, const void *payload)
 {
-    end_chunk(packer);
+    ct_packer_flush(packer);
     append(packer, block, payload);
 }
 
 size_t ct_packer_end(struct ct_packer *packer, uint64_t ticks)
 {
-    end_chunk(packer);
+    ct_packer_flush(packer);
     size_t size = arrlenu(packer->bytes);
     struct ct_checkpoint end = {ticks, packer->counted_blocks};
     append(packer, (struct ct_block){.type = CT_BLOCK_CHECKPOINT, .length = sizeof end}, &end);

@@ -10,12 +10,14 @@
 struct ct_summary_order {
     const char *stem;
     mode_t mode;
-    uint64_t until_ticks; /* every record before this time is in the files. UINT64_MAX: no other will come */
-    uint64_t most_bytes;  /* to read of each stream, which bounds time and memory */
+    uint64_t until_ticks;   /* every record before this time is in the files. UINT64_MAX: no other will come */
+    uint64_t most_bytes;    /* to read of each stream, which bounds time and memory */
+    bool leaves_last_steps; /* after the checkpoint, so that `hang` sees the pace of the job */
 };
 
 struct ct_summary_progress {
-    bool is_complete;    /* the checkpoint stands at `until_ticks` */
+    bool is_complete;    /* `most_bytes` did not hold the checkpoint back */
+    uint64_t read_bytes; /* of events since the checkpoint before */
     uint64_t left_bytes; /* of events after it */
     uint64_t cost_bytes; /* any checkpoint of this journal costs about as much as so many bytes of events */
 };
@@ -29,3 +31,8 @@ uint64_t ct_summary_first_needed(const char *stem, uint64_t wanted, uint64_t lea
 
 /* Takes out the checkpoints that need files before `oldest_file`, and those that lie close to others. */
 void ct_summary_thin(const char *stem, uint64_t oldest_file);
+
+/* Copies the events between two dates to a journal of their own at `destination`, a stem. It begins at the checkpoint
+ * before `begin_ns`, and ends early after `order->most_bytes`. False if that journal cannot be written. */
+bool ct_summary_spare(const struct ct_summary_order *order, uint64_t begin_ns, uint64_t end_ns,
+                      const char *destination);

@@ -222,13 +222,6 @@ static void take_back_carried(struct ct_totals *totals)
     add_note(totals, CT_TOTAL_BALANCE, (uint64_t[WORD_COUNT]){[CT_TOTAL_KEYS + 1] = totals->balance}, "", 0);
 }
 
-/* Rounds up, so that the ticks are never before the time. */
-static uint64_t ticks_of(const struct ct_host_clock *clock, int64_t time)
-{
-    return clock->ticks +
-           (uint64_t)(((__int128)(time - clock->time) * ((int64_t)1 << CT_RATE_BITS) + clock->rate - 1) / clock->rate);
-}
-
 static void note_series(struct ct_totals *totals, const struct ct_map *numbers)
 {
     for (size_t i = 0; i < totals->series.capacity; i++) {
@@ -236,10 +229,10 @@ static void note_series(struct ct_totals *totals, const struct ct_map *numbers)
         struct series *series = entry->value;
         if (series == NULL)
             continue;
-        uint64_t words[WORD_COUNT] = {
-            object_number(totals, numbers, entry->key.high),
-            entry->key.low, [CT_TOTAL_KEYS] = series->last != 0 ? ticks_of(totals->trace->clocks, series->last) : 0,
-            series->count};
+        uint64_t words[WORD_COUNT] = {object_number(totals, numbers, entry->key.high), entry->key.low,
+                                      [CT_TOTAL_KEYS] =
+                                          series->last != 0 ? ct_summary_ticks(totals->trace->clocks, series->last) : 0,
+                                      series->count};
         add_note(totals, CT_TOTAL_SERIES, words, "", 0);
         for (size_t j = 0; j < series->carried_count; j++) {
             uint64_t counted = series->first_counted + series->count + j;

@@ -28,3 +28,10 @@ void ct_totals_add_missing(struct ct_totals *totals, uint32_t libraries);
 void ct_totals_pack(struct ct_totals *totals, const struct ct_ledger *all, const struct ct_ledger *carried,
                     struct ct_packer *packer);
 void ct_totals_free(struct ct_totals *totals);
+
+/* The ticks of a time, rounded up. A trace of one process has a clock with no bends. */
+static inline uint64_t ct_summary_ticks(const struct ct_host_clock *clock, int64_t time)
+{
+    __int128 scaled = (__int128)(time - clock->time) * ((int64_t)1 << CT_RATE_BITS);
+    return clock->ticks + (uint64_t)((scaled + clock->rate - 1) / clock->rate);
+}

@@ -294,10 +294,10 @@ bool ct_trace_open(const char *const *paths, size_t path_count, const struct ct_
     return false;
 }
 
-struct ct_trace *ct_trace_open_for_summary(const char *stem)
+struct ct_trace *ct_trace_open_for_summary(const char *stem, uint64_t before_ns)
 {
     struct ct_trace *trace = new_trace(&(struct ct_trace_options){.thread_count = 1});
-    struct ct_journal_files files = {.stem = (char *)stem, .start = {.is_for_summary = true}};
+    struct ct_journal_files files = {.stem = (char *)stem, .start = {before_ns, .is_for_summary = true}};
     struct ct_error error;
     bool is_open = add_listed(trace, &files, 1, &error) && arrlen(trace->recordings) == 1;
     (is_open ? make_one_job : ct_trace_close)(trace);

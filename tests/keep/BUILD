@@ -33,6 +33,19 @@ ct_pytest(
 )
 
 ct_pytest(
+    name = "summary_test",
+    srcs = ["summary_test.py"],
+    data = [
+        ":job",
+        "//interpose:libcommtrace.so",
+        "//tests/agent:agents.py",
+        "//tests/harm:scenes.py",
+        "//tests/harm:script",
+        "//tools/commtrace",
+    ],
+)
+
+ct_pytest(
     name = "checkpoint_test",
     srcs = ["checkpoint_test.py"],
     data = _PROGRAMS + glob(["reused_handle/**"]) + [

@@ -92,7 +92,8 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < CT_LENGTH(steps); i++) {
         uint64_t until = times[(size_t)(steps[i] * strtod(argv[1], NULL) * (double)(arrlenu(times) - 1))] + 1;
         struct ct_summary_progress progress;
-        if (!ct_summary_add(&(struct ct_summary_order){stem, 0600, until, 1 << 30}, &progress) || !progress.is_complete)
+        if (!ct_summary_add(&(struct ct_summary_order){stem, 0600, until, .most_bytes = 1 << 30}, &progress) ||
+            !progress.is_complete)
             errx(1, "no checkpoint for %s", stem);
     }
     arrfree(times);

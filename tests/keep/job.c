@@ -1,9 +1,10 @@
 /* Many rounds of mixed traffic, with state that outlives any window: persistent requests, and a receive that is open
  * from the first round to the last.
  *
- *   job ROUNDS [hang|kill|threads]
+ *   job ROUNDS [hang|dispute|kill|threads]
  *
- * With "hang", rank 1 then skips a barrier. With "kill", both are killed. With "threads", the rounds run on four. */
+ * With "hang", rank 1 then skips a barrier. "dispute" is the same, after a first broadcast on whose type the ranks
+ * disagree. With "kill", both are killed. With "threads", the rounds run on four. */
 #include <mpi.h>
 #include <pthread.h>
 #include <signal.h>
@@ -100,13 +101,15 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Request lasting;
     MPI_Irecv(&value, 1, MPI_INT, 1 - rank, LASTING_TAG, MPI_COMM_WORLD, &lasting);
+    if (strcmp(manner, "dispute") == 0)
+        MPI_Bcast(&(int){0}, 1, rank == 0 ? MPI_INT : MPI_FLOAT, 0, MPI_COMM_WORLD);
     (has_threads ? run_on_threads : run_in_turn)();
     MPI_Send(&rank, 1, MPI_INT, 1 - rank, LASTING_TAG, MPI_COMM_WORLD);
     MPI_Wait(&lasting, MPI_STATUS_IGNORE);
 
     if (strcmp(manner, "kill") == 0)
         die();
-    if (strcmp(manner, "hang") == 0 && rank == 1)
+    if ((strcmp(manner, "hang") == 0 || strcmp(manner, "dispute") == 0) && rank == 1)
         MPI_Recv(&value, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     MPI_Barrier(MPI_COMM_WORLD);
     MPI_Finalize();

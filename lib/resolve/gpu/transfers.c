@@ -109,10 +109,15 @@ static int64_t duration_of(const struct ct_gpu_stage *stage, uint64_t ticks)
 
 void ct_gpu_note_transfer(struct ct_gpu_stage *stage, const struct ct_record *note)
 {
-    if (stage->transfers == NULL)
-        return;
     struct ct_transfer_words words = {0};
     memcpy(&words, note->words, MIN(sizeof words, note->word_count * sizeof(uint64_t)));
+    /* A checkpoint carries the last news of each connection on which a transfer has been stuck. */
+    uint64_t connection =
+        ct_word_pair((uint32_t)words.peer << 1 | (words.flags & CT_TRANSFER_SENT), (uint32_t)words.context);
+    if (note->kind == CT_NOTE_OPEN_TRANSFER || ct_ledger_pinned(stage->ledger, CT_PIN_TRANSFER, connection) != 0)
+        ct_ledger_pin(stage->ledger, CT_PIN_TRANSFER, connection, ct_ledger_current(stage->ledger));
+    if (stage->transfers == NULL)
+        return;
     int64_t time = ct_reading_time(stage->reading, note->time);
     struct ct_transfer transfer = {.process = ct_reading_process(stage->reading),
                                    .is_sent = words.flags & CT_TRANSFER_SENT,
