@@ -49,7 +49,7 @@ def ask(*words: object) -> tuple[float, dict]:
 def compare_readers(title: str, folder: Path) -> None:
     whole, report = ask("report", folder)
     hang, answer = ask("hang", folder)
-    last_call = report["summary"]["duration_seconds"] - answer["quiet_seconds"]
+    last_call = report["summary"]["seconds"] - answer["quiet_seconds"]
     window, _ = ask("report", folder, "--from", f"{0.98 * last_call:.3f}s")
     print(f"{title}: report {whole:.3f} s; hang ({answer['verdict']}) {hang / whole:.1%} of that; ", end="")
     print(f"report of the last 2% {window / whole:.1%}", flush=True)

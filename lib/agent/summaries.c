@@ -22,6 +22,10 @@
 /* After this long without events the process may hang, and somebody will soon ask why. */
 #define STALL_NS (2 * SECOND_NS)
 
+/* A quiet process gets them by the clock too, so that `watch` has little to read of each of thousands. */
+#define QUIET_GAP_NS (10 * SECOND_NS)
+#define QUIET_BYTES (4U << 10)
+
 /* An idle process adds clock samples, which a reader would have to go through. */
 #define LONGEST_GAP_NS (600 * SECOND_NS)
 
@@ -158,10 +162,12 @@ static bool is_due(const struct ct_ward *ward)
     uint64_t backlog = backlog_of(ward), now = ct_clock_monotonic_ns();
     if (ward->has_ended)
         return false;
-    if (ward->summed_at_ns == 0)
-        return backlog >= FIRST_BYTES || now - ward->opened_at_ns >= LONGEST_GAP_NS;
-    return backlog >= MAX(LEAST_BYTES, (has_stalled(ward) ? 1 : 8) * ward->cost_bytes) ||
-           now - ward->summed_at_ns >= LONGEST_GAP_NS;
+    bool is_first = ward->summed_at_ns == 0;
+    uint64_t age = now - (is_first ? ward->opened_at_ns : ward->summed_at_ns);
+    if (age >= LONGEST_GAP_NS ||
+        (age >= QUIET_GAP_NS && backlog >= MAX(is_first ? LEAST_BYTES : QUIET_BYTES, 2 * ward->cost_bytes)))
+        return true;
+    return backlog >= (is_first ? FIRST_BYTES : MAX(LEAST_BYTES, (has_stalled(ward) ? 1 : 8) * ward->cost_bytes));
 }
 
 /* The agent has either the cores that no rank is bound to, or all of them. */

@@ -18,7 +18,7 @@
 #define ITEMS_PER_BATCH (CT_OUTPUT_BATCH / 2)
 
 /* A reader who starts at a checkpoint goes through at most about this many older blocks of a file. */
-#define BLOCKS_PER_STRETCH 4096
+#define BLOCKS_PER_STRETCH 1024
 
 static bool has_numbered_files(const struct ct_drain *drain)
 {
