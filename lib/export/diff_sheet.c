@@ -15,9 +15,11 @@ static char **cell_at(struct ct_sheet *sheet, size_t row, const char *heading)
     size_t at = 0;
     while (at < sheet->width && strcmp(sheet->columns[at].heading, heading) != 0)
         at++;
-    if (at == sheet->width && sheet->width < CT_SHEET_WIDTH)
+    if (at == sheet->width && sheet->width < CT_SHEET_WIDTH) {
+        sheet->keys[at][0] = (char)('a' + at);
         sheet->columns[sheet->width++] =
-            (struct ct_column){heading, heading, CT_COLUMN_TEXT, .offset = at * sizeof(char *)};
+            (struct ct_column){sheet->keys[at], heading, CT_COLUMN_TEXT, .offset = at * sizeof(char *)};
+    }
     char **cell = &CT_ARRAY_AT(sheet->rows, row)->cells[MIN(at, CT_SHEET_WIDTH - 1)];
     sheet->table = (struct ct_table){sheet->table.name, sheet->table.title,  sheet->columns,
                                      sheet->rows,       sizeof *sheet->rows, arrlenu(sheet->rows)};

@@ -13,6 +13,7 @@ struct ct_sheet_row {
 struct ct_sheet {
     struct ct_table table;
     struct ct_column columns[CT_SHEET_WIDTH + 1];
+    char keys[CT_SHEET_WIDTH][2];
     struct ct_sheet_row *rows;
     size_t width;
     size_t left_out; /* rows that would have been worth showing */

@@ -3,6 +3,7 @@
 #include "lib/export/diff.h"
 #include "lib/export/diff_sheet.h"
 #include "lib/export/text.h"
+#include "lib/table/wording.h"
 
 #define ROW_LIMIT 5
 #define LEAST_EFFECT 0.005 /* of a step */
@@ -10,8 +11,13 @@
 static void write_sheet(struct ct_sheet *sheet, const char *note, FILE *out)
 {
     if (sheet->table.row_count > 0) {
+        /* A table that is given a list of its columns cuts long names. */
+        char *keys = NULL;
+        for (size_t i = 0; i < sheet->width; i++)
+            ct_wording_append(&keys, "%s%s", i > 0 ? "|" : "", sheet->columns[i].key);
         fprintf(out, "\n%s%s\n", sheet->table.title, note);
-        ct_text_write_table(&sheet->table, SIZE_MAX, NULL, out);
+        ct_text_write_table(&sheet->table, SIZE_MAX, keys, out);
+        arrfree(keys);
     }
     if (sheet->left_out > 0)
         fprintf(out, "  and %zu more: --json or --html\n", sheet->left_out);

@@ -50,6 +50,20 @@ static void take_message(void *part, const struct ct_endpoint *send, const struc
         add_need(part, send, receive, true);
 }
 
+/* A non-blocking collective goes in rounds, so some members may end it before another has entered its wait, and the
+ * rest only afterwards. Those need that one. */
+static void add_needs_of_progress(struct ct_trail *trail, const struct ct_comm *comm,
+                                  const struct ct_endpoint *const *members)
+{
+    const struct ct_endpoint *last = NULL;
+    for (uint32_t i = 0; i < comm->size; i++)
+        if (members[i]->location != NULL && (last == NULL || members[i]->wait_begin > last->wait_begin))
+            last = members[i];
+    for (uint32_t i = 0; last != NULL && i < comm->size; i++)
+        if (members[i]->location != NULL && arrival_of(last, members[i]->wait_begin, members[i]->end) > last->begin)
+            add_need(trail, members[i], last, false);
+}
+
 /* A meeting is kept or dropped as a whole. It is kept if any of its members may be. */
 static void take_collective(void *part, const struct ct_comm *comm, const struct ct_endpoint *const *members)
 {
@@ -69,6 +83,8 @@ static void take_collective(void *part, const struct ct_comm *comm, const struct
             add_need(trail, members[i], partner, false);
         }
     }
+    if (last != NULL && last->wait_begin != last->begin)
+        add_needs_of_progress(trail, comm, members);
     if (ends.end == INT64_MIN)
         return;
     is_long |= ct_stretches_cell(stretches, ends.begin) != ct_stretches_cell(stretches, ends.end);
