@@ -174,6 +174,7 @@ const struct ct_column ct_columns_sites[] = {
     PROFILE("function", "function", TEXT, name, CT_USE_KEY),
     PROFILE_FIGURES,
     PROFILE_FLOPS,
+    PROFILE("work_before_seconds", "work before", TIME, sums.work_ns, CT_USE_HOST_COST),
     PROFILE("path", "path", PATH, key.site.site, CT_USE_KEY),
     {0},
 };
@@ -226,6 +227,7 @@ const struct ct_column ct_columns_ranks[] = {
     RANK("seconds", NULL, TIME, ns),
     RANK("calls", "calls", COUNT, own.calls, CT_USE_MEASURE),
     RANK("call_seconds", NULL, TIME, own.call_ns),
+    RANK("work_seconds", "host work", TIME, work_ns, CT_USE_HOST_COST),
     RANK("communication_seconds", "host comm.", TIME, own.communication_ns, CT_USE_MEASURE),
     RANK("wait_seconds", "waiting", TIME, wait_ns, CT_USE_MEASURE),
     RANK("late_sender_seconds", NULL, TIME, wait_ns_by_kind[CT_EDGE_LATE_SENDER]),

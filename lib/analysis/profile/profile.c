@@ -2,9 +2,14 @@
  * combination of all five. The cells are added to the rows at the end, and whenever they have become many. */
 #include "lib/analysis/profile/profile.h"
 
+#include "lib/base/memory.h"
 #include "lib/model/amounts.h"
 
 #define MOST_CELLS 16384
+
+struct ct_last_call {
+    int64_t end; /* 0 before the first */
+} __attribute__((aligned(CT_CACHE_LINE)));
 
 struct cell {
     struct ct_profile_sums sums;
@@ -98,6 +103,7 @@ CT_INLINE void add_amount(void *profile, const struct ct_place *place, const str
     sums->operations += amount->operations;
     sums->bytes += amount->bytes;
     sums->host_ns += amount->host_ns;
+    sums->work_ns += amount->calls ? ((struct ct_profile *)profile)->work_ns : 0;
     sums->transfer_ns += amount->communicates ? amount->host_ns + amount->gpu_ns : 0;
     if (amount->calls)
         ct_histogram_add(&sums->host_times,
@@ -134,9 +140,17 @@ static void count_irregular(struct ct_profile_counts *counts, const struct ct_ev
         counts->untimed_operations += lacks_time(event, &event->operations[i]);
 }
 
-static void take_event(void *part, const struct ct_event *event)
+static void take_event(void *part, const struct ct_event *event, bool is_selected)
 {
     struct ct_profile *profile = part;
+    if (event->kind == CT_EVENT_CALL || (event->flags & CT_EVENT_GAP)) {
+        int64_t *last_end = &profile->last_calls[event->location->process->index].end;
+        int64_t since = *last_end > 0 ? MAX(*last_end, profile->scope->window.begin) : event->begin;
+        profile->work_ns = MAX(event->end - event->inside - since, 0);
+        *last_end = MAX(*last_end, event->end);
+    }
+    if (!is_selected)
+        return;
     profile->counts.events++;
     if (CT_UNLIKELY(event->flags & (CT_EVENT_CUT_SHORT | CT_EVENT_UNTIMED)))
         count_irregular(&profile->counts, event);
@@ -204,8 +218,12 @@ static void finish(void *whole)
 
 static void open_profile(void *self, void *whole, struct ct_scope *scope)
 {
-    (void)whole;
-    ((struct ct_profile *)self)->scope = scope;
+    struct ct_profile *profile = self;
+    profile->scope = scope;
+    profile->is_whole = self == whole;
+    profile->last_calls = profile->is_whole
+                              ? ct_memory_allocate_lines(scope->info->process_count, sizeof *profile->last_calls)
+                              : ((struct ct_profile *)whole)->last_calls;
 }
 
 static void close_profile(void *self)
@@ -214,8 +232,10 @@ static void close_profile(void *self)
     empty_cells(profile);
     for (unsigned table = 0; table < CT_PROFILE_TABLE_COUNT; table++)
         ct_profile_rows_free(&profile->tables[table]);
+    if (profile->is_whole)
+        free(profile->last_calls);
 }
 
-const struct ct_analyzer ct_profile_analyzer = {open_profile,      close_profile,           .event = take_event,
+const struct ct_analyzer ct_profile_analyzer = {open_profile,      close_profile,           .any_event = take_event,
                                                 .wait = take_wait, .dropped = take_dropped, .save = save,
                                                 .merge = merge,    .finish = finish};

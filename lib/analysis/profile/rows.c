@@ -14,6 +14,7 @@ static void add_sums(struct ct_profile_sums *to, const struct ct_profile_sums *s
     to->timed_flops += sums->timed_flops;
     to->host_ns += sums->host_ns;
     to->gpu_ns += sums->gpu_ns;
+    to->work_ns += sums->work_ns;
     to->transfer_ns += sums->transfer_ns;
     to->wait_ns += sums->wait_ns;
     to->instances += sums->instances;

@@ -21,6 +21,7 @@ enum ct_profile_table {
 struct ct_profile_sums {
     uint64_t calls, operations, bytes, gpu_runs, flops, timed_flops;
     int64_t host_ns, gpu_ns;
+    int64_t work_ns;              /* of the process, between its call before and each of these */
     int64_t transfer_ns, wait_ns; /* together, the time in communication */
     uint64_t instances;           /* of a range, which lasted `range_ns` in all */
     int64_t range_ns;

@@ -180,6 +180,7 @@ static void finish(void *whole)
         const struct totals *totals = &ranks->processes[i].totals;
         struct ct_rank_activity *own = &ranks->rows[i].own;
         *own = totals->own;
+        ranks->rows[i].work_ns = MAX(ranks->rows[i].ns - own->call_ns, 0);
         own->gpu_exposed_ns = MIN(MAX(own->gpu_exposed_ns, 0), own->gpu_communication_ns);
         own->gpu_hidden_ns = own->gpu_communication_ns - own->gpu_exposed_ns;
         end_delay(&ranks->rows[i], &ranks->delays[i]);

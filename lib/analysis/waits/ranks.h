@@ -20,6 +20,7 @@ struct ct_rank_row {
     const char *host;
     int64_t ns; /* that it was alive, within the window */
     struct ct_rank_activity own;
+    int64_t work_ns; /* outside traced calls */
     int64_t wait_ns, wait_ns_by_kind[CT_WAIT_KIND_COUNT];
     int64_t caused_ns;    /* other ranks' waiting, whether directly for it or further down a chain */
     int64_t passed_on_ns; /* other ranks' waiting for it, which was charged to whoever held it up */
