@@ -1,91 +1,91 @@
+/* Runs the searches, and then has the replay put its gains in the place of their estimates. */
 #include "lib/analysis/slow/slowness.h"
 
 #include <sys/param.h>
 
-#include "lib/analysis/analysis.h"
-#include "lib/base/memory.h"
+#include "lib/analysis/slow/draft.h"
 
-#define MILLISECOND 1000000LL
+#define LEAST_STEADY_COLUMNS 4
 
-#define STRAGGLER_LEAST_NS (100 * MILLISECOND)
-#define STRAGGLER_LEAST_SHARE 0.02
-#define STRAGGLER_TIMES_TYPICAL 5
-#define STRAGGLER_LEAST_SPREAD 4
-#define STRAGGLER_ONCE_NS (750 * MILLISECOND)
-#define STRAGGLER_LIMIT 64
-
-struct peers {
-    int64_t *delays;                          /* sorted */
-    int64_t most_communication, least_set_up; /* of any rank */
-};
-
-static int64_t time_communicating(const struct ct_rank_row *row)
+static void search(struct ct_sheet *sheet)
 {
-    return row->own.communication_ns + row->own.gpu_communication_ns;
+    struct ct_analysis *analysis = sheet->analysis;
+    if (analysis->steps.rows == NULL || analysis->selector.selection.range != NULL) {
+        ct_latecomers_find(sheet, (struct ct_columns){0, sheet->column_count});
+        return;
+    }
+    if (ct_columns_count(sheet->steady) >= LEAST_STEADY_COLUMNS) {
+        ct_stragglers_find(sheet);
+        ct_stalls_find(sheet);
+        ct_slowdown_find(sheet);
+        ct_imbalance_find(sheet);
+        ct_serialisation_find(sheet);
+    }
+    if (analysis->slownesses == NULL && ct_columns_count(sheet->steady) > 0)
+        ct_latecomers_find(sheet, sheet->steady);
+    ct_latecomers_find(sheet, (struct ct_columns){CT_COLUMN_BEFORE, CT_COLUMN_WARM_UP});
+    ct_latecomers_find(sheet, (struct ct_columns){sheet->steady.end, sheet->column_count});
 }
 
-static int compare_times(const void *left, const void *right)
+static void replay(struct ct_analysis *analysis, struct ct_finding *findings)
 {
-    return ct_array_order(*(const int64_t *)left, *(const int64_t *)right);
+    struct ct_change *changes = NULL;
+    for (size_t i = 0; i < arrlenu(analysis->slownesses); i++)
+        if (!analysis->slownesses[i]->keeps_estimate)
+            arrput(changes, analysis->slownesses[i]->change);
+    if (changes != NULL)
+        ct_replay_gains(&analysis->replay, changes, arrlenu(changes));
+    for (size_t i = 0, next = 0; i < arrlenu(analysis->slownesses); i++) {
+        struct ct_slowness *slowness = analysis->slownesses[i];
+        int64_t gain = slowness->keeps_estimate ? CT_GAIN_UNKNOWN : changes[next++].gain_ns;
+        findings[i].gain_ns = gain != CT_GAIN_UNKNOWN ? gain : findings[i].gain_ns;
+        if (slowness->usual_ns == 0 && slowness->steps > 0) {
+            uint64_t warm_up = findings[i].when.begin < analysis->ledger.column_bounds[CT_FIRST_STEADY_COLUMN]
+                                   ? analysis->ledger.column_steps[CT_COLUMN_WARM_UP]
+                                   : 0;
+            slowness->usual_ns = MAX(slowness->step_ns - findings[i].gain_ns / (int64_t)(slowness->steps + warm_up), 0);
+        }
+    }
+    arrfree(changes);
 }
 
-/* A busy machine makes every rank late by turns, or one rank once; and it stops ranks inside their calls as readily as
- * outside. A straggler is late far more than the typical rank, and because it has more to do: again and again, or for a
- * long time that a slow start does not explain. */
-static bool is_straggler(const struct ct_ranks *ranks, uint32_t process, const struct peers *peers)
+/* A slow link or a sick GPU says more about the same lost time. */
+static bool is_explained(const struct ct_finding *finding, const struct ct_finding *others, size_t count)
 {
-    const struct ct_rank_row *row = &ranks->rows[process];
-    if (row->delay_ns < STRAGGLER_LEAST_NS)
-        return false;
-
-    double span = (double)(ranks->communicating.end - ranks->communicating.begin);
-    int64_t typical = peers->delays[(arrlenu(peers->delays) - 1) / 2];
-    bool is_repeated = ct_ranks_delay_spread(ranks, process) >= STRAGGLER_LEAST_SPREAD;
-    bool is_long = row->delay_ns - (row->own.set_up_ns - peers->least_set_up) >= STRAGGLER_ONCE_NS;
-    return (double)row->delay_ns >= STRAGGLER_LEAST_SHARE * span &&
-           row->delay_ns / STRAGGLER_TIMES_TYPICAL >= typical && (is_repeated || is_long) &&
-           peers->most_communication - time_communicating(row) >= row->delay_ns / 2;
-}
-
-static void add_straggler(struct ct_analysis *analysis, uint32_t process)
-{
-    const struct ct_ranks *ranks = &analysis->ranks;
-    const struct ct_rank_row *row = &ranks->rows[process];
-    struct ct_slowness *slowness = ct_memory_allocate(1, sizeof *slowness);
-    slowness->lost_ns = row->delay_ns;
-    const struct ct_wait_row *wait = ranks->waits;
-    while (wait->cause != row->rank)
-        wait++;
-    slowness->wait_function = wait->function;
-    slowness->wait_path = wait->path;
-    slowness->wait_kind = wait->edge_kind;
-    const struct ct_region *range = ct_work_excess(&analysis->work, process, &slowness->range_ns);
-    slowness->range = slowness->range_ns >= row->delay_ns / 2 ? range : NULL;
-    arrput(analysis->slownesses, slowness);
-    arrput(analysis->findings,
-           ((struct ct_finding){CT_FINDING_STRAGGLER, .rank = row->rank, .ns = row->caused_ns, .gain_ns = row->delay_ns,
-                                .path = wait->path, .details = slowness}));
+    for (const struct ct_finding *other = others; other != others + count; other++) {
+        if (other->kind == CT_FINDING_SLOW_LINK && finding->cause == CT_CAUSE_NETWORK)
+            return true;
+        if (other->kind == CT_FINDING_SICK_GPU && finding->kind == CT_FINDING_STRAGGLER &&
+            finding->cause == CT_CAUSE_GPU_COMPUTE && arrlenu(finding->ranks) == 1 && other->rank == finding->rank &&
+            other->gain_ns >= finding->gain_ns / 2)
+            return true;
+    }
+    return false;
 }
 
 void ct_slowness_find(struct ct_analysis *analysis)
 {
-    const struct ct_ranks *ranks = &analysis->ranks;
-    struct peers peers = {.least_set_up = INT64_MAX};
-    for (size_t i = 0; i < arrlenu(ranks->rows); i++) {
-        arrput(peers.delays, ranks->rows[i].delay_ns);
-        peers.least_set_up = MIN(peers.least_set_up, ranks->rows[i].own.set_up_ns);
-        peers.most_communication = MAX(peers.most_communication, time_communicating(&ranks->rows[i]));
+    size_t first = arrlenu(analysis->findings);
+    struct ct_sheet sheet;
+    ct_sheet_open(analysis, &sheet);
+    search(&sheet);
+    ct_sheet_close(&sheet);
+    if (analysis->slownesses != NULL)
+        replay(analysis, analysis->findings + first);
+    for (size_t i = arrlenu(analysis->findings); i-- > first;) {
+        if (is_explained(&analysis->findings[i], analysis->findings, first)) {
+            arrfree(analysis->findings[i].ranks);
+            arrdel(analysis->findings, i);
+        }
     }
-    ct_array_sort(peers.delays, sizeof *peers.delays, compare_times);
-    for (uint32_t i = 0; i < arrlenu(ranks->rows) && arrlenu(analysis->slownesses) < STRAGGLER_LIMIT; i++)
-        if (is_straggler(ranks, i, &peers))
-            add_straggler(analysis, i);
-    arrfree(peers.delays);
 }
 
 void ct_slowness_free(struct ct_analysis *analysis)
 {
-    for (size_t i = 0; i < arrlenu(analysis->slownesses); i++)
+    for (size_t i = 0; i < arrlenu(analysis->slownesses); i++) {
+        ct_draft_free_extent(analysis->slownesses[i]->change.subject);
+        ct_draft_free_extent(analysis->slownesses[i]->change.model);
         free(analysis->slownesses[i]);
+    }
     arrfree(analysis->slownesses);
 }

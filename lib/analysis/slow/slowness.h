@@ -33,6 +33,7 @@ struct ct_slowness {
     enum ct_edge_kind wait_kind;
 
     struct ct_change change; /* that would mend it; it owns the arrays */
+    bool keeps_estimate;     /* of its gain, since no change describes it */
 };
 
 struct ct_analysis;

@@ -89,8 +89,8 @@ static void leave_marks(const struct ct_ledger *ledger, struct ct_ledger_process
 {
     while (*credit < 0 && arrlenu(process->marks) < ledger->most_looks) {
         if (until + *credit >= ledger->slot_bounds[0])
-            arrput(process->marks, ((struct ct_trail_mark){until + *credit, event->region,
-                                                           event->kind == CT_EVENT_CALL ? event->site : 0}));
+            arrput(process->marks, ((struct ct_work_mark){until + *credit, event->region,
+                                                          event->kind == CT_EVENT_CALL ? event->site : 0}));
         uint64_t scatter = (uint64_t)(until + *credit) * 0x9e3779b97f4a7c15U >> 54;
         *credit += (int64_t)((double)ledger->mark_ns * (0.5 + (double)scatter / 1024)) + 1;
     }
@@ -124,6 +124,9 @@ CT_INLINE void read_call(struct ct_ledger *ledger, uint32_t index, const struct 
     process->host_until = MAX(process->host_until, event->end);
     if (*known == REGION_WORK)
         return;
+    /* A call on a file is itself the work. */
+    if (CT_UNLIKELY(*known == REGION_ACCOUNT + CT_ACCOUNT_FILE) && (process->host_credit -= event->inside) < 0)
+        leave_marks(ledger, process, &process->host_credit, event, event->end);
 
     if (CT_UNLIKELY(event->end - begin - event->inside > (int64_t)event->calls * BUSY_POLL_NS))
         begin = event->end - event->inside;
@@ -227,7 +230,8 @@ static void note_hold_up(struct ct_hold_up *two, const struct ct_edge *edge, int
     const struct ct_place *place = &edge->place;
     for (struct ct_hold_up *known = two; known != two + 2; known++) {
         /* In format 1, the number of a site means something only in its own process. */
-        if (known->place.function == place->function && known->place.comm == place->comm &&
+        if (known->place.function == place->function && known->reason == edge->reason &&
+            known->place.comm == place->comm &&
             (known->place.site == place->site ||
              (known->place.process != place->process && !ct_site_is_path(place->site)))) {
             known->ns += ns;
@@ -236,7 +240,7 @@ static void note_hold_up(struct ct_hold_up *two, const struct ct_edge *edge, int
     }
     struct ct_hold_up *least = two[0].ns <= two[1].ns ? &two[0] : &two[1];
     if (ns > least->ns)
-        *least = (struct ct_hold_up){*place, edge->kind, ns - least->ns};
+        *least = (struct ct_hold_up){*place, edge->kind, edge->reason, ns - least->ns};
     else
         least->ns -= ns;
 }

@@ -47,7 +47,7 @@ struct ct_look {
 };
 
 /* One is kept for each so much work: the kernel that ran, or the call that ended the host's work. */
-struct ct_trail_mark {
+struct ct_work_mark {
     int64_t time;
     const struct ct_region *region;
     uint64_t site;
@@ -57,6 +57,7 @@ struct ct_trail_mark {
 struct ct_hold_up {
     struct ct_place place;
     enum ct_edge_kind kind;
+    enum ct_wait_reason reason;
     int64_t ns;
 };
 
@@ -72,8 +73,8 @@ struct ct_ledger_process {
     int64_t host_until, compute_until, busy_until;
     int64_t host_credit, gpu_credit; /* the work until the next mark */
     uint32_t look_stride;
-    struct ct_look *looks;       /* an stb_ds array, in order */
-    struct ct_trail_mark *marks; /* an stb_ds array */
+    struct ct_look *looks;      /* an stb_ds array, in order */
+    struct ct_work_mark *marks; /* an stb_ds array */
 } __attribute__((aligned(64)));
 
 struct ct_ledger {

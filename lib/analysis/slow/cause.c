@@ -1,0 +1,338 @@
+/* The subject's mean step is compared with the model's, from the surest evidence to the weakest:
+ *
+ *   1. Times of kernels and of MPI's file calls are measured, and tell the GPU and file I/O from the rest of the host.
+ *   2. Samples carry exact sums of CPU time and of waiting for a core. These part the host's time into computing,
+ *      queueing and being blocked, provided that a sample's stretch lies mostly in the subject, or in the model.
+ *   3. The stacks and states of samples are few, but only they show the garbage collector, a data loader or a file. */
+#include "lib/analysis/slow/cause.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+#include "lib/base/memory.h"
+
+#define PURE 0.7         /* of a sample's stretch */
+#define NAMED_SHARE 0.35 /* of the excess, for a cause that stacks show */
+#define PLACE_SHARE 0.3  /* of the excess, for a path or kernel to be named */
+#define LEAST_SAMPLES 3  /* for a cause that rests on their states alone */
+
+struct scheduling {
+    double steps, wall, work, cpu, queued;
+};
+
+/* A path, a kernel or the call after some work. */
+struct place {
+    const struct ct_site *site;
+    const struct ct_region *region;
+    enum ct_slow_cause cause;
+    double ns[CT_CELL_PART_COUNT];
+};
+
+struct places {
+    struct place *all; /* an stb_ds array */
+    struct ct_map numbers;
+    double ns[CT_CELL_PART_COUNT];
+};
+
+struct sums {
+    double steps, span, work, gpu, file;
+    struct scheduling pure;
+    double queued; /* in all stretches that touch it */
+    unsigned samples[CT_CAUSE_COUNT], sample_count;
+};
+
+struct inquiry {
+    const struct ct_sheet *sheet;
+    struct sums sums[CT_CELL_PART_COUNT];
+    struct places paths, kernels, calls;
+    bool has_samples;
+};
+
+static double host_work(const struct ct_ledger *ledger, uint32_t process, size_t column)
+{
+    struct ct_spending spending = ct_ledger_spending(ledger, process, column);
+    return (double)(spending.work_ns - spending.gpu_ns);
+}
+
+static bool has_any(const char *text, const char *const *parts)
+{
+    while (*parts != NULL && strcasestr(text, *parts) == NULL)
+        parts++;
+    return *parts != NULL;
+}
+
+static enum ct_slow_cause cause_of(const struct ct_look *look, const struct ct_site *site)
+{
+    static const char *const loader_files[] = {"/utils/data/", "/data/ops/",  "/dali/",
+                                               "dataloader",   "data_loader", NULL};
+    static const char *const loader_functions[] = {"dataloader", "data_loader", "load_batch", "next_batch",
+                                                   "get_batch",  "fetch_batch", NULL};
+    static const char *const writer_files[] = {
+        "/torch/serialization.py", "/distributed/checkpoint/", "/safetensors/", "/h5py/", "npyio", NULL};
+    if (look->flags & CT_THREAD_COLLECTING)
+        return CT_CAUSE_GARBAGE_COLLECTION;
+    for (size_t i = 0; site != NULL && i < site->frame_count; i++) {
+        const struct ct_frame *frame = &site->frames[i];
+        if (has_any(frame->file, loader_files) || has_any(frame->function, loader_functions))
+            return CT_CAUSE_DATA_LOADING;
+        if (has_any(frame->file, writer_files))
+            return CT_CAUSE_FILE_IO;
+    }
+    switch (look->state) {
+    case CT_THREAD_UNKNOWN:
+    case CT_THREAD_DEVICE:
+        return CT_CAUSE_UNKNOWN;
+    case CT_THREAD_RUNNING:
+        return CT_CAUSE_HOST_COMPUTE;
+    case CT_THREAD_FILE_IO:
+        return CT_CAUSE_FILE_IO;
+    default:
+        return CT_CAUSE_BLOCKED;
+    }
+}
+
+/* Paths that reach the same line of the user's code count as one, and the first stands for them. */
+static void add_place(struct places *places, struct place place, enum ct_cell_part part, double ns)
+{
+    places->ns[part] += ns;
+    if (place.region == NULL && (place.site == NULL || place.site->frame_count == 0))
+        return;
+    const struct ct_site *site = place.site;
+    uint64_t line = site != NULL && site->frame_count > 0 ? site->frames[site->named_frame].key : 0;
+    size_t number = ct_map_number(&places->numbers, (struct ct_key){line, (uintptr_t)place.region + place.cause});
+    if (number == arrlenu(places->all))
+        arrput(places->all, place);
+    if (part == CT_CELL_SUBJECT && places->all[number].ns[part] == 0)
+        places->all[number].site = site;
+    places->all[number].ns[part] += ns;
+}
+
+/* The place, of this cause, at which the subject spends the most beyond the model; or NULL. `ns` has their times for
+ * one step, of which the places are a sample. */
+static const struct place *excess_place(const struct places *places, enum ct_slow_cause cause, const double *ns)
+{
+    const struct place *most = NULL;
+    double most_ns = PLACE_SHARE * (ns[CT_CELL_SUBJECT] - ns[CT_CELL_MODEL]);
+    for (const struct place *place = places->all; place != places->all + arrlenu(places->all); place++) {
+        double excess = ns[CT_CELL_SUBJECT] * place->ns[CT_CELL_SUBJECT] / MAX(places->ns[CT_CELL_SUBJECT], 1) -
+                        ns[CT_CELL_MODEL] * place->ns[CT_CELL_MODEL] / MAX(places->ns[CT_CELL_MODEL], 1);
+        if (place->cause == cause && excess > most_ns) {
+            most = place;
+            most_ns = excess;
+        }
+    }
+    return most;
+}
+
+static void free_places(struct places *places)
+{
+    arrfree(places->all);
+    ct_map_free(&places->numbers);
+}
+
+/* Shares a sample's stretch out over the parts, evenly by time. */
+static void share_out(const struct ct_sheet *sheet, uint32_t process, const uint8_t *parts, const struct ct_look *look,
+                      struct scheduling *shares)
+{
+    const int64_t *bounds = sheet->ledger->column_bounds;
+    int64_t begin = look->time - look->wall_ns;
+    for (size_t column = ct_ledger_column_at(sheet->ledger, begin);
+         column < sheet->column_count && bounds[column] < look->time; column++) {
+        double ns = (double)(MIN(look->time, bounds[column + 1]) - MAX(begin, bounds[column]));
+        if (ns <= 0)
+            continue;
+        double of_column = ns / (double)(bounds[column + 1] - bounds[column]), of_look = ns / (double)look->wall_ns;
+        struct scheduling *share = &shares[parts[column]];
+        share->wall += ns;
+        share->steps += of_column * sheet->steps[column];
+        share->work += of_column * host_work(sheet->ledger, process, column);
+        share->cpu += of_look * (double)look->cpu_ns;
+        share->queued += of_look * (double)look->queued_ns;
+    }
+}
+
+static void add_scheduling(struct scheduling *to, const struct scheduling *from)
+{
+    *to = (struct scheduling){to->steps + from->steps, to->wall + from->wall, to->work + from->work,
+                              to->cpu + from->cpu, to->queued + from->queued};
+}
+
+/* Ranks spin while they wait in a call, so all the time in which they are blocked is part of their work. */
+static double blocked_in(const struct scheduling *sums)
+{
+    return MIN(MAX(sums->wall - sums->cpu - sums->queued, 0), sums->work);
+}
+
+/* A rank that mostly sleeps queues each time that it wakes. One that computes gets the same share of a core in its work
+ * as in its calls. */
+static double queued_in(const struct scheduling *sums)
+{
+    double blocked = blocked_in(sums), ready = sums->work - blocked;
+    return blocked > ready ? MIN(ready, sums->queued) : ready * sums->queued / MAX(sums->cpu + sums->queued, 1);
+}
+
+double ct_cause_scheduling(const struct ct_sheet *sheet, uint32_t process, struct ct_columns columns)
+{
+    uint8_t *parts = ct_memory_allocate(sheet->column_count, 1);
+    memset(parts + columns.first, CT_CELL_SUBJECT, ct_columns_count(columns));
+    struct scheduling shares[CT_CELL_PART_COUNT] = {0};
+    const struct ct_look *looks = sheet->ledger->processes[process].looks;
+    for (size_t i = 0; i < arrlenu(looks); i++)
+        share_out(sheet, process, parts, &looks[i], shares);
+    free(parts);
+    const struct scheduling *sums = &shares[CT_CELL_SUBJECT];
+    return sums->steps > 0 ? queued_in(sums) / sums->steps * ct_sheet_steps(sheet, columns) : -1;
+}
+
+static const struct ct_site *find_site(const struct inquiry *inquiry, uint32_t process, uint64_t number)
+{
+    struct ct_scope *scope = &inquiry->sheet->analysis->scope;
+    return number != 0 ? ct_site_cache_find(&scope->sites, scope->trace, process, number)->site : NULL;
+}
+
+static void read_look(struct inquiry *inquiry, uint32_t process, const uint8_t *parts, const struct ct_look *look)
+{
+    const struct ct_ledger *ledger = inquiry->sheet->ledger;
+    struct scheduling shares[CT_CELL_PART_COUNT] = {0};
+    share_out(inquiry->sheet, process, parts, look, shares);
+    for (enum ct_cell_part part = CT_CELL_SUBJECT; part < CT_CELL_PART_COUNT; part++) {
+        inquiry->sums[part].queued += MIN(shares[part].wall, (double)look->queued_ns);
+        if (shares[part].wall >= PURE * (double)look->wall_ns)
+            add_scheduling(&inquiry->sums[part].pure, &shares[part]);
+    }
+
+    enum ct_cell_part part = parts[ct_ledger_column_at(ledger, look->time)];
+    if (part == CT_CELL_IGNORED || look->flags & CT_THREAD_IN_CALL ||
+        look->time >= ledger->column_bounds[ledger->column_count])
+        return;
+    const struct ct_site *site = find_site(inquiry, process, look->path);
+    enum ct_slow_cause cause = cause_of(look, site);
+    struct sums *sums = &inquiry->sums[part];
+    sums->samples[cause]++;
+    sums->sample_count++;
+    add_place(&inquiry->paths, (struct place){site, .cause = cause}, part, 1);
+}
+
+static void read_process(struct inquiry *inquiry, uint32_t process, const uint8_t *parts)
+{
+    const struct ct_sheet *sheet = inquiry->sheet;
+    const struct ct_ledger *ledger = sheet->ledger;
+    bool takes_part = false;
+    for (size_t column = 0; column < sheet->column_count; column++) {
+        if (parts[column] == CT_CELL_IGNORED)
+            continue;
+        struct ct_spending spending = ct_ledger_spending(ledger, process, column);
+        struct sums *sums = &inquiry->sums[parts[column]];
+        sums->steps += sheet->steps[column];
+        sums->span += (double)(ledger->column_bounds[column + 1] - ledger->column_bounds[column]);
+        sums->work += (double)spending.work_ns;
+        sums->gpu += (double)spending.gpu_ns;
+        sums->file += (double)spending.file_ns;
+        takes_part = true;
+    }
+    const struct ct_ledger_process *own = &ledger->processes[process];
+    inquiry->has_samples |= own->looks != NULL;
+    for (size_t i = 0; takes_part && i < arrlenu(own->looks); i++)
+        read_look(inquiry, process, parts, &own->looks[i]);
+    for (const struct ct_work_mark *mark = own->marks; takes_part && mark != own->marks + arrlenu(own->marks); mark++) {
+        enum ct_cell_part part = parts[ct_ledger_column_at(ledger, mark->time)];
+        bool is_call = mark->region->kind == CT_REGION_FUNCTION;
+        if (part != CT_CELL_IGNORED)
+            add_place(is_call ? &inquiry->calls : &inquiry->kernels,
+                      (struct place){find_site(inquiry, process, mark->site), .region = mark->region}, part, 1);
+    }
+}
+
+static enum ct_slow_cause judge_scheduling(const struct scheduling *subject, const struct scheduling *model)
+{
+    double steps[] = {subject->steps, MAX(model->steps, 1e-9)};
+    double excess = subject->work / steps[0] - model->work / steps[1];
+    double blocked[] = {blocked_in(subject) / steps[0], blocked_in(model) / steps[1]};
+    if (excess <= 0)
+        return CT_CAUSE_UNKNOWN;
+    if (blocked[0] - blocked[1] >= excess / 2)
+        return CT_CAUSE_BLOCKED;
+
+    /* On a busy machine twice the computing also means twice the queueing. So what counts is by which factor the CPU
+     * time grew, against the factor for both together. */
+    double ready[] = {subject->work / steps[0] - blocked[0], model->work / steps[1] - blocked[1]};
+    double cpu[] = {ready[0] - queued_in(subject) / steps[0], ready[1] - queued_in(model) / steps[1]};
+    bool computes_more = cpu[0] - cpu[1] >= excess / 2 ||
+                         (cpu[0] - cpu[1] >= excess / 10 && cpu[0] * cpu[0] * ready[1] >= cpu[1] * cpu[1] * ready[0]);
+    return computes_more ? CT_CAUSE_HOST_COMPUTE : CT_CAUSE_CPU_CONTENTION;
+}
+
+/* `host` has the two parts' work on the host for one step. */
+static enum ct_slow_cause judge_host(const struct inquiry *inquiry, const double *host, struct ct_explanation *result)
+{
+    const struct sums *subject = &inquiry->sums[CT_CELL_SUBJECT], *model = &inquiry->sums[CT_CELL_MODEL];
+    double excess = host[CT_CELL_SUBJECT] - host[CT_CELL_MODEL], more[CT_CAUSE_COUNT];
+    for (size_t cause = 0; cause < CT_CAUSE_COUNT; cause++)
+        more[cause] = host[CT_CELL_SUBJECT] * subject->samples[cause] / MAX(subject->sample_count, 1) -
+                      host[CT_CELL_MODEL] * model->samples[cause] / MAX(model->sample_count, 1);
+
+    enum ct_slow_cause named = CT_CAUSE_DATA_LOADING;
+    for (enum ct_slow_cause cause = CT_CAUSE_GARBAGE_COLLECTION; cause <= CT_CAUSE_FILE_IO; cause++)
+        named = more[cause] > more[named] ? cause : named;
+    if (more[named] >= NAMED_SHARE * excess && (subject->samples[named] > 1 || subject->sample_count <= 2))
+        return named;
+
+    bool knows_model = model->pure.wall >= model->span / 4 || host[CT_CELL_MODEL] < excess / 4;
+    if (subject->pure.wall >= subject->span / 2 && knows_model) {
+        enum ct_slow_cause cause = judge_scheduling(&subject->pure, &model->pure);
+        /* A single look at a file or a queue outweighs none at anything else. */
+        return cause == CT_CAUSE_BLOCKED && more[named] > MAX(more[CT_CAUSE_BLOCKED], 0) ? named : cause;
+    }
+    enum ct_slow_cause likelier =
+        more[CT_CAUSE_BLOCKED] > more[CT_CAUSE_HOST_COMPUTE] ? CT_CAUSE_BLOCKED : CT_CAUSE_HOST_COMPUTE;
+    if (subject->samples[likelier] < LEAST_SAMPLES || more[likelier] < excess / 2)
+        likelier = CT_CAUSE_UNKNOWN;
+    result->may_be_scheduling = likelier != CT_CAUSE_BLOCKED && subject->queued / subject->steps >= excess / 2;
+    return likelier;
+}
+
+static struct ct_explanation judge(const struct inquiry *inquiry)
+{
+    double gpu[CT_CELL_PART_COUNT], file[CT_CELL_PART_COUNT], host[CT_CELL_PART_COUNT];
+    for (size_t part = 0; part < CT_CELL_PART_COUNT; part++) {
+        const struct sums *sums = &inquiry->sums[part];
+        gpu[part] = sums->gpu / MAX(sums->steps, 1);
+        file[part] = sums->file / MAX(sums->steps, 1);
+        host[part] = (sums->work - sums->gpu) / MAX(sums->steps, 1);
+    }
+    struct ct_explanation result = {.side = CT_SIDE_HOST, .has_samples = inquiry->has_samples};
+    double host_excess = host[CT_CELL_SUBJECT] - host[CT_CELL_MODEL];
+    if (gpu[CT_CELL_SUBJECT] - gpu[CT_CELL_MODEL] > MAX(host_excess, 0)) {
+        const struct place *kernel = excess_place(&inquiry->kernels, CT_CAUSE_UNKNOWN, gpu);
+        return (struct ct_explanation){CT_CAUSE_GPU_COMPUTE, CT_SIDE_GPU, inquiry->has_samples,
+                                       .kernel = kernel != NULL ? kernel->region : NULL};
+    }
+    if (host_excess <= 0)
+        return (struct ct_explanation){.has_samples = inquiry->has_samples};
+
+    bool is_in_calls = file[CT_CELL_SUBJECT] - file[CT_CELL_MODEL] >= host_excess / 2;
+    result.cause = is_in_calls ? CT_CAUSE_FILE_IO : judge_host(inquiry, host, &result);
+    bool is_ready = result.cause == CT_CAUSE_CPU_CONTENTION;
+    const struct place *path = excess_place(&inquiry->paths, is_ready ? CT_CAUSE_HOST_COMPUTE : result.cause, host);
+    const struct place *call = excess_place(&inquiry->calls, CT_CAUSE_UNKNOWN, host);
+    result.work_path = path != NULL && !is_in_calls ? path->site : NULL;
+    if (call != NULL && is_in_calls) {
+        result.work_path = call->site;
+    } else if (call != NULL) {
+        result.next_call = call->region;
+        result.next_path = call->site;
+    }
+    return result;
+}
+
+struct ct_explanation ct_cause_explain(const struct ct_sheet *sheet, const uint8_t *parts)
+{
+    struct inquiry inquiry = {.sheet = sheet};
+    for (uint32_t process = 0; process < sheet->process_count; process++)
+        read_process(&inquiry, process, parts + process * sheet->column_count);
+    struct ct_explanation explanation = judge(&inquiry);
+    free_places(&inquiry.paths);
+    free_places(&inquiry.kernels);
+    free_places(&inquiry.calls);
+    return explanation;
+}

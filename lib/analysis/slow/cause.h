@@ -1,0 +1,26 @@
+/* Tells why some cells of the sheet have more work than others. A cell is one process in one column. */
+#pragma once
+
+#include "lib/analysis/slow/sheet.h"
+
+enum ct_cell_part {
+    CT_CELL_IGNORED,
+    CT_CELL_SUBJECT, /* slow */
+    CT_CELL_MODEL,   /* as the slow ones should be */
+    CT_CELL_PART_COUNT,
+};
+
+struct ct_explanation {
+    enum ct_slow_cause cause;
+    enum ct_side side;
+    bool has_samples;
+    bool may_be_scheduling; /* the cause rests on few samples, and waiting for a core could explain as much */
+    const struct ct_site *work_path, *next_path;
+    const struct ct_region *kernel, *next_call;
+};
+
+/* `parts` has an enum ct_cell_part for each cell, in the order of the sheet's work. */
+struct ct_explanation ct_cause_explain(const struct ct_sheet *sheet, const uint8_t *parts);
+
+/* How much of a process's work in these columns was waiting for a core; below 0 if it has no samples there. */
+double ct_cause_scheduling(const struct ct_sheet *sheet, uint32_t process, struct ct_columns columns);

@@ -1,0 +1,191 @@
+#include "lib/analysis/slow/draft.h"
+
+#include <sys/param.h>
+
+#include "lib/base/memory.h"
+
+struct ct_draft ct_draft_open(struct ct_sheet *sheet, enum ct_finding_kind kind)
+{
+    return (struct ct_draft){sheet, ct_memory_allocate(sheet->process_count, sheet->column_count),
+                             .finding = {kind, .rank = -1}};
+}
+
+void ct_draft_mark(struct ct_draft *draft, uint32_t process, struct ct_columns columns, enum ct_cell_part part)
+{
+    memset(ct_draft_parts(draft, process) + columns.first, part, ct_columns_count(columns));
+}
+
+void ct_draft_explain(struct ct_draft *draft)
+{
+    draft->explanation = ct_cause_explain(draft->sheet, draft->parts);
+    draft->finding.cause = draft->explanation.cause;
+}
+
+double ct_draft_caused_ns(const struct ct_draft *draft)
+{
+    const struct ct_sheet *sheet = draft->sheet;
+    double ns = 0;
+    for (size_t cell = 0; cell < sheet->process_count * sheet->column_count; cell++)
+        ns += draft->parts[cell] == CT_CELL_SUBJECT ? (double)sheet->ledger->waits[cell].caused_ns : 0;
+    return ns;
+}
+
+/* A late rank that is late only in every other step makes the median step a matter of chance, so these are means. */
+void ct_draft_set_stretch(struct ct_draft *draft, struct ct_columns stretch)
+{
+    const struct ct_sheet *sheet = draft->sheet;
+    struct ct_slowness *slowness = &draft->slowness;
+    struct ct_columns before = {sheet->steady.first, MAX(stretch.first, sheet->steady.first)};
+    struct ct_columns after = {stretch.end, sheet->steady.end};
+    double steps = ct_sheet_steps(sheet, stretch);
+    slowness->steps = (uint64_t)steps;
+    slowness->step_ns = (int64_t)(ct_sheet_sum(sheet, sheet->measured_lengths, stretch) / steps);
+    slowness->has_onset = ct_columns_count(before) > 0;
+    slowness->has_end = ct_columns_count(after) > 0;
+    if (slowness->has_onset || slowness->has_end)
+        slowness->usual_ns =
+            (int64_t)ct_sheet_quantile(sheet->measured_lengths, slowness->has_onset ? before : after, 0.5);
+}
+
+static struct ct_extent extent_of(const struct ct_draft *draft, enum ct_cell_part part)
+{
+    const struct ct_sheet *sheet = draft->sheet;
+    uint32_t *processes = NULL;
+    struct ct_window *windows = NULL;
+    bool *has_column = ct_memory_allocate(sheet->column_count, sizeof *has_column);
+    for (uint32_t process = 0; process < sheet->process_count; process++) {
+        if (memchr(ct_draft_parts(draft, process), part, sheet->column_count) == NULL)
+            continue;
+        arrput(processes, process);
+        for (size_t column = 0; column < sheet->column_count; column++)
+            has_column[column] |= ct_draft_parts(draft, process)[column] == part;
+    }
+    const int64_t *bounds = sheet->ledger->column_bounds;
+    for (size_t column = 0; column < sheet->column_count; column++) {
+        if (has_column[column] && column > 0 && has_column[column - 1])
+            arrlast(windows).end = bounds[column + 1];
+        else if (has_column[column])
+            arrput(windows, ((struct ct_window){bounds[column], bounds[column + 1]}));
+    }
+    free(has_column);
+    return (struct ct_extent){processes, windows};
+}
+
+void ct_draft_free_extent(struct ct_extent extent)
+{
+    uint32_t *processes = (uint32_t *)extent.processes;
+    struct ct_window *windows = (struct ct_window *)extent.windows;
+    arrfree(processes);
+    arrfree(windows);
+}
+
+static uint32_t find_chief(const struct ct_draft *draft, const uint32_t *subjects)
+{
+    const struct ct_sheet *sheet = draft->sheet;
+    uint32_t chief = subjects[0];
+    int64_t most = -1;
+    for (size_t i = 0; i < arrlenu(subjects); i++) {
+        int64_t work = 0;
+        for (size_t column = 0; column < sheet->column_count; column++)
+            if (ct_draft_parts(draft, subjects[i])[column] == CT_CELL_SUBJECT)
+                work += ct_ledger_spending(sheet->ledger, subjects[i], column).work_ns;
+        chief = work > most ? subjects[i] : chief;
+        most = MAX(most, work);
+    }
+    return chief;
+}
+
+/* The ledger knows the costliest place among the steps. For any other time, the whole run's must do. */
+static enum ct_wait_reason find_wait_place(struct ct_draft *draft, const uint32_t *subjects, uint32_t chief)
+{
+    struct ct_analysis *analysis = draft->sheet->analysis;
+    struct ct_slowness *slowness = &draft->slowness;
+    const struct ct_hold_up *most = &(struct ct_hold_up){0};
+    for (size_t i = 0; i < 2 * arrlenu(subjects); i++) {
+        const struct ct_hold_up *hold_up = &analysis->ledger.hold_ups[subjects[i / 2]][i % 2];
+        most = hold_up->ns > most->ns ? hold_up : most;
+    }
+    const int64_t *bounds = analysis->ledger.column_bounds;
+    struct ct_window when = draft->finding.when;
+    if (most->ns > 0 && when.end > bounds[draft->sheet->steady.first] &&
+        when.begin < bounds[draft->sheet->steady.end]) {
+        slowness->wait_function = most->place.function->name;
+        slowness->wait_path =
+            ct_site_find(analysis->trace, &analysis->scope.info->processes[most->place.process], most->place.site);
+        slowness->wait_comm = most->place.comm;
+        slowness->wait_kind = most->kind;
+        return most->reason;
+    }
+    const struct ct_ranks *ranks = &analysis->ranks;
+    for (const struct ct_wait_row *wait = ranks->waits; wait != ranks->waits + arrlenu(ranks->waits); wait++) {
+        if (wait->cause == ranks->rows[chief].rank) {
+            slowness->wait_function = wait->function;
+            slowness->wait_path = wait->path;
+            slowness->wait_kind = wait->edge_kind;
+            return wait->reason;
+        }
+    }
+    return CT_REASON_ARRIVAL;
+}
+
+static void name_ranks(struct ct_draft *draft, const uint32_t *subjects)
+{
+    struct ct_analysis *analysis = draft->sheet->analysis;
+    struct ct_finding *finding = &draft->finding;
+    struct ct_slowness *slowness = &draft->slowness;
+    for (size_t i = 0; i < arrlenu(subjects); i++)
+        arrput(finding->ranks, analysis->ranks.rows[subjects[i]].rank);
+    if (slowness->is_of_all_ranks && finding->kind != CT_FINDING_SERIALISATION)
+        return;
+
+    uint32_t chief = find_chief(draft, subjects);
+    if (find_wait_place(draft, subjects, chief) == CT_REASON_NO_PROGRESS)
+        finding->cause = CT_CAUSE_NO_PROGRESS;
+    if (slowness->is_of_all_ranks || slowness->moves)
+        return;
+    finding->rank = analysis->ranks.rows[chief].rank;
+    const struct ct_region *range = ct_work_excess(&analysis->work, chief, &slowness->range_ns);
+    slowness->range = 2 * slowness->range_ns >= slowness->lost_ns * (int64_t)MAX(slowness->steps, 1) ? range : NULL;
+}
+
+void ct_draft_publish(struct ct_draft *draft)
+{
+    struct ct_analysis *analysis = draft->sheet->analysis;
+    struct ct_finding *finding = &draft->finding;
+    struct ct_slowness *slowness = &draft->slowness;
+    const struct ct_explanation *explanation = &draft->explanation;
+    struct ct_extent subject = extent_of(draft, CT_CELL_SUBJECT);
+    if (finding->when.end == 0)
+        finding->when = (struct ct_window){subject.windows[0].begin, arrlast(subject.windows).end};
+    if (finding->ns == 0)
+        finding->ns = slowness->is_of_all_ranks ? finding->gain_ns * draft->sheet->process_count
+                                                : (int64_t)ct_draft_caused_ns(draft);
+    name_ranks(draft, subject.processes);
+
+    slowness->side = explanation->side;
+    slowness->work_path = explanation->work_path;
+    slowness->kernel = explanation->kernel;
+    slowness->next_call = explanation->next_call;
+    slowness->next_path = explanation->next_path;
+    finding->path = slowness->work_path != NULL   ? slowness->work_path
+                    : slowness->next_path != NULL ? slowness->next_path
+                                                  : slowness->wait_path;
+    if (slowness->change.subject.processes == NULL) {
+        slowness->change.subject = subject;
+        slowness->change.model = extent_of(draft, CT_CELL_MODEL);
+    } else {
+        ct_draft_free_extent(subject);
+    }
+
+    struct ct_slowness *kept = ct_memory_allocate(1, sizeof *kept);
+    *kept = *slowness;
+    finding->details = kept;
+    arrput(analysis->slownesses, kept);
+    arrput(analysis->findings, *finding);
+    free(draft->parts);
+}
+
+void ct_draft_discard(struct ct_draft *draft)
+{
+    free(draft->parts);
+}

@@ -1,0 +1,67 @@
+/* The ledger as the searches for slowness see it: times for one step, as real numbers. The searches run one after
+ * another, and each *mends* the sheet by taking out what it has found. So no time is reported twice, and a large fault
+ * hides no smaller one. */
+#pragma once
+
+#include "lib/analysis/analysis.h"
+
+#define CT_MILLISECOND 1e6
+
+/* No finding is made of less. */
+#define CT_LEAST_LOSS (100 * CT_MILLISECOND)
+
+/* A busy machine may stop a rank once for nearly as long. */
+#define CT_LONG_DELAY (750 * CT_MILLISECOND)
+
+/* Some columns of the ledger. */
+struct ct_columns {
+    size_t first, end;
+};
+
+struct ct_sheet {
+    struct ct_analysis *analysis;
+    const struct ct_ledger *ledger;
+    uint32_t process_count;
+    size_t column_count;
+    struct ct_columns steady;
+    double steady_ns;
+
+    /* By column. One that holds no steps counts as one step. */
+    double *steps, *lengths, *measured_lengths;
+    double *work;     /* by process, and then by column */
+    uint32_t **peers; /* an stb_ds array of stb_ds arrays: the groups of two or more that do the same work, or all */
+    double **levels;  /* by group and column: the work of its median rank, before any mending */
+    uint32_t *groups; /* by process: the group that it is compared with */
+};
+
+void ct_sheet_open(struct ct_analysis *analysis, struct ct_sheet *sheet);
+void ct_sheet_close(struct ct_sheet *sheet);
+
+static inline double *ct_sheet_work(const struct ct_sheet *sheet, uint32_t process)
+{
+    return &sheet->work[process * sheet->column_count];
+}
+
+static inline const struct ct_ledger_waits *ct_sheet_waits(const struct ct_sheet *sheet, uint32_t process)
+{
+    return &sheet->ledger->waits[process * sheet->column_count];
+}
+
+static inline size_t ct_columns_count(struct ct_columns columns)
+{
+    return columns.end - columns.first;
+}
+
+/* Of values by column. The sum counts every step. */
+double ct_sheet_sum(const struct ct_sheet *sheet, const double *values, struct ct_columns columns);
+double ct_sheet_quantile(const double *values, struct ct_columns columns, double share);
+double ct_sheet_steps(const struct ct_sheet *sheet, struct ct_columns columns);
+
+double ct_sheet_most_work(const struct ct_sheet *sheet, size_t column);
+
+/* In one step, for the mean rank: the time in which it is held and not waiting, and that in which it is waiting. */
+double ct_sheet_transfer(const struct ct_sheet *sheet, size_t column);
+double ct_sheet_waiting(const struct ct_sheet *sheet, size_t column);
+
+/* The number of calls that communicate in one step, for the mean rank. */
+double ct_sheet_calls(const struct ct_sheet *sheet, size_t column);

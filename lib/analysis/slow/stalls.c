@@ -1,0 +1,270 @@
+/* A stall is a step that takes far longer than those around it. Stalls of the same ranks are one finding, and so are
+ * those with the same cause, such as garbage collections that strike now one rank and now another. */
+#include <sys/param.h>
+
+#include "lib/analysis/slow/draft.h"
+#include "lib/analysis/steps/quantile.h"
+#include "lib/base/memory.h"
+
+#define REACH 6 /* steps on either side that tell what is usual */
+#define LEAST_EXCESS (20 * CT_MILLISECOND)
+#define LEAST_SHARE 0.25 /* of the usual step; less than all of it only for a cause that has a name */
+#define TIMES_NOISE 6
+#define LEAST_RUN_SHARE 0.02
+#define MOST_GROUPS 24
+
+struct stall {
+    size_t column;
+    double usual, excess; /* the length of one step, and what all steps of the column take beyond that */
+    uint64_t ranks;       /* a hash of those that work longer; 0 if none do */
+    uint32_t rank_count;
+    bool has_more_calls;
+    enum ct_slow_cause cause;
+    size_t group; /* the index of its first stall, or SIZE_MAX */
+};
+
+struct search {
+    struct ct_sheet *sheet;
+    struct stall *stalls;
+    bool *is_stalled; /* by column */
+    double noise;
+};
+
+static struct ct_columns around(const struct ct_sheet *sheet, size_t column)
+{
+    return (struct ct_columns){MAX(column, sheet->steady.first + REACH) - REACH,
+                               MIN(column + REACH + 1, sheet->steady.end)};
+}
+
+/* The greater of the medians before and after, so that a change of level is no stall. */
+static double usual_value(const struct ct_sheet *sheet, const double *values, size_t column)
+{
+    struct ct_columns near = around(sheet, column);
+    struct ct_columns sides[] = {{near.first, column}, {column + 1, near.end}};
+    double usual = ct_sheet_quantile(values, near, 0.5);
+    for (size_t i = 0; i < 2; i++)
+        usual = ct_columns_count(sides[i]) == REACH ? MAX(usual, ct_sheet_quantile(values, sides[i], 0.5)) : usual;
+    return usual;
+}
+
+static bool works_longer(const struct ct_sheet *sheet, const struct stall *stall, uint32_t process)
+{
+    const double *work = ct_sheet_work(sheet, process);
+    return (work[stall->column] - usual_value(sheet, work, stall->column)) * sheet->steps[stall->column] >=
+           stall->excess / 2;
+}
+
+static void list_stalls(struct search *search)
+{
+    const struct ct_sheet *sheet = search->sheet;
+    double *calls = ct_memory_allocate(sheet->column_count, sizeof *calls);
+    for (size_t column = sheet->steady.first; column < sheet->steady.end; column++)
+        calls[column] = ct_sheet_calls(sheet, column);
+    for (size_t column = sheet->steady.first; column < sheet->steady.end; column++) {
+        double usual = usual_value(sheet, sheet->lengths, column), more = sheet->lengths[column] - usual;
+        struct stall stall = {column, usual, more * sheet->steps[column], .group = SIZE_MAX};
+        if (more < MAX(LEAST_SHARE * usual, TIMES_NOISE * search->noise) || stall.excess < LEAST_EXCESS)
+            continue;
+        for (uint32_t process = 0; process < sheet->process_count; process++) {
+            if (works_longer(sheet, &stall, process)) {
+                stall.ranks = (stall.ranks + process + 1) * 0x9e3779b97f4a7c15U;
+                stall.rank_count++;
+            }
+        }
+        stall.has_more_calls = (calls[column] - usual_value(sheet, calls, column)) * sheet->steps[column] > 0.5;
+        search->is_stalled[column] = true;
+        arrput(search->stalls, stall);
+    }
+    free(calls);
+}
+
+static bool is_of_all(const struct ct_sheet *sheet, const struct stall *stall)
+{
+    return stall->rank_count == 0 || (sheet->process_count > 1 && stall->rank_count > 0.9 * sheet->process_count);
+}
+
+static double joint_file_ns(const struct ct_sheet *sheet, size_t column)
+{
+    double ns = 0;
+    for (uint32_t process = 0; process < sheet->process_count; process++)
+        ns += (double)sheet->ledger->cells[process * sheet->column_count + column].ns[CT_ACCOUNT_JOINT_FILE];
+    return ns / sheet->process_count;
+}
+
+static void mark_stall(const struct search *search, const struct stall *stall, struct ct_draft *draft)
+{
+    const struct ct_sheet *sheet = search->sheet;
+    struct ct_columns near = around(sheet, stall->column);
+    for (uint32_t process = 0; process < sheet->process_count; process++) {
+        if (!is_of_all(sheet, stall) && !works_longer(sheet, stall, process))
+            continue;
+        uint8_t *parts = ct_draft_parts(draft, process);
+        for (size_t column = near.first; column < near.end; column++)
+            parts[column] = search->is_stalled[column] ? parts[column] : CT_CELL_MODEL;
+        parts[stall->column] = CT_CELL_SUBJECT;
+    }
+}
+
+static struct ct_draft draft_group(const struct search *search, size_t group)
+{
+    struct ct_sheet *sheet = search->sheet;
+    struct ct_draft draft = ct_draft_open(sheet, CT_FINDING_STALL);
+    struct ct_slowness *slowness = &draft.slowness;
+    const struct stall *first = &search->stalls[group];
+    double excess = 0, usual = 0, file = 0;
+    slowness->is_of_all_ranks = true;
+    for (const struct stall *stall = first; stall != search->stalls + arrlenu(search->stalls); stall++) {
+        if (stall->group != group)
+            continue;
+        mark_stall(search, stall, &draft);
+        if (slowness->steps < CT_STALLS_NAMED)
+            slowness->stalled[slowness->steps] =
+                ct_steps_row_at(&sheet->analysis->steps, sheet->ledger->column_bounds[stall->column])->step;
+        slowness->steps++;
+        slowness->is_of_all_ranks &= is_of_all(sheet, stall);
+        slowness->moves |= stall->ranks != first->ranks;
+        excess += stall->excess;
+        usual += stall->usual;
+        file += joint_file_ns(sheet, stall->column);
+    }
+    slowness->moves &= !slowness->is_of_all_ranks;
+    slowness->lost_ns = (int64_t)(excess / (double)slowness->steps);
+    slowness->usual_ns = (int64_t)(usual / (double)slowness->steps);
+    slowness->step_ns = slowness->usual_ns + slowness->lost_ns;
+    draft.finding.gain_ns = (int64_t)excess;
+    if (first->rank_count > 0) {
+        ct_draft_explain(&draft);
+    } else {
+        /* All ranks were inside their calls. That may be the network, or one rank that was stopped in a call. */
+        draft.finding.cause = file >= excess / 2 ? CT_CAUSE_FILE_IO : CT_CAUSE_UNKNOWN;
+        draft.explanation.may_be_scheduling = draft.finding.cause == CT_CAUSE_UNKNOWN;
+        slowness->keeps_estimate = true;
+    }
+    return draft;
+}
+
+static bool has_a_name(enum ct_slow_cause cause)
+{
+    return cause == CT_CAUSE_DATA_LOADING || cause == CT_CAUSE_GARBAGE_COLLECTION || cause == CT_CAUSE_FILE_IO;
+}
+
+/* All ranks busy with calls that other steps lack, again and again: an evaluation, or a solver that needs longer. */
+static bool is_planned(const struct search *search, size_t group, const struct ct_draft *draft)
+{
+    size_t with_more_calls = 0;
+    for (size_t i = group; i < arrlenu(search->stalls); i++)
+        with_more_calls += search->stalls[i].group == group && search->stalls[i].has_more_calls;
+    const struct ct_slowness *slowness = &draft->slowness;
+    bool is_joint = slowness->is_of_all_ranks || search->sheet->process_count == 1;
+    return is_joint && slowness->steps > 1 &&
+           (2 * with_more_calls > slowness->steps || slowness->lost_ns < 2 * slowness->usual_ns);
+}
+
+static bool stands_out(const struct search *search, size_t group, const struct ct_draft *draft)
+{
+    const struct ct_slowness *slowness = &draft->slowness;
+    const struct ct_explanation *explanation = &draft->explanation;
+    enum ct_slow_cause cause = draft->finding.cause;
+    double total = (double)draft->finding.gain_ns, each = (double)slowness->lost_ns, usual = (double)slowness->usual_ns;
+    if (total < MAX(CT_LEAST_LOSS, MIN(LEAST_RUN_SHARE * search->sheet->steady_ns, 10 * CT_LONG_DELAY)))
+        return false;
+    if (has_a_name(cause))
+        return true;
+    if (each < usual || is_planned(search, group, draft) ||
+        (!slowness->is_of_all_ranks && search->sheet->process_count > 1 && ct_draft_caused_ns(draft) < total / 4))
+        return false;
+    if (each >= CT_LONG_DELAY)
+        return true;
+    if (cause == CT_CAUSE_CPU_CONTENTION || explanation->may_be_scheduling)
+        return false;
+    if (cause != CT_CAUSE_UNKNOWN)
+        return total >= 1.5 * CT_LEAST_LOSS;
+    /* Nothing tells whether the machine was busy, but for the other steps. */
+    return each >= CT_LEAST_LOSS && search->noise < 0.15 * usual && total >= 2.5 * CT_LEAST_LOSS;
+}
+
+/* The groups that cost the most are made first, since there may be too many. */
+static void group_by_ranks(struct search *search)
+{
+    struct stall *stalls = search->stalls;
+    for (unsigned round = 0; round < MOST_GROUPS; round++) {
+        const struct stall *most = NULL;
+        for (size_t i = 0; i < arrlenu(stalls); i++)
+            most = stalls[i].group == SIZE_MAX && (most == NULL || stalls[i].excess > most->excess) ? &stalls[i] : most;
+        if (most == NULL)
+            return;
+        /* A rank's small hiccups would blur when its great stalls are, and why. */
+        size_t group = SIZE_MAX;
+        for (size_t i = 0; i < arrlenu(stalls); i++) {
+            if (stalls[i].group == SIZE_MAX && stalls[i].ranks == most->ranks && stalls[i].excess >= most->excess / 3)
+                stalls[i].group = group = MIN(group, i);
+        }
+        struct ct_draft draft = draft_group(search, group);
+        stalls[group].cause = draft.finding.cause;
+        ct_draft_discard(&draft);
+    }
+}
+
+static void join_by_cause(struct search *search)
+{
+    struct stall *stalls = search->stalls;
+    size_t firsts[CT_CAUSE_COUNT];
+    memset(firsts, 0xff, sizeof firsts);
+    for (size_t i = 0; i < arrlenu(stalls); i++) {
+        if (stalls[i].group == SIZE_MAX || !has_a_name(stalls[stalls[i].group].cause) || stalls[i].rank_count == 0)
+            continue;
+        size_t *first = &firsts[stalls[stalls[i].group].cause];
+        stalls[i].group = *first = MIN(*first, i);
+    }
+}
+
+/* Lateness that strikes often and anywhere is an imbalance. */
+static bool are_everywhere(const struct search *search)
+{
+    size_t count = arrlenu(search->stalls), most_alike = 0, single = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t alike = 0;
+        for (size_t j = 0; j < count; j++)
+            alike += search->stalls[j].ranks == search->stalls[i].ranks;
+        most_alike = MAX(most_alike, alike);
+        single += !is_of_all(search->sheet, &search->stalls[i]);
+    }
+    return single >= 8 && (double)single > 0.15 * (double)ct_columns_count(search->sheet->steady) &&
+           (double)most_alike < 0.7 * (double)count;
+}
+
+static void mend(struct ct_sheet *sheet, const struct stall *stall)
+{
+    sheet->lengths[stall->column] = stall->usual;
+    for (uint32_t process = 0; process < sheet->process_count; process++) {
+        double *work = ct_sheet_work(sheet, process);
+        work[stall->column] = MIN(work[stall->column], usual_value(sheet, work, stall->column));
+    }
+}
+
+void ct_stalls_find(struct ct_sheet *sheet)
+{
+    struct search search = {sheet, .is_stalled = ct_memory_allocate(sheet->column_count, sizeof(bool)),
+                            .noise = ct_noise(sheet->lengths + sheet->steady.first, ct_columns_count(sheet->steady))};
+    list_stalls(&search);
+    bool is_imbalance = are_everywhere(&search);
+    double usual_excess = 0;
+    for (size_t i = 0; is_imbalance && i < arrlenu(search.stalls); i++)
+        usual_excess += search.stalls[i].excess / (double)arrlenu(search.stalls);
+    for (size_t i = arrlenu(search.stalls); i-- > 0;)
+        if (search.stalls[i].excess < 3 * usual_excess)
+            arrdel(search.stalls, i);
+
+    group_by_ranks(&search);
+    join_by_cause(&search);
+    for (size_t i = 0; i < arrlenu(search.stalls); i++) {
+        if (search.stalls[i].group != i)
+            continue;
+        struct ct_draft draft = draft_group(&search, i);
+        (stands_out(&search, i, &draft) ? ct_draft_publish : ct_draft_discard)(&draft);
+    }
+    for (size_t i = 0; i < arrlenu(search.stalls); i++)
+        mend(sheet, &search.stalls[i]);
+    arrfree(search.stalls);
+    free(search.is_stalled);
+}

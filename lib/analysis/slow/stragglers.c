@@ -1,0 +1,267 @@
+/* A straggler has more work than the median of its peers, in step after step.
+ *
+ * How much more is not known beforehand, so there is a ladder of thresholds, each twice the one before. On each rung a
+ * step is a *hit* or not, and the stretch with the most hits is set against chance, which is how often the median rank
+ * has a hit. Ten hits in a row mean much where that rank has none in a hundred steps, and nothing where it has thirty.
+ */
+#include <math.h>
+#include <sys/param.h>
+
+#include "lib/analysis/slow/draft.h"
+#include "lib/analysis/steps/quantile.h"
+#include "lib/base/memory.h"
+
+#define RUNGS 12
+#define LOWEST_RUNG 0.04 /* of a quick step */
+#define LEAST_HITS 4
+#define LEAST_HIT_RATE 0.22 /* a loader with four workers that cannot keep up is late in every fourth step */
+#define SURPRISE 5          /* chance would give such a stretch in one run of e^5 */
+#define LEAST_SHARE 0.07    /* of the steps in the stretch */
+#define LEAST_RUN_SHARE 0.02
+#define MOST_FINDINGS 16
+
+/* A machine that is merely busy does as much to one rank for a while. */
+#define CONTENTION_SHARE 0.25
+
+struct lateness {
+    uint32_t process;
+    struct ct_columns stretch;
+    double excess, total; /* in one step, and in all */
+};
+
+struct search {
+    struct ct_sheet *sheet;
+    double rungs[RUNGS];
+    double (*chances)[RUNGS]; /* by group: the hits of its median rank */
+    double *excess;           /* by column, of the process at hand */
+    bool *is_done;            /* by process */
+};
+
+static void find_excess(struct search *search, uint32_t process, uint32_t group)
+{
+    const struct ct_sheet *sheet = search->sheet;
+    for (size_t column = 0; column < sheet->column_count; column++)
+        search->excess[column] = ct_sheet_work(sheet, process)[column] - sheet->levels[group][column];
+}
+
+static size_t count_hits(const double *excess, struct ct_columns columns, double threshold)
+{
+    size_t hits = 0;
+    for (size_t column = columns.first; column < columns.end; column++)
+        hits += excess[column] > threshold;
+    return hits;
+}
+
+static void find_chances(struct search *search, uint32_t group)
+{
+    const uint32_t *peers = search->sheet->peers[group];
+    size_t count = arrlenu(peers);
+    double *hits = ct_memory_allocate(count * RUNGS, sizeof *hits);
+    for (size_t i = 0; i < count; i++) {
+        find_excess(search, peers[i], group);
+        for (size_t rung = 0; rung < RUNGS; rung++)
+            hits[rung * count + i] = (double)count_hits(search->excess, search->sheet->steady, search->rungs[rung]);
+    }
+    for (size_t rung = 0; rung < RUNGS; rung++)
+        search->chances[group][rung] = ct_quantile_in_place(&hits[rung * count], count, 0.5);
+    free(hits);
+}
+
+/* The stretch with the greatest sum, where a hit counts 1 and any other step costs `miss`. */
+static struct ct_columns best_stretch(const struct search *search, double threshold, double miss)
+{
+    struct ct_columns steady = search->sheet->steady, best = {0}, open = {steady.first, steady.first};
+    double best_sum = 0, sum = 0;
+    while (open.end < steady.end) {
+        sum += search->excess[open.end++] > threshold ? 1 : -miss;
+        if (sum > best_sum) {
+            best = open;
+            best_sum = sum;
+        } else if (sum <= 0) {
+            open.first = open.end;
+            sum = 0;
+        }
+    }
+    return best;
+}
+
+/* A first stretch tells the rate of hits. With that, the ends are set where the likelihood against chance is greatest.
+ * Returns an empty stretch unless that likelihood is beyond doubt. */
+static struct ct_columns find_stretch(const struct search *search, double threshold, double typical_hits)
+{
+    const struct ct_sheet *sheet = search->sheet;
+    double columns = (double)ct_columns_count(sheet->steady), chance = (typical_hits + 0.5) / (columns + 1);
+    double least_rate = MAX(LEAST_HIT_RATE, MIN(2 * chance, (1 + chance) / 2));
+    struct ct_columns stretch = best_stretch(search, threshold, least_rate / (1 - least_rate));
+    if (ct_columns_count(stretch) == 0)
+        return stretch;
+    double rate = MIN((double)count_hits(search->excess, stretch, threshold) / (double)ct_columns_count(stretch), 0.97);
+    if (rate <= chance)
+        return (struct ct_columns){0};
+    double hit = log(rate / chance), miss = log((1 - chance) / (1 - rate));
+    stretch = best_stretch(search, threshold, miss / hit);
+
+    double hits = (double)count_hits(search->excess, stretch, threshold), length = (double)ct_columns_count(stretch);
+    bool is_clear = hits >= LEAST_HITS && hits > 2 * typical_hits &&
+                    hits * hit - (length - hits) * miss >= log(columns * sheet->process_count) + SURPRISE;
+    return is_clear ? stretch : (struct ct_columns){0};
+}
+
+/* A stretch reaches the end of the run unless the steps that are left show that it does not. */
+static struct ct_columns reach_the_ends(const struct search *search, struct ct_columns stretch, double threshold)
+{
+    struct ct_columns steady = search->sheet->steady;
+    size_t spacing = ct_columns_count(stretch) / count_hits(search->excess, stretch, threshold);
+    size_t slack = spacing + 1 + ct_columns_count(stretch) / 50;
+    return (struct ct_columns){stretch.first - steady.first <= slack ? steady.first : stretch.first,
+                               steady.end - stretch.end <= slack ? steady.end : stretch.end};
+}
+
+/* One stall in a stretch should not pass for lateness in all of its steps. */
+static double usual_excess(const struct search *search, struct ct_columns stretch)
+{
+    double limit = 2 * ct_sheet_quantile(search->excess, stretch, 0.9), sum = 0;
+    for (size_t column = stretch.first; column < stretch.end; column++)
+        sum += MIN(search->excess[column], limit) * search->sheet->steps[column];
+    return sum / ct_sheet_steps(search->sheet, stretch);
+}
+
+/* Of the rungs that show nearly all of the lateness, the highest has the least noise in it. */
+static struct lateness find_lateness(struct search *search, uint32_t process)
+{
+    const struct ct_sheet *sheet = search->sheet;
+    uint32_t group = sheet->groups[process];
+    struct lateness best = {.process = process};
+    double most = 0;
+    find_excess(search, process, group);
+    for (size_t rung = 0; rung < RUNGS; rung++) {
+        struct ct_columns stretch = find_stretch(search, search->rungs[rung], search->chances[group][rung]);
+        if (ct_columns_count(stretch) == 0)
+            continue;
+        stretch = reach_the_ends(search, stretch, search->rungs[rung]);
+        double excess = usual_excess(search, stretch), total = excess * ct_sheet_steps(sheet, stretch);
+        bool matters = total >= LEAST_SHARE * ct_sheet_sum(sheet, sheet->lengths, stretch) &&
+                       total >= MAX(CT_LEAST_LOSS, LEAST_RUN_SHARE * sheet->steady_ns);
+        if (matters && total > 0.9 * most && (most == 0 || search->rungs[rung] < 0.7 * excess || total > most))
+            best = (struct lateness){process, stretch, excess, total};
+        most = matters ? MAX(most, total) : most;
+    }
+    return best;
+}
+
+/* Ranks that are late together are one finding. Returns false if they are only the top of a slope, which is an
+ * imbalance: 10, 10, 20, 50 has two stragglers, and 5, 15, 25, 35 has none. */
+static bool gather_fellows(struct search *search, const struct lateness *all, const struct lateness *chief,
+                           struct ct_draft *draft)
+{
+    const struct ct_sheet *sheet = search->sheet;
+    uint32_t group = sheet->groups[chief->process];
+    const uint32_t *peers = sheet->peers[group];
+    double *others = NULL, least_late = chief->excess;
+    for (size_t i = 0; i < arrlenu(peers); i++) {
+        const struct lateness *own = &all[peers[i]];
+        find_excess(search, peers[i], group);
+        double excess = usual_excess(search, chief->stretch);
+        double shared =
+            (double)MIN(own->stretch.end, chief->stretch.end) - (double)MAX(own->stretch.first, chief->stretch.first);
+        double both =
+            (double)(MAX(own->stretch.end, chief->stretch.end) - MIN(own->stretch.first, chief->stretch.first));
+        bool is_fellow = own == chief || (own->total > 0 && shared >= 0.7 * both && excess >= chief->excess / 4);
+        if (is_fellow) {
+            ct_draft_mark(draft, peers[i], chief->stretch, CT_CELL_SUBJECT);
+            least_late = MIN(least_late, excess);
+        } else if (own->total == 0 || shared <= 0) {
+            ct_draft_mark(draft, peers[i], chief->stretch, CT_CELL_MODEL);
+            arrput(others, excess);
+        }
+    }
+    double spread = ct_quantile(others, arrlenu(others), 0.95) - ct_quantile(others, arrlenu(others), 0.1);
+    bool stands_apart = others != NULL && (spread <= least_late / 2 || spread <= chief->excess / 4);
+    arrfree(others);
+    return stands_apart;
+}
+
+/* Returns the time that this saves. */
+static double mend(struct ct_draft *draft, uint32_t group, struct ct_columns stretch)
+{
+    struct ct_sheet *sheet = draft->sheet;
+    double gain = 0;
+    for (size_t column = stretch.first; column < stretch.end; column++) {
+        double most = ct_sheet_most_work(sheet, column);
+        for (uint32_t process = 0; process < sheet->process_count; process++) {
+            double *work = &ct_sheet_work(sheet, process)[column];
+            if (ct_draft_parts(draft, process)[column] == CT_CELL_SUBJECT)
+                *work = MIN(*work, sheet->levels[group][column]);
+        }
+        double saved = most - ct_sheet_most_work(sheet, column);
+        sheet->lengths[column] -= saved;
+        gain += saved * sheet->steps[column];
+    }
+    return gain;
+}
+
+/* What holds from the first steady step on most likely held in the warm-up too. */
+static struct ct_columns include_warm_up(struct search *search, const struct lateness *chief, struct ct_draft *draft)
+{
+    const struct ct_sheet *sheet = search->sheet;
+    find_excess(search, chief->process, sheet->groups[chief->process]);
+    if (chief->stretch.first > sheet->steady.first || search->excess[CT_COLUMN_WARM_UP] < chief->excess / 4)
+        return chief->stretch;
+    for (uint32_t process = 0; process < sheet->process_count; process++)
+        ct_draft_parts(draft, process)[CT_COLUMN_WARM_UP] = ct_draft_parts(draft, process)[chief->stretch.first];
+    return (struct ct_columns){CT_COLUMN_WARM_UP, chief->stretch.end};
+}
+
+static void judge(struct search *search, const struct lateness *all, const struct lateness *chief)
+{
+    struct ct_sheet *sheet = search->sheet;
+    struct ct_draft draft = ct_draft_open(sheet, CT_FINDING_STRAGGLER);
+    bool is_real = gather_fellows(search, all, chief, &draft) && ct_draft_caused_ns(&draft) >= chief->total / 4;
+    if (is_real) {
+        ct_draft_explain(&draft);
+        bool is_scheduling = draft.finding.cause == CT_CAUSE_CPU_CONTENTION ||
+                             (draft.finding.cause == CT_CAUSE_UNKNOWN && draft.explanation.may_be_scheduling);
+        is_real = !is_scheduling || chief->total >= MAX(CONTENTION_SHARE * sheet->steady_ns, CT_LONG_DELAY / 2) ||
+                  (chief->total >= 4 * CT_LONG_DELAY &&
+                   chief->total >= CONTENTION_SHARE * ct_sheet_sum(sheet, sheet->lengths, chief->stretch));
+    }
+    if (!is_real) {
+        for (uint32_t process = 0; process < sheet->process_count; process++)
+            search->is_done[process] |= ct_draft_parts(&draft, process)[chief->stretch.first] == CT_CELL_SUBJECT;
+        ct_draft_discard(&draft);
+        return;
+    }
+    ct_draft_set_stretch(&draft, chief->stretch);
+    draft.slowness.lost_ns = (int64_t)chief->excess;
+    struct ct_columns stretch = include_warm_up(search, chief, &draft);
+    draft.finding.gain_ns = (int64_t)mend(&draft, sheet->groups[chief->process], stretch);
+    ct_draft_publish(&draft);
+}
+
+void ct_stragglers_find(struct ct_sheet *sheet)
+{
+    struct search search = {sheet, .chances = ct_memory_allocate(arrlenu(sheet->peers), sizeof *search.chances),
+                            .excess = ct_memory_allocate(sheet->column_count, sizeof(double)),
+                            .is_done = ct_memory_allocate(sheet->process_count, sizeof(bool))};
+    for (size_t rung = 0; rung < RUNGS; rung++)
+        search.rungs[rung] = ldexp(LOWEST_RUNG * ct_sheet_quantile(sheet->lengths, sheet->steady, 0.25), (int)rung);
+    for (uint32_t group = 0; group < arrlenu(sheet->peers); group++)
+        find_chances(&search, group);
+
+    struct lateness *all = ct_memory_allocate(sheet->process_count, sizeof *all);
+    for (unsigned round = 0; round < MOST_FINDINGS; round++) {
+        const struct lateness *chief = all;
+        for (uint32_t process = 0; process < sheet->process_count; process++) {
+            if (round == 0 || all[process].total > 0)
+                all[process] = search.is_done[process] ? (struct lateness){0} : find_lateness(&search, process);
+            chief = all[process].total > chief->total ? &all[process] : chief;
+        }
+        if (chief->total == 0)
+            break;
+        judge(&search, all, chief);
+    }
+    free(all);
+    free(search.chances);
+    free(search.excess);
+    free(search.is_done);
+}
