@@ -38,7 +38,9 @@ static void replay(struct ct_analysis *analysis, struct ct_finding *findings)
     for (size_t i = 0, next = 0; i < arrlenu(analysis->slownesses); i++) {
         struct ct_slowness *slowness = analysis->slownesses[i];
         int64_t gain = slowness->keeps_estimate ? CT_GAIN_UNKNOWN : changes[next++].gain_ns;
-        findings[i].gain_ns = gain != CT_GAIN_UNKNOWN ? gain : findings[i].gain_ns;
+        /* The estimate already allows for other ranks that are as slow. A replay that finds far less has found nothing
+         * to compare the slow work with. */
+        findings[i].gain_ns = gain > findings[i].gain_ns / 4 ? gain : findings[i].gain_ns;
         if (slowness->usual_ns == 0 && slowness->steps > 0) {
             uint64_t warm_up = findings[i].when.begin < analysis->ledger.column_bounds[CT_FIRST_STEADY_COLUMN]
                                    ? analysis->ledger.column_steps[CT_COLUMN_WARM_UP]

@@ -160,6 +160,14 @@ static bool is_planned(const struct search *search, size_t group, const struct c
            (2 * with_more_calls > slowness->steps || slowness->lost_ns < 2 * slowness->usual_ns);
 }
 
+static bool is_quiet(const struct ct_sheet *sheet)
+{
+    return ct_sheet_quantile(sheet->lengths, sheet->steady, 0.1) >
+               0.6 * ct_sheet_quantile(sheet->lengths, sheet->steady, 0.5) &&
+           ct_sheet_quantile(sheet->levels[0], sheet->steady, 0.8) <
+               2 * ct_sheet_quantile(sheet->levels[0], sheet->steady, 0.2) + CT_MILLISECOND;
+}
+
 static bool stands_out(const struct search *search, size_t group, const struct ct_draft *draft)
 {
     const struct ct_slowness *slowness = &draft->slowness;
@@ -179,8 +187,8 @@ static bool stands_out(const struct search *search, size_t group, const struct c
         return false;
     if (cause != CT_CAUSE_UNKNOWN)
         return total >= 1.5 * CT_LEAST_LOSS;
-    /* Nothing tells whether the machine was busy, but for the other steps. */
-    return each >= CT_LEAST_LOSS && search->noise < 0.15 * usual && total >= 2.5 * CT_LEAST_LOSS;
+    /* Nothing tells whether the machine was busy, but for how much the other steps and their work vary. */
+    return each >= CT_LEAST_LOSS && is_quiet(search->sheet) && total >= 2.5 * CT_LEAST_LOSS;
 }
 
 /* The groups that cost the most are made first, since there may be too many. */

@@ -12,8 +12,8 @@
 #include "lib/base/memory.h"
 
 #define RUNGS 12
-#define LOWEST_RUNG 0.04 /* of a quick step */
-#define LEAST_HITS 4
+#define LOWEST_RUNG 0.04    /* of a quick step */
+#define LEAST_HITS 4        /* or one less, if they are the newest steps and far above the noise */
 #define LEAST_HIT_RATE 0.22 /* a loader with four workers that cannot keep up is late in every fourth step */
 #define SURPRISE 5          /* chance would give such a stretch in one run of e^5 */
 #define LEAST_SHARE 0.07    /* of the steps in the stretch */
@@ -102,7 +102,9 @@ static struct ct_columns find_stretch(const struct search *search, double thresh
     stretch = best_stretch(search, threshold, miss / hit);
 
     double hits = (double)count_hits(search->excess, stretch, threshold), length = (double)ct_columns_count(stretch);
-    bool is_clear = hits >= LEAST_HITS && hits > 2 * typical_hits &&
+    bool is_newest =
+        stretch.end == sheet->steady.end && hits == length && typical_hits == 0 && threshold >= search->rungs[3];
+    bool is_clear = hits >= LEAST_HITS - is_newest && hits > 2 * typical_hits &&
                     hits * hit - (length - hits) * miss >= log(columns * sheet->process_count) + SURPRISE;
     return is_clear ? stretch : (struct ct_columns){0};
 }

@@ -106,6 +106,8 @@ static bool read_kernel(struct ct_beats *beats, const struct ct_event *event, st
     if (event->region->kind != CT_REGION_KERNEL)
         return false;
     beats->has_kernels = true;
+    if (event->cause.location != NULL)
+        beats->longest_queue_ns = MAX(beats->longest_queue_ns, event->begin - event->cause.launched);
     if (is_optimizer(beats, event->region) && event->cause.location != NULL &&
         arrlenu(beats->optimizer_times) < MOST_OPTIMIZER_TIMES)
         arrput(beats->optimizer_times, beats->source == CT_BEATS_OF_CALLS ? event->cause.launched : event->begin);
@@ -131,6 +133,7 @@ CT_INLINE bool read_call(struct ct_beats *beats, const struct ct_event *event, s
         if (!(event->flags & CT_EVENT_CUT_SHORT) && !(op == CT_OP_SYNCHRONIZE && beats->has_synchronized) &&
             (op != CT_OP_TEST || event->operation_count > 0))
             beats->done = MAX(beats->done, event->end);
+        beats->synchronizations += op == CT_OP_SYNCHRONIZE && !beats->has_synchronized;
         beats->has_synchronized |= op == CT_OP_SYNCHRONIZE;
         return false;
     case CT_OP_PROBE:
@@ -155,6 +158,8 @@ bool ct_beats_next(struct ct_beats *beats, struct ct_beat *beat)
     for (const struct ct_event *event; (event = ct_resolver_next(beats->resolver)) != NULL;) {
         if (event->begin < beats->from)
             continue;
+        if (CT_UNLIKELY(event->kind == CT_EVENT_RANGE_BEGIN))
+            beats->has_step_ranges |= strcmp(event->region->name, CT_STEP_RANGE) == 0;
         if (event->kind == CT_EVENT_CALL && beats->source == CT_BEATS_OF_CALLS
                 ? read_call(beats, event, beat)
                 : event->kind == CT_EVENT_GPU && read_kernel(beats, event, beat))

@@ -9,6 +9,9 @@
 /* Beats beyond so many tokens share token 0, which marks nothing. */
 #define CT_MOST_TOKENS 4096
 
+/* The range with which commtrace_begin_step() marks a step. */
+#define CT_STEP_RANGE "commtrace step"
+
 enum ct_token_flag {
     CT_TOKEN_COMMUNICATES = 1 << 0,
     CT_TOKEN_MESSAGE = 1 << 1,
@@ -38,10 +41,13 @@ enum ct_beat_source {
 };
 
 struct ct_beats {
-    struct ct_token *tokens;   /* an stb_ds array */
-    int64_t *optimizer_times;  /* an stb_ds array: when the first kernels of an optimizer were launched */
-    int64_t done;              /* the `after` of the next beat */
-    uint64_t calls, replayed;  /* communication so far: that which was called, and that which graphs replayed */
+    struct ct_token *tokens;  /* an stb_ds array */
+    int64_t *optimizer_times; /* an stb_ds array: when the first kernels of an optimizer were launched */
+    int64_t done;             /* the `after` of the next beat */
+    uint64_t calls, replayed; /* communication so far: that which was called, and that which graphs replayed */
+    int64_t longest_queue_ns; /* from the launch of a kernel to its beginning */
+    uint64_t synchronizations;
+    bool has_step_ranges;      /* so far */
     bool has_kernels;          /* so far */
     bool skips_linear_algebra; /* the user may set this at any time */
 

@@ -4,6 +4,8 @@
 
 #include "lib/analysis/steps/quantile.h"
 #include "lib/base/array.h"
+#include "lib/base/memory.h"
+#include "lib/model/event.h"
 
 #define MOST_WARM_UP 10
 #define STEPS_AFTER_WARM_UP 20
@@ -30,7 +32,8 @@ static void add_step(struct ct_cutter *cutter, int64_t begin, int64_t end)
 {
     struct ct_steps *steps = &cutter->steps;
     const struct ct_step_choice *choice = cutter->choice;
-    uint64_t step = steps->count++;
+    uint64_t step = MAX(steps->count, choice->steps_before);
+    steps->count = step + 1;
     if (step < CT_EARLY_STEPS)
         cutter->early[step] = (double)(end - begin);
     if (step < choice->first || step > choice->last || begin < choice->window.begin || end > choice->window.end)
@@ -51,6 +54,35 @@ void ct_cutter_cut(struct ct_cutter *cutter, int64_t time)
     if (cutter->begin != INT64_MIN)
         add_step(cutter, cutter->begin, time);
     cutter->begin = time;
+}
+
+void ct_cutter_follow_gpu(struct ct_cutter *cutter, struct ct_trace *trace, const struct ct_process *process)
+{
+    struct ct_step_row *rows = cutter->steps.rows;
+    struct ct_window all = ct_steps_window(&cutter->steps);
+    /* By the row whose beginning they delay. */
+    int64_t *ends = ct_memory_allocate(arrlenu(rows) + 1, sizeof *ends);
+    struct ct_resolver *resolver = ct_resolver_open(trace, process);
+    for (const struct ct_event *event; (event = ct_resolver_next(resolver)) != NULL;) {
+        int64_t launched = event->cause.launched;
+        if (event->kind != CT_EVENT_GPU || event->cause.location == NULL || launched >= all.end ||
+            event->flags & (CT_EVENT_UNTIMED | CT_EVENT_CUT_SHORT))
+            continue;
+        int64_t *end = &ends[launched < all.begin ? 0 : ct_steps_row_at(&cutter->steps, launched) - rows + 1];
+        *end = MAX(*end, event->end);
+    }
+    ct_resolver_close(resolver);
+
+    int64_t begin = MAX(all.begin, ends[0]);
+    for (size_t i = 0; i < arrlenu(rows); i++) {
+        int64_t end = MAX(MAX(rows[i].begin + rows[i].ns, ends[i + 1]), begin);
+        rows[i].begin = begin;
+        rows[i].ns = end - begin;
+        if (rows[i].step < CT_EARLY_STEPS && rows[i].steps == 1)
+            cutter->early[rows[i].step] = (double)rows[i].ns;
+        begin = end;
+    }
+    free(ends);
 }
 
 /* The warm-up reaches to the last of the first few steps that is clearly slower than those after it. It may have one
@@ -89,7 +121,7 @@ static void describe_lengths(struct ct_cutter *cutter)
 
 struct ct_steps ct_cutter_close(struct ct_cutter *cutter)
 {
-    cutter->steps.warm_up_count = count_warm_up(cutter);
+    cutter->steps.warm_up_count = cutter->choice->steps_before == 0 ? count_warm_up(cutter) : 0;
     describe_lengths(cutter);
     ct_histogram_free(&cutter->lengths);
     return cutter->steps;

@@ -25,6 +25,7 @@
 
 enum {
     REGION_UNSEEN,
+    REGION_IGNORED, /* such as the queries of a watchdog thread */
     REGION_WORK,
     REGION_ACCOUNT, /* plus an enum ct_account */
 };
@@ -107,7 +108,8 @@ static uint8_t classify(const struct ct_region *function)
     bool is_joint_set_up = class == CT_CLASS_OBJECT || function->op == CT_OP_INIT || function->op == CT_OP_FINALIZE;
     return is_joint_set_up || ct_activity_communicates(&(struct ct_event){CT_EVENT_CALL, .region = function})
                ? REGION_ACCOUNT + CT_ACCOUNT_HELD
-               : REGION_WORK;
+           : ct_activity_moves_data(function->op) ? REGION_WORK
+                                                  : REGION_IGNORED;
 }
 
 /* Where the calls of several threads overlap, the one that ends first gets the time. */
@@ -117,6 +119,8 @@ CT_INLINE void read_call(struct ct_ledger *ledger, uint32_t index, const struct 
     uint8_t *known = CT_ARRAY_AT(ledger->region_accounts, event->region->index);
     if (CT_UNLIKELY(*known == REGION_UNSEEN))
         *known = classify(event->region);
+    if (*known == REGION_IGNORED)
+        return;
     int64_t begin = MAX(event->begin, process->host_until);
     process->host_credit -= begin - process->host_until;
     if (CT_UNLIKELY(process->host_credit < 0))

@@ -57,6 +57,12 @@ struct trial {
     uint32_t *firings; /* places in the sample */
 };
 
+/* The time over which something recurs. */
+struct span {
+    int64_t first, last, gaps[2];
+    size_t count;
+};
+
 /* What the core does. */
 struct core {
     uint64_t most_reduced;
@@ -157,6 +163,9 @@ static double optimizer_share(const struct trial *trial)
         with += has_one;
         passes++;
     }
+    /* An optimizer that first runs after these passes shows them to be set-up. */
+    if (with == 0 && times != NULL && times[0] > trial->sample[arrlast(trial->firings)].begin)
+        return 0;
     return with >= LEAST_PASSES - 1 ? (double)with / (double)passes : -1;
 }
 
@@ -222,10 +231,27 @@ static bool is_loop_around(const struct trial *trial, const struct core *core, s
     return distance % ROUND_NUMBER != 0 || (distance == ROUND_NUMBER && !(known->flags & CT_TOKEN_OUTPUT));
 }
 
+static void extend(struct span *span, int64_t time)
+{
+    if (span->count++ == 0)
+        span->first = span->last = time;
+    span->gaps[1] = MAX(span->gaps[1], MIN(span->gaps[0], time - span->last));
+    span->gaps[0] = MAX(span->gaps[0], time - span->last);
+    span->last = time;
+}
+
+/* The two longest gaps do not count, so that a few barriers spread over a long start-up make no loop. */
+static int64_t solid_ns(const struct span *span)
+{
+    return span->last - span->first - span->gaps[0] - span->gaps[1];
+}
+
 static bool is_main_loop(const struct trial *trial)
 {
-    const uint32_t *firings = trial->firings;
-    if (trial->sample[arrlast(firings)].begin - trial->sample[firings[0]].begin < trial->longest_span / 2)
+    struct span span = {0};
+    for (size_t i = 0; i < arrlenu(trial->firings); i++)
+        extend(&span, trial->sample[trial->firings[i]].begin);
+    if ((span.count > 2 * LEAST_PASSES ? solid_ns(&span) : span.last - span.first) < trial->longest_span / 3)
         return false;
     double optimized = optimizer_share(trial);
     if (optimized >= 0)
@@ -249,25 +275,14 @@ static bool is_main_loop(const struct trial *trial)
     return outside < MOST_OUTSIDE_CORE * (inside + outside);
 }
 
-/* The longest time over which one token keeps recurring. Its two longest gaps do not count, so that a few barriers
- * spread over a long start-up make no loop. */
 static int64_t longest_span(const struct trial *trial)
 {
-    struct span {
-        int64_t first, last, gaps[2];
-        bool is_seen;
-    } *spans = ct_memory_allocate(trial->token_count, sizeof *spans);
+    struct span *spans = ct_memory_allocate(trial->token_count, sizeof *spans);
+    for (size_t i = 0; i < arrlenu(trial->sample); i++)
+        extend(&spans[trial->sample[i].token], trial->sample[i].begin);
     int64_t longest = 0;
-    for (const struct ct_beat *beat = trial->sample; beat != trial->sample + arrlenu(trial->sample); beat++) {
-        struct span *span = &spans[beat->token];
-        if (!span->is_seen)
-            *span = (struct span){beat->begin, beat->begin, .is_seen = true};
-        int64_t gap = beat->begin - span->last;
-        span->gaps[1] = MAX(span->gaps[1], MIN(span->gaps[0], gap));
-        span->gaps[0] = MAX(span->gaps[0], gap);
-        span->last = beat->begin;
-        longest = beat->token != 0 ? MAX(longest, span->last - span->first - span->gaps[0] - span->gaps[1]) : longest;
-    }
+    for (size_t token = 1; token < trial->token_count; token++)
+        longest = MAX(longest, solid_ns(&spans[token]));
     free(spans);
     return longest;
 }
@@ -365,6 +380,25 @@ static float find_least_work(const struct trial *trial)
     return is_burst ? (float)least : 0;
 }
 
+/* The body of the loop may begin with calls that are too common to mark it. They come before the first firing just as
+ * before the later ones, whereas the end of the body does not. */
+static uint32_t find_lead(const struct trial *trial)
+{
+    const uint32_t *firings = trial->firings;
+    uint32_t lead = 0;
+    for (bool is_alike = true; is_alike && lead < MIN(firings[0], CT_MOST_LEAD - 1); lead += is_alike) {
+        const struct ct_beat *first = &trial->sample[firings[0] - lead - 1];
+        size_t alike = 0;
+        for (size_t i = 1; i < arrlenu(firings); i++) {
+            const struct ct_beat *beat = &trial->sample[firings[i] - lead - 1];
+            alike += lead + 1 < firings[i] - firings[i - 1] && beat->token == first->token &&
+                     beat->sized_token == first->sized_token;
+        }
+        is_alike = (double)alike >= 0.9 * (double)(arrlenu(firings) - 1);
+    }
+    return lead;
+}
+
 static void adopt(struct trial *trial, const struct candidate *candidate, struct ct_marker *marker)
 {
     cut(trial, candidate);
@@ -402,6 +436,7 @@ bool ct_marker_choose(const struct ct_beats *beats, const struct ct_beat *sample
         size_t settled = settle_count(candidates, i);
         cut(&trial, &candidates[settled]);
         adopt(&trial, &candidates[is_main_loop(&trial) ? settled : i], marker);
+        marker->lead = find_lead(&trial);
         marker->least_work_ns = optimizer_share(&trial) < 0 ? find_least_work(&trial) : 0;
     }
     arrfree(candidates);

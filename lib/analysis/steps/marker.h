@@ -3,6 +3,8 @@
 
 #include "lib/analysis/steps/beats.h"
 
+#define CT_MOST_LEAD 1024
+
 enum ct_marker_form {
     CT_MARKER_ANY,       /* every beat with the token */
     CT_MARKER_AFTER,     /* those that follow a beat with `other` */
@@ -14,6 +16,7 @@ struct ct_marker {
     uint16_t token, other;
     /* If not 0, a beat begins a step only after so much work since the last that fitted the rest. */
     float least_work_ns;
+    uint32_t lead;                /* a step begins so many beats before the one that fits; less than CT_MOST_LEAD */
     bool in_loop[CT_MOST_TOKENS]; /* by token: whether it belongs to the steps, as against what follows them */
 };
 

@@ -29,7 +29,7 @@ struct search {
     /* What it found. */
     struct ct_steps steps;
     struct ct_window looping, beating;
-    bool saw_all, needs_kernels;
+    bool saw_all, needs_kernels, has_step_ranges;
 };
 
 /* Turns beats into cuts. */
@@ -37,8 +37,9 @@ struct follower {
     struct ct_marker marker;
     struct ct_cutter cutter;
     struct ct_beat first; /* with which the first step began */
-    uint64_t firings;
-    uint32_t beats_now, beats_before; /* in the open step, and in the one before it */
+    struct ct_beat recent[CT_MOST_LEAD];
+    uint64_t beat_count, firings;
+    uint64_t fired_at, beats_before; /* the count at the last firing, and the beats of the step before that */
     uint16_t previous;
     float work_ns;
     int64_t end; /* of the open step, so far */
@@ -69,28 +70,33 @@ bool ct_steps_parse(const char *text, struct ct_step_choice *choice)
     return *text == '\0' && choice->first <= choice->last;
 }
 
+static void begin_step(struct follower *follower)
+{
+    const struct ct_beat *beat = &follower->recent[(follower->beat_count - 1 - follower->marker.lead) % CT_MOST_LEAD];
+    if (follower->firings++ == 0)
+        follower->first = *beat;
+    /* No call shows where the set-up ends, so the first step gets no more of a run-up than the second has. */
+    if (follower->firings == 2)
+        ct_cutter_cut(&follower->cutter,
+                      MAX(follower->first.after, follower->first.begin - MAX(beat->begin - beat->after, 0)));
+    if (follower->firings >= 2)
+        ct_cutter_cut(&follower->cutter, beat->after);
+    follower->beats_before = follower->beat_count - follower->fired_at;
+    follower->fired_at = follower->beat_count;
+}
+
 CT_INLINE void follow(struct follower *follower, const struct ct_beat *beat)
 {
     const struct ct_marker *marker = &follower->marker;
+    follower->recent[follower->beat_count++ % CT_MOST_LEAD] = *beat;
     if (marker->in_loop[follower->previous])
         follower->end = beat->after;
     follower->work_ns += beat->pause_ns;
     if (ct_marker_fits(marker->form, marker->token, marker->other, beat, follower->previous)) {
-        if (follower->firings == 0) {
-            follower->first = *beat;
-            follower->firings++;
-        } else if (follower->work_ns >= marker->least_work_ns) {
-            /* No call shows where the set-up ends, so the first step gets no more of a run-up than the second has. */
-            if (follower->firings++ == 1)
-                ct_cutter_cut(&follower->cutter,
-                              MAX(follower->first.after, follower->first.begin - MAX(beat->begin - beat->after, 0)));
-            ct_cutter_cut(&follower->cutter, beat->after);
-            follower->beats_before = follower->beats_now;
-            follower->beats_now = 0;
-        }
+        if (follower->firings == 0 || follower->work_ns >= marker->least_work_ns)
+            begin_step(follower);
         follower->work_ns = 0;
     }
-    follower->beats_now += follower->firings > 0;
     follower->previous = beat->token;
 }
 
@@ -165,9 +171,16 @@ static void follow_to_the_end(struct search *search, struct ct_beats *beats, con
     int64_t end = follower->marker.in_loop[follower->previous] ? beats->done : follower->end;
     /* A job that hangs or still runs has not finished its last step. */
     if (follower->firings > 1 &&
-        (search->process->state == CT_PROCESS_EXITED || follower->beats_now >= follower->beats_before))
+        (search->process->state == CT_PROCESS_EXITED ||
+         follower->beat_count - follower->fired_at + 1 + follower->marker.lead >= follower->beats_before))
         ct_cutter_cut(&follower->cutter, end);
     search->looping = (struct ct_window){follower->first.begin, end};
+
+    /* A host that seldom waits for its GPU runs ahead, and its calls do not tell when a step is done. */
+    int64_t step_ns = (end - follower->first.begin) / (int64_t)MAX(follower->firings, 1);
+    if (follower->cutter.steps.rows != NULL && search->source == CT_BEATS_OF_CALLS &&
+        beats->longest_queue_ns > step_ns / 2 && beats->synchronizations < follower->firings)
+        ct_cutter_follow_gpu(&follower->cutter, search->trace, search->process);
 }
 
 static void search_beats(struct search *search)
@@ -185,6 +198,7 @@ static void search_beats(struct search *search)
     search->steps = ct_cutter_close(&follower->cutter);
     search->needs_kernels =
         beats.has_kernels && (search->steps.count < LEAST_STEPS || beats.replayed > 2 * beats.calls);
+    search->has_step_ranges = beats.has_step_ranges;
     free(follower);
     arrfree(sample);
     ct_beats_close(&beats);
@@ -209,7 +223,7 @@ static void search_again(struct search *search, enum ct_beat_source source, int6
 static void search_calls(struct search *search)
 {
     search_beats(search);
-    if (search->choice->marker != NULL)
+    if (search->choice->marker != NULL || search->has_step_ranges)
         return;
     if (search->needs_kernels)
         search_again(search, CT_BEATS_OF_KERNELS, 0, 0);
@@ -225,7 +239,7 @@ static void search_calls(struct search *search)
 }
 
 /* A step runs from the beginning of one range to that of the next. Ranges inside one of them do not count. */
-static void search_ranges(struct search *search)
+static void search_ranges(struct search *search, const char *pattern)
 {
     struct ct_cutter cutter = ct_cutter_open(search->choice);
     struct ct_resolver *resolver = ct_resolver_open(search->trace, search->process);
@@ -233,7 +247,7 @@ static void search_ranges(struct search *search)
     unsigned depth = 0;
     for (const struct ct_event *event; (event = ct_resolver_next(resolver)) != NULL;) {
         if ((event->kind != CT_EVENT_RANGE_BEGIN && event->kind != CT_EVENT_RANGE_END) ||
-            !matches(search->choice->marker, event->region->name))
+            !matches(pattern, event->region->name))
             continue;
         if (event->kind == CT_EVENT_RANGE_BEGIN && depth++ == 0)
             ct_cutter_cut(&cutter, event->begin);
@@ -244,6 +258,18 @@ static void search_ranges(struct search *search)
         ct_cutter_cut(&cutter, end);
     ct_resolver_close(resolver);
     search->steps = ct_cutter_close(&cutter);
+}
+
+static void search_process(struct search *search)
+{
+    if (search->choice->marker != NULL)
+        search_ranges(search, search->choice->marker);
+    if (search->steps.count == 0)
+        search_calls(search);
+    if (search->has_step_ranges && search->choice->marker == NULL) {
+        ct_steps_free(&search->steps);
+        search_ranges(search, CT_STEP_RANGE);
+    }
 }
 
 static void exchange(void *context, struct ct_wire *wire)
@@ -267,10 +293,7 @@ void ct_steps_find(struct ct_trace *trace, const struct ct_step_choice *choice, 
     for (size_t i = 0; i < MIN(CT_LENGTH(tried), info->process_count) && steps->count == 0; i++) {
         struct search search = {trace, &info->processes[tried[i]], .choice = choice};
         if (search.process->task == ct_trace_team(trace)->task) {
-            if (choice->marker != NULL)
-                search_ranges(&search);
-            if (search.steps.count == 0)
-                search_calls(&search);
+            search_process(&search);
             *steps = search.steps;
         }
         ct_trace_gather(trace, true, exchange, exchange, steps);
@@ -281,19 +304,4 @@ void ct_steps_free(struct ct_steps *steps)
 {
     arrfree(steps->rows);
     *steps = (struct ct_steps){.p10_ns = -1, .median_ns = -1, .p90_ns = -1};
-}
-
-struct ct_window ct_steps_window(const struct ct_steps *steps)
-{
-    return (struct ct_window){steps->rows[0].begin, arrlast(steps->rows).begin + arrlast(steps->rows).ns};
-}
-
-const struct ct_step_row *ct_steps_row_at(const struct ct_steps *steps, int64_t time)
-{
-    size_t low = 0, high = arrlenu(steps->rows);
-    while (high - low > 1) {
-        size_t middle = low + (high - low) / 2;
-        *(steps->rows[middle].begin <= time ? &low : &high) = middle;
-    }
-    return &steps->rows[low];
 }
