@@ -209,7 +209,7 @@ def test_a_token_that_goes_round_has_no_straggler():
         job.ranks[sender].send(now, receiver)
         job.ranks[receiver].receive(free[receiver] + 100, now + 20, sender)
         free[sender] = now
-    assert job.report()["findings"] == []
+    assert [(finding["kind"], finding["rank"]) for finding in job.report()["findings"]] == [("serialisation", None)]
 
 
 def test_a_selected_rank_still_learns_who_kept_it_waiting():

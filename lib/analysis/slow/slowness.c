@@ -1,6 +1,7 @@
 /* Runs the searches, and then has the replay put its gains in the place of their estimates. */
 #include "lib/analysis/slow/slowness.h"
 
+#include <stdio.h> //DBG
 #include <sys/param.h>
 
 #include "lib/analysis/slow/draft.h"
@@ -40,7 +41,11 @@ static void replay(struct ct_analysis *analysis, struct ct_finding *findings)
         int64_t gain = slowness->keeps_estimate ? CT_GAIN_UNKNOWN : changes[next++].gain_ns;
         /* The estimate already allows for other ranks that are as slow. A replay that finds far less has found nothing
          * to compare the slow work with. */
-        findings[i].gain_ns = gain > findings[i].gain_ns / 4 ? gain : findings[i].gain_ns;
+if (getenv("DBG")) fprintf(stderr, "GAIN %ld %ld\n", findings[i].gain_ns, gain); //DBG
+        gain = gain > findings[i].gain_ns / 4 ? gain : findings[i].gain_ns;
+        /* Steps cannot become quicker than the usual ones. */
+        bool is_measured = findings[i].kind == CT_FINDING_STALL || findings[i].kind == CT_FINDING_SLOWDOWN;
+        findings[i].gain_ns = is_measured ? MIN(gain, findings[i].gain_ns) : gain;
         if (slowness->usual_ns == 0 && slowness->steps > 0) {
             uint64_t warm_up = findings[i].when.begin < analysis->ledger.column_bounds[CT_FIRST_STEADY_COLUMN]
                                    ? analysis->ledger.column_steps[CT_COLUMN_WARM_UP]

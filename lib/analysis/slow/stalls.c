@@ -54,6 +54,12 @@ static bool works_longer(const struct ct_sheet *sheet, const struct stall *stall
            stall->excess / 2;
 }
 
+/* Among very uneven steps, the first is not set apart as warm-up. It is still no stall. */
+static bool is_first_step(const struct ct_sheet *sheet, size_t column)
+{
+    return column == sheet->steady.first && sheet->analysis->steps.rows[0].step == 0 && sheet->analysis->steps.warm_up_rows == 0;
+}
+
 static void list_stalls(struct search *search)
 {
     const struct ct_sheet *sheet = search->sheet;
@@ -63,7 +69,7 @@ static void list_stalls(struct search *search)
     for (size_t column = sheet->steady.first; column < sheet->steady.end; column++) {
         double usual = usual_value(sheet, sheet->lengths, column), more = sheet->lengths[column] - usual;
         struct stall stall = {column, usual, more * sheet->steps[column], .group = SIZE_MAX};
-        if (more < MAX(LEAST_SHARE * usual, TIMES_NOISE * search->noise) || stall.excess < LEAST_EXCESS)
+        if (more < MAX(LEAST_SHARE * usual, TIMES_NOISE * search->noise) || stall.excess < LEAST_EXCESS || is_first_step(sheet, column))
             continue;
         for (uint32_t process = 0; process < sheet->process_count; process++) {
             if (works_longer(sheet, &stall, process)) {

@@ -9,13 +9,14 @@
 #include "lib/model/activity.h"
 
 #define CELLS_IN_ALL (1 << 17)
-#define LEAST_COLUMNS 6
+#define LEAST_COLUMNS 4
 #define MOST_COLUMNS 1024
 #define SLICES 16
 #define LOOKS_IN_ALL (1 << 16)
 #define LEAST_LOOKS 2
 #define MOST_LOOKS 4096
 #define MARKS_PER_LOOK 0.25
+#define LEAST_MARKS 2 /* or none at all */
 
 /* The samples of one process's threads are taken within this time. */
 #define ROUND_NS 5000000
@@ -222,10 +223,11 @@ static void take_sample(void *part, const struct ct_event *event)
         arrsetlen(process->looks, ledger->most_looks / 2);
         process->look_stride *= 2;
     }
-    if (process->looks != NULL && arrlast(process->looks).count < process->look_stride)
+    size_t count = arrlenu(process->looks);
+    if (count > 0 && arrlast(process->looks).count < process->look_stride)
         arrlast(process->looks) = join_looks(arrlast(process->looks), look);
     else
-        arrput(process->looks, look);
+        *CT_ARRAY_AT(process->looks, count) = look;
 }
 
 /* Of two places, the cheaper makes room for a new one. So one that costs more than the rest together is never lost. */
@@ -409,6 +411,7 @@ static void open_whole(struct ct_ledger *ledger)
     ledger->hold_ups = ct_memory_allocate(info->process_count, sizeof *ledger->hold_ups);
     ledger->slot_waits = ct_memory_allocate(ledger->slot_count, sizeof *ledger->slot_waits);
     ledger->processes = ct_memory_allocate_lines(info->process_count, sizeof *ledger->processes);
+    int64_t first_credit = (double)ledger->most_looks * MARKS_PER_LOOK >= LEAST_MARKS ? ledger->mark_ns / 2 : INT64_MAX;
     for (size_t i = 0; i < info->process_count; i++) {
         int64_t begin = MAX(info->processes[i].begin, ledger->slot_bounds[0]);
         ledger->processes[i] = (struct ct_ledger_process){.host = {INT64_MAX, INT64_MIN},
@@ -416,8 +419,8 @@ static void open_whole(struct ct_ledger *ledger)
                                                           .host_until = begin,
                                                           .compute_until = begin,
                                                           .busy_until = begin,
-                                                          .host_credit = ledger->mark_ns / 2,
-                                                          .gpu_credit = ledger->mark_ns / 2,
+                                                          .host_credit = first_credit,
+                                                          .gpu_credit = first_credit,
                                                           .look_stride = 1};
     }
 }

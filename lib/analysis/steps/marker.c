@@ -14,6 +14,7 @@
 #include "lib/analysis/steps/marker.h"
 
 #include <math.h>
+#include <stdio.h> //DBG
 #include <sys/param.h>
 
 #include "lib/analysis/steps/quantile.h"
@@ -437,6 +438,7 @@ bool ct_marker_choose(const struct ct_beats *beats, const struct ct_beat *sample
         cut(&trial, &candidates[settled]);
         adopt(&trial, &candidates[is_main_loop(&trial) ? settled : i], marker);
         marker->lead = find_lead(&trial);
+if (getenv("DBG")) { fprintf(stderr,"marker %d %d %d lead %d count %d\n", marker->form, marker->token, marker->other, marker->lead, (int)arrlen(trial.firings)); for (int f=0;f<3;f++){ for (int k=-6;k<4;k++) if ((int)trial.firings[f]+k>=0 && trial.firings[f]+k<arrlenu(sample)) fprintf(stderr,"%s%d/%d ", k?"":"|", sample[trial.firings[f]+k].token, sample[trial.firings[f]+k].sized_token); fprintf(stderr,"\n");}} //DBG
         marker->least_work_ns = optimizer_share(&trial) < 0 ? find_least_work(&trial) : 0;
     }
     arrfree(candidates);

@@ -62,8 +62,9 @@ static struct use *find_use(struct ct_watched_process *process, const struct ct_
             return &process->uses[i];
     if (arrlenu(process->uses) == MOST_COMMS)
         return NULL;
-    arrput(process->uses, (struct use){.comm = comm->index});
-    return &arrlast(process->uses);
+    size_t count = arrlenu(process->uses);
+    CT_ARRAY_AT(process->uses, count)->comm = comm->index;
+    return &process->uses[count];
 }
 
 static void note_site(struct ct_watched_process *process, uint64_t key)

@@ -12,8 +12,8 @@
 struct ct_step_choice {
     uint64_t first, last;
     struct ct_window window;
-    uint64_t steps_before; /* that the job made before the trace begins; it then has no warm-up */
     const char *marker;    /* or NULL: a pattern for the NVTX range that is a step, or for a frame of its first call */
+    uint64_t steps_before; /* that the job made before the trace begins; it then has no warm-up */
 };
 
 struct ct_step_row {
