@@ -118,7 +118,8 @@ static void choose_steps(struct request *request, struct side *sides)
             continue;
         struct ct_steps steps;
         ct_steps_find(sides[when].trace,
-                      &(struct ct_step_choice){0, UINT64_MAX, {INT64_MIN, INT64_MAX}, request->marker}, &steps);
+                      &(struct ct_step_choice){0, UINT64_MAX, {INT64_MIN, INT64_MAX}, .marker = request->marker},
+                      &steps);
         both_have_steps &= steps.count > 0;
         snprintf(sides[when].steady, sizeof sides[when].steady, "%" PRIu64 "-",
                  steps.warm_up_count < steps.count ? steps.warm_up_count : 0);

@@ -42,7 +42,7 @@ struct sums {
 };
 
 struct inquiry {
-    const struct ct_sheet *sheet;
+    const struct ct_grid *grid;
     struct sums sums[CT_CELL_PART_COUNT];
     struct places paths, kernels, calls;
     bool has_samples;
@@ -131,21 +131,21 @@ static void free_places(struct places *places)
 }
 
 /* Shares a sample's stretch out over the parts, evenly by time. */
-static void share_out(const struct ct_sheet *sheet, uint32_t process, const uint8_t *parts, const struct ct_look *look,
+static void share_out(const struct ct_grid *grid, uint32_t process, const uint8_t *parts, const struct ct_look *look,
                       struct scheduling *shares)
 {
-    const int64_t *bounds = sheet->ledger->column_bounds;
+    const int64_t *bounds = grid->ledger->column_bounds;
     int64_t begin = look->time - look->wall_ns;
-    for (size_t column = ct_ledger_column_at(sheet->ledger, begin);
-         column < sheet->column_count && bounds[column] < look->time; column++) {
+    for (size_t column = ct_ledger_column_at(grid->ledger, begin);
+         column < grid->column_count && bounds[column] < look->time; column++) {
         double ns = (double)(MIN(look->time, bounds[column + 1]) - MAX(begin, bounds[column]));
         if (ns <= 0)
             continue;
         double of_column = ns / (double)(bounds[column + 1] - bounds[column]), of_look = ns / (double)look->wall_ns;
         struct scheduling *share = &shares[parts[column]];
         share->wall += ns;
-        share->steps += of_column * sheet->steps[column];
-        share->work += of_column * host_work(sheet->ledger, process, column);
+        share->steps += of_column * grid->steps[column];
+        share->work += of_column * host_work(grid->ledger, process, column);
         share->cpu += of_look * (double)look->cpu_ns;
         share->queued += of_look * (double)look->queued_ns;
     }
@@ -171,30 +171,30 @@ static double queued_in(const struct scheduling *sums)
     return blocked > ready ? MIN(ready, sums->queued) : ready * sums->queued / MAX(sums->cpu + sums->queued, 1);
 }
 
-double ct_cause_scheduling(const struct ct_sheet *sheet, uint32_t process, struct ct_columns columns)
+double ct_cause_scheduling(const struct ct_grid *grid, uint32_t process, struct ct_columns columns)
 {
-    uint8_t *parts = ct_memory_allocate(sheet->column_count, 1);
+    uint8_t *parts = ct_memory_allocate(grid->column_count, 1);
     memset(parts + columns.first, CT_CELL_SUBJECT, ct_columns_count(columns));
     struct scheduling shares[CT_CELL_PART_COUNT] = {0};
-    const struct ct_look *looks = sheet->ledger->processes[process].looks;
+    const struct ct_look *looks = grid->ledger->processes[process].looks;
     for (size_t i = 0; i < arrlenu(looks); i++)
-        share_out(sheet, process, parts, &looks[i], shares);
+        share_out(grid, process, parts, &looks[i], shares);
     free(parts);
     const struct scheduling *sums = &shares[CT_CELL_SUBJECT];
-    return sums->steps > 0 ? queued_in(sums) / sums->steps * ct_sheet_steps(sheet, columns) : -1;
+    return sums->steps > 0 ? queued_in(sums) / sums->steps * ct_grid_steps(grid, columns) : -1;
 }
 
 static const struct ct_site *find_site(const struct inquiry *inquiry, uint32_t process, uint64_t number)
 {
-    struct ct_scope *scope = &inquiry->sheet->analysis->scope;
+    struct ct_scope *scope = &inquiry->grid->analysis->scope;
     return number != 0 ? ct_site_cache_find(&scope->sites, scope->trace, process, number)->site : NULL;
 }
 
 static void read_look(struct inquiry *inquiry, uint32_t process, const uint8_t *parts, const struct ct_look *look)
 {
-    const struct ct_ledger *ledger = inquiry->sheet->ledger;
+    const struct ct_ledger *ledger = inquiry->grid->ledger;
     struct scheduling shares[CT_CELL_PART_COUNT] = {0};
-    share_out(inquiry->sheet, process, parts, look, shares);
+    share_out(inquiry->grid, process, parts, look, shares);
     for (enum ct_cell_part part = CT_CELL_SUBJECT; part < CT_CELL_PART_COUNT; part++) {
         inquiry->sums[part].queued += MIN(shares[part].wall, (double)look->queued_ns);
         if (shares[part].wall >= PURE * (double)look->wall_ns)
@@ -215,15 +215,15 @@ static void read_look(struct inquiry *inquiry, uint32_t process, const uint8_t *
 
 static void read_process(struct inquiry *inquiry, uint32_t process, const uint8_t *parts)
 {
-    const struct ct_sheet *sheet = inquiry->sheet;
-    const struct ct_ledger *ledger = sheet->ledger;
+    const struct ct_grid *grid = inquiry->grid;
+    const struct ct_ledger *ledger = grid->ledger;
     bool takes_part = false;
-    for (size_t column = 0; column < sheet->column_count; column++) {
+    for (size_t column = 0; column < grid->column_count; column++) {
         if (parts[column] == CT_CELL_IGNORED)
             continue;
         struct ct_spending spending = ct_ledger_spending(ledger, process, column);
         struct sums *sums = &inquiry->sums[parts[column]];
-        sums->steps += sheet->steps[column];
+        sums->steps += grid->steps[column];
         sums->span += (double)(ledger->column_bounds[column + 1] - ledger->column_bounds[column]);
         sums->work += (double)spending.work_ns;
         sums->gpu += (double)spending.gpu_ns;
@@ -280,8 +280,17 @@ static enum ct_slow_cause judge_host(const struct inquiry *inquiry, const double
     bool knows_model = model->pure.wall >= model->span / 4 || host[CT_CELL_MODEL] < excess / 4;
     if (subject->pure.wall >= subject->span / 2 && knows_model) {
         enum ct_slow_cause cause = judge_scheduling(&subject->pure, &model->pure);
-        /* A single look at a file or a queue outweighs none at anything else. */
-        return cause == CT_CAUSE_BLOCKED && more[named] > MAX(more[CT_CAUSE_BLOCKED], 0) ? named : cause;
+        /* A hypervisor, or the limit of a container, takes the core away without any queueing that the system counts.
+         * The thread is then never seen blocked. */
+        double expected = subject->sample_count * excess / host[CT_CELL_SUBJECT];
+        if (cause == CT_CAUSE_BLOCKED && expected >= 2 * LEAST_SAMPLES && more[CT_CAUSE_HOST_COMPUTE] > 0.85 * excess)
+            cause = CT_CAUSE_CPU_CONTENTION;
+        /* A single look at a file or a queue outweighs none at anything else. And writing a file is partly computing.
+         */
+        bool is_named = cause == CT_CAUSE_BLOCKED
+                            ? more[named] > MAX(more[CT_CAUSE_BLOCKED], 0)
+                            : more[named] >= NAMED_SHARE / 2 * excess && subject->samples[named] >= LEAST_SAMPLES;
+        return is_named ? named : cause;
     }
     enum ct_slow_cause likelier =
         more[CT_CAUSE_BLOCKED] > more[CT_CAUSE_HOST_COMPUTE] ? CT_CAUSE_BLOCKED : CT_CAUSE_HOST_COMPUTE;
@@ -325,11 +334,11 @@ static struct ct_explanation judge(const struct inquiry *inquiry)
     return result;
 }
 
-struct ct_explanation ct_cause_explain(const struct ct_sheet *sheet, const uint8_t *parts)
+struct ct_explanation ct_cause_explain(const struct ct_grid *grid, const uint8_t *parts)
 {
-    struct inquiry inquiry = {.sheet = sheet};
-    for (uint32_t process = 0; process < sheet->process_count; process++)
-        read_process(&inquiry, process, parts + process * sheet->column_count);
+    struct inquiry inquiry = {.grid = grid};
+    for (uint32_t process = 0; process < grid->process_count; process++)
+        read_process(&inquiry, process, parts + process * grid->column_count);
     struct ct_explanation explanation = judge(&inquiry);
     free_places(&inquiry.paths);
     free_places(&inquiry.kernels);

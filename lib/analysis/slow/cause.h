@@ -1,7 +1,7 @@
-/* Tells why some cells of the sheet have more work than others. A cell is one process in one column. */
+/* Tells why some cells of the grid have more work than others. A cell is one process in one column. */
 #pragma once
 
-#include "lib/analysis/slow/sheet.h"
+#include "lib/analysis/slow/grid.h"
 
 enum ct_cell_part {
     CT_CELL_IGNORED,
@@ -19,8 +19,8 @@ struct ct_explanation {
     const struct ct_region *kernel, *next_call;
 };
 
-/* `parts` has an enum ct_cell_part for each cell, in the order of the sheet's work. */
-struct ct_explanation ct_cause_explain(const struct ct_sheet *sheet, const uint8_t *parts);
+/* `parts` has an enum ct_cell_part for each cell, in the order of the grid's work. */
+struct ct_explanation ct_cause_explain(const struct ct_grid *grid, const uint8_t *parts);
 
 /* How much of a process's work in these columns was waiting for a core; below 0 if it has no samples there. */
-double ct_cause_scheduling(const struct ct_sheet *sheet, uint32_t process, struct ct_columns columns);
+double ct_cause_scheduling(const struct ct_grid *grid, uint32_t process, struct ct_columns columns);

@@ -4,9 +4,9 @@
 
 #include "lib/base/memory.h"
 
-struct ct_draft ct_draft_open(struct ct_sheet *sheet, enum ct_finding_kind kind)
+struct ct_draft ct_draft_open(struct ct_grid *grid, enum ct_finding_kind kind)
 {
-    return (struct ct_draft){sheet, ct_memory_allocate(sheet->process_count, sheet->column_count),
+    return (struct ct_draft){grid, ct_memory_allocate(grid->process_count, grid->column_count),
                              .finding = {kind, .rank = -1}};
 }
 
@@ -17,51 +17,51 @@ void ct_draft_mark(struct ct_draft *draft, uint32_t process, struct ct_columns c
 
 void ct_draft_explain(struct ct_draft *draft)
 {
-    draft->explanation = ct_cause_explain(draft->sheet, draft->parts);
+    draft->explanation = ct_cause_explain(draft->grid, draft->parts);
     draft->finding.cause = draft->explanation.cause;
 }
 
 double ct_draft_caused_ns(const struct ct_draft *draft)
 {
-    const struct ct_sheet *sheet = draft->sheet;
+    const struct ct_grid *grid = draft->grid;
     double ns = 0;
-    for (size_t cell = 0; cell < sheet->process_count * sheet->column_count; cell++)
-        ns += draft->parts[cell] == CT_CELL_SUBJECT ? (double)sheet->ledger->waits[cell].caused_ns : 0;
+    for (size_t cell = 0; cell < grid->process_count * grid->column_count; cell++)
+        ns += draft->parts[cell] == CT_CELL_SUBJECT ? (double)grid->ledger->waits[cell].caused_ns : 0;
     return ns;
 }
 
 /* A late rank that is late only in every other step makes the median step a matter of chance, so these are means. */
 void ct_draft_set_stretch(struct ct_draft *draft, struct ct_columns stretch)
 {
-    const struct ct_sheet *sheet = draft->sheet;
+    const struct ct_grid *grid = draft->grid;
     struct ct_slowness *slowness = &draft->slowness;
-    struct ct_columns before = {sheet->steady.first, MAX(stretch.first, sheet->steady.first)};
-    struct ct_columns after = {stretch.end, sheet->steady.end};
-    double steps = ct_sheet_steps(sheet, stretch);
+    struct ct_columns before = {grid->steady.first, MAX(stretch.first, grid->steady.first)};
+    struct ct_columns after = {stretch.end, grid->steady.end};
+    double steps = ct_grid_steps(grid, stretch);
     slowness->steps = (uint64_t)steps;
-    slowness->step_ns = (int64_t)(ct_sheet_sum(sheet, sheet->measured_lengths, stretch) / steps);
+    slowness->step_ns = (int64_t)(ct_grid_sum(grid, grid->measured_lengths, stretch) / steps);
     slowness->has_onset = ct_columns_count(before) > 0;
     slowness->has_end = ct_columns_count(after) > 0;
     if (slowness->has_onset || slowness->has_end)
         slowness->usual_ns =
-            (int64_t)ct_sheet_quantile(sheet->measured_lengths, slowness->has_onset ? before : after, 0.5);
+            (int64_t)ct_grid_quantile(grid->measured_lengths, slowness->has_onset ? before : after, 0.5);
 }
 
 static struct ct_extent extent_of(const struct ct_draft *draft, enum ct_cell_part part)
 {
-    const struct ct_sheet *sheet = draft->sheet;
+    const struct ct_grid *grid = draft->grid;
     uint32_t *processes = NULL;
     struct ct_window *windows = NULL;
-    bool *has_column = ct_memory_allocate(sheet->column_count, sizeof *has_column);
-    for (uint32_t process = 0; process < sheet->process_count; process++) {
-        if (memchr(ct_draft_parts(draft, process), part, sheet->column_count) == NULL)
+    bool *has_column = ct_memory_allocate(grid->column_count, sizeof *has_column);
+    for (uint32_t process = 0; process < grid->process_count; process++) {
+        if (memchr(ct_draft_parts(draft, process), part, grid->column_count) == NULL)
             continue;
         arrput(processes, process);
-        for (size_t column = 0; column < sheet->column_count; column++)
+        for (size_t column = 0; column < grid->column_count; column++)
             has_column[column] |= ct_draft_parts(draft, process)[column] == part;
     }
-    const int64_t *bounds = sheet->ledger->column_bounds;
-    for (size_t column = 0; column < sheet->column_count; column++) {
+    const int64_t *bounds = grid->ledger->column_bounds;
+    for (size_t column = 0; column < grid->column_count; column++) {
         if (has_column[column] && column > 0 && has_column[column - 1])
             arrlast(windows).end = bounds[column + 1];
         else if (has_column[column])
@@ -81,14 +81,14 @@ void ct_draft_free_extent(struct ct_extent extent)
 
 static uint32_t find_chief(const struct ct_draft *draft, const uint32_t *subjects)
 {
-    const struct ct_sheet *sheet = draft->sheet;
+    const struct ct_grid *grid = draft->grid;
     uint32_t chief = subjects[0];
     int64_t most = -1;
     for (size_t i = 0; i < arrlenu(subjects); i++) {
         int64_t work = 0;
-        for (size_t column = 0; column < sheet->column_count; column++)
+        for (size_t column = 0; column < grid->column_count; column++)
             if (ct_draft_parts(draft, subjects[i])[column] == CT_CELL_SUBJECT)
-                work += ct_ledger_spending(sheet->ledger, subjects[i], column).work_ns;
+                work += ct_ledger_spending(grid->ledger, subjects[i], column).work_ns;
         chief = work > most ? subjects[i] : chief;
         most = MAX(most, work);
     }
@@ -98,7 +98,7 @@ static uint32_t find_chief(const struct ct_draft *draft, const uint32_t *subject
 /* The ledger knows the costliest place among the steps. For any other time, the whole run's must do. */
 static enum ct_wait_reason find_wait_place(struct ct_draft *draft, const uint32_t *subjects, uint32_t chief)
 {
-    struct ct_analysis *analysis = draft->sheet->analysis;
+    struct ct_analysis *analysis = draft->grid->analysis;
     struct ct_slowness *slowness = &draft->slowness;
     const struct ct_hold_up *most = &(struct ct_hold_up){0};
     for (size_t i = 0; i < 2 * arrlenu(subjects); i++) {
@@ -107,8 +107,7 @@ static enum ct_wait_reason find_wait_place(struct ct_draft *draft, const uint32_
     }
     const int64_t *bounds = analysis->ledger.column_bounds;
     struct ct_window when = draft->finding.when;
-    if (most->ns > 0 && when.end > bounds[draft->sheet->steady.first] &&
-        when.begin < bounds[draft->sheet->steady.end]) {
+    if (most->ns > 0 && when.end > bounds[draft->grid->steady.first] && when.begin < bounds[draft->grid->steady.end]) {
         slowness->wait_function = most->place.function->name;
         slowness->wait_path =
             ct_site_find(analysis->trace, &analysis->scope.info->processes[most->place.process], most->place.site);
@@ -130,7 +129,7 @@ static enum ct_wait_reason find_wait_place(struct ct_draft *draft, const uint32_
 
 static void name_ranks(struct ct_draft *draft, const uint32_t *subjects)
 {
-    struct ct_analysis *analysis = draft->sheet->analysis;
+    struct ct_analysis *analysis = draft->grid->analysis;
     struct ct_finding *finding = &draft->finding;
     struct ct_slowness *slowness = &draft->slowness;
     for (size_t i = 0; i < arrlenu(subjects); i++)
@@ -150,7 +149,7 @@ static void name_ranks(struct ct_draft *draft, const uint32_t *subjects)
 
 void ct_draft_publish(struct ct_draft *draft)
 {
-    struct ct_analysis *analysis = draft->sheet->analysis;
+    struct ct_analysis *analysis = draft->grid->analysis;
     struct ct_finding *finding = &draft->finding;
     struct ct_slowness *slowness = &draft->slowness;
     const struct ct_explanation *explanation = &draft->explanation;
@@ -158,7 +157,7 @@ void ct_draft_publish(struct ct_draft *draft)
     if (finding->when.end == 0)
         finding->when = (struct ct_window){subject.windows[0].begin, arrlast(subject.windows).end};
     if (finding->ns == 0)
-        finding->ns = slowness->is_of_all_ranks ? finding->gain_ns * draft->sheet->process_count
+        finding->ns = slowness->is_of_all_ranks ? finding->gain_ns * draft->grid->process_count
                                                 : (int64_t)ct_draft_caused_ns(draft);
     name_ranks(draft, subject.processes);
 

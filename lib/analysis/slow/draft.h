@@ -4,18 +4,18 @@
 #include "lib/analysis/slow/cause.h"
 
 struct ct_draft {
-    struct ct_sheet *sheet;
+    struct ct_grid *grid;
     uint8_t *parts; /* by cell: enum ct_cell_part */
     struct ct_finding finding;
     struct ct_slowness slowness;
     struct ct_explanation explanation;
 };
 
-struct ct_draft ct_draft_open(struct ct_sheet *sheet, enum ct_finding_kind kind);
+struct ct_draft ct_draft_open(struct ct_grid *grid, enum ct_finding_kind kind);
 
 static inline uint8_t *ct_draft_parts(const struct ct_draft *draft, uint32_t process)
 {
-    return &draft->parts[process * draft->sheet->column_count];
+    return &draft->parts[process * draft->grid->column_count];
 }
 
 void ct_draft_mark(struct ct_draft *draft, uint32_t process, struct ct_columns columns, enum ct_cell_part part);
@@ -37,15 +37,11 @@ void ct_draft_discard(struct ct_draft *draft);
 void ct_draft_free_extent(struct ct_extent extent);
 
 /* These need steps, and run in this order. */
-void ct_stragglers_find(struct ct_sheet *sheet);
-void ct_stalls_find(struct ct_sheet *sheet);
-void ct_slowdown_find(struct ct_sheet *sheet);
-void ct_imbalance_find(struct ct_sheet *sheet);
-void ct_serialisation_find(struct ct_sheet *sheet);
+void ct_stragglers_find(struct ct_grid *grid);
+void ct_stalls_find(struct ct_grid *grid);
+void ct_slowdown_find(struct ct_grid *grid);
+void ct_imbalance_find(struct ct_grid *grid);
+void ct_serialisation_find(struct ct_grid *grid);
 
 /* Needs none, and goes by who was waited for. */
-void ct_latecomers_find(struct ct_sheet *sheet, struct ct_columns columns);
-
-/* The stretch of steady columns in which the values stand highest above the rest, with `least` or more columns in it
- * and three or more before it; or an empty one. */
-struct ct_columns ct_raised_stretch(const struct ct_sheet *sheet, const double *values, size_t least);
+void ct_latecomers_find(struct ct_grid *grid, struct ct_columns columns);

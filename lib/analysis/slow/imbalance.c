@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "lib/analysis/slow/draft.h"
+#include "lib/analysis/slow/stretch.h"
 #include "lib/analysis/steps/quantile.h"
 #include "lib/base/memory.h"
 
@@ -19,33 +20,33 @@ struct spread {
     double *unevenness;  /* the sum of all work beyond the least */
 };
 
-static struct spread find_spread(const struct ct_sheet *sheet, const uint32_t *peers)
+static struct spread find_spread(const struct ct_grid *grid, const uint32_t *peers)
 {
-    struct spread spread = {peers, ct_memory_allocate(sheet->column_count, sizeof(double)),
-                            ct_memory_allocate(sheet->column_count, sizeof(double)),
-                            ct_memory_allocate(sheet->column_count, sizeof(double))};
-    for (size_t column = sheet->steady.first; column < sheet->steady.end; column++) {
+    struct spread spread = {peers, ct_memory_allocate(grid->column_count, sizeof(double)),
+                            ct_memory_allocate(grid->column_count, sizeof(double)),
+                            ct_memory_allocate(grid->column_count, sizeof(double))};
+    for (size_t column = grid->steady.first; column < grid->steady.end; column++) {
         double sum = 0, most = 0, least = INFINITY;
         for (size_t i = 0; i < arrlenu(peers); i++) {
-            double work = ct_sheet_work(sheet, peers[i])[column];
+            double work = ct_grid_work(grid, peers[i])[column];
             sum += work;
             most = MAX(most, work);
             least = MIN(least, work);
         }
         spread.mean[column] = sum / (double)arrlenu(peers);
         /* Evening out these ranks gains nothing once others are the busiest. */
-        spread.loss[column] = MAX(most - spread.mean[column] - (ct_sheet_most_work(sheet, column) - most), 0);
+        spread.loss[column] = MAX(most - spread.mean[column] - (ct_grid_most_work(grid, column) - most), 0);
         spread.unevenness[column] = sum - least * (double)arrlenu(peers);
     }
     return spread;
 }
 
 /* The sum over some processes; below 0 if there are no samples. */
-static double scheduling_ns(const struct ct_sheet *sheet, const uint32_t *processes, struct ct_columns columns)
+static double scheduling_ns(const struct ct_grid *grid, const uint32_t *processes, struct ct_columns columns)
 {
     double sum = 0, known = 0;
     for (size_t i = 0; i < arrlenu(processes); i++) {
-        double ns = ct_cause_scheduling(sheet, processes[i], columns);
+        double ns = ct_cause_scheduling(grid, processes[i], columns);
         sum += MAX(ns, 0);
         known += ns >= 0;
     }
@@ -54,39 +55,39 @@ static double scheduling_ns(const struct ct_sheet *sheet, const uint32_t *proces
 
 static bool is_steady(const double *values, struct ct_columns columns)
 {
-    return ct_sheet_quantile(values, columns, 0.9) - ct_sheet_quantile(values, columns, 0.1) <
-           0.25 * ct_sheet_quantile(values, columns, 0.5);
+    return ct_grid_quantile(values, columns, 0.9) - ct_grid_quantile(values, columns, 0.1) <
+           0.25 * ct_grid_quantile(values, columns, 0.5);
 }
 
 /* A busy machine also makes now one rank late and now another. All the unevenness that it causes is time in which a
  * rank waits for a core. Without samples, it shows in being short and erratic. */
 static bool is_scheduling(const struct ct_draft *draft, const struct spread *spread, struct ct_columns stretch)
 {
-    const struct ct_sheet *sheet = draft->sheet;
+    const struct ct_grid *grid = draft->grid;
     if (draft->explanation.side == CT_SIDE_GPU)
         return false;
-    double queued = scheduling_ns(sheet, spread->peers, stretch);
+    double queued = scheduling_ns(grid, spread->peers, stretch);
     if (queued >= 0)
-        return ct_sheet_sum(sheet, spread->unevenness, stretch) < 1.5 * queued ||
+        return ct_grid_sum(grid, spread->unevenness, stretch) < 1.5 * queued ||
                draft->finding.cause == CT_CAUSE_CPU_CONTENTION;
-    return ct_sheet_quantile(spread->loss, stretch, 0.5) < LONGEST_SLICE && !is_steady(spread->loss, stretch);
+    return ct_grid_quantile(spread->loss, stretch, 0.5) < LONGEST_SLICE && !is_steady(spread->loss, stretch);
 }
 
 static void mark_cells(struct ct_draft *draft, const struct spread *spread, struct ct_columns stretch)
 {
-    const struct ct_sheet *sheet = draft->sheet;
+    const struct ct_grid *grid = draft->grid;
     double *excess = ct_memory_allocate(arrlenu(spread->peers), sizeof *excess), most = 0;
     for (size_t i = 0; i < arrlenu(spread->peers); i++) {
-        excess[i] = ct_sheet_sum(sheet, ct_sheet_work(sheet, spread->peers[i]), stretch) -
-                    ct_sheet_sum(sheet, spread->mean, stretch);
+        excess[i] =
+            ct_grid_sum(grid, ct_grid_work(grid, spread->peers[i]), stretch) - ct_grid_sum(grid, spread->mean, stretch);
         most = MAX(most, excess[i]);
     }
-    draft->slowness.moves = most < 0.6 * ct_sheet_sum(sheet, spread->loss, stretch);
+    draft->slowness.moves = most < 0.6 * ct_grid_sum(grid, spread->loss, stretch);
     for (size_t i = 0; i < arrlenu(spread->peers); i++) {
         uint8_t *parts = ct_draft_parts(draft, spread->peers[i]);
         for (size_t column = stretch.first; column < stretch.end; column++) {
-            double own = draft->slowness.moves ? ct_sheet_work(sheet, spread->peers[i])[column] - spread->mean[column]
-                                               : excess[i];
+            double own =
+                draft->slowness.moves ? ct_grid_work(grid, spread->peers[i])[column] - spread->mean[column] : excess[i];
             double limit = draft->slowness.moves ? spread->loss[column] / 2 : most / 10;
             parts[column] = own > limit ? CT_CELL_SUBJECT : own <= 0 ? CT_CELL_MODEL : CT_CELL_IGNORED;
         }
@@ -94,34 +95,30 @@ static void mark_cells(struct ct_draft *draft, const struct spread *spread, stru
     free(excess);
 }
 
-static struct ct_extent make_extent(const struct ct_sheet *sheet, const uint32_t *peers, struct ct_columns stretch)
+static struct ct_extent make_extent(const struct ct_grid *grid, const uint32_t *peers, struct ct_columns stretch)
 {
     uint32_t *processes = NULL;
     struct ct_window *windows = NULL;
     for (size_t i = 0; i < arrlenu(peers); i++)
         arrput(processes, peers[i]);
-    const int64_t *bounds = sheet->ledger->column_bounds;
+    const int64_t *bounds = grid->ledger->column_bounds;
     arrput(windows, ((struct ct_window){bounds[stretch.first], bounds[stretch.end]}));
     return (struct ct_extent){processes, windows};
 }
 
-static void judge_imbalance(struct ct_sheet *sheet, const struct spread *spread)
+static void judge_imbalance(struct ct_grid *grid, const struct spread *spread)
 {
-    struct ct_columns stretch = ct_raised_stretch(sheet, spread->loss, LEAST_LENGTH);
-    double raised = ct_sheet_sum(sheet, spread->loss, stretch);
-    if (raised < 0.8 * ct_sheet_sum(sheet, spread->loss, sheet->steady) ||
-        5 * ct_columns_count(stretch) > 4 * ct_columns_count(sheet->steady))
-        stretch = sheet->steady;
-    double loss = ct_sheet_sum(sheet, spread->loss, stretch), waiting = 0;
+    struct ct_columns stretch = ct_stretch_with_most(grid, spread->loss, LEAST_LENGTH);
+    double loss = ct_grid_sum(grid, spread->loss, stretch), waiting = 0;
     for (size_t column = stretch.first; column < stretch.end; column++)
-        waiting += ct_sheet_waiting(sheet, column) * sheet->steps[column];
+        waiting += ct_grid_waiting(grid, column) * grid->steps[column];
     /* Ranks that are loosely coupled make up for a slow step with a quick one, and do not wait. */
-    double waited = waiting * sheet->process_count / (double)arrlenu(spread->peers);
-    if (MIN(loss, waited) < MAX(IMBALANCE_SHARE * ct_sheet_sum(sheet, sheet->lengths, stretch), 1.5 * CT_LEAST_LOSS) ||
-        loss < IMBALANCE_SHARE / 2 * sheet->steady_ns)
+    double waited = waiting * grid->process_count / (double)arrlenu(spread->peers);
+    if (MIN(loss, waited) < MAX(IMBALANCE_SHARE * ct_grid_sum(grid, grid->lengths, stretch), 1.5 * CT_LEAST_LOSS) ||
+        loss < IMBALANCE_SHARE / 2 * grid->steady_ns)
         return;
 
-    struct ct_draft draft = ct_draft_open(sheet, CT_FINDING_IMBALANCE);
+    struct ct_draft draft = ct_draft_open(grid, CT_FINDING_IMBALANCE);
     mark_cells(&draft, spread, stretch);
     ct_draft_explain(&draft);
     if (is_scheduling(&draft, spread, stretch)) {
@@ -129,22 +126,22 @@ static void judge_imbalance(struct ct_sheet *sheet, const struct spread *spread)
         return;
     }
     ct_draft_set_stretch(&draft, stretch);
-    draft.slowness.lost_ns = (int64_t)(loss / ct_sheet_steps(sheet, stretch));
+    draft.slowness.lost_ns = (int64_t)(loss / ct_grid_steps(grid, stretch));
     draft.slowness.change =
-        (struct ct_change){CT_CHANGE_EVEN_WORK, .subject = make_extent(sheet, spread->peers, stretch)};
+        (struct ct_change){CT_CHANGE_EVEN_WORK, .subject = make_extent(grid, spread->peers, stretch)};
     draft.finding.when = draft.slowness.change.subject.windows[0];
     draft.finding.gain_ns = (int64_t)loss;
     ct_draft_publish(&draft);
 }
 
-void ct_imbalance_find(struct ct_sheet *sheet)
+void ct_imbalance_find(struct ct_grid *grid)
 {
-    for (size_t group = arrlenu(sheet->peers) > 1; group < arrlenu(sheet->peers); group++) {
+    for (size_t group = arrlenu(grid->peers) > 1; group < arrlenu(grid->peers); group++) {
         /* Looking at one group takes a look at all ranks, so small groups of a large job are left out. */
-        if (arrlenu(sheet->peers[group]) * 64 < sheet->process_count)
+        if (arrlenu(grid->peers[group]) * 64 < grid->process_count)
             continue;
-        struct spread spread = find_spread(sheet, sheet->peers[group]);
-        judge_imbalance(sheet, &spread);
+        struct spread spread = find_spread(grid, grid->peers[group]);
+        judge_imbalance(grid, &spread);
         free(spread.mean);
         free(spread.loss);
         free(spread.unevenness);
@@ -152,42 +149,42 @@ void ct_imbalance_find(struct ct_sheet *sheet)
 }
 
 /* The least that any rank waits, as far as the work of the others can explain it, and has not been mended. */
-static double serial_ns(const struct ct_sheet *sheet, size_t column)
+static double serial_ns(const struct ct_grid *grid, size_t column)
 {
-    double least = INFINITY, all_work = 0, most_work = ct_sheet_most_work(sheet, column);
-    for (uint32_t process = 0; process < sheet->process_count; process++) {
-        least = MIN(least, (double)ct_sheet_waits(sheet, process)[column].waited_ns / sheet->steps[column]);
-        all_work += ct_sheet_work(sheet, process)[column];
+    double least = INFINITY, all_work = 0, most_work = ct_grid_most_work(grid, column);
+    for (uint32_t process = 0; process < grid->process_count; process++) {
+        least = MIN(least, (double)ct_grid_waits(grid, process)[column].waited_ns / grid->steps[column]);
+        all_work += ct_grid_work(grid, process)[column];
     }
-    return MAX(MIN(MIN(least, all_work - most_work), sheet->lengths[column] - most_work), 0);
+    return MAX(MIN(MIN(least, all_work - most_work), grid->lengths[column] - most_work), 0);
 }
 
 /* Ranks that a busy machine stops inside their calls also keep each other waiting in turn. They show as much transfer.
  */
-void ct_serialisation_find(struct ct_sheet *sheet)
+void ct_serialisation_find(struct ct_grid *grid)
 {
-    struct ct_columns steady = sheet->steady;
-    double *serial = ct_memory_allocate(sheet->column_count, sizeof *serial), transfer = 0;
+    struct ct_columns steady = grid->steady;
+    double *serial = ct_memory_allocate(grid->column_count, sizeof *serial), transfer = 0;
     for (size_t column = steady.first; column < steady.end; column++) {
-        serial[column] = serial_ns(sheet, column);
-        transfer += ct_sheet_transfer(sheet, column) * sheet->steps[column];
+        serial[column] = serial_ns(grid, column);
+        transfer += ct_grid_transfer(grid, column) * grid->steps[column];
     }
-    double loss = ct_sheet_sum(sheet, serial, steady), usual = ct_sheet_quantile(serial, steady, 0.25);
+    double loss = ct_grid_sum(grid, serial, steady), usual = ct_grid_quantile(serial, steady, 0.25);
     free(serial);
-    if (loss < MAX(SERIAL_SHARE * sheet->steady_ns, MAX(2 * CT_LEAST_LOSS, 1.5 * transfer)) ||
-        usual < SERIAL_SHARE * 0.8 * ct_sheet_quantile(sheet->lengths, steady, 0.25) ||
-        loss < scheduling_ns(sheet, sheet->peers[0], steady))
+    if (loss < MAX(SERIAL_SHARE * grid->steady_ns, MAX(2 * CT_LEAST_LOSS, 1.5 * transfer)) ||
+        usual < SERIAL_SHARE * 0.8 * ct_grid_quantile(grid->lengths, steady, 0.25) ||
+        loss < scheduling_ns(grid, grid->peers[0], steady))
         return;
 
-    struct ct_draft draft = ct_draft_open(sheet, CT_FINDING_SERIALISATION);
-    for (uint32_t process = 0; process < sheet->process_count; process++)
+    struct ct_draft draft = ct_draft_open(grid, CT_FINDING_SERIALISATION);
+    for (uint32_t process = 0; process < grid->process_count; process++)
         ct_draft_mark(&draft, process, steady, CT_CELL_SUBJECT);
     ct_draft_explain(&draft);
     ct_draft_set_stretch(&draft, steady);
     draft.slowness.is_of_all_ranks = true;
-    draft.slowness.lost_ns = (int64_t)(loss / ct_sheet_steps(sheet, steady));
+    draft.slowness.lost_ns = (int64_t)(loss / ct_grid_steps(grid, steady));
     draft.slowness.change =
-        (struct ct_change){CT_CHANGE_NO_WAITING, .subject = make_extent(sheet, sheet->peers[0], steady)};
+        (struct ct_change){CT_CHANGE_NO_WAITING, .subject = make_extent(grid, grid->peers[0], steady)};
     draft.finding.gain_ns = (int64_t)loss;
     ct_draft_publish(&draft);
 }

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "lib/analysis/slow/draft.h"
+#include "lib/analysis/slow/stretch.h"
 #include "lib/analysis/steps/quantile.h"
 #include "lib/base/memory.h"
 
@@ -21,18 +22,18 @@ struct sums {
     double most_held;
 };
 
-static struct sums add_up(const struct ct_sheet *sheet, struct ct_columns columns)
+static struct sums add_up(const struct ct_grid *grid, struct ct_columns columns)
 {
-    size_t count = sheet->process_count;
+    size_t count = grid->process_count;
     struct sums sums = {ct_memory_allocate(count, sizeof(double)), ct_memory_allocate(count, sizeof(double)),
                         .work = ct_memory_allocate(count, sizeof(double))};
     for (uint32_t process = 0; process < count; process++) {
-        const struct ct_rank_row *row = &sheet->analysis->ranks.rows[process];
+        const struct ct_rank_row *row = &grid->analysis->ranks.rows[process];
         for (size_t column = columns.first; column < columns.end; column++) {
-            const int64_t *ns = sheet->ledger->cells[process * sheet->column_count + column].ns;
-            sums.delay[process] += (double)ct_sheet_waits(sheet, process)[column].caused_ns;
+            const int64_t *ns = grid->ledger->cells[process * grid->column_count + column].ns;
+            sums.delay[process] += (double)ct_grid_waits(grid, process)[column].caused_ns;
             sums.held[process] += (double)(ns[CT_ACCOUNT_HELD] + ns[CT_ACCOUNT_GPU_BUSY] - ns[CT_ACCOUNT_GPU_COMPUTE]);
-            sums.work[process] += (double)ct_ledger_spending(sheet->ledger, process, column).work_ns;
+            sums.work[process] += (double)ct_ledger_spending(grid->ledger, process, column).work_ns;
         }
         /* The ledger adds up the waits of all ranks, however many waited at once. */
         sums.delay[process] *= (double)row->delay_ns / MAX((double)row->caused_ns, 1);
@@ -41,26 +42,39 @@ static struct sums add_up(const struct ct_sheet *sheet, struct ct_columns column
     return sums;
 }
 
-static bool is_late(const struct ct_sheet *sheet, const struct sums *sums, struct ct_columns columns, uint32_t process)
+static bool is_late(const struct ct_grid *grid, const struct sums *sums, struct ct_columns columns, uint32_t process)
 {
-    const struct ct_ranks *ranks = &sheet->analysis->ranks;
-    bool has_steps = sheet->analysis->steps.rows != NULL,
-         is_in_steps = has_steps && columns.first == sheet->steady.first;
+    const struct ct_ranks *ranks = &grid->analysis->ranks;
+    bool has_steps = grid->analysis->steps.rows != NULL, is_in_steps = has_steps && columns.first == grid->steady.first;
     int64_t least_set_up = INT64_MAX;
-    for (size_t i = 0; i < sheet->process_count; i++)
+    for (size_t i = 0; i < grid->process_count; i++)
         least_set_up = MIN(least_set_up, ranks->rows[i].own.set_up_ns);
     double delay = sums->delay[process], span = (double)ranks->communicating.end - (double)ranks->communicating.begin;
-    double slow_start = is_in_steps || columns.first == sheet->steady.end
+    double slow_start = is_in_steps || columns.first == grid->steady.end
                             ? 0
                             : (double)(ranks->rows[process].own.set_up_ns - least_set_up);
     bool is_repeated = (!has_steps || is_in_steps) && ct_ranks_delay_spread(ranks, process) >= LEAST_SPREAD;
-    return delay >= MAX(CT_LEAST_LOSS, is_in_steps ? LEAST_SHARE_OF_STEPS * sheet->steady_ns : LEAST_SHARE * span) &&
+    return delay >= MAX(CT_LEAST_LOSS, is_in_steps ? LEAST_SHARE_OF_STEPS * grid->steady_ns : LEAST_SHARE * span) &&
            (is_repeated || delay - slow_start >= CT_LONG_DELAY) && sums->most_held - sums->held[process] >= delay / 2;
 }
 
-static void judge(struct ct_sheet *sheet, const struct sums *sums, struct ct_columns columns, uint32_t chief)
+static void set_steps(struct ct_draft *draft, uint32_t chief)
 {
-    const uint32_t *peers = sheet->peers[sheet->groups[chief]];
+    const struct ct_grid *grid = draft->grid;
+    double *caused = ct_memory_allocate(grid->column_count, sizeof *caused);
+    for (size_t column = 0; column < grid->column_count; column++)
+        caused[column] = (double)ct_grid_waits(grid, chief)[column].caused_ns / grid->steps[column];
+    struct ct_columns stretch = ct_stretch_with_most(grid, caused, 1);
+    free(caused);
+    ct_draft_set_stretch(draft, stretch);
+    draft->slowness.lost_ns /= (int64_t)draft->slowness.steps;
+    const int64_t *bounds = grid->ledger->column_bounds;
+    draft->finding.when = (struct ct_window){bounds[stretch.first], bounds[stretch.end]};
+}
+
+static void judge(struct ct_grid *grid, const struct sums *sums, struct ct_columns columns, uint32_t chief)
+{
+    const uint32_t *peers = grid->peers[grid->groups[chief]];
     double *values = NULL;
     for (size_t i = 0; i < arrlenu(peers); i++)
         arrput(values, sums->work[peers[i]]);
@@ -72,7 +86,7 @@ static void judge(struct ct_sheet *sheet, const struct sums *sums, struct ct_col
     if (sums->delay[chief] < TIMES_TYPICAL * typical_delay)
         return;
 
-    struct ct_draft draft = ct_draft_open(sheet, CT_FINDING_STRAGGLER);
+    struct ct_draft draft = ct_draft_open(grid, CT_FINDING_STRAGGLER);
     bool has_more_work = excess >= sums->delay[chief] / 2;
     for (size_t i = 0; i < arrlenu(peers); i++) {
         double work = sums->work[peers[i]];
@@ -85,7 +99,7 @@ static void judge(struct ct_sheet *sheet, const struct sums *sums, struct ct_col
     if (has_more_work)
         ct_draft_explain(&draft);
     bool is_scheduling = draft.finding.cause == CT_CAUSE_CPU_CONTENTION || draft.explanation.may_be_scheduling;
-    if (is_scheduling && sums->delay[chief] < MAX(CT_LONG_DELAY, 0.25 * sheet->steady_ns)) {
+    if (is_scheduling && sums->delay[chief] < MAX(CT_LONG_DELAY, 0.25 * grid->steady_ns)) {
         ct_draft_discard(&draft);
         return;
     }
@@ -97,17 +111,19 @@ static void judge(struct ct_sheet *sheet, const struct sums *sums, struct ct_col
         has_more_work ? MIN(draft.slowness.lost_ns, (int64_t)(sums->work[chief] - next)) : draft.slowness.lost_ns;
     /* Work that the others do not have at all has no model to be brought down to. */
     draft.slowness.keeps_estimate = true;
+    if (grid->analysis->steps.rows != NULL && columns.first == grid->steady.first)
+        set_steps(&draft, chief);
     ct_draft_publish(&draft);
 }
 
-void ct_latecomers_find(struct ct_sheet *sheet, struct ct_columns columns)
+void ct_latecomers_find(struct ct_grid *grid, struct ct_columns columns)
 {
-    struct sums sums = add_up(sheet, columns);
+    struct sums sums = add_up(grid, columns);
     uint32_t chief = 0;
-    for (uint32_t process = 0; process < sheet->process_count; process++)
+    for (uint32_t process = 0; process < grid->process_count; process++)
         chief = sums.delay[process] > sums.delay[chief] ? process : chief;
-    if (is_late(sheet, &sums, columns, chief))
-        judge(sheet, &sums, columns, chief);
+    if (is_late(grid, &sums, columns, chief))
+        judge(grid, &sums, columns, chief);
     free(sums.delay);
     free(sums.held);
     free(sums.work);

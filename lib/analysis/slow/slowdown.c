@@ -4,88 +4,65 @@
 #include <sys/param.h>
 
 #include "lib/analysis/slow/draft.h"
+#include "lib/analysis/slow/stretch.h"
 #include "lib/analysis/steps/quantile.h"
 #include "lib/base/memory.h"
 
-#define LEAST_BEFORE 3
 #define LEAST_LENGTH 4
 #define LEAST_FACTOR 1.15
 #define PASSING_FACTOR 1.5 /* for one that ends again, or that a busy machine could have caused */
 #define LEAST_RUN_SHARE 0.04
 #define TIMES_ERROR 5
 
-/* Splitting values into two sets with means a and b takes (a - b)^2 * m * n / (m + n) off their sum of squares. */
-struct ct_columns ct_raised_stretch(const struct ct_sheet *sheet, const double *values, size_t least)
-{
-    size_t count = ct_columns_count(sheet->steady), first = sheet->steady.first;
-    double *sums = ct_memory_allocate(count + 1, sizeof *sums), best_score = 0;
-    for (size_t i = 0; i < count; i++)
-        sums[i + 1] = sums[i] + values[first + i];
-    struct ct_columns best = {0};
-    for (size_t begin = LEAST_BEFORE; begin + least <= count; begin++) {
-        for (size_t end = begin + least; end <= count; end++) {
-            double inside = (double)(end - begin), outside = (double)count - inside, sum = sums[end] - sums[begin];
-            double rise = sum / inside - (sums[count] - sum) / outside, score = rise * fabs(rise) * inside * outside;
-            if (score > best_score) {
-                best = (struct ct_columns){first + begin, first + end};
-                best_score = score;
-            }
-        }
-    }
-    free(sums);
-    return best;
-}
-
 /* The best split of a steady rise lies in its middle. This goes back to where the steps were last as quick as at first,
  * and on to the end unless they become quick again. */
-static struct ct_columns widen(const struct ct_sheet *sheet, struct ct_columns stretch)
+static struct ct_columns widen(const struct ct_grid *grid, struct ct_columns stretch)
 {
-    struct ct_columns steady = sheet->steady;
-    size_t span = MAX(LEAST_BEFORE, (stretch.first - steady.first) / 8);
-    double start = ct_sheet_quantile(sheet->lengths, (struct ct_columns){steady.first, steady.first + span}, 0.5);
-    double raised = ct_sheet_quantile(sheet->lengths, stretch, 0.5);
+    struct ct_columns steady = grid->steady;
+    size_t span = MAX(CT_LEAST_BEFORE, (stretch.first - steady.first) / 8);
+    double start = ct_grid_quantile(grid->lengths, (struct ct_columns){steady.first, steady.first + span}, 0.5);
+    double raised = ct_grid_quantile(grid->lengths, stretch, 0.5);
     double limit = MAX(1.08 * start, start + 0.12 * (raised - start));
-    while (stretch.first >= steady.first + 2 * span && sheet->lengths[stretch.first - 1] > limit &&
-           ct_sheet_quantile(sheet->lengths, (struct ct_columns){stretch.first - span, stretch.first}, 0.4) > limit)
+    while (stretch.first >= steady.first + 2 * span && grid->lengths[stretch.first - 1] > limit &&
+           ct_grid_quantile(grid->lengths, (struct ct_columns){stretch.first - span, stretch.first}, 0.4) > limit)
         stretch.first--;
     struct ct_columns after = {stretch.end, steady.end};
-    if (ct_columns_count(after) < LEAST_BEFORE || ct_sheet_quantile(sheet->lengths, after, 0.5) > (start + raised) / 2)
+    if (ct_columns_count(after) < CT_LEAST_BEFORE || ct_grid_quantile(grid->lengths, after, 0.5) > (start + raised) / 2)
         stretch.end = steady.end;
     return stretch;
 }
 
-static bool stands_out(const struct ct_sheet *sheet, struct ct_columns before, struct ct_columns stretch)
+static bool stands_out(const struct ct_grid *grid, struct ct_columns before, struct ct_columns stretch)
 {
-    double usual = ct_sheet_quantile(sheet->lengths, before, 0.5),
-           slow = ct_sheet_quantile(sheet->lengths, stretch, 0.5);
-    double noise = ct_noise(sheet->lengths + sheet->steady.first, ct_columns_count(sheet->steady));
+    double usual = ct_grid_quantile(grid->lengths, before, 0.5), slow = ct_grid_quantile(grid->lengths, stretch, 0.5);
+    double noise = ct_noise(grid->lengths + grid->steady.first, ct_columns_count(grid->steady));
     double error = noise * sqrt(1 / (double)ct_columns_count(before) + 1 / (double)ct_columns_count(stretch));
-    double loss = (slow - usual) * ct_sheet_steps(sheet, stretch);
-    return slow >= (stretch.end < sheet->steady.end ? PASSING_FACTOR : LEAST_FACTOR) * usual &&
-           slow - usual >= TIMES_ERROR * error && loss >= MAX(CT_LEAST_LOSS, LEAST_RUN_SHARE * sheet->steady_ns) &&
-           ct_sheet_quantile(sheet->lengths, stretch, 0.25) > ct_sheet_quantile(sheet->lengths, before, 0.75);
+    double loss = (slow - usual) * ct_grid_steps(grid, stretch);
+    return slow >= (stretch.end < grid->steady.end ? PASSING_FACTOR : LEAST_FACTOR) * usual &&
+           slow - usual >= TIMES_ERROR * error && loss >= MAX(CT_LEAST_LOSS, LEAST_RUN_SHARE * grid->steady_ns) &&
+           ct_grid_quantile(grid->lengths, stretch, 0.25) > ct_grid_quantile(grid->lengths, before, 0.75);
 }
 
 static double rise_of(const double *values, struct ct_columns before, struct ct_columns stretch)
 {
-    return ct_sheet_quantile(values, stretch, 0.5) - ct_sheet_quantile(values, before, 0.5);
+    return ct_grid_quantile(values, stretch, 0.5) - ct_grid_quantile(values, before, 0.5);
 }
 
 /* Returns false if neither work nor transfers have grown, but only the waiting. In a chain a step grows by the work of
  * all ranks together, so there it is the factors that agree. */
 static bool explain(struct ct_draft *draft, struct ct_columns before, struct ct_columns stretch)
 {
-    const struct ct_sheet *sheet = draft->sheet;
-    double rise = rise_of(sheet->lengths, before, stretch), usual = ct_sheet_quantile(sheet->lengths, before, 0.5);
-    double work_rise = rise_of(sheet->levels[0], before, stretch);
-    double *transfers = ct_memory_allocate(sheet->column_count, sizeof *transfers);
+    const struct ct_grid *grid = draft->grid;
+    double rise = rise_of(grid->lengths, before, stretch), usual = ct_grid_quantile(grid->lengths, before, 0.5);
+    double work_rise = rise_of(grid->levels[0], before, stretch);
+    double *transfers = ct_memory_allocate(grid->column_count, sizeof *transfers);
     for (size_t column = before.first; column < stretch.end; column++)
-        transfers[column] = ct_sheet_transfer(sheet, column);
+        transfers[column] = ct_grid_transfer(grid, column);
     double transfer_rise = rise_of(transfers, before, stretch);
     free(transfers);
 
     if (work_rise > transfer_rise &&
-        work_rise >= rise / 2 * MIN(ct_sheet_quantile(sheet->levels[0], before, 0.5) / usual + 0.1, 1)) {
+        work_rise >= rise / 2 * MIN(ct_grid_quantile(grid->levels[0], before, 0.5) / usual + 0.1, 1)) {
         ct_draft_explain(draft);
         draft->slowness.lost_ns = (int64_t)work_rise;
         return true;
@@ -97,46 +74,43 @@ static bool explain(struct ct_draft *draft, struct ct_columns before, struct ct_
 }
 
 /* A rank that queues for a core inside a call seems to transfer. */
-static bool is_crowded(const struct ct_sheet *sheet, struct ct_columns stretch, double transfer_rise)
+static bool is_crowded(const struct ct_grid *grid, struct ct_columns stretch, double transfer_rise)
 {
-    const int64_t *bounds = sheet->ledger->column_bounds;
+    const int64_t *bounds = grid->ledger->column_bounds;
     double queued = 0;
-    for (uint32_t process = 0; process < sheet->process_count; process++) {
-        const struct ct_look *looks = sheet->ledger->processes[process].looks;
+    for (uint32_t process = 0; process < grid->process_count; process++) {
+        const struct ct_look *looks = grid->ledger->processes[process].looks;
         for (const struct ct_look *look = looks; look != looks + arrlenu(looks); look++)
             queued +=
                 look->time > bounds[stretch.first] && look->time <= bounds[stretch.end] ? (double)look->queued_ns : 0;
     }
-    return queued / sheet->process_count / ct_sheet_steps(sheet, stretch) >= transfer_rise / 2;
+    return queued / grid->process_count / ct_grid_steps(grid, stretch) >= transfer_rise / 2;
 }
 
-static void mend(struct ct_sheet *sheet, struct ct_columns before, struct ct_columns stretch)
+static void mend(struct ct_grid *grid, struct ct_columns before, struct ct_columns stretch)
 {
-    double usual = ct_sheet_quantile(sheet->lengths, before, 0.5),
-           level = ct_sheet_quantile(sheet->levels[0], before, 0.5);
+    double usual = ct_grid_quantile(grid->lengths, before, 0.5), level = ct_grid_quantile(grid->levels[0], before, 0.5);
     for (size_t column = stretch.first; column < stretch.end; column++) {
-        double factor = MIN(level / MAX(sheet->levels[0][column], 1), 1);
-        sheet->lengths[column] = MIN(sheet->lengths[column], usual);
-        for (uint32_t process = 0; process < sheet->process_count; process++)
-            ct_sheet_work(sheet, process)[column] *= factor;
+        double factor = MIN(level / MAX(grid->levels[0][column], 1), 1);
+        grid->lengths[column] = MIN(grid->lengths[column], usual);
+        for (uint32_t process = 0; process < grid->process_count; process++)
+            ct_grid_work(grid, process)[column] *= factor;
     }
 }
 
-static void judge(struct ct_sheet *sheet, struct ct_columns before, struct ct_columns stretch)
+static void judge(struct ct_grid *grid, struct ct_columns before, struct ct_columns stretch)
 {
-    struct ct_draft draft = ct_draft_open(sheet, CT_FINDING_SLOWDOWN);
-    for (uint32_t process = 0; process < sheet->process_count; process++) {
+    struct ct_draft draft = ct_draft_open(grid, CT_FINDING_SLOWDOWN);
+    for (uint32_t process = 0; process < grid->process_count; process++) {
         ct_draft_mark(&draft, process, before, CT_CELL_MODEL);
         ct_draft_mark(&draft, process, stretch, CT_CELL_SUBJECT);
     }
-    double usual = ct_sheet_quantile(sheet->lengths, before, 0.5),
-           slow = ct_sheet_quantile(sheet->lengths, stretch, 0.5);
-    double gain = ct_sheet_sum(sheet, sheet->lengths, stretch) - ct_sheet_sum(sheet, sheet->lengths, before) /
-                                                                     ct_sheet_steps(sheet, before) *
-                                                                     ct_sheet_steps(sheet, stretch);
+    double usual = ct_grid_quantile(grid->lengths, before, 0.5), slow = ct_grid_quantile(grid->lengths, stretch, 0.5);
+    double gain = ct_grid_sum(grid, grid->lengths, stretch) -
+                  ct_grid_sum(grid, grid->lengths, before) / ct_grid_steps(grid, before) * ct_grid_steps(grid, stretch);
     bool is_real = explain(&draft, before, stretch);
     enum ct_slow_cause *cause = &draft.finding.cause;
-    if (*cause == CT_CAUSE_NETWORK && is_crowded(sheet, stretch, (double)draft.slowness.lost_ns))
+    if (*cause == CT_CAUSE_NETWORK && is_crowded(grid, stretch, (double)draft.slowness.lost_ns))
         *cause = CT_CAUSE_UNKNOWN;
     if (*cause == CT_CAUSE_NETWORK || *cause == CT_CAUSE_CPU_CONTENTION || *cause == CT_CAUSE_UNKNOWN)
         is_real &= slow >= PASSING_FACTOR * usual && gain >= CT_LONG_DELAY / (*cause == CT_CAUSE_NETWORK ? 2 : 1);
@@ -148,20 +122,20 @@ static void judge(struct ct_sheet *sheet, struct ct_columns before, struct ct_co
     draft.slowness.is_of_all_ranks = true;
     draft.finding.gain_ns = (int64_t)gain;
     ct_draft_publish(&draft);
-    mend(sheet, before, stretch);
+    mend(grid, before, stretch);
 }
 
-void ct_slowdown_find(struct ct_sheet *sheet)
+void ct_slowdown_find(struct ct_grid *grid)
 {
-    double *logarithms = ct_memory_allocate(sheet->column_count, sizeof *logarithms);
-    for (size_t column = sheet->steady.first; column < sheet->steady.end; column++)
-        logarithms[column] = log(sheet->lengths[column] + 1);
-    struct ct_columns stretch = ct_raised_stretch(sheet, logarithms, LEAST_LENGTH);
+    double *logarithms = ct_memory_allocate(grid->column_count, sizeof *logarithms);
+    for (size_t column = grid->steady.first; column < grid->steady.end; column++)
+        logarithms[column] = log(grid->lengths[column] + 1);
+    struct ct_columns stretch = ct_stretch_raised(grid, logarithms, LEAST_LENGTH);
     free(logarithms);
     if (ct_columns_count(stretch) == 0)
         return;
-    stretch = widen(sheet, stretch);
-    struct ct_columns before = {sheet->steady.first, stretch.first};
-    if (stands_out(sheet, before, stretch))
-        judge(sheet, before, stretch);
+    stretch = widen(grid, stretch);
+    struct ct_columns before = {grid->steady.first, stretch.first};
+    if (stands_out(grid, before, stretch))
+        judge(grid, before, stretch);
 }

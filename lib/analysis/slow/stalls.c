@@ -24,85 +24,87 @@ struct stall {
 };
 
 struct search {
-    struct ct_sheet *sheet;
+    struct ct_grid *grid;
     struct stall *stalls;
     bool *is_stalled; /* by column */
     double noise;
 };
 
-static struct ct_columns around(const struct ct_sheet *sheet, size_t column)
+static struct ct_columns around(const struct ct_grid *grid, size_t column)
 {
-    return (struct ct_columns){MAX(column, sheet->steady.first + REACH) - REACH,
-                               MIN(column + REACH + 1, sheet->steady.end)};
+    return (struct ct_columns){MAX(column, grid->steady.first + REACH) - REACH,
+                               MIN(column + REACH + 1, grid->steady.end)};
 }
 
 /* The greater of the medians before and after, so that a change of level is no stall. */
-static double usual_value(const struct ct_sheet *sheet, const double *values, size_t column)
+static double usual_value(const struct ct_grid *grid, const double *values, size_t column)
 {
-    struct ct_columns near = around(sheet, column);
+    struct ct_columns near = around(grid, column);
     struct ct_columns sides[] = {{near.first, column}, {column + 1, near.end}};
-    double usual = ct_sheet_quantile(values, near, 0.5);
+    double usual = ct_grid_quantile(values, near, 0.5);
     for (size_t i = 0; i < 2; i++)
-        usual = ct_columns_count(sides[i]) == REACH ? MAX(usual, ct_sheet_quantile(values, sides[i], 0.5)) : usual;
+        usual = ct_columns_count(sides[i]) == REACH ? MAX(usual, ct_grid_quantile(values, sides[i], 0.5)) : usual;
     return usual;
 }
 
-static bool works_longer(const struct ct_sheet *sheet, const struct stall *stall, uint32_t process)
+static bool works_longer(const struct ct_grid *grid, const struct stall *stall, uint32_t process)
 {
-    const double *work = ct_sheet_work(sheet, process);
-    return (work[stall->column] - usual_value(sheet, work, stall->column)) * sheet->steps[stall->column] >=
+    const double *work = ct_grid_work(grid, process);
+    return (work[stall->column] - usual_value(grid, work, stall->column)) * grid->steps[stall->column] >=
            stall->excess / 2;
 }
 
 /* Among very uneven steps, the first is not set apart as warm-up. It is still no stall. */
-static bool is_first_step(const struct ct_sheet *sheet, size_t column)
+static bool is_first_step(const struct ct_grid *grid, size_t column)
 {
-    return column == sheet->steady.first && sheet->analysis->steps.rows[0].step == 0 && sheet->analysis->steps.warm_up_rows == 0;
+    return column == grid->steady.first && grid->analysis->steps.rows[0].step == 0 &&
+           grid->analysis->steps.warm_up_rows == 0;
 }
 
 static void list_stalls(struct search *search)
 {
-    const struct ct_sheet *sheet = search->sheet;
-    double *calls = ct_memory_allocate(sheet->column_count, sizeof *calls);
-    for (size_t column = sheet->steady.first; column < sheet->steady.end; column++)
-        calls[column] = ct_sheet_calls(sheet, column);
-    for (size_t column = sheet->steady.first; column < sheet->steady.end; column++) {
-        double usual = usual_value(sheet, sheet->lengths, column), more = sheet->lengths[column] - usual;
-        struct stall stall = {column, usual, more * sheet->steps[column], .group = SIZE_MAX};
-        if (more < MAX(LEAST_SHARE * usual, TIMES_NOISE * search->noise) || stall.excess < LEAST_EXCESS || is_first_step(sheet, column))
+    const struct ct_grid *grid = search->grid;
+    double *calls = ct_memory_allocate(grid->column_count, sizeof *calls);
+    for (size_t column = grid->steady.first; column < grid->steady.end; column++)
+        calls[column] = ct_grid_calls(grid, column);
+    for (size_t column = grid->steady.first; column < grid->steady.end; column++) {
+        double usual = usual_value(grid, grid->lengths, column), more = grid->lengths[column] - usual;
+        struct stall stall = {column, usual, more * grid->steps[column], .group = SIZE_MAX};
+        if (more < MAX(LEAST_SHARE * usual, TIMES_NOISE * search->noise) || stall.excess < LEAST_EXCESS ||
+            is_first_step(grid, column))
             continue;
-        for (uint32_t process = 0; process < sheet->process_count; process++) {
-            if (works_longer(sheet, &stall, process)) {
+        for (uint32_t process = 0; process < grid->process_count; process++) {
+            if (works_longer(grid, &stall, process)) {
                 stall.ranks = (stall.ranks + process + 1) * 0x9e3779b97f4a7c15U;
                 stall.rank_count++;
             }
         }
-        stall.has_more_calls = (calls[column] - usual_value(sheet, calls, column)) * sheet->steps[column] > 0.5;
+        stall.has_more_calls = (calls[column] - usual_value(grid, calls, column)) * grid->steps[column] > 0.5;
         search->is_stalled[column] = true;
         arrput(search->stalls, stall);
     }
     free(calls);
 }
 
-static bool is_of_all(const struct ct_sheet *sheet, const struct stall *stall)
+static bool is_of_all(const struct ct_grid *grid, const struct stall *stall)
 {
-    return stall->rank_count == 0 || (sheet->process_count > 1 && stall->rank_count > 0.9 * sheet->process_count);
+    return stall->rank_count == 0 || (grid->process_count > 1 && stall->rank_count > 0.9 * grid->process_count);
 }
 
-static double joint_file_ns(const struct ct_sheet *sheet, size_t column)
+static double joint_file_ns(const struct ct_grid *grid, size_t column)
 {
     double ns = 0;
-    for (uint32_t process = 0; process < sheet->process_count; process++)
-        ns += (double)sheet->ledger->cells[process * sheet->column_count + column].ns[CT_ACCOUNT_JOINT_FILE];
-    return ns / sheet->process_count;
+    for (uint32_t process = 0; process < grid->process_count; process++)
+        ns += (double)grid->ledger->cells[process * grid->column_count + column].ns[CT_ACCOUNT_JOINT_FILE];
+    return ns / grid->process_count;
 }
 
 static void mark_stall(const struct search *search, const struct stall *stall, struct ct_draft *draft)
 {
-    const struct ct_sheet *sheet = search->sheet;
-    struct ct_columns near = around(sheet, stall->column);
-    for (uint32_t process = 0; process < sheet->process_count; process++) {
-        if (!is_of_all(sheet, stall) && !works_longer(sheet, stall, process))
+    const struct ct_grid *grid = search->grid;
+    struct ct_columns near = around(grid, stall->column);
+    for (uint32_t process = 0; process < grid->process_count; process++) {
+        if (!is_of_all(grid, stall) && !works_longer(grid, stall, process))
             continue;
         uint8_t *parts = ct_draft_parts(draft, process);
         for (size_t column = near.first; column < near.end; column++)
@@ -113,8 +115,8 @@ static void mark_stall(const struct search *search, const struct stall *stall, s
 
 static struct ct_draft draft_group(const struct search *search, size_t group)
 {
-    struct ct_sheet *sheet = search->sheet;
-    struct ct_draft draft = ct_draft_open(sheet, CT_FINDING_STALL);
+    struct ct_grid *grid = search->grid;
+    struct ct_draft draft = ct_draft_open(grid, CT_FINDING_STALL);
     struct ct_slowness *slowness = &draft.slowness;
     const struct stall *first = &search->stalls[group];
     double excess = 0, usual = 0, file = 0;
@@ -125,13 +127,13 @@ static struct ct_draft draft_group(const struct search *search, size_t group)
         mark_stall(search, stall, &draft);
         if (slowness->steps < CT_STALLS_NAMED)
             slowness->stalled[slowness->steps] =
-                ct_steps_row_at(&sheet->analysis->steps, sheet->ledger->column_bounds[stall->column])->step;
+                ct_steps_row_at(&grid->analysis->steps, grid->ledger->column_bounds[stall->column])->step;
         slowness->steps++;
-        slowness->is_of_all_ranks &= is_of_all(sheet, stall);
+        slowness->is_of_all_ranks &= is_of_all(grid, stall);
         slowness->moves |= stall->ranks != first->ranks;
         excess += stall->excess;
         usual += stall->usual;
-        file += joint_file_ns(sheet, stall->column);
+        file += joint_file_ns(grid, stall->column);
     }
     slowness->moves &= !slowness->is_of_all_ranks;
     slowness->lost_ns = (int64_t)(excess / (double)slowness->steps);
@@ -161,17 +163,18 @@ static bool is_planned(const struct search *search, size_t group, const struct c
     for (size_t i = group; i < arrlenu(search->stalls); i++)
         with_more_calls += search->stalls[i].group == group && search->stalls[i].has_more_calls;
     const struct ct_slowness *slowness = &draft->slowness;
-    bool is_joint = slowness->is_of_all_ranks || search->sheet->process_count == 1;
+    uint32_t busy = search->stalls[group].rank_count, all = search->grid->process_count;
+    bool is_joint = slowness->is_of_all_ranks || all == 1 || (busy > 1 && 2 * busy >= all);
     return is_joint && slowness->steps > 1 &&
            (2 * with_more_calls > slowness->steps || slowness->lost_ns < 2 * slowness->usual_ns);
 }
 
-static bool is_quiet(const struct ct_sheet *sheet)
+static bool is_quiet(const struct ct_grid *grid)
 {
-    return ct_sheet_quantile(sheet->lengths, sheet->steady, 0.1) >
-               0.6 * ct_sheet_quantile(sheet->lengths, sheet->steady, 0.5) &&
-           ct_sheet_quantile(sheet->levels[0], sheet->steady, 0.8) <
-               2 * ct_sheet_quantile(sheet->levels[0], sheet->steady, 0.2) + CT_MILLISECOND;
+    return ct_grid_quantile(grid->lengths, grid->steady, 0.1) >
+               0.6 * ct_grid_quantile(grid->lengths, grid->steady, 0.5) &&
+           ct_grid_quantile(grid->levels[0], grid->steady, 0.8) <
+               2 * ct_grid_quantile(grid->levels[0], grid->steady, 0.2) + CT_MILLISECOND;
 }
 
 static bool stands_out(const struct search *search, size_t group, const struct ct_draft *draft)
@@ -180,12 +183,12 @@ static bool stands_out(const struct search *search, size_t group, const struct c
     const struct ct_explanation *explanation = &draft->explanation;
     enum ct_slow_cause cause = draft->finding.cause;
     double total = (double)draft->finding.gain_ns, each = (double)slowness->lost_ns, usual = (double)slowness->usual_ns;
-    if (total < MAX(CT_LEAST_LOSS, MIN(LEAST_RUN_SHARE * search->sheet->steady_ns, 10 * CT_LONG_DELAY)))
+    if (total < MAX(CT_LEAST_LOSS, MIN(LEAST_RUN_SHARE * search->grid->steady_ns, 10 * CT_LONG_DELAY)))
         return false;
     if (has_a_name(cause))
         return true;
     if (each < usual || is_planned(search, group, draft) ||
-        (!slowness->is_of_all_ranks && search->sheet->process_count > 1 && ct_draft_caused_ns(draft) < total / 4))
+        (!slowness->is_of_all_ranks && search->grid->process_count > 1 && ct_draft_caused_ns(draft) < total / 4))
         return false;
     if (each >= CT_LONG_DELAY)
         return true;
@@ -194,7 +197,7 @@ static bool stands_out(const struct search *search, size_t group, const struct c
     if (cause != CT_CAUSE_UNKNOWN)
         return total >= 1.5 * CT_LEAST_LOSS;
     /* Nothing tells whether the machine was busy, but for how much the other steps and their work vary. */
-    return each >= CT_LEAST_LOSS && is_quiet(search->sheet) && total >= 2.5 * CT_LEAST_LOSS;
+    return each >= CT_LEAST_LOSS && is_quiet(search->grid) && total >= 2.5 * CT_LEAST_LOSS;
 }
 
 /* The groups that cost the most are made first, since there may be too many. */
@@ -241,25 +244,25 @@ static bool are_everywhere(const struct search *search)
         for (size_t j = 0; j < count; j++)
             alike += search->stalls[j].ranks == search->stalls[i].ranks;
         most_alike = MAX(most_alike, alike);
-        single += !is_of_all(search->sheet, &search->stalls[i]);
+        single += !is_of_all(search->grid, &search->stalls[i]);
     }
-    return single >= 8 && (double)single > 0.15 * (double)ct_columns_count(search->sheet->steady) &&
+    return single >= 8 && (double)single > 0.15 * (double)ct_columns_count(search->grid->steady) &&
            (double)most_alike < 0.7 * (double)count;
 }
 
-static void mend(struct ct_sheet *sheet, const struct stall *stall)
+static void mend(struct ct_grid *grid, const struct stall *stall)
 {
-    sheet->lengths[stall->column] = stall->usual;
-    for (uint32_t process = 0; process < sheet->process_count; process++) {
-        double *work = ct_sheet_work(sheet, process);
-        work[stall->column] = MIN(work[stall->column], usual_value(sheet, work, stall->column));
+    grid->lengths[stall->column] = stall->usual;
+    for (uint32_t process = 0; process < grid->process_count; process++) {
+        double *work = ct_grid_work(grid, process);
+        work[stall->column] = MIN(work[stall->column], usual_value(grid, work, stall->column));
     }
 }
 
-void ct_stalls_find(struct ct_sheet *sheet)
+void ct_stalls_find(struct ct_grid *grid)
 {
-    struct search search = {sheet, .is_stalled = ct_memory_allocate(sheet->column_count, sizeof(bool)),
-                            .noise = ct_noise(sheet->lengths + sheet->steady.first, ct_columns_count(sheet->steady))};
+    struct search search = {grid, .is_stalled = ct_memory_allocate(grid->column_count, sizeof(bool)),
+                            .noise = ct_noise(grid->lengths + grid->steady.first, ct_columns_count(grid->steady))};
     list_stalls(&search);
     bool is_imbalance = are_everywhere(&search);
     double usual_excess = 0;
@@ -278,7 +281,7 @@ void ct_stalls_find(struct ct_sheet *sheet)
         (stands_out(&search, i, &draft) ? ct_draft_publish : ct_draft_discard)(&draft);
     }
     for (size_t i = 0; i < arrlenu(search.stalls); i++)
-        mend(sheet, &search.stalls[i]);
+        mend(grid, &search.stalls[i]);
     arrfree(search.stalls);
     free(search.is_stalled);
 }

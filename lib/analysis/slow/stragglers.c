@@ -30,7 +30,7 @@ struct lateness {
 };
 
 struct search {
-    struct ct_sheet *sheet;
+    struct ct_grid *grid;
     double rungs[RUNGS];
     double (*chances)[RUNGS]; /* by group: the hits of its median rank */
     double *excess;           /* by column, of the process at hand */
@@ -39,9 +39,9 @@ struct search {
 
 static void find_excess(struct search *search, uint32_t process, uint32_t group)
 {
-    const struct ct_sheet *sheet = search->sheet;
-    for (size_t column = 0; column < sheet->column_count; column++)
-        search->excess[column] = ct_sheet_work(sheet, process)[column] - sheet->levels[group][column];
+    const struct ct_grid *grid = search->grid;
+    for (size_t column = 0; column < grid->column_count; column++)
+        search->excess[column] = ct_grid_work(grid, process)[column] - grid->levels[group][column];
 }
 
 static size_t count_hits(const double *excess, struct ct_columns columns, double threshold)
@@ -54,13 +54,13 @@ static size_t count_hits(const double *excess, struct ct_columns columns, double
 
 static void find_chances(struct search *search, uint32_t group)
 {
-    const uint32_t *peers = search->sheet->peers[group];
+    const uint32_t *peers = search->grid->peers[group];
     size_t count = arrlenu(peers);
     double *hits = ct_memory_allocate(count * RUNGS, sizeof *hits);
     for (size_t i = 0; i < count; i++) {
         find_excess(search, peers[i], group);
         for (size_t rung = 0; rung < RUNGS; rung++)
-            hits[rung * count + i] = (double)count_hits(search->excess, search->sheet->steady, search->rungs[rung]);
+            hits[rung * count + i] = (double)count_hits(search->excess, search->grid->steady, search->rungs[rung]);
     }
     for (size_t rung = 0; rung < RUNGS; rung++)
         search->chances[group][rung] = ct_quantile_in_place(&hits[rung * count], count, 0.5);
@@ -70,7 +70,7 @@ static void find_chances(struct search *search, uint32_t group)
 /* The stretch with the greatest sum, where a hit counts 1 and any other step costs `miss`. */
 static struct ct_columns best_stretch(const struct search *search, double threshold, double miss)
 {
-    struct ct_columns steady = search->sheet->steady, best = {0}, open = {steady.first, steady.first};
+    struct ct_columns steady = search->grid->steady, best = {0}, open = {steady.first, steady.first};
     double best_sum = 0, sum = 0;
     while (open.end < steady.end) {
         sum += search->excess[open.end++] > threshold ? 1 : -miss;
@@ -89,8 +89,8 @@ static struct ct_columns best_stretch(const struct search *search, double thresh
  * Returns an empty stretch unless that likelihood is beyond doubt. */
 static struct ct_columns find_stretch(const struct search *search, double threshold, double typical_hits)
 {
-    const struct ct_sheet *sheet = search->sheet;
-    double columns = (double)ct_columns_count(sheet->steady), chance = (typical_hits + 0.5) / (columns + 1);
+    const struct ct_grid *grid = search->grid;
+    double columns = (double)ct_columns_count(grid->steady), chance = (typical_hits + 0.5) / (columns + 1);
     double least_rate = MAX(LEAST_HIT_RATE, MIN(2 * chance, (1 + chance) / 2));
     struct ct_columns stretch = best_stretch(search, threshold, least_rate / (1 - least_rate));
     if (ct_columns_count(stretch) == 0)
@@ -103,16 +103,16 @@ static struct ct_columns find_stretch(const struct search *search, double thresh
 
     double hits = (double)count_hits(search->excess, stretch, threshold), length = (double)ct_columns_count(stretch);
     bool is_newest =
-        stretch.end == sheet->steady.end && hits == length && typical_hits == 0 && threshold >= search->rungs[3];
+        stretch.end == grid->steady.end && hits == length && typical_hits == 0 && threshold >= search->rungs[3];
     bool is_clear = hits >= LEAST_HITS - is_newest && hits > 2 * typical_hits &&
-                    hits * hit - (length - hits) * miss >= log(columns * sheet->process_count) + SURPRISE;
+                    hits * hit - (length - hits) * miss >= log(columns * grid->process_count) + SURPRISE;
     return is_clear ? stretch : (struct ct_columns){0};
 }
 
 /* A stretch reaches the end of the run unless the steps that are left show that it does not. */
 static struct ct_columns reach_the_ends(const struct search *search, struct ct_columns stretch, double threshold)
 {
-    struct ct_columns steady = search->sheet->steady;
+    struct ct_columns steady = search->grid->steady;
     size_t spacing = ct_columns_count(stretch) / count_hits(search->excess, stretch, threshold);
     size_t slack = spacing + 1 + ct_columns_count(stretch) / 50;
     return (struct ct_columns){stretch.first - steady.first <= slack ? steady.first : stretch.first,
@@ -122,17 +122,17 @@ static struct ct_columns reach_the_ends(const struct search *search, struct ct_c
 /* One stall in a stretch should not pass for lateness in all of its steps. */
 static double usual_excess(const struct search *search, struct ct_columns stretch)
 {
-    double limit = 2 * ct_sheet_quantile(search->excess, stretch, 0.9), sum = 0;
+    double limit = 2 * ct_grid_quantile(search->excess, stretch, 0.9), sum = 0;
     for (size_t column = stretch.first; column < stretch.end; column++)
-        sum += MIN(search->excess[column], limit) * search->sheet->steps[column];
-    return sum / ct_sheet_steps(search->sheet, stretch);
+        sum += MIN(search->excess[column], limit) * search->grid->steps[column];
+    return sum / ct_grid_steps(search->grid, stretch);
 }
 
 /* Of the rungs that show nearly all of the lateness, the highest has the least noise in it. */
 static struct lateness find_lateness(struct search *search, uint32_t process)
 {
-    const struct ct_sheet *sheet = search->sheet;
-    uint32_t group = sheet->groups[process];
+    const struct ct_grid *grid = search->grid;
+    uint32_t group = grid->groups[process];
     struct lateness best = {.process = process};
     double most = 0;
     find_excess(search, process, group);
@@ -141,9 +141,9 @@ static struct lateness find_lateness(struct search *search, uint32_t process)
         if (ct_columns_count(stretch) == 0)
             continue;
         stretch = reach_the_ends(search, stretch, search->rungs[rung]);
-        double excess = usual_excess(search, stretch), total = excess * ct_sheet_steps(sheet, stretch);
-        bool matters = total >= LEAST_SHARE * ct_sheet_sum(sheet, sheet->lengths, stretch) &&
-                       total >= MAX(CT_LEAST_LOSS, LEAST_RUN_SHARE * sheet->steady_ns);
+        double excess = usual_excess(search, stretch), total = excess * ct_grid_steps(grid, stretch);
+        bool matters = total >= LEAST_SHARE * ct_grid_sum(grid, grid->lengths, stretch) &&
+                       total >= MAX(CT_LEAST_LOSS, LEAST_RUN_SHARE * grid->steady_ns);
         if (matters && total > 0.9 * most && (most == 0 || search->rungs[rung] < 0.7 * excess || total > most))
             best = (struct lateness){process, stretch, excess, total};
         most = matters ? MAX(most, total) : most;
@@ -156,9 +156,9 @@ static struct lateness find_lateness(struct search *search, uint32_t process)
 static bool gather_fellows(struct search *search, const struct lateness *all, const struct lateness *chief,
                            struct ct_draft *draft)
 {
-    const struct ct_sheet *sheet = search->sheet;
-    uint32_t group = sheet->groups[chief->process];
-    const uint32_t *peers = sheet->peers[group];
+    const struct ct_grid *grid = search->grid;
+    uint32_t group = grid->groups[chief->process];
+    const uint32_t *peers = grid->peers[group];
     double *others = NULL, least_late = chief->excess;
     for (size_t i = 0; i < arrlenu(peers); i++) {
         const struct lateness *own = &all[peers[i]];
@@ -177,27 +177,30 @@ static bool gather_fellows(struct search *search, const struct lateness *all, co
             arrput(others, excess);
         }
     }
-    double spread = ct_quantile(others, arrlenu(others), 0.95) - ct_quantile(others, arrlenu(others), 0.1);
+    size_t count = arrlenu(others);
+    double lowest = ct_quantile_in_place(others, count, 0.1),
+           spread = count > 0 ? others[count - 1 - count / 20] - lowest : 0;
     bool stands_apart = others != NULL && (spread <= least_late / 2 || spread <= chief->excess / 4);
     arrfree(others);
     return stands_apart;
 }
 
-/* Returns the time that this saves. */
-static double mend(struct ct_draft *draft, uint32_t group, struct ct_columns stretch)
+/* Returns the time that it saves. Without `for_good`, the grid stays as it is. */
+static double mend(struct ct_draft *draft, uint32_t group, struct ct_columns stretch, bool for_good)
 {
-    struct ct_sheet *sheet = draft->sheet;
+    struct ct_grid *grid = draft->grid;
     double gain = 0;
     for (size_t column = stretch.first; column < stretch.end; column++) {
-        double most = ct_sheet_most_work(sheet, column);
-        for (uint32_t process = 0; process < sheet->process_count; process++) {
-            double *work = &ct_sheet_work(sheet, process)[column];
-            if (ct_draft_parts(draft, process)[column] == CT_CELL_SUBJECT)
-                *work = MIN(*work, sheet->levels[group][column]);
+        double most = ct_grid_most_work(grid, column), most_after = 0;
+        for (uint32_t process = 0; process < grid->process_count; process++) {
+            double *work = &ct_grid_work(grid, process)[column];
+            bool is_late = ct_draft_parts(draft, process)[column] == CT_CELL_SUBJECT;
+            double mended = is_late ? MIN(*work, grid->levels[group][column]) : *work;
+            most_after = MAX(most_after, mended);
+            *work = for_good ? mended : *work;
         }
-        double saved = most - ct_sheet_most_work(sheet, column);
-        sheet->lengths[column] -= saved;
-        gain += saved * sheet->steps[column];
+        grid->lengths[column] -= for_good ? most - most_after : 0;
+        gain += (most - most_after) * grid->steps[column];
     }
     return gain;
 }
@@ -205,30 +208,30 @@ static double mend(struct ct_draft *draft, uint32_t group, struct ct_columns str
 /* What holds from the first steady step on most likely held in the warm-up too. */
 static struct ct_columns include_warm_up(struct search *search, const struct lateness *chief, struct ct_draft *draft)
 {
-    const struct ct_sheet *sheet = search->sheet;
-    find_excess(search, chief->process, sheet->groups[chief->process]);
-    if (chief->stretch.first > sheet->steady.first || search->excess[CT_COLUMN_WARM_UP] < chief->excess / 4)
+    const struct ct_grid *grid = search->grid;
+    find_excess(search, chief->process, grid->groups[chief->process]);
+    if (chief->stretch.first > grid->steady.first || search->excess[CT_COLUMN_WARM_UP] < chief->excess / 4)
         return chief->stretch;
-    for (uint32_t process = 0; process < sheet->process_count; process++)
+    for (uint32_t process = 0; process < grid->process_count; process++)
         ct_draft_parts(draft, process)[CT_COLUMN_WARM_UP] = ct_draft_parts(draft, process)[chief->stretch.first];
     return (struct ct_columns){CT_COLUMN_WARM_UP, chief->stretch.end};
 }
 
 static void judge(struct search *search, const struct lateness *all, const struct lateness *chief)
 {
-    struct ct_sheet *sheet = search->sheet;
-    struct ct_draft draft = ct_draft_open(sheet, CT_FINDING_STRAGGLER);
+    struct ct_grid *grid = search->grid;
+    struct ct_draft draft = ct_draft_open(grid, CT_FINDING_STRAGGLER);
     bool is_real = gather_fellows(search, all, chief, &draft) && ct_draft_caused_ns(&draft) >= chief->total / 4;
     if (is_real) {
         ct_draft_explain(&draft);
         bool is_scheduling = draft.finding.cause == CT_CAUSE_CPU_CONTENTION ||
                              (draft.finding.cause == CT_CAUSE_UNKNOWN && draft.explanation.may_be_scheduling);
-        is_real = !is_scheduling || chief->total >= MAX(CONTENTION_SHARE * sheet->steady_ns, CT_LONG_DELAY / 2) ||
-                  (chief->total >= 4 * CT_LONG_DELAY &&
-                   chief->total >= CONTENTION_SHARE * ct_sheet_sum(sheet, sheet->lengths, chief->stretch));
+        double gain = mend(&draft, grid->groups[chief->process], chief->stretch, false);
+        is_real = !is_scheduling || gain >= MAX(CONTENTION_SHARE * grid->steady_ns, CT_LONG_DELAY / 2) ||
+                  gain >= MAX(CONTENTION_SHARE * ct_grid_sum(grid, grid->lengths, chief->stretch), 4 * CT_LONG_DELAY);
     }
     if (!is_real) {
-        for (uint32_t process = 0; process < sheet->process_count; process++)
+        for (uint32_t process = 0; process < grid->process_count; process++)
             search->is_done[process] |= ct_draft_parts(&draft, process)[chief->stretch.first] == CT_CELL_SUBJECT;
         ct_draft_discard(&draft);
         return;
@@ -236,24 +239,24 @@ static void judge(struct search *search, const struct lateness *all, const struc
     ct_draft_set_stretch(&draft, chief->stretch);
     draft.slowness.lost_ns = (int64_t)chief->excess;
     struct ct_columns stretch = include_warm_up(search, chief, &draft);
-    draft.finding.gain_ns = (int64_t)mend(&draft, sheet->groups[chief->process], stretch);
+    draft.finding.gain_ns = (int64_t)mend(&draft, grid->groups[chief->process], stretch, true);
     ct_draft_publish(&draft);
 }
 
-void ct_stragglers_find(struct ct_sheet *sheet)
+void ct_stragglers_find(struct ct_grid *grid)
 {
-    struct search search = {sheet, .chances = ct_memory_allocate(arrlenu(sheet->peers), sizeof *search.chances),
-                            .excess = ct_memory_allocate(sheet->column_count, sizeof(double)),
-                            .is_done = ct_memory_allocate(sheet->process_count, sizeof(bool))};
+    struct search search = {grid, .chances = ct_memory_allocate(arrlenu(grid->peers), sizeof *search.chances),
+                            .excess = ct_memory_allocate(grid->column_count, sizeof(double)),
+                            .is_done = ct_memory_allocate(grid->process_count, sizeof(bool))};
     for (size_t rung = 0; rung < RUNGS; rung++)
-        search.rungs[rung] = ldexp(LOWEST_RUNG * ct_sheet_quantile(sheet->lengths, sheet->steady, 0.25), (int)rung);
-    for (uint32_t group = 0; group < arrlenu(sheet->peers); group++)
+        search.rungs[rung] = ldexp(LOWEST_RUNG * ct_grid_quantile(grid->lengths, grid->steady, 0.25), (int)rung);
+    for (uint32_t group = 0; group < arrlenu(grid->peers); group++)
         find_chances(&search, group);
 
-    struct lateness *all = ct_memory_allocate(sheet->process_count, sizeof *all);
+    struct lateness *all = ct_memory_allocate(grid->process_count, sizeof *all);
     for (unsigned round = 0; round < MOST_FINDINGS; round++) {
         const struct lateness *chief = all;
-        for (uint32_t process = 0; process < sheet->process_count; process++) {
+        for (uint32_t process = 0; process < grid->process_count; process++) {
             if (round == 0 || all[process].total > 0)
                 all[process] = search.is_done[process] ? (struct lateness){0} : find_lateness(&search, process);
             chief = all[process].total > chief->total ? &all[process] : chief;

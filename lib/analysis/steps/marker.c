@@ -14,7 +14,6 @@
 #include "lib/analysis/steps/marker.h"
 
 #include <math.h>
-#include <stdio.h> //DBG
 #include <sys/param.h>
 
 #include "lib/analysis/steps/quantile.h"
@@ -30,6 +29,7 @@
 #define GRADIENT_BYTES 4096    /* and more, as against a loss or a residual */
 #define ROUND_NUMBER 5
 #define LONGEST_FIXED_LOOP 64
+#define MATCHING_BEATS 4
 #define NO_WORK_NS 100000
 
 struct candidate {
@@ -247,6 +247,19 @@ static int64_t solid_ns(const struct span *span)
     return span->last - span->first - span->gaps[0] - span->gaps[1];
 }
 
+/* A marker that now and then fires twice in a step leaves passes with nothing in them but its own token. */
+static bool leaves_scraps(const struct trial *trial)
+{
+    size_t scraps = 0, passes = arrlenu(trial->firings) - 1;
+    for (size_t pass = 0; pass < passes; pass++) {
+        uint32_t first = trial->firings[pass], next = first;
+        while (next < trial->firings[pass + 1] && trial->sample[next].token == trial->sample[first].token)
+            next++;
+        scraps += next == trial->firings[pass + 1];
+    }
+    return scraps > 2 && (double)scraps < (1 - CORE_SHARE) * (double)passes;
+}
+
 static bool is_main_loop(const struct trial *trial)
 {
     struct span span = {0};
@@ -258,6 +271,8 @@ static bool is_main_loop(const struct trial *trial)
     if (optimized >= 0)
         return optimized > CORE_SHARE;
 
+    if (leaves_scraps(trial))
+        return false;
     struct core core = describe_core(trial);
     double inside = 0, outside = 0;
     for (size_t token = 1; token < trial->token_count; token++) {
@@ -400,6 +415,27 @@ static uint32_t find_lead(const struct trial *trial)
     return lead;
 }
 
+/* If the first pass differs from the rest, as when a framework regroups its gradients after it, the lead is too short.
+ * Then the run of core beats before the first firing is looked for again after the second. */
+static void find_lag(const struct trial *trial, struct ct_marker *marker)
+{
+    const uint32_t *firings = trial->firings;
+    uint32_t start = firings[0], length = firings[2] - firings[1];
+    while (start > 0 && is_core(trial, trial->sample[start - 1].token))
+        start--;
+    if (firings[0] - start < marker->lead + MATCHING_BEATS)
+        return;
+    for (uint32_t lag = 1; lag + MATCHING_BEATS <= length && marker->lag == 0; lag++) {
+        uint32_t alike = 0;
+        while (alike < MATCHING_BEATS &&
+               trial->sample[start + alike].token == trial->sample[firings[1] + lag + alike].token)
+            alike++;
+        marker->lag = alike == MATCHING_BEATS ? lag : 0;
+    }
+    marker->start = start;
+    marker->lead = marker->lag == 0 ? marker->lead : 0;
+}
+
 static void adopt(struct trial *trial, const struct candidate *candidate, struct ct_marker *marker)
 {
     cut(trial, candidate);
@@ -438,7 +474,7 @@ bool ct_marker_choose(const struct ct_beats *beats, const struct ct_beat *sample
         cut(&trial, &candidates[settled]);
         adopt(&trial, &candidates[is_main_loop(&trial) ? settled : i], marker);
         marker->lead = find_lead(&trial);
-if (getenv("DBG")) { fprintf(stderr,"marker %d %d %d lead %d count %d\n", marker->form, marker->token, marker->other, marker->lead, (int)arrlen(trial.firings)); for (int f=0;f<3;f++){ for (int k=-6;k<4;k++) if ((int)trial.firings[f]+k>=0 && trial.firings[f]+k<arrlenu(sample)) fprintf(stderr,"%s%d/%d ", k?"":"|", sample[trial.firings[f]+k].token, sample[trial.firings[f]+k].sized_token); fprintf(stderr,"\n");}} //DBG
+        find_lag(&trial, marker);
         marker->least_work_ns = optimizer_share(&trial) < 0 ? find_least_work(&trial) : 0;
     }
     arrfree(candidates);

@@ -16,7 +16,9 @@ struct ct_marker {
     uint16_t token, other;
     /* If not 0, a beat begins a step only after so much work since the last that fitted the rest. */
     float least_work_ns;
-    uint32_t lead;                /* a step begins so many beats before the one that fits; less than CT_MOST_LEAD */
+    uint32_t lead; /* a step begins so many beats before the one that fits; less than CT_MOST_LEAD */
+    /* If `lag` is not 0, a step begins so many beats after one that fits, and the first at `start` in the sample. */
+    uint32_t lag, start;
     bool in_loop[CT_MOST_TOKENS]; /* by token: whether it belongs to the steps, as against what follows them */
 };
 

@@ -6,7 +6,7 @@
 /* The value that `share` of all are below, and the lower of two where it falls between them; 0 if there are none. */
 double ct_quantile(const double *values, size_t count, double share);
 
-/* The same, but it may reorder the values. */
+/* The same, but it sorts the values. */
 double ct_quantile_in_place(double *values, size_t count, double share);
 
 static inline double ct_median(const double *values, size_t count)

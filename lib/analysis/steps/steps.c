@@ -40,6 +40,7 @@ struct follower {
     struct ct_beat recent[CT_MOST_LEAD];
     uint64_t beat_count, firings;
     uint64_t fired_at, beats_before; /* the count at the last firing, and the beats of the step before that */
+    uint64_t due;                    /* for a marker with a lag: the count from which the next step begins, or 0 */
     uint16_t previous;
     float work_ns;
     int64_t end; /* of the open step, so far */
@@ -92,8 +93,16 @@ CT_INLINE void follow(struct follower *follower, const struct ct_beat *beat)
     if (marker->in_loop[follower->previous])
         follower->end = beat->after;
     follower->work_ns += beat->pause_ns;
+    if (CT_UNLIKELY(marker->lag != 0) && follower->beat_count == marker->start + 1)
+        follower->due = follower->beat_count;
+    if (CT_UNLIKELY(follower->due != 0) && follower->beat_count >= follower->due && marker->in_loop[beat->token]) {
+        begin_step(follower);
+        follower->due = 0;
+    }
     if (ct_marker_fits(marker->form, marker->token, marker->other, beat, follower->previous)) {
-        if (follower->firings == 0 || follower->work_ns >= marker->least_work_ns)
+        if (marker->lag != 0)
+            follower->due = follower->beat_count + marker->lag;
+        else if (follower->firings == 0 || follower->work_ns >= marker->least_work_ns)
             begin_step(follower);
         follower->work_ns = 0;
     }
@@ -170,9 +179,11 @@ static void follow_to_the_end(struct search *search, struct ct_beats *beats, con
         follow(follower, &beat);
     int64_t end = follower->marker.in_loop[follower->previous] ? beats->done : follower->end;
     /* A job that hangs or still runs has not finished its last step. */
-    if (follower->firings > 1 &&
-        (search->process->state == CT_PROCESS_EXITED ||
-         follower->beat_count - follower->fired_at + 1 + follower->marker.lead >= follower->beats_before))
+    uint64_t beats_now = follower->beat_count - follower->fired_at + 1 + follower->marker.lead;
+    bool is_finished = follower->marker.lag != 0
+                           ? follower->due != 0
+                           : search->process->state == CT_PROCESS_EXITED || beats_now >= follower->beats_before;
+    if (follower->firings > 1 && is_finished)
         ct_cutter_cut(&follower->cutter, end);
     search->looping = (struct ct_window){follower->first.begin, end};
 

@@ -1,5 +1,5 @@
 /* The ledger as the searches for slowness see it: times for one step, as real numbers. The searches run one after
- * another, and each *mends* the sheet by taking out what it has found. So no time is reported twice, and a large fault
+ * another, and each *mends* the grid by taking out what it has found. So no time is reported twice, and a large fault
  * hides no smaller one. */
 #pragma once
 
@@ -18,7 +18,7 @@ struct ct_columns {
     size_t first, end;
 };
 
-struct ct_sheet {
+struct ct_grid {
     struct ct_analysis *analysis;
     const struct ct_ledger *ledger;
     uint32_t process_count;
@@ -34,17 +34,17 @@ struct ct_sheet {
     uint32_t *groups; /* by process: the group that it is compared with */
 };
 
-void ct_sheet_open(struct ct_analysis *analysis, struct ct_sheet *sheet);
-void ct_sheet_close(struct ct_sheet *sheet);
+void ct_grid_open(struct ct_analysis *analysis, struct ct_grid *grid);
+void ct_grid_close(struct ct_grid *grid);
 
-static inline double *ct_sheet_work(const struct ct_sheet *sheet, uint32_t process)
+static inline double *ct_grid_work(const struct ct_grid *grid, uint32_t process)
 {
-    return &sheet->work[process * sheet->column_count];
+    return &grid->work[process * grid->column_count];
 }
 
-static inline const struct ct_ledger_waits *ct_sheet_waits(const struct ct_sheet *sheet, uint32_t process)
+static inline const struct ct_ledger_waits *ct_grid_waits(const struct ct_grid *grid, uint32_t process)
 {
-    return &sheet->ledger->waits[process * sheet->column_count];
+    return &grid->ledger->waits[process * grid->column_count];
 }
 
 static inline size_t ct_columns_count(struct ct_columns columns)
@@ -53,15 +53,15 @@ static inline size_t ct_columns_count(struct ct_columns columns)
 }
 
 /* Of values by column. The sum counts every step. */
-double ct_sheet_sum(const struct ct_sheet *sheet, const double *values, struct ct_columns columns);
-double ct_sheet_quantile(const double *values, struct ct_columns columns, double share);
-double ct_sheet_steps(const struct ct_sheet *sheet, struct ct_columns columns);
+double ct_grid_sum(const struct ct_grid *grid, const double *values, struct ct_columns columns);
+double ct_grid_quantile(const double *values, struct ct_columns columns, double share);
+double ct_grid_steps(const struct ct_grid *grid, struct ct_columns columns);
 
-double ct_sheet_most_work(const struct ct_sheet *sheet, size_t column);
+double ct_grid_most_work(const struct ct_grid *grid, size_t column);
 
 /* In one step, for the mean rank: the time in which it is held and not waiting, and that in which it is waiting. */
-double ct_sheet_transfer(const struct ct_sheet *sheet, size_t column);
-double ct_sheet_waiting(const struct ct_sheet *sheet, size_t column);
+double ct_grid_transfer(const struct ct_grid *grid, size_t column);
+double ct_grid_waiting(const struct ct_grid *grid, size_t column);
 
 /* The number of calls that communicate in one step, for the mean rank. */
-double ct_sheet_calls(const struct ct_sheet *sheet, size_t column);
+double ct_grid_calls(const struct ct_grid *grid, size_t column);
