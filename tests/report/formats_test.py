@@ -24,7 +24,8 @@ def test_the_screen_is_one_screen_with_findings_first():
     assert len(lines) <= 30
     assert max(map(len, lines)) <= 100
     assert lines[2].startswith("Findings")
-    assert lines[3].split()[:2] == ["500", "ms"]
+    # Of the ten delays, the replay takes the one before the very first call for start-up.
+    assert lines[3].split()[:2] == ["450", "ms"]
     assert "Rank 2 " in " ".join(" ".join(lines[3:6]).split())
 
 
