@@ -15,8 +15,7 @@
 enum {
     BUFFER_BYTES = 256 * 1024,
     BUFFER_LIMIT = 512,
-    RECORD_ALIGNMENT = 8,
-    SURVEYED_CONTEXTS = 64,
+    RECORD_ALIGNMENT = 8
 };
 
 struct buffer {
@@ -113,10 +112,9 @@ bool ct_buffers_are_lent(void)
 }
 
 struct survey {
-    uint64_t earliest, latest;                              /* bounds of any true time */
-    struct ct_cupti_place first_pending[SURVEYED_CONTEXTS]; /* in each context */
-    unsigned context_count;
-    bool may_hide_work;
+    uint64_t earliest, latest; /* bounds of any true time */
+    struct ct_cupti_place first_pending;
+    unsigned pending_streams; /* 0, 1, or 2 for more */
 };
 
 static void note_pending(struct survey *survey, uint32_t kind, const struct ct_cupti_record *record)
@@ -124,13 +122,12 @@ static void note_pending(struct survey *survey, uint32_t kind, const struct ct_c
     const struct ct_cupti_place *place = kind == CT_CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL
                                              ? &((const struct ct_cupti_kernel *)record)->place
                                              : &((const struct ct_cupti_copy *)record)->place;
-    unsigned i = 0;
-    while (i < survey->context_count && survey->first_pending[i].context != place->context)
-        i++;
-    if (i == survey->context_count && i < SURVEYED_CONTEXTS)
-        survey->first_pending[survey->context_count++] = *place;
-    else
-        survey->may_hide_work |= i == SURVEYED_CONTEXTS || survey->first_pending[i].stream != place->stream;
+    if (survey->pending_streams == 0) {
+        survey->first_pending = *place;
+        survey->pending_streams = 1;
+    } else if (memcmp(place, &survey->first_pending, sizeof *place) != 0) {
+        survey->pending_streams = 2;
+    }
 }
 
 /* Returns how many bytes to pass over. Nothing but a finished record has one of our kinds before two rising times of
@@ -167,7 +164,7 @@ struct ct_backlog ct_buffers_read_overdue(uint64_t timed_since)
         pthread_mutex_unlock(&reading);
     }
     return (struct ct_backlog){.has_moved = atomic_exchange(&has_written, false),
-                               .is_in_line = survey.context_count > 0 && !survey.may_hide_work,
+                               .is_on_one_stream = survey.pending_streams == 1,
                                .is_nearly_full = lent_count > BUFFER_LIMIT / 2};
 }
 

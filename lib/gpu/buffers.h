@@ -12,8 +12,8 @@ ct_cupti_complete_fn ct_buffers_take_back;
 bool ct_buffers_are_lent(void);
 
 struct ct_backlog {
-    bool has_moved;  /* some work has reached the journal since the last look */
-    bool is_in_line; /* each context has its pending work on one stream, so none has finished while the first has not */
+    bool has_moved;        /* some work has reached the journal since the last look */
+    bool is_on_one_stream; /* all that is pending, so none of it can have finished while the first has not */
     bool is_nearly_full;
 };
 

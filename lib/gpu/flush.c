@@ -36,15 +36,15 @@ static void force(const char *cause)
     count_untimed(cause);
 }
 
-/* CUPTI completes a context's records in the order of their launches. So behind a stuck kernel lies the finished work
- * of other streams, which only force brings out. */
+/* CUPTI completes records in the order of their launches. So behind a stuck kernel lies the finished work of other
+ * streams and contexts, which only force brings out. */
 void ct_flush_regularly(uint64_t timed_since)
 {
     static uint64_t stalled_since;
     ct_flush_finished();
     struct ct_backlog backlog = ct_buffers_read_overdue(timed_since);
     uint64_t now = ct_clock_monotonic_ns();
-    if (backlog.has_moved || backlog.is_in_line || !ct_buffers_are_lent() || stalled_since == 0)
+    if (backlog.has_moved || backlog.is_on_one_stream || !ct_buffers_are_lent() || stalled_since == 0)
         stalled_since = now;
     if (now - stalled_since < (backlog.is_nearly_full ? SECOND_NS : patience_ns[ct_options()->gpu_patience]))
         return;

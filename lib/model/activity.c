@@ -31,6 +31,16 @@ bool ct_activity_communicates(const struct ct_event *event)
     return !(first->flags & CT_FLAG_IN_KERNEL) && ct_activity_is_communication(first->op);
 }
 
+bool ct_activity_computes(const struct ct_event *event)
+{
+    if (event->kind != CT_EVENT_GPU || event->region->kind != CT_REGION_KERNEL ||
+        (event->flags & (CT_EVENT_UNTIMED | CT_EVENT_CUT_SHORT)))
+        return false;
+    const struct ct_region *caller = event->cause.function;
+    bool is_programs = caller == NULL || caller->op == CT_OP_BLAS || caller->library == CT_LIBRARY_CUDA;
+    return is_programs && !ct_activity_communicates(event);
+}
+
 int ct_activity_weight(const struct ct_event *event, const struct ct_operation *operation)
 {
     if (operation->op == CT_OP_PROBE)

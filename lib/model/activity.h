@@ -27,6 +27,10 @@ CT_INLINE bool ct_activity_shuts_down(const struct ct_region *function)
  * and nor is one that never ended: there is no telling its waiting from its transfer. */
 bool ct_activity_communicates(const struct ct_event *event);
 
+/* Whether GPU work is a kernel of the program's own, or one that cuBLAS computes with. Those with which a library sets
+ * itself up, as NVSHMEM's init and malloc do, are neither this nor communication. */
+bool ct_activity_computes(const struct ct_event *event);
+
 /* Each operation is counted in one of its phases: 1 there, -1 where that is taken back, and 0 in the others. Whatever
  * receives is counted when it ends, since only then is its size known; stream operations each time they run. */
 int ct_activity_weight(const struct ct_event *event, const struct ct_operation *operation);

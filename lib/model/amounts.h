@@ -63,7 +63,8 @@ CT_INLINE void ct_amounts_of_call(const struct ct_event *event, ct_amount_fn *ta
         .calls = event->calls, .host_ns = MAX(event->inside, 0), .communicates = ct_activity_communicates(event)};
     const struct ct_operation *largest = NULL;
     for (uint32_t i = 0; i < event->operation_count; i++)
-        if (!largest || event->operations[i].bytes > largest->bytes)
+        if ((!largest || event->operations[i].bytes > largest->bytes) &&
+            !(event->operations[i].flags & CT_FLAG_IN_KERNEL))
             largest = &event->operations[i];
 
     for (uint32_t i = 0; i < event->operation_count; i++) {

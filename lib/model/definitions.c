@@ -11,6 +11,7 @@
 #include "lib/model/state.h"
 
 struct reader {
+    bool is_blind;
     struct ct_trace *trace;
     struct ct_recording *recording;
     const struct ct_record *record;
@@ -282,11 +283,29 @@ static void define_exit(struct reader *reader)
     reader->recording->exited = true;
 }
 
+static void define_timing(struct reader *reader)
+{
+    const uint64_t *word = reader->record->words;
+    bool is_blind = word[0] == 0;
+    if (is_blind == reader->is_blind || (is_blind && !reader->recording->has_cupti))
+        return;
+    reader->is_blind = is_blind;
+    add_change(reader, is_blind ? CT_CHANGE_BLIND : CT_CHANGE_SIGHT, 0);
+    if (is_blind && word[1] == CT_TIMING_SAMPLED)
+        add_warning(reader,
+                    "Kernels other than NCCL's were timed only in samples. GPU compute and its overlap with "
+                    "communication are estimates; the GPU times of kernels, copies, cuBLAS and ranges are those of the "
+                    "samples alone.",
+                    0, 0);
+}
+
 static void define_for_gpu(struct reader *reader)
 {
     struct ct_recording *recording = reader->recording;
     uint32_t kind = reader->record->kind;
     recording->has_gpu_definitions = recording->needs_gpu_stage = true;
+    if (kind == CT_DEFINE_GPU_TIMING)
+        define_timing(reader);
     recording->has_cupti |= kind == CT_DEFINE_GPU_TIMING && reader->record->words[0] != 0;
     recording->has_gpu_times |= kind == CT_DEFINE_NCCL_TIMING || recording->has_cupti;
 }

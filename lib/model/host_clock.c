@@ -5,6 +5,7 @@
 #include <stb/stb_ds.h>
 #include <stdlib.h>
 
+#include "lib/model/blind.h"
 #include "lib/model/state.h"
 
 #define UNIT_RATE ((int64_t)1 << CT_RATE_BITS)
@@ -118,6 +119,7 @@ void ct_trace_settle_times(struct ct_trace *trace)
         int64_t end = ct_host_clock_time(&trace->clocks[recording->host], recording->last_ticks);
         process->begin = begin > 0 ? begin : 0;
         process->end = end > process->begin ? end : process->begin;
+        ct_blind_place(trace, recording);
         if (process->death.is_known) {
             uint64_t ticks = ct_journal_info(recording->journal)->death.ticks;
             int64_t death = ct_host_clock_time(&trace->clocks[recording->host], ticks);

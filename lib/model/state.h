@@ -53,6 +53,8 @@ enum ct_change_kind {
     CT_CHANGE_THREAD, /* value: index of the stream that passes to a new thread */
     CT_CHANGE_PAUSE,
     CT_CHANGE_RESUME,
+    CT_CHANGE_BLIND, /* CUPTI stops to time kernels; it takes turns with the next */
+    CT_CHANGE_SIGHT,
     CT_CHANGE_DOUBT,        /* value: libraries whose operations are not all recorded from here on */
     CT_CHANGE_HIDDEN_WAITS, /* requests may end unseen from here on */
 };

@@ -48,6 +48,11 @@ struct ct_earlier_pause {
     int64_t longest;
 };
 
+struct ct_blind_stretch {
+    int64_t begin, end;
+    int64_t earlier_ns; /* in the stretches before it */
+};
+
 struct ct_process {
     uint32_t index;
     /* The global rank: MPI's, else the launcher's, else that in its largest NCCL or NVSHMEM communicator, else the next
@@ -74,6 +79,8 @@ struct ct_process {
     bool is_filtered;       /* the calls of some function were left out */
     bool has_gpu_times;
     bool has_mpi_threads; /* MPI_THREAD_MULTIPLE */
+    const struct ct_blind_stretch *blind; /* in order; see blind.h */
+    size_t blind_count;
     uint64_t journal_bytes;
 };
 

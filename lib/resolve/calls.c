@@ -330,6 +330,14 @@ static void apply_comparisons(const struct ct_open_call *call, const struct ct_c
     }
 }
 
+/* A barrier only reads the counters of what kernels have moved, and the bytes are not its own. */
+static void name_as_kernels(struct ct_resolver *resolver, struct ct_operation *operation)
+{
+    const char *name = operation->op == CT_OP_GET ? "gets in kernels" : "puts in kernels";
+    operation->function =
+        ct_reading_region(&resolver->reading, CT_REGION_FUNCTION, CT_LIBRARY_NVSHMEM, name, strlen(name));
+}
+
 CT_INLINE void add_operation(struct ct_resolver *resolver, const struct ct_open_call *call,
                              const struct ct_call_part *part)
 {
@@ -343,6 +351,8 @@ CT_INLINE void add_operation(struct ct_resolver *resolver, const struct ct_open_
         const struct ct_args args = ct_args_unpack(part->words);
         ct_operation_describe(&args, operation);
     }
+    if (CT_UNLIKELY(operation->flags & CT_FLAG_IN_KERNEL))
+        name_as_kernels(resolver, operation);
     if (is_with_nobody(call, operation)) {
         resolver->operation_count--;
         return;

@@ -260,6 +260,17 @@ static void end_pause(struct ct_resolver *resolver, int64_t time)
     resolver->requests.era++;
 }
 
+/* A row of its own keeps the gaps between kernels from being read as an idle GPU. */
+static void end_blindness(struct ct_resolver *resolver, int64_t time)
+{
+    if (resolver->blind_since < 0)
+        return;
+    const struct ct_location lane = {.kind = CT_LOCATION_LANE, .name = "commtrace: GPU"};
+    emit_tracer(resolver, ct_reading_location(&resolver->reading, &lane), "only NCCL's kernels are timed",
+                resolver->blind_since, time);
+    resolver->blind_since = -1;
+}
+
 static void apply_change(struct ct_resolver *resolver, const struct ct_change *change)
 {
     int64_t time = ct_resolver_time(resolver, (uint64_t)change->ticks);
@@ -280,6 +291,12 @@ static void apply_change(struct ct_resolver *resolver, const struct ct_change *c
         break;
     case CT_CHANGE_RESUME:
         end_pause(resolver, time);
+        break;
+    case CT_CHANGE_BLIND:
+        resolver->blind_since = time;
+        break;
+    case CT_CHANGE_SIGHT:
+        end_blindness(resolver, time);
         break;
     case CT_CHANGE_DOUBT:
         ct_reading_doubt(&resolver->reading, change->value);
@@ -335,6 +352,7 @@ static bool finish(struct ct_resolver *resolver)
         return true;
     }
     end_pause(resolver, resolver->end);
+    end_blindness(resolver, resolver->end);
     if (resolver->gpu != NULL)
         ct_gpu_stage_finish(resolver->gpu);
     resolver->is_finished = true;

@@ -63,7 +63,7 @@ struct ct_resolver *ct_resolver_open_with(struct ct_trace *trace, const struct c
     ct_reading_open(trace, process, &resolver->reading);
     resolver->reading.ledger = ledger;
     struct ct_recording *recording = resolver->reading.recording;
-    resolver->paused_at = -1;
+    resolver->paused_at = resolver->blind_since = -1;
     resolver->end = process->end;
     resolver->change = recording->changes;
     resolver->changes_end = recording->changes != NULL ? recording->changes + arrlen(recording->changes) : NULL;

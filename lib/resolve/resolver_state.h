@@ -119,8 +119,8 @@ struct ct_resolver {
     struct ct_function_info unknown_function;
     struct ct_requests requests;
     struct ct_ranges ranges;
-    struct ct_gpu_stage *gpu; /* or NULL */
-    int64_t paused_at;        /* or -1 */
+    struct ct_gpu_stage *gpu;       /* or NULL */
+    int64_t paused_at, blind_since; /* or -1 */
     int64_t end;
     bool is_finished;
 

@@ -17,7 +17,7 @@ enum {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static ct_cupti_callback_fn *client;
-static bool is_enabled[8][32], is_traced[32], is_zeroed, is_blocked[STANDIN_DEVICES];
+static bool is_enabled[8][32], is_traced[32], is_zeroed, is_blocked;
 static ct_cupti_request_fn *request;
 static ct_cupti_complete_fn *complete;
 static ct_cupti_timestamp_fn *custom_clock;
@@ -47,17 +47,16 @@ static const struct standin_times **times_of(struct ct_cupti_record *record)
     return (const struct standin_times **)((uint8_t *)record + record_bytes(record->kind)) - 1;
 }
 
-/* Only kernels can be held. A device's work behind what is unfinished is not completed, whatever its stream, until a
+/* Only kernels can be held. Work behind what is unfinished is not completed, whatever its stream or device, until a
  * flush is forced. */
 static void try_to_complete(struct ct_cupti_record *record, bool is_forced)
 {
     bool is_kernel = record_bytes(record->kind) == KERNEL_BYTES;
-    const struct ct_cupti_place *place =
-        is_kernel ? &((struct ct_cupti_kernel *)record)->place : &((struct ct_cupti_copy *)record)->place;
     const struct standin_times *times = *times_of(record);
-    bool is_held = times != NULL ? times->end == 0 : is_kernel && standin_held[place->stream];
-    is_blocked[place->device] = !is_forced && (is_blocked[place->device] || is_held);
-    if (is_blocked[place->device])
+    bool is_held =
+        times != NULL ? times->end == 0 : is_kernel && standin_held[((struct ct_cupti_kernel *)record)->place.stream];
+    is_blocked = !is_forced && (is_blocked || is_held);
+    if (is_blocked)
         return;
     record->start = is_held ? 0 : times != NULL ? times->start : now();
     record->end = is_held || times == NULL ? 0 : times->end;
@@ -66,23 +65,18 @@ static void try_to_complete(struct ct_cupti_record *record, bool is_forced)
     record->kind &= ~CT_CUPTI_KIND_PENDING;
 }
 
-static bool is_any_blocked(void)
-{
-    return memchr(is_blocked, true, sizeof is_blocked) != NULL;
-}
-
 static void deliver(bool is_forced)
 {
     size_t kept = 0;
-    memset(is_blocked, 0, sizeof is_blocked);
+    is_blocked = false;
     for (size_t i = 0; i < buffer_count; i++) {
-        for (size_t offset = 0; offset < buffers[i].used;) {
+        for (size_t offset = 0; offset < buffers[i].used && !is_blocked;) {
             struct ct_cupti_record *record = (struct ct_cupti_record *)(buffers[i].bytes + offset);
             if (record->kind & CT_CUPTI_KIND_PENDING)
                 try_to_complete(record, is_forced);
             offset += record_bytes(record->kind);
         }
-        if (is_any_blocked())
+        if (is_blocked)
             buffers[kept++] = buffers[i];
         else
             complete(NULL, 0, buffers[i].bytes, buffers[i].size, buffers[i].used);
@@ -93,7 +87,7 @@ static void deliver(bool is_forced)
 static void *reserve(size_t bytes)
 {
     if (buffer_count == 0 || buffers[buffer_count - 1].used + bytes > buffers[buffer_count - 1].size) {
-        if (!is_any_blocked())
+        if (!is_blocked)
             deliver(false);
         struct buffer fresh = {0};
         request(&fresh.bytes, &fresh.size, &(size_t){0});

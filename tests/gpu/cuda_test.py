@@ -91,11 +91,11 @@ def test_killed_job_keeps_the_kernels_that_finished(tmp_path, patience, brief):
     assert [region.name for region in archive.cut_short] == ["cudaDeviceSynchronize"]
 
 
-def test_a_stuck_kernel_hides_nothing_of_another_context(tmp_path):
-    env = {"LD_PRELOAD": preload_path(), "COMMTRACE_DIR": tmp_path / "trace", "COMMTRACE_GPU_PATIENCE": "never"}
+def test_what_a_stuck_kernel_hides_of_another_context_is_brought_out(tmp_path):
+    env = {"LD_PRELOAD": preload_path(), "COMMTRACE_DIR": tmp_path / "trace", "COMMTRACE_GPU_PATIENCE": "2s"}
     with started(work("contexts", 8), env, stdout=subprocess.PIPE) as process:
         assert process.stdout.readline() == b"launched\n"
-        time.sleep(3)
+        time.sleep(5)
         process.send_signal(signal.SIGKILL)
         process.wait()
     commtrace("convert", tmp_path / "trace")
@@ -106,6 +106,7 @@ def test_samples_time_some_kernels_and_every_capture():
     archive = load(trace(work("paced", 3), {"COMMTRACE_GPU": "sample"}))
     spins = archive.gpu("spin")
     assert 0 < len(spins) < 250
+    assert len(spins) % 20 == 0  # a sample ends while a batch runs, and keeps all of it
     assert all(region.duration > 9e6 for region in spins)
     assert len(archive.calls("cudaDeviceSynchronize")) == 15
     assert [region["replayed"] for region in archive.calls("cublasDaxpy")[0].gpu] == [1]

@@ -71,7 +71,7 @@ static void several_devices(void)
     ncclComm_t comms[2];
     cudaSetDevice(1);
     ncclCommInitAll(comms, 2, (int[]){1, 2});
-    compute(3500);
+    compute(600);
     ncclGroupStart();
     for (int i = 0; i < 2; i++)
         ncclAllReduce(NULL, NULL, 1, ncclFloat32, ncclSum, comms[i], NULL);

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import statistics
 import subprocess
 import time
 
@@ -54,11 +55,11 @@ def test_a_rank_that_is_stuck_in_its_own_kernel_is_named_on_any_device(env, tmp_
 
 
 def test_devices_that_wait_for_each_other_in_one_process_keep_their_times():
-    _, events = play("several_devices", CUPTI | {"COMMTRACE_GPU_PATIENCE": "2s"})
+    _, events = play("several_devices")
     assert not events.problems
     slow, waiting = sorted(events.runs, key=lambda run: run.self)
     assert (slow.work.device, waiting.work.device) == (1, 2)
-    assert duration(waiting) > 3000 * MILLISECOND > duration(slow)
+    assert duration(waiting) > 400 * MILLISECOND > duration(slow)
     assert [work.name for work in events.work].count("compute") == 2
 
 
@@ -97,7 +98,13 @@ def test_samples_time_every_collective_once_and_only_some_kernels():
     assert len(events.runs) == 3 * 80
     assert all(work.operations for work in events.work if work.name != "compute")
     assert 3 <= sum(work.name == "compute" for work in events.work if work.rank == 0) < 60
-    assert stragglers(report(traced.folder)) == [LATE_RANK]
+    figures = report(traced.folder)
+    assert stragglers(figures) == [LATE_RANK]
+
+    sampled = [work.end - work.begin for work in events.work if work.name == "compute" and work.rank == 0]
+    assert figures["ranks"][0]["gpu_compute_seconds"] == pytest.approx(80 * statistics.mean(sampled) / 1e9, rel=0.2)
+    assert any("only in samples" in doubt["message"] for doubt in figures["doubts"])
+    assert any(region.name == "only NCCL's kernels are timed" for region in load(traced).regions)
 
 
 @pytest.mark.parametrize(

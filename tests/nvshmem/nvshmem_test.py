@@ -1,8 +1,10 @@
 """NVSHMEM's host calls and the device-side counts, from a stand-in library to the archive."""
 
+import json
+
 import pytest
 
-from tests.support import DEFAULT_MPI, built, trace
+from tests.support import DEFAULT_MPI, built, commtrace, trace
 from tests.support.archive import load
 
 BOOKKEEPING = {"CREATE_HANDLE", "DESTROY_HANDLE", "ALLOCATE", "DEALLOCATE"}
@@ -96,6 +98,13 @@ def test_a_call_that_is_filtered_out_leaves_the_device_counts_to_the_next():
     puts = load(result).records("RmaPut", 0)
     assert [(put.region.name, put.bytes) for put in puts] == [("nvshmem_quiet", 5_000_000_000)]
     assert "a filter leaves out nvshmemid_hostlib_finalize" in result.stderr
+
+
+def test_what_kernels_move_is_no_part_of_the_barrier_that_reads_it():
+    functions = json.loads(commtrace("report", traced("kernels", ranks=3).folder, "--json").stdout)["functions"]
+    moved = {row["name"]: row["bytes"] for row in functions if row["bytes"] and "malloc" not in row["name"]}
+    assert set(moved) == {"puts in kernels", "gets in kernels"}
+    assert moved["gets in kernels"] == 3 * 16
 
 
 def test_kernels_count_nothing_when_nvshmem_is_not_traced():

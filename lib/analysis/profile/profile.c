@@ -4,6 +4,7 @@
 
 #include "lib/base/memory.h"
 #include "lib/model/amounts.h"
+#include "lib/model/blind.h"
 
 #define MOST_CELLS 16384
 
@@ -126,7 +127,8 @@ static bool lacks_time(const struct ct_event *event, const struct ct_operation *
 {
     bool may_need_none = operation->function->library == CT_LIBRARY_NCCL && event->location->process->has_gpu_times &&
                          (operation->bytes == 0 || (operation->comm && operation->comm->size == 1));
-    return !(event->flags & (CT_EVENT_CUT_SHORT | CT_EVENT_NOT_STARTED)) && !may_need_none;
+    bool is_unsampled = operation->op == CT_OP_BLAS && ct_blind_covers(event);
+    return !(event->flags & (CT_EVENT_CUT_SHORT | CT_EVENT_NOT_STARTED)) && !may_need_none && !is_unsampled;
 }
 
 static void count_irregular(struct ct_profile_counts *counts, const struct ct_event *event)

@@ -6,6 +6,9 @@
 #include "lib/base/intervals.h"
 #include "lib/base/memory.h"
 #include "lib/model/activity.h"
+#include "lib/model/blind.h"
+
+#define MIN_SAMPLED_RUNS 3
 
 struct device {
     uint32_t number;
@@ -15,6 +18,8 @@ struct device {
 struct totals {
     struct ct_rank_activity own;
     struct ct_window communicating;
+    uint64_t seen_runs, blind_runs; /* GPU work that communicates, while other kernels were timed and while not */
+    int64_t blind_communication_ns;
     int64_t done; /* when it finished its work; INT64_MIN if it did none */
     bool is_shutting_down;
 };
@@ -44,8 +49,7 @@ static struct device *find_device(struct ct_active_process *process, uint32_t nu
 static void read_gpu(const struct ct_ranks *ranks, struct ct_active_process *process, const struct ct_event *event,
                      bool communicates)
 {
-    if (event->flags & (CT_EVENT_UNTIMED | CT_EVENT_CUT_SHORT) ||
-        (!communicates && event->region->kind != CT_REGION_KERNEL))
+    if (communicates ? event->flags & CT_EVENT_UNTIMED : !ct_activity_computes(event))
         return;
 
     struct ct_rank_activity *own = &process->totals.own;
@@ -55,6 +59,12 @@ static void read_gpu(const struct ct_ranks *ranks, struct ct_active_process *pro
     int64_t added =
         ct_intervals_add(communicates ? &device->communicating : &device->computing, event->begin, event->end, limit);
     *(communicates ? &own->gpu_communication_ns : &own->gpu_compute_ns) += added;
+    if (communicates && ct_blind_covers(event)) {
+        process->totals.blind_runs++;
+        process->totals.blind_communication_ns += added;
+        return;
+    }
+    process->totals.seen_runs += communicates;
     own->gpu_exposed_ns += ct_intervals_add(&device->busy, event->begin, event->end, limit);
     own->gpu_exposed_ns -= communicates ? 0 : added;
 }
@@ -169,6 +179,32 @@ static int compare_waits(const void *left, const void *right)
     return order ? order : ct_array_order(a->cause, b->cause);
 }
 
+/* How many times its timed kernels a process ran in all. If 30 of its 960 collectives lay in samples, that is 32,
+ * however long it spent starting up or hanging. Only where it has too few is the share of the time taken instead. */
+static double sampling_factor(const struct totals *totals, int64_t ns, int64_t blind_ns)
+{
+    if (totals->seen_runs >= MIN_SAMPLED_RUNS && totals->blind_runs > 0)
+        return (double)(totals->seen_runs + totals->blind_runs) / (double)totals->seen_runs;
+    return blind_ns < ns ? (double)ns / (double)(ns - blind_ns) : 1;
+}
+
+static void settle_gpu(const struct ct_scope *scope, const struct ct_process *process, const struct totals *totals,
+                       struct ct_rank_row *row)
+{
+    struct ct_rank_activity *own = &row->own;
+    int64_t seen_ns = own->gpu_communication_ns - totals->blind_communication_ns;
+    own->gpu_hidden_ns = seen_ns - MIN(MAX(own->gpu_exposed_ns, 0), seen_ns);
+    own->gpu_blind_ns = ct_blind_ns(process, ct_window_clamp(scope->window, process->begin),
+                                    ct_window_clamp(scope->window, process->end));
+    if (own->gpu_blind_ns > 0) {
+        double factor = sampling_factor(totals, row->ns, own->gpu_blind_ns);
+        own->gpu_hidden_ns = MIN((int64_t)((double)own->gpu_hidden_ns * factor), own->gpu_communication_ns);
+        int64_t room = row->ns * own->device_count - (own->gpu_communication_ns - own->gpu_hidden_ns);
+        own->gpu_compute_ns = MAX(MIN((int64_t)((double)own->gpu_compute_ns * factor), room), own->gpu_compute_ns);
+    }
+    own->gpu_exposed_ns = own->gpu_communication_ns - own->gpu_hidden_ns;
+}
+
 static void finish(void *whole)
 {
     static const char *const kinds[CT_WAIT_KIND_COUNT] = {"late sender", "late receiver", "collective"};
@@ -181,8 +217,7 @@ static void finish(void *whole)
         struct ct_rank_activity *own = &ranks->rows[i].own;
         *own = totals->own;
         ranks->rows[i].work_ns = MAX(ranks->rows[i].ns - own->call_ns, 0);
-        own->gpu_exposed_ns = MIN(MAX(own->gpu_exposed_ns, 0), own->gpu_communication_ns);
-        own->gpu_hidden_ns = own->gpu_communication_ns - own->gpu_exposed_ns;
+        settle_gpu(ranks->scope, &ranks->scope->info->processes[i], totals, &ranks->rows[i]);
         end_delay(&ranks->rows[i], &ranks->delays[i]);
         ranks->communicating.begin = MIN(ranks->communicating.begin, totals->communicating.begin);
         ranks->communicating.end = MAX(ranks->communicating.end, totals->communicating.end);

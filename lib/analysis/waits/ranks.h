@@ -13,6 +13,7 @@ struct ct_rank_activity {
     int64_t stall_ns;  /* for which commtrace kept it waiting */
     /* Summed over its devices. Communication is hidden while a compute kernel runs on the same device. */
     int64_t gpu_compute_ns, gpu_communication_ns, gpu_hidden_ns, gpu_exposed_ns;
+    int64_t gpu_blind_ns; /* in which only NCCL's kernels were timed; compute and overlap are then estimates */
 };
 
 struct ct_rank_row {

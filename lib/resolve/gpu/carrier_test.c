@@ -48,6 +48,7 @@ static void queue_on_default_stream(struct fixture *f, uint64_t correlation, uin
     fixture_leave(f);
 }
 
+/* Device 2 is stuck in a kernel, and device 5 in its collective. Device 0 has finished later work. */
 static void each_device_has_its_own_default_stream_and_its_own_stuck_kernel(void **state)
 {
     struct fixture *f = *state;
@@ -56,8 +57,10 @@ static void each_device_has_its_own_default_stream_and_its_own_stuck_kernel(void
     queue_on_default_stream(f, 2, 2);
     queue_on_default_stream(f, 3, 5);
     NOTE(CT_NOTE_LAUNCH, 4, CT_LAUNCH_KERNEL, 0, 0, 0 + 1);
+    f->now += 30 * SECOND;
+    for (uint64_t unfinished = 1; unfinished <= 3; unfinished++)
+        NOTE(CT_NOTE_KERNEL, 0, 0, unfinished);
     fixture_kernel(f, 4, 0, f->now, 10);
-    f->now += 3 * SECOND;
 
     size_t count = fixture_read(f, false);
     assert_int_equal(carrier_of(f, count, 2)->flags, CT_EVENT_UNTIMED | CT_EVENT_NOT_STARTED);

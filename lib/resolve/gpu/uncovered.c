@@ -3,7 +3,6 @@
 
 #include "lib/resolve/gpu/state.h"
 
-#define MAX_DEVICES 256
 #define CARRIED_COPIES 64
 
 /* The launch of a copy does not tell its stream. */
@@ -67,22 +66,11 @@ static void mark_stuck(struct ct_gpu_stage *stage, const struct ct_launch *launc
         queue->stuck_serial = launch->serial;
 }
 
-static void keep_oldest(const struct ct_launch ***by_device, const struct ct_launch *launch)
-{
-    size_t i = 0;
-    while (i < arrlenu(*by_device) && (*by_device)[i]->device != launch->device)
-        i++;
-    if (i == arrlenu(*by_device) && i < MAX_DEVICES)
-        arrput(*by_device, launch);
-    else if (i < MAX_DEVICES && launch->serial < (*by_device)[i]->serial)
-        (*by_device)[i] = launch;
-}
-
-/* CUPTI completes a device's records in the order of their launches, whatever the stream. So a missing record proves
- * that work has not finished only for the oldest launch on each device. */
+/* CUPTI completes records in the order of their launches, whatever the stream or the context. So a missing record
+ * proves that work has not finished only for the oldest launch. */
 void ct_gpu_find_stuck(struct ct_gpu_stage *stage)
 {
-    const struct ct_launch **oldest = NULL;
+    const struct ct_launch *oldest = NULL;
     struct ct_launch_list *lists[] = {&stage->lingering, &stage->fresh};
     for (size_t i = 0; i < CT_LENGTH(lists); i++) {
         for (struct ct_launch *launch = TAILQ_FIRST(lists[i]); launch != NULL; launch = TAILQ_NEXT(launch, link)) {
@@ -90,15 +78,12 @@ void ct_gpu_find_stuck(struct ct_gpu_stage *stage)
                 continue;
             if (launch->was_unfinished)
                 mark_stuck(stage, launch);
-            else
-                keep_oldest(&oldest, launch);
+            else if (oldest == NULL || launch->serial < oldest->serial)
+                oldest = launch;
         }
     }
-    for (size_t i = 0; i < arrlenu(oldest); i++) {
-        if (stage->now - oldest[i]->cause.launched >= CT_GPU_DELIVERY_NS)
-            mark_stuck(stage, oldest[i]);
-    }
-    arrfree(oldest);
+    if (oldest != NULL && stage->now - oldest->cause.launched >= CT_GPU_DELIVERY_NS)
+        mark_stuck(stage, oldest);
 }
 
 /* NCCL stops the clock when a channel's first thread is done. Only in a ring, or for a lone message, is that the end.
