@@ -82,8 +82,10 @@ void ct_screen_write_time(const struct ct_report *report, FILE *out)
     fputc('\n', out);
     for (const struct ct_time_row *row = report->time; row != report->time + arrlen(report->time); row++) {
         if (row == report->time || row->side != row[-1].side)
-            fprintf(out, "%s time (%s over %d rank%s)\n", row->id < CT_PART_COUNT ? "Host" : "GPU",
-                    ct_figure_time(row->whole_ns).text, ranks, ct_plural(ranks));
+            fprintf(out, "%s time (%s over %d rank%s%s)\n", row->id < CT_PART_COUNT ? "Host" : "GPU",
+                    ct_figure_time(row->whole_ns).text, ranks, ct_plural(ranks),
+                    row->id >= CT_PART_COUNT && report->summary.total.own.gpu_blind_ns > 0 ? "; estimated from samples"
+                                                                                           : "");
         if (row->share >= LEAST_SHARE || row->id == CT_PART_WAITING || row->id == CT_PART_TRANSFER ||
             row->id == CT_GPU_PART_COMMUNICATION)
             write_row(report, row, out);

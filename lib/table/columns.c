@@ -74,6 +74,7 @@ const struct ct_column ct_columns_summary[] = {
     SUMMARY("critical_path_seconds", "critical path", TIME, total.critical_ns),
     SUMMARY("gpu_compute_seconds", "GPU compute", TIME, total.own.gpu_compute_ns),
     SUMMARY("gpu_communication_seconds", "GPU communication", TIME, total.own.gpu_communication_ns),
+    SUMMARY("gpu_unsampled_seconds", "GPU not sampled", TIME, total.own.gpu_blind_ns),
     SUMMARY("gpu_hidden_seconds", "hidden by compute", TIME, total.own.gpu_hidden_ns),
     SUMMARY("gpu_exposed_seconds", "not hidden", TIME, total.own.gpu_exposed_ns),
     SUMMARY("balanced_seconds", "length with work evened out", TIME, outlook.balanced_ns),

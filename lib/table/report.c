@@ -20,6 +20,7 @@ static void add_rank(struct ct_rank_row *total, const struct ct_rank_row *row)
         total->wait_ns_by_kind[kind] += row->wait_ns_by_kind[kind];
     total->own.gpu_compute_ns += row->own.gpu_compute_ns;
     total->own.gpu_communication_ns += row->own.gpu_communication_ns;
+    total->own.gpu_blind_ns += row->own.gpu_blind_ns;
     total->own.gpu_hidden_ns += row->own.gpu_hidden_ns;
     total->own.gpu_exposed_ns += row->own.gpu_exposed_ns;
 }

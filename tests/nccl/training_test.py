@@ -103,6 +103,8 @@ def test_samples_time_every_collective_once_and_only_some_kernels():
 
     sampled = [work.end - work.begin for work in events.work if work.name == "compute" and work.rank == 0]
     assert figures["ranks"][0]["gpu_compute_seconds"] == pytest.approx(80 * statistics.mean(sampled) / 1e9, rel=0.2)
+    assert figures["summary"]["gpu_unsampled_seconds"] > 1
+    assert "estimated from samples" in commtrace("report", traced.folder).stdout
     assert any("only in samples" in doubt["message"] for doubt in figures["doubts"])
     assert any(region.name == "only NCCL's kernels are timed" for region in load(traced).regions)
 
