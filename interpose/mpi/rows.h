@@ -5,6 +5,8 @@
  *     CT_MPI_LARGE      a function and its large-count form, in which CT_COUNT is 64 bits wide
  *     CT_MPI_HOT        as CT_MPI, but inlined into each of its two exports
  *     CT_MPI_HOT_LARGE  as CT_MPI_LARGE, likewise
+ *     CT_MPI_REPEATED   as CT_MPI_HOT_LARGE, with the short cut of lib/record/repeat.h. The table's file defines
+ *                       CT_MPI_KEY from the parameters, and `leave` does not see `call`
  *     CT_MPI_EXTENSION  as CT_MPI, with a name after MPIX_
  *     CT_MPI_WATCHED    as CT_MPI, but enter and leave also run inside another wrapped call: see call->recorded
  *     CT_MPI_SILENT     not recorded, so it has no operation, flags or `call`; `known` tells whether the ABI is
@@ -18,6 +20,10 @@
 /* Spares the macros an empty list. The register that it names is passed on and never read. */
 #define CT_MPI_NO_PARAMETERS uintptr_t unused
 
+#ifndef CT_MPI_REPEATED_FUNCTION
+#define CT_MPI_REPEATED_FUNCTION(...) CT_MPI_FUNCTION(CT_INLINE, false, __VA_ARGS__)
+#endif
+
 /* First every function as MPI 3 has it. */
 #define CT_COUNT int
 #define CT_MPI(name, ...) CT_MPI_FUNCTION(CT_MPI_SHARED, false, MPI_##name, __VA_ARGS__)
@@ -27,6 +33,7 @@
 #define CT_MPI_SILENT(name, ...) CT_MPI_UNRECORDED(MPI_##name, __VA_ARGS__)
 #define CT_MPI_LARGE CT_MPI
 #define CT_MPI_HOT_LARGE CT_MPI_HOT
+#define CT_MPI_REPEATED(name, ...) CT_MPI_REPEATED_FUNCTION(MPI_##name, __VA_ARGS__)
 #include CT_MPI_TABLE
 #undef CT_COUNT
 #undef CT_MPI
@@ -36,6 +43,7 @@
 #undef CT_MPI_SILENT
 #undef CT_MPI_LARGE
 #undef CT_MPI_HOT_LARGE
+#undef CT_MPI_REPEATED
 
 /* Then the large-count forms. */
 #define CT_COUNT int64_t
@@ -46,4 +54,5 @@
 #define CT_MPI_SILENT(...)
 #define CT_MPI_LARGE(name, ...) CT_MPI_FUNCTION(CT_MPI_SHARED, false, MPI_##name##_c, __VA_ARGS__)
 #define CT_MPI_HOT_LARGE CT_MPI_LARGE
+#define CT_MPI_REPEATED CT_MPI_LARGE
 #include CT_MPI_TABLE

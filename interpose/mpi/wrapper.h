@@ -4,6 +4,7 @@
  * Every function is exported as MPI_x and as PMPI_x, since some Fortran bindings call only the latter. Each of the two
  * has its own real function, so another profiling tool may stand before or behind us. */
 #include "interpose/mpi/call.h"
+#include "lib/record/repeat.h"
 
 #ifndef CT_MPI_LOCALS
 #define CT_MPI_LOCALS
@@ -19,7 +20,7 @@
         return wrap_##symbol(&ct_symbol_P##symbol, CT_CALL_SITE, CT_UNWRAP arguments);                                 \
     }
 
-#define CT_MPI_FUNCTION(inlining, watched, symbol, op, flags, parameters, arguments, enter, leave)                     \
+#define CT_MPI_BODY(inlining, watched, symbol, op, flags, parameters, arguments, enter, leave)                         \
     CT_SYMBOL(symbol, CT_LIBRARY_MPI, op, flags);                                                                      \
     CT_SYMBOL(P##symbol, CT_LIBRARY_MPI, op, flags);                                                                   \
     inlining int wrap_##symbol(struct ct_symbol *called, uint64_t site, CT_UNWRAP parameters)                          \
@@ -43,8 +44,36 @@
         int result = real arguments;                                                                                   \
         leave;                                                                                                         \
         return result;                                                                                                 \
-    }                                                                                                                  \
+    }
+
+#define CT_MPI_FUNCTION(inlining, watched, symbol, op, flags, parameters, arguments, enter, leave)                     \
+    CT_MPI_BODY(inlining, watched, symbol, op, flags, parameters, arguments, enter, leave)                             \
     CT_MPI_EXPORTS(symbol, parameters, arguments)
+
+/* An export that first tries lib/record/repeat.h, and else jumps to the general way. Only a jump leaves that the
+ * program's return address, so without optimization it is inlined instead. */
+#define CT_MPI_REPEATED_EXPORT(name, symbol, parameters, arguments, leave)                                             \
+    CT_MPI_JUMPED_TO int general_##name parameters                                                                     \
+    {                                                                                                                  \
+        return wrap_##symbol(&ct_symbol_##name, CT_CALL_SITE, CT_UNWRAP arguments);                                    \
+    }                                                                                                                  \
+    CT_EXPORT int name parameters                                                                                      \
+    {                                                                                                                  \
+        if (CT_UNLIKELY(atomic_load_explicit(&ct_symbol_##name.real, memory_order_acquire) == NULL ||                  \
+                        !ct_repeat_try(&ct_symbol_##symbol.function, CT_MPI_KEY)))                                     \
+            return general_##name arguments;                                                                           \
+        int result =                                                                                                   \
+            ((__typeof__(&(name)))atomic_load_explicit(&ct_symbol_##name.real, memory_order_relaxed))arguments;        \
+        leave;                                                                                                         \
+        return result;                                                                                                 \
+    }
+
+#define CT_MPI_REPEATED_FUNCTION(symbol, op, flags, parameters, arguments, enter, leave)                               \
+    CT_MPI_BODY(CT_INLINE, false, symbol, op, flags, parameters, arguments,                                            \
+                const uint8_t *before = ct_caller.encoder.next;                                                        \
+                enter; ct_repeat_note(call->function, before, CT_MPI_KEY), leave)                                      \
+    CT_MPI_REPEATED_EXPORT(symbol, symbol, parameters, arguments, leave)                                               \
+    CT_MPI_REPEATED_EXPORT(P##symbol, symbol, parameters, arguments, leave)
 
 #define CT_MPI_UNRECORDED(symbol, parameters, arguments, enter, leave)                                                 \
     CT_SYMBOL(symbol, CT_LIBRARY_MPI, CT_OP_OTHER, 0);                                                                 \
@@ -63,5 +92,10 @@
     CT_MPI_EXPORTS(symbol, parameters, arguments)
 
 #define CT_MPI_SHARED static __attribute__((noinline))
+#ifdef __OPTIMIZE__
+#define CT_MPI_JUMPED_TO CT_MPI_SHARED
+#else
+#define CT_MPI_JUMPED_TO CT_INLINE
+#endif
 
 #include "interpose/mpi/rows.h"

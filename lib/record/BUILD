@@ -12,6 +12,7 @@ ct_cc_library(
     hdrs = [
         "call.h",
         "record.h",
+        "repeat.h",
     ],
     linkopts = ["-ldl"],
     visibility = ["//lib:in_process"],

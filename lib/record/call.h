@@ -83,11 +83,16 @@ CT_INLINE const struct ct_slot *ct_slot_spill(const struct ct_slot *slot, struct
     return copy;
 }
 
+/* Whether a call may take the hot path. Acquiring `ready` makes the function's key visible. */
+CT_INLINE bool ct_call_may_begin(const struct ct_function *function)
+{
+    return ct_caller.frame == CT_FRAME_NONE && atomic_load_explicit(&function->ready, memory_order_acquire);
+}
+
 /* The hot half of ct_call_begin. If it fails, it has done nothing. */
 CT_INLINE bool ct_call_try_begin(struct ct_function *function)
 {
-    /* Acquiring `ready` makes the function's key visible. */
-    if (CT_UNLIKELY(ct_caller.frame != CT_FRAME_NONE || !atomic_load_explicit(&function->ready, memory_order_acquire)))
+    if (CT_UNLIKELY(!ct_call_may_begin(function)))
         return false;
     ct_caller.frame = CT_CALL_FRAME;
     ct_caller.return_address = CT_CALL_SITE;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "lib/record/record.h"
+#include "lib/record/repeat.h"
 #include "lib/record/session.h"
 #include "lib/stack/path.h"
 
@@ -15,7 +16,7 @@
  * per task does not get a row of the timeline for each. */
 #define FRESH_STREAMS 256
 #define MAX_LIVE_THREADS 16000
-#define SLOTS_BYTES (CT_SLOT_COUNT * sizeof(struct ct_slot))
+#define SLOTS_BYTES (CT_SLOT_COUNT * sizeof(struct ct_slot) + CT_REPEAT_BYTES)
 
 CT_THREAD_LOCAL struct ct_caller ct_caller;
 CT_THREAD_LOCAL struct ct_thread ct_thread;

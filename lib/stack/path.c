@@ -12,7 +12,6 @@
 #include "lib/stack/memo.h"
 #include "lib/stack/merge.h"
 
-#define MAX_HOPS 12
 #define ARENA_WORDS (1 << 18)
 
 /* The main thread's stack may have no limit, and then seems to reach down to the heap. */
@@ -70,27 +69,6 @@ static bool begin_thread(void)
     ct_backward_begin(&memory->backward);
     ct_known_paths = memory->table;
     return true;
-}
-
-/* Returns the known path, or NULL and the place for a new one.
- *
- * Say that solve and smooth both call reduce, with frames of the same size. The path through solve came first and took
- * the first place. The one through smooth differs from it in one word, and the value of that word picks its next place.
- * So many paths from one frame form a tree, and few are compared. */
-static const struct ct_known_path *search(struct memory *memory, const void *frame, const struct ct_known_path ***place)
-{
-    uint64_t key = ct_path_first_key(frame);
-    for (int hops = 0; hops < MAX_HOPS; hops++) {
-        *place = &memory->table[key >> (64 - CT_PATH_TABLE_BITS)];
-        const struct ct_known_path *known = **place;
-        if (known == NULL)
-            return NULL;
-        const struct ct_stack_word *word = known->frame == frame ? ct_path_compare(known) : NULL;
-        if (word == known->end)
-            return known;
-        key = ct_memo_mix(key, word != NULL ? *word->at : 0);
-    }
-    return NULL;
 }
 
 static void forget_known_paths(struct memory *memory)
@@ -175,7 +153,7 @@ static const struct ct_known_path *learn(struct memory *memory, const void *fram
     ct_stack_unlock();
 
     const struct ct_known_path **place = NULL;
-    search(memory, frame, &place);
+    ct_path_search(frame, &place);
     *place = known;
     return known;
 }
@@ -201,7 +179,7 @@ uint64_t ct_path_find(const void *frame, uintptr_t top)
         return 0;
     struct memory *memory = own_memory();
     const struct ct_known_path **place = NULL;
-    const struct ct_known_path *known = search(memory, frame, &place);
+    const struct ct_known_path *known = ct_path_search(frame, &place);
     if (known == NULL)
         known = learn(memory, frame, top);
     if (known == NULL || known->path != 0 || !may_have_python())

@@ -6,9 +6,11 @@
  * same sizes, so the next word still lies in a live frame and can be read safely. */
 #pragma once
 
+#include "lib/stack/memo.h"
 #include "lib/stack/native.h"
 
 #define CT_PATH_TABLE_BITS 12
+#define CT_PATH_MAX_HOPS 12
 
 struct ct_known_path {
     const void *frame; /* the frame pointer that it starts from */
@@ -39,19 +41,38 @@ CT_INLINE const struct ct_stack_word *ct_path_compare(const struct ct_known_path
     }
 }
 
-/* `frame` is __builtin_frame_address(0). Returns 0 unless the path is the first one that came from this frame and this
- * return address, and is purely native. It calls no function. */
+/* Returns the known path, or NULL and the place for a new one. The thread must have a table.
+ *
+ * Say that solve and smooth both call reduce, with frames of the same size. The path through solve came first and took
+ * the first place. The one through smooth differs from it in one word, and the value of that word picks its next place.
+ * So many paths from one frame form a tree, and few are compared. */
+CT_INLINE const struct ct_known_path *ct_path_search(const void *frame, const struct ct_known_path ***place)
+{
+    uint64_t key = ct_path_first_key(frame);
+    for (int hops = 0; hops < CT_PATH_MAX_HOPS; hops++) {
+        *place = &ct_known_paths[key >> (64 - CT_PATH_TABLE_BITS)];
+        const struct ct_known_path *known = **place;
+        if (CT_UNLIKELY(known == NULL))
+            return NULL;
+        const struct ct_stack_word *word = CT_LIKELY(known->frame == frame) ? ct_path_compare(known) : NULL;
+        if (CT_LIKELY(word == known->end))
+            return known;
+        key = ct_memo_mix(key, word != NULL ? *word->at : 0);
+    }
+    return NULL;
+}
+
+/* `frame` is __builtin_frame_address(0). Returns 0 unless the path is known and purely native. It calls no function. */
 CT_INLINE uint64_t ct_path_recall(const void *frame)
 {
     if (CT_UNLIKELY(ct_known_paths == NULL))
         return 0;
-    const struct ct_known_path *known = ct_known_paths[ct_path_first_key(frame) >> (64 - CT_PATH_TABLE_BITS)];
-    if (CT_UNLIKELY(known == NULL || known->frame != frame || known->path == 0))
+    /* In a process with Python no path is purely native, and the search would be made twice. */
+    const struct ct_known_path *first = ct_known_paths[ct_path_first_key(frame) >> (64 - CT_PATH_TABLE_BITS)];
+    if (CT_UNLIKELY(first == NULL || first->path == 0))
         return 0;
-    /* The result does not wait for the comparison, whose branches are predicted. */
-    if (CT_UNLIKELY(ct_path_compare(known) != known->end))
-        return 0;
-    return known->path;
+    const struct ct_known_path *known = ct_path_search(frame, &(const struct ct_known_path **){NULL});
+    return CT_LIKELY(known != NULL) ? known->path : 0;
 }
 
 /* The general form, which defines new paths in the journal. `top` is __builtin_dwarf_cfa() of the same function as

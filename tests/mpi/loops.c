@@ -199,6 +199,28 @@ static void test_any_until_found(void)
     }
 }
 
+/* Most calls here repeat an earlier one, or differ from it in one thing. Every type gets the handle of the last. */
+static void near_repeats(void)
+{
+    int from[4] = {0}, to[4];
+    for (int i = 0; i < size(); i++) {
+        int count = 1 + i / 8 % 4;
+        MPI_Datatype derived;
+        MPI_Type_contiguous(count, MPI_INT, &derived);
+        MPI_Type_commit(&derived);
+        MPI_Pcontrol(i % 100 != 50);
+        MPI_Request request;
+        MPI_Irecv(to, 4, MPI_INT, 0, i / 3 % 2, WORLD, &request);
+        MPI_Send(from, count, MPI_INT, 0, i / 3 % 2, WORLD);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        MPI_Allreduce(from, to, count, i / 5 % 2 ? MPI_INT : MPI_SHORT, MPI_SUM, WORLD);
+        MPI_Irecv(to, 4, MPI_INT, 0, 2, WORLD, &request);
+        MPI_Send(from, 1, derived, 0, 2, WORLD);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        MPI_Type_free(&derived);
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
@@ -210,6 +232,7 @@ int main(int argc, char **argv)
         {"test_all", test_all},
         {"test_in_turn", test_in_turn},
         {"test_any_until_found", test_any_until_found},
+        {"near_repeats", near_repeats},
         {NULL, NULL},
     };
     return run_scenario(argc, argv, scenarios);
