@@ -15,6 +15,7 @@ import os
 import random
 import select
 import shutil
+import signal
 import statistics
 import subprocess
 import sys
@@ -47,13 +48,21 @@ class Worker:
 
     def __init__(self, tracer: str, program: list[str], cleanup: contextlib.ExitStack) -> None:
         self.tracer = tracer
-        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
         pipes = [str(folder / "requests"), str(folder / "replies")]
         for pipe in pipes:
             os.mkfifo(pipe)
         self.requests, self.replies = (cleanup.enter_context(open(pipe, "r+b", 0)) for pipe in pipes)  # noqa: SIM115
         command = [*tracer_commands(folder)[tracer], *program, *pipes]
-        self.process = cleanup.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL))
+        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL, start_new_session=True)
+        cleanup.callback(self.end)
+
+    def end(self) -> None:
+        """Nsight Systems would take minutes to write a report that nobody reads."""
+        self.requests.close()
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
 
     def ask(self) -> None:
         self.requests.write(b"?")
@@ -69,21 +78,17 @@ def measure(program: list[str], tracers: list[str], copies: int, rounds: int) ->
     """Each tracer's mean over its workers, round by round."""
     with contextlib.ExitStack() as cleanup:
         workers: list[Worker] = []
-        try:
-            for tracer in tracers * copies:
-                workers.append(Worker(tracer, program, cleanup))
-                workers[-1].ask()
-            for worker in workers:
-                worker.answer()
-            times: dict[str, list[float]] = defaultdict(lambda: [0.0] * rounds)
-            for turn in range(rounds):
-                for worker in random.Random(turn).sample(workers, len(workers)):
-                    worker.ask()
-                    times[worker.tracer][turn] += worker.answer() / copies
-            return {tracer: times[tracer] for tracer in tracers}
-        finally:
-            for worker in workers:
-                worker.requests.close()
+        for tracer in tracers * copies:
+            workers.append(Worker(tracer, program, cleanup))
+            workers[-1].ask()
+        for worker in workers:
+            worker.answer()
+        times: dict[str, list[float]] = defaultdict(lambda: [0.0] * rounds)
+        for turn in range(rounds):
+            for worker in random.Random(turn).sample(workers, len(workers)):
+                worker.ask()
+                times[worker.tracer][turn] += worker.answer() / copies
+        return {tracer: times[tracer] for tracer in tracers}
 
 
 def added(times: dict[str, list[float]], tracer: str) -> list[float]:
