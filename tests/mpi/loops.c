@@ -210,12 +210,12 @@ static void near_repeats(void)
         MPI_Type_commit(&derived);
         MPI_Pcontrol(i % 100 != 50);
         MPI_Request request;
-        MPI_Irecv(to, 4, MPI_INT, 0, i / 3 % 2, WORLD, &request);
-        MPI_Send(from, count, MPI_INT, 0, i / 3 % 2, WORLD);
+        MPI_Irecv(to, 4, MPI_INT, rank, i / 3 % 2, WORLD, &request);
+        MPI_Send(from, count, MPI_INT, rank, i / 3 % 2, WORLD);
         MPI_Wait(&request, MPI_STATUS_IGNORE);
         MPI_Allreduce(from, to, count, i / 5 % 2 ? MPI_INT : MPI_SHORT, MPI_SUM, WORLD);
-        MPI_Irecv(to, 4, MPI_INT, 0, 2, WORLD, &request);
-        MPI_Send(from, 1, derived, 0, 2, WORLD);
+        MPI_Irecv(to, 4, MPI_INT, rank, 2, WORLD, &request);
+        MPI_Send(from, 1, derived, rank, 2, WORLD);
         MPI_Wait(&request, MPI_STATUS_IGNORE);
         MPI_Type_free(&derived);
     }

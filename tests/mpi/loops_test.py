@@ -77,9 +77,10 @@ def test_polls_on_a_long_array_name_the_request_that_ends_them():
 
 @pytest.mark.parametrize("mpi", MPIS)
 def test_calls_that_nearly_repeat_keep_their_own_arguments(mpi):
-    archive = load(scenario(mpi, "near_repeats", 1000))
+    archive = load(scenario(mpi, "near_repeats", 1000, ranks=2))
     turns = [(i, 1 + i // 8 % 4) for i in range(1000) if i % 100 != 50]
     messages = [(tag, 4 * count) for i, count in turns for tag in (i // 3 % 2, 2)]
-    assert [(call.records[0].tag, call.records[0].bytes) for call in archive.calls("MPI_Send")] == messages
+    sends = [call.records[0] for call in archive.calls("MPI_Send") if call.rank == 0]
+    assert [(send.tag, send.bytes) for send in sends] == messages
     sizes = [collective.members[0].sent for collective in archive.collectives if collective.op == "ALLREDUCE"]
     assert sizes == [count * (4 if i // 5 % 2 else 2) for i, count in turns]
