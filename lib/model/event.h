@@ -140,6 +140,7 @@ enum ct_event_flag {
      * receive, may have gone on for any length of time. */
     CT_EVENT_MAY_END_LATER = 1 << 9,
     CT_EVENT_STALL = 1 << 10,         /* a CT_EVENT_TRACER in which the thread waited for its journal to be written */
+    CT_EVENT_BLIND = 1 << 15,         /* a CT_EVENT_TRACER that lacks only the program's kernels: see blind.h */
     CT_EVENT_FOUND_NOTHING = 1 << 14, /* a poll, or a run of them */
     /* A call in which a callback of the program makes calls comes in pieces, between those. All but the last piece are
      * INTERRUPTED, and all but the first are RESUMED. The first counts the call, and the last has its operations. If

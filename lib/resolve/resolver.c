@@ -266,8 +266,10 @@ static void end_blindness(struct ct_resolver *resolver, int64_t time)
     if (resolver->blind_since < 0)
         return;
     const struct ct_location lane = {.kind = CT_LOCATION_LANE, .name = "commtrace: GPU"};
-    emit_tracer(resolver, ct_reading_location(&resolver->reading, &lane), "only NCCL's kernels are timed",
-                resolver->blind_since, time);
+    const struct ct_location *location = ct_reading_location(&resolver->reading, &lane);
+    emit_tracer(resolver, location, "only NCCL's kernels are timed", resolver->blind_since, time);
+    if (location != NULL)
+        arrlast(resolver->queue).flags = CT_EVENT_BLIND;
     resolver->blind_since = -1;
 }
 
