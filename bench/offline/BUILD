@@ -1,4 +1,15 @@
-load("//tools/rules:cc.bzl", "ct_cc_binary")
+load("//tools/rules:cc.bzl", "ct_cc_binary", "ct_cc_library")
+
+ct_cc_library(
+    name = "rank",
+    srcs = ["rank.c"],
+    hdrs = [
+        "rank.h",
+        "workload.h",
+    ],
+    visibility = ["//bench:__subpackages__"],
+    deps = ["//lib/journal:builder"],
+)
 
 ct_cc_binary(
     name = "workload",
@@ -7,13 +18,10 @@ ct_cc_binary(
         "journals.c",
         "main.c",
         "random.c",
-        "rank.c",
-        "rank.h",
-        "workload.h",
     ],
     visibility = ["//tests:__subpackages__"],
     deps = [
-        "//lib/journal:builder",
+        ":rank",
         "//lib/otf2",
     ],
 )

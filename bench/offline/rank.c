@@ -54,10 +54,15 @@ void ct_made_up_receive(const struct ct_made_up_rank *rank, uint64_t begin, uint
     ct_builder_leave(rank->builder, rank->skew + end);
 }
 
-void ct_made_up_all_reduce(const struct ct_made_up_rank *rank, uint64_t begin, uint64_t end)
+void ct_made_up_enter_all_reduce(const struct ct_made_up_rank *rank, uint64_t begin)
 {
     struct ct_args sum = {WORLD, 1, CT_PEER_NONE, 0, 8, CT_TYPE_FLOAT64, CT_REDUCTION_SUM, .extra = 8};
     ct_builder_enter(rank->builder, rank->skew + begin, rank->allreduce, ct_args_pack(sum));
+}
+
+void ct_made_up_all_reduce(const struct ct_made_up_rank *rank, uint64_t begin, uint64_t end)
+{
+    ct_made_up_enter_all_reduce(rank, begin);
     ct_builder_leave(rank->builder, rank->skew + end);
 }
 

@@ -25,6 +25,7 @@ void ct_made_up_send(const struct ct_made_up_rank *rank, uint64_t time, struct c
 void ct_made_up_receive(const struct ct_made_up_rank *rank, uint64_t begin, uint64_t end, bool from_any,
                         struct ct_made_up_message message);
 void ct_made_up_all_reduce(const struct ct_made_up_rank *rank, uint64_t begin, uint64_t end);
+void ct_made_up_enter_all_reduce(const struct ct_made_up_rank *rank, uint64_t begin); /* and never leaves it */
 
 /* `key` is the rank's `irecv` or `isend`. */
 void ct_made_up_post(const struct ct_made_up_rank *rank, uint64_t time, uint32_t key, struct ct_made_up_message message,

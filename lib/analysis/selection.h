@@ -10,6 +10,7 @@ struct ct_selection {
     const char *range;       /* a name or a shell pattern, or NULL for all */
     const char *steps;       /* such as "20-40", or NULL for all; ct_analysis_run narrows the window to them */
     const char *step_marker; /* or NULL: see struct ct_step_choice */
+    uint64_t steps_before;   /* likewise */
 };
 
 struct ct_selector {

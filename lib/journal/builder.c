@@ -16,6 +16,7 @@ struct stream {
     struct ct_encoder encoder;
     _Atomic uint32_t used;
     uint32_t id, chunk;
+    uint32_t flushed; /* of the bytes in use */
     struct ct_slot slots[CT_SLOT_COUNT];
     uint8_t bytes[CT_CHUNK_CAPACITY];
 };
@@ -29,6 +30,8 @@ struct ct_builder {
     struct stream *current;
 };
 
+uint64_t ct_builder_epoch_ns = CT_BUILDER_EPOCH_NS;
+
 /* Opens the file anew each time, so that thousands of builders can be open at once. */
 static void write_block(const struct ct_builder *builder, struct ct_block block, const void *payload)
 {
@@ -41,16 +44,26 @@ static void write_block(const struct ct_builder *builder, struct ct_block block,
 
 static void write_sample(const struct ct_builder *builder, uint64_t time)
 {
-    struct ct_clock_sample sample = {time, time, CT_BUILDER_EPOCH_NS + time};
+    struct ct_clock_sample sample = {time, time, ct_builder_epoch_ns + time};
     write_block(builder, (struct ct_block){.type = CT_BLOCK_CLOCK, .length = sizeof sample}, &sample);
+}
+
+static void write_records(const struct ct_builder *builder, struct stream *stream, uint16_t type)
+{
+    struct ct_block block = {.type = type,
+                             .stream = stream->id,
+                             .chunk = stream->chunk,
+                             .offset = stream->flushed,
+                             .length = stream->used - stream->flushed};
+    write_block(builder, block, stream->bytes + stream->flushed);
+    stream->flushed = stream->used;
 }
 
 static void end_chunk(const struct ct_builder *builder, struct stream *stream)
 {
-    struct ct_block block = {
-        .type = CT_BLOCK_LAST_RECORDS, .stream = stream->id, .chunk = stream->chunk++, .length = stream->used};
-    write_block(builder, block, stream->bytes);
-    stream->used = 0;
+    write_records(builder, stream, CT_BLOCK_LAST_RECORDS);
+    stream->chunk++;
+    stream->used = stream->flushed = 0;
 }
 
 static struct ct_encoder *make_room(const struct ct_builder *builder, struct stream *stream, size_t bytes)
@@ -114,6 +127,15 @@ struct ct_builder *ct_builder_open(const char *folder, const char *host, int ran
                (size_t)length);
     ct_builder_thread(builder, 0);
     return builder;
+}
+
+void ct_builder_flush(struct ct_builder *builder, uint64_t time)
+{
+    for (ptrdiff_t i = 0; i < arrlen(builder->streams); i++) {
+        if (builder->streams[i] != NULL && builder->streams[i]->used != builder->streams[i]->flushed)
+            write_records(builder, builder->streams[i], CT_BLOCK_RECORDS);
+    }
+    write_sample(builder, time);
 }
 
 void ct_builder_close(struct ct_builder *builder, uint64_t time, bool exited)

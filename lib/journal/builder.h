@@ -12,9 +12,13 @@
 struct ct_builder;
 
 /* Starts `folder`/journal/`host`/... and defines the process. Ticks are nanoseconds, and the host's wall clock reads
- * CT_BUILDER_EPOCH_NS at tick 0. */
+ * ct_builder_epoch_ns at tick 0. That is CT_BUILDER_EPOCH_NS, unless a job is to seem alive. */
 #define CT_BUILDER_EPOCH_NS 1700000000000000000ULL
+extern uint64_t ct_builder_epoch_ns;
 struct ct_builder *ct_builder_open(const char *folder, const char *host, int rank, int size);
+
+/* Writes what the threads have recorded so far, and a clock sample, as a running process does. */
+void ct_builder_flush(struct ct_builder *builder, uint64_t time);
 
 /* Adds a last clock sample, defines CT_DEFINE_EXIT if `exited`, and frees the builder. */
 void ct_builder_close(struct ct_builder *builder, uint64_t time, bool exited);

@@ -57,6 +57,21 @@ bool ct_journals_grow(const char *folder, const char *host_folder)
     return false;
 }
 
+uint64_t ct_journals_bytes(const char *folder)
+{
+    char path[PATH_MAX];
+    uint64_t bytes = 0;
+    DIR *hosts = ct_file_path(path, "%s/journal", folder) ? opendir(path) : NULL;
+    if (hosts == NULL)
+        return 0;
+    for (const struct dirent *host; (host = readdir(hosts)) != NULL;) {
+        if (host->d_name[0] != '.' && ct_file_path(path, "%s/journal/%s", folder, host->d_name))
+            bytes += bytes_in(path);
+    }
+    closedir(hosts);
+    return bytes;
+}
+
 /* Stops as soon as it knows, since a file system that holds so much may be slow to list it. */
 bool ct_journals_are_large(const char *folder)
 {

@@ -1,7 +1,9 @@
 /* Opens and closes a trace: finds the journals, and runs the steps that make one job of them. */
 #include <errno.h>
 #include <libgen.h>
+#include <limits.h>
 #include <stb/stb_ds.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -156,8 +158,14 @@ static bool check_tasks_agree(struct ct_trace *trace, struct ct_error *error)
                         trace->info.folder);
 }
 
+/* Where the journals are read from. */
+struct start {
+    struct ct_journal_start most;
+    char whole[2][PATH_MAX]; /* the stems of those that are read whole, or empty */
+};
+
 static bool add_recordings(struct ct_trace *trace, const char *const *paths, size_t path_count,
-                           struct ct_journal_start start, struct ct_error *error)
+                           const struct start *start, struct ct_error *error)
 {
     struct ct_journal_files *list = NULL;
     bool ok = true;
@@ -167,8 +175,10 @@ static bool add_recordings(struct ct_trace *trace, const char *const *paths, siz
         if (i == 0)
             trace->info.folder = folder;
     }
-    for (ptrdiff_t i = 0; i < arrlen(list); i++)
-        list[i].start = start;
+    for (ptrdiff_t i = 0; i < arrlen(list); i++) {
+        if (strcmp(list[i].stem, start->whole[0]) != 0 && strcmp(list[i].stem, start->whole[1]) != 0)
+            list[i].start = start->most;
+    }
     ok = ok && add_listed(trace, list, arrlenu(list), error) && check_tasks_agree(trace, error);
     ct_journal_list_free(list);
     if (ok && arrlen(trace->recordings) == 0)
@@ -257,7 +267,7 @@ static void make_one_job(struct ct_trace *trace)
 }
 
 static bool open_at(const char *const *paths, size_t path_count, const struct ct_trace_options *options,
-                    struct ct_journal_start start, struct ct_trace **opened, struct ct_error *error)
+                    const struct start *start, struct ct_trace **opened, struct ct_error *error)
 {
     struct ct_trace *trace = new_trace(options);
     if (!add_recordings(trace, paths, path_count, start, error) || !ct_trace_check_one_job(trace, error)) {
@@ -283,12 +293,22 @@ bool ct_trace_open(const char *const *paths, size_t path_count, const struct ct_
                    struct ct_trace **opened, struct ct_error *error)
 {
     struct ct_skip skip = options != NULL ? options->skip : (struct ct_skip){0};
-    struct ct_journal_start start = {.before_ns = skip.kind != CT_SKIP_NOTHING ? UINT64_MAX : 0, .back = skip.back};
-    for (int tries = 0; open_at(paths, path_count, options, start, opened, error); tries++) {
-        if (skip.kind != CT_SKIP_TO_WINDOW || tries == 2 || !has_skipped_past(*opened, tries == 0 ? 0 : skip.begin))
+    uint64_t latest = skip.before_ns != 0 ? skip.before_ns : UINT64_MAX;
+    struct start start = {{.before_ns = skip.kind != CT_SKIP_NOTHING ? latest : 0, .back = skip.back}, .whole = {""}};
+    for (int tries = 0; open_at(paths, path_count, options, &start, opened, error); tries++) {
+        bool is_too_late =
+            skip.kind == CT_SKIP_TO_WINDOW && tries < 2 && has_skipped_past(*opened, tries == 0 ? 0 : skip.begin);
+        bool must_spare = tries == 0 && skip.spares_first_and_last && has_skipped_past(*opened, 0);
+        if (!is_too_late && !must_spare)
             return true;
-        start.before_ns = tries == 0 ? (*opened)->info.realtime_ns + (uint64_t)skip.begin : 0;
-        start.back++;
+        for (size_t i = 0; must_spare && i < CT_LENGTH(start.whole); i++) {
+            const struct ct_recording *recording = &(*opened)->recordings[i * ((*opened)->info.process_count - 1)];
+            snprintf(start.whole[i], sizeof start.whole[i], "%s", ct_journal_stem(recording->journal));
+        }
+        if (is_too_late) {
+            start.most.before_ns = tries == 0 ? (*opened)->info.realtime_ns + (uint64_t)skip.begin : 0;
+            start.most.back++;
+        }
         ct_trace_close(*opened);
     }
     return false;

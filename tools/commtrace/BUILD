@@ -60,6 +60,7 @@ ct_cc_binary(
         "run.c",
         "settings.c",
         "settings.h",
+        "watch.c",
     ],
     visibility = ["//visibility:public"],
     deps = [
@@ -73,6 +74,7 @@ ct_cc_binary(
         "//lib/export/perfetto",
         "//lib/format",
         "//lib/run",
+        "//lib/watch",
         "@stb//:ds",
     ],
 )

@@ -19,6 +19,7 @@ ct_tarball(
         "//interpose:libcommtrace.so": "lib",
         "//interpose/nvshmem:headers": "include/commtrace",
         "//interpose/phases:headers": "include/commtrace",
+        "//tools/prometheus:rules": "share/commtrace",
     },
 )
 

@@ -1,0 +1,19 @@
+load("//tools/rules:cc.bzl", "ct_cc_library")
+
+ct_cc_library(
+    name = "watch",
+    srcs = glob(
+        ["*.c"],
+        exclude = ["*_test.c"],
+    ),
+    hdrs = glob(["*.h"]),
+    visibility = ["//lib:offline"],
+    deps = [
+        "//lib/export",
+        "//lib/export/hang",
+        "//lib/journal:spool",
+        "//lib/run",
+        "@jansson",
+        "@libevent",
+    ],
+)

@@ -1,0 +1,5 @@
+filegroup(
+    name = "rules",
+    srcs = ["commtrace.rules.yml"],
+    visibility = ["//visibility:public"],
+)
