@@ -64,7 +64,7 @@ static struct ct_trail_gpu *gpu_of(struct ct_trail_process *process)
     return process->gpu;
 }
 
-static void add_mark(const struct ct_trail *trail, struct ct_trail_gpu *gpu, int64_t time)
+__attribute__((noinline)) static void add_mark(const struct ct_trail *trail, struct ct_trail_gpu *gpu, int64_t time)
 {
     size_t count = arrlenu(gpu->marks);
     if (count >= MOST_MARKS(trail->scope->info->process_count))
@@ -104,8 +104,8 @@ CT_INLINE bool only_looks(const struct ct_event *call)
            (op == CT_OP_TEST && (call->operation_count == 0 || call->operations[0].phase == CT_PHASE_AWAIT));
 }
 
-static void keep_call(struct ct_trail *trail, struct ct_trail_process *process, const struct ct_event *call,
-                      struct ct_act act)
+__attribute__((noinline)) static void keep_call(struct ct_trail *trail, struct ct_trail_process *process,
+                                                const struct ct_event *call, struct ct_act act)
 {
     uint32_t index = call->location->process->index;
     act.kind = (uint8_t)kind_of_call(call);
@@ -150,7 +150,7 @@ CT_INLINE void add_call(struct ct_trail *trail, struct ct_trail_process *process
 }
 
 /* A loop of polls becomes part of the call that ends it. Polls that lie far apart are part of the work around them. */
-static void read_poll(struct ct_trail_process *process, const struct ct_event *call)
+__attribute__((noinline)) static void read_poll(struct ct_trail_process *process, const struct ct_event *call)
 {
     if (call->end - call->begin - call->inside > (int64_t)call->calls * SPIN_NS) {
         process->is_polling = false;
@@ -207,7 +207,8 @@ static bool extend(struct ct_act *act, int64_t launched, int64_t begin, int64_t 
     return true;
 }
 
-static void read_gpu(struct ct_trail *trail, struct ct_trail_process *process, const struct ct_event *event)
+__attribute__((noinline)) static void read_gpu(struct ct_trail *trail, struct ct_trail_process *process,
+                                               const struct ct_event *event)
 {
     struct ct_window window = trail->stretches->window;
     struct ct_trail_totals *totals = &process->totals;

@@ -66,9 +66,12 @@ static int64_t play_sample(const struct ct_graph *graph, const struct ct_change 
         small_in_run += (double)llabs(saved[i]) * graph->weights[ct_stretches_cell(stretches, time)];
     }
     int64_t with_both = play(graph, saved, is_freed, earlier);
-    for (size_t i = 0; i < graph->point_count; i++)
+    bool has_great = false;
+    for (size_t i = 0; i < graph->point_count; i++) {
         saved[i] = llabs(saved[i]) >= great_ns ? saved[i] : 0;
-    int64_t with_great = play(graph, saved, is_freed, earlier);
+        has_great |= saved[i] != 0;
+    }
+    int64_t with_great = has_great ? play(graph, saved, is_freed, earlier) : 0;
 
     double correction =
         change->subject.windows != NULL ? ct_stretches_correction(stretches, change->subject.windows) : 1;

@@ -15,7 +15,7 @@
 #define LOOK_BACK 32 /* acts */
 
 /* The GPU's times and the host's may disagree by this much. */
-#define TOLERANCE_NS 10000
+#define TOLERANCE_NS 30000
 
 /* A wait of this length has a cause, even if no act ended in it. */
 #define BLOCKED_NS 100000
@@ -99,9 +99,10 @@ static void infer_for_stream(struct streams *streams, size_t place)
     if (act->launch_is_known)
         free_since = MAX(free_since, act->launched);
     add_by_order(streams, index, place, act->begin);
+    /* By the times of NCCL's plugin, a kernel may begin a moment before the one that held it has ended. */
+    int64_t until = act->begin + (free_since < act->begin - BLOCKED_NS ? TOLERANCE_NS : 0);
     if (free_since != INT64_MIN)
-        add_by_time(streams, index, (struct ct_window){free_since, act->begin}, act->launched,
-                    act->kind == CT_ACT_TRANSFER);
+        add_by_time(streams, index, (struct ct_window){free_since, until}, act->launched, act->kind == CT_ACT_TRANSFER);
 }
 
 static void infer_for_call(struct streams *streams, uint32_t index)

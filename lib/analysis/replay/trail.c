@@ -123,6 +123,16 @@ void ct_trail_add_edge(struct ct_trail *trail, const struct ct_edge *edge)
         arrput(trail->needs, need);
 }
 
+/* A process that is read before the others keeps far more at first than it does in the end. */
+static struct ct_act *shrink(struct ct_act *acts)
+{
+    struct ct_act *copy = NULL;
+    if (arrlenu(acts) > 0)
+        memcpy(arraddnptr(copy, arrlenu(acts)), acts, arrlenu(acts) * sizeof *acts);
+    arrfree(acts);
+    return copy;
+}
+
 static void thin(struct ct_trail *trail)
 {
     size_t kept = 0;
@@ -139,6 +149,8 @@ static void thin(struct ct_trail *trail)
             if ((*acts)[i].is_long || ct_stretches_have(trail->stretches, (*acts)[i].end))
                 (*acts)[kept++] = (*acts)[i];
         arrsetlen(*acts, kept);
+        if (arrcap(*acts) > 2 * kept + 4)
+            *acts = shrink(*acts);
     }
 }
 
