@@ -5,8 +5,15 @@ SCRIPTS = ["page/%s.js" % name for name in [
     "figures",
     "widgets",
     "spans",
+    "rows",
     "timeline",
     "navigation",
+    "findings",
+    "steps",
+    "heat",
+    "shares",
+    "tree",
+    "hardware",
     "matrix",
     "bandwidth",
     "tables",
@@ -20,7 +27,17 @@ genrule(
     cmd = "cat $(SRCS) > $@",
 )
 
-# The whole page, as the bytes of a C array.
+TO_C_ARRAY = "od -An -v -tx1 | sed 's/ \\(..\\)/0x\\1,/g' > $@"
+
+# The style sheet alone, for the page of a diff.
+genrule(
+    name = "style",
+    srcs = ["page/style.css"],
+    outs = ["style.inc"],
+    cmd = "cat $< | " + TO_C_ARRAY,
+)
+
+# The whole page of a report.
 genrule(
     name = "page",
     srcs = [
@@ -31,8 +48,7 @@ genrule(
     outs = ["page.inc"],
     cmd = """
         sed -e '/^@STYLE@/{r $(location page/style.css)' -e 'd}' -e '/^@SCRIPT@/{r $(location page.js)' -e 'd}' \
-            $(location page/page.html) | od -An -v -tx1 | sed 's/ \\(..\\)/0x\\1,/g' > $@
-    """,
+            $(location page/page.html) | """ + TO_C_ARRAY,
 )
 
 ct_cc_library(
@@ -56,7 +72,10 @@ ct_cc_library(
         ["*.h"],
         exclude = ["json_path.h"],
     ),
-    textual_hdrs = ["page.inc"],
+    textual_hdrs = [
+        "page.inc",
+        "style.inc",
+    ],
     visibility = ["//lib:offline"],
     deps = [
         ":json_path",

@@ -3,7 +3,9 @@
 
 #include "lib/base/array.h"
 #include "lib/export/formats.h"
+#include "lib/export/html_overview.h"
 #include "lib/export/html_timeline.h"
+#include "lib/export/html_values.h"
 #include "lib/export/json.h"
 
 #define ROW_LIMIT 500
@@ -14,46 +16,17 @@ static const unsigned char page[] = {
 #include "lib/export/page.inc"
 };
 
-static const char *const type_names[] = {
-    [CT_COLUMN_TEXT] = "text",          [CT_COLUMN_CHARS] = "text",         [CT_COLUMN_NUMBER] = "number",
-    [CT_COLUMN_COUNT] = "count",        [CT_COLUMN_BYTES] = "bytes",        [CT_COLUMN_TIME] = "seconds",
-    [CT_COLUMN_BYTE_RATE] = "byteRate", [CT_COLUMN_FLOP_RATE] = "flopRate", [CT_COLUMN_REAL] = "number",
-    [CT_COLUMN_PATH] = "text",          [CT_COLUMN_RANKS] = "text",         [CT_COLUMN_INDEX] = "number",
-};
-
-static json_t *make_cell(const struct ct_table *table, size_t row, const struct ct_column *column)
+static size_t row_limit(enum ct_table_id id)
 {
-    const char *text = ct_table_cell(table, row, column).text;
-    if (column->type == CT_COLUMN_PATH || column->type == CT_COLUMN_RANKS)
-        return text ? json_string(text) : json_null();
-    return text ? ct_html_name(text) : ct_json_cell(table, row, column);
-}
-
-static json_t *make_table(const struct ct_report *report, enum ct_table_id id)
-{
-    struct ct_table table = ct_table_get(report, id);
-    size_t count = MIN(table.row_count, id == CT_TABLE_RANKS ? LONG_ROW_LIMIT : ROW_LIMIT);
-    json_t *columns = json_array();
-    for (const struct ct_column *column = table.columns; column->key; column++) {
-        if (!ct_table_shows(&table, column, count))
-            continue;
-        json_t *cells = json_array();
-        for (size_t row = 0; row < count; row++)
-            json_array_append_new(cells, make_cell(&table, row, column));
-        json_array_append_new(columns, json_pack("{ss ss ss so}", "key", column->key, "heading", column->heading,
-                                                 "type", type_names[column->type], "cells", cells));
+    switch (id) {
+    case CT_TABLE_STEPS:
+        return SIZE_MAX; /* They have a limit of their own. */
+    case CT_TABLE_BANDWIDTH:
+    case CT_TABLE_RANKS:
+        return LONG_ROW_LIMIT;
+    default:
+        return ROW_LIMIT;
     }
-    return json_pack("{ss ss sI sI so}", "name", table.name, "title", table.title, "count", (json_int_t)count, "total",
-                     (json_int_t)table.row_count, "columns", columns);
-}
-
-static json_t *make_rows(const struct ct_report *report, enum ct_table_id id)
-{
-    struct ct_table table = ct_table_get(report, id);
-    json_t *rows = json_array();
-    for (size_t row = 0; row < MIN(table.row_count, LONG_ROW_LIMIT); row++)
-        json_array_append_new(rows, ct_json_row(&table, row));
-    return rows;
 }
 
 /* Cells are lists of sender's block, receiver's block, messages and bytes. */
@@ -82,18 +55,24 @@ static json_t *make_matrix(const struct ct_report *report, enum ct_table_id id)
 
 static json_t *make_data(const struct ct_report *report)
 {
-    json_t *tables = json_array();
+    json_t *tables = json_object();
     json_t *matrices = json_array();
-    for (enum ct_table_id id = CT_TABLE_FUNCTIONS; id < CT_TABLE_COUNT; id++) {
+    for (enum ct_table_id id = CT_TABLE_TIME; id < CT_TABLE_COUNT; id++) {
+        struct ct_table table = ct_table_get(report, id);
         if (id >= CT_TABLE_MATRIX && id <= CT_TABLE_COLLECTIVE_MATRIX)
             json_array_append_new(matrices, make_matrix(report, id));
         else
-            json_array_append_new(tables, make_table(report, id));
+            json_object_set_new(tables, table.name,
+                                id == CT_TABLE_PATHS ? ct_html_tree(report) : ct_html_table(&table, row_limit(id)));
     }
-    struct ct_table summary = ct_table_get(report, CT_TABLE_SUMMARY);
-    return json_pack("{so so so so so so so}", "summary", ct_json_row(&summary, 0), "findings",
-                     make_rows(report, CT_TABLE_FINDINGS), "doubts", make_rows(report, CT_TABLE_DOUBTS), "bandwidth",
-                     make_rows(report, CT_TABLE_BANDWIDTH), "tables", tables, "matrices", matrices, "timeline",
+    json_t *doubts = json_array();
+    struct ct_table table = ct_table_get(report, CT_TABLE_DOUBTS);
+    for (size_t row = 0; row < table.row_count; row++)
+        json_array_append_new(doubts, ct_json_row(&table, row));
+    table = ct_table_get(report, CT_TABLE_SUMMARY);
+    return json_pack("{so so so so so so so so}", "summary", ct_json_row(&table, 0), "findings",
+                     ct_html_findings(report), "doubts", doubts, "tables", tables, "matrices", matrices, "heat",
+                     ct_html_heat(report->analysis), "gpus", ct_html_gpus(report->analysis), "timeline",
                      ct_html_timeline(report->analysis));
 }
 

@@ -1,12 +1,11 @@
-/* Spans and arrows are packed into strings, five bits to a letter, which takes half the room of JSON's numbers.
- * page/spans.js unpacks them. */
+/* Spans and arrows are packed into strings, which page/spans.js unpacks. */
 #include "lib/export/html_timeline.h"
 
 #include <sys/param.h>
 
 #include "lib/base/array.h"
+#include "lib/export/html_values.h"
 
-#define NAME_BYTES 240
 #define LABEL_LIMIT 4096
 
 struct packer {
@@ -15,32 +14,6 @@ struct packer {
     uint32_t **track_numbers; /* by process and location; from 1 */
     char *text;
 };
-
-json_t *ct_html_name(const char *name)
-{
-    size_t length = strnlen(name, NAME_BYTES);
-    while (length > 0 && (name[length] & 0xc0) == 0x80)
-        length--;
-    json_t *string = json_sprintf("%.*s%s", (int)length, name, name[length] ? "..." : "");
-    return string ? string : json_null();
-}
-
-/* The first 32 letters end a number, and the others say that more follow. */
-static void pack(struct packer *packer, int64_t number)
-{
-    static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
-    uint64_t rest = (uint64_t)MAX(number, 0);
-    for (; rest >= 32; rest /= 32)
-        arrput(packer->text, letters[32 + rest % 32]);
-    arrput(packer->text, letters[rest]);
-}
-
-static json_t *take_text(struct packer *packer)
-{
-    json_t *text = json_stringn_nocheck(packer->text ? packer->text : "", arrlenu(packer->text));
-    arrfree(packer->text);
-    return text;
-}
 
 static const char *kind_of(const struct ct_span *span)
 {
@@ -86,16 +59,16 @@ static json_t *pack_spans(struct packer *packer, const struct ct_span *spans)
     int64_t before = 0;
     for (const struct ct_span *span = spans; spans && span < spans + arrlenu(spans); span++) {
         /* The lowest bit is the sign: waits are in the order of their ends. */
-        pack(packer, 2 * llabs(span->begin - before) + (span->begin < before));
-        pack(packer, span->end - span->begin);
-        pack(packer, span->end - span->begin - span->busy_ns);
-        pack(packer, label_of(packer, span));
-        pack(packer, (int64_t)span->count);
-        pack(packer, (int64_t)span->bytes);
-        pack(packer, span->rank + 1);
+        ct_html_pack(&packer->text, 2 * llabs(span->begin - before) + (span->begin < before));
+        ct_html_pack(&packer->text, span->end - span->begin);
+        ct_html_pack(&packer->text, span->end - span->begin - span->busy_ns);
+        ct_html_pack(&packer->text, label_of(packer, span));
+        ct_html_pack(&packer->text, (int64_t)span->count);
+        ct_html_pack(&packer->text, (int64_t)span->bytes);
+        ct_html_pack(&packer->text, span->rank + 1);
         before = span->begin;
     }
-    return take_text(packer);
+    return ct_html_take_packed(&packer->text);
 }
 
 static void add_track(struct packer *packer, const struct ct_track *track, json_t *tracks)
@@ -104,8 +77,9 @@ static void add_track(struct packer *packer, const struct ct_track *track, json_
     json_t *levels = json_array();
     for (unsigned level = 0; level < CT_LEVEL_COUNT; level++)
         json_array_append_new(levels, pack_spans(packer, track->levels[level]));
-    json_array_append_new(tracks, json_pack("{si so so}", "rank", location->process->rank, "name",
-                                            ct_html_name(location->name), "levels", levels));
+    json_array_append_new(tracks, json_pack("{si so sb so}", "rank", location->process->rank, "name",
+                                            ct_html_name(location->name), "isStream",
+                                            location->kind == CT_LOCATION_STREAM, "levels", levels));
 
     uint32_t **numbers = CT_ARRAY_AT(packer->track_numbers, location->process->index);
     *CT_ARRAY_AT(*numbers, location->index) = (uint32_t)json_array_size(tracks);
@@ -135,14 +109,14 @@ static json_t *pack_arrows(struct packer *packer, const struct ct_timeline *time
         const struct ct_arrow *arrow = &timeline->arrows[kind][i];
         if (!track_number(packer, arrow->from) || !track_number(packer, arrow->to))
             continue;
-        pack(packer, track_number(packer, arrow->from) - 1);
-        pack(packer, track_number(packer, arrow->to) - 1);
-        pack(packer, arrow->begin);
-        pack(packer, arrow->end - arrow->begin);
-        pack(packer, (int64_t)arrow->weight);
+        ct_html_pack(&packer->text, track_number(packer, arrow->from) - 1);
+        ct_html_pack(&packer->text, track_number(packer, arrow->to) - 1);
+        ct_html_pack(&packer->text, arrow->begin);
+        ct_html_pack(&packer->text, arrow->end - arrow->begin);
+        ct_html_pack(&packer->text, (int64_t)arrow->weight);
     }
-    return json_pack("{so sI sI}", "packed", take_text(packer), "kept", (json_int_t)arrlenu(timeline->arrows[kind]),
-                     "total", (json_int_t)timeline->arrows_seen[kind]);
+    return json_pack("{so sI sI}", "packed", ct_html_take_packed(&packer->text), "kept",
+                     (json_int_t)arrlenu(timeline->arrows[kind]), "total", (json_int_t)timeline->arrows_seen[kind]);
 }
 
 json_t *ct_html_timeline(const struct ct_analysis *analysis)

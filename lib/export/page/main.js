@@ -7,50 +7,55 @@ function showHeading(summary) {
     `${figure.counted(summary.ranks, "rank")} on ${figure.counted(summary.hosts, "host")}`,
     figure.seconds(summary.seconds),
     figure.counted(summary.calls - summary.failed_polls, "call"),
+    summary.messages > 0 && figure.counted(summary.messages, "message"),
+    summary.collectives > 0 && figure.counted(summary.collectives, "collective"),
     summary.from_seconds !== null && `from ${summary.from_seconds} s`,
     summary.to_seconds !== null && `until ${summary.to_seconds} s`,
+    summary.step_range !== null && `only steps ${summary.step_range}`,
     summary.rank_list !== null && `only ranks ${summary.rank_list}`,
     summary.range !== null && `only inside "${summary.range}"`,
   ].filter(Boolean).join(" · ");
 }
 
-function showTiles(summary) {
+function showTiles(summary, steps) {
   const share = (seconds) => `${figure.percent(seconds, summary.rank_seconds)} of the ranks' time`;
   const tiles = [
+    summary.median_step_seconds !== null && [
+      figure.seconds(summary.median_step_seconds),
+      `median of ${figure.counted(steps.reduce((sum, step) => sum + (step.isWarmUp ? 0 : step.steps), 0), "step")}`,
+    ],
+    summary.parallel_efficiency !== null && [figure.percent(summary.parallel_efficiency, 1), "parallel efficiency"],
     [figure.seconds(summary.wait_seconds), `waiting: ${share(summary.wait_seconds)}`],
     [figure.seconds(summary.transfer_seconds), `transfer: ${share(summary.transfer_seconds)}`],
     summary.gpu_communication_seconds > 0 && [
       figure.percent(summary.gpu_hidden_seconds, summary.gpu_communication_seconds),
       "of GPU communication is hidden",
     ],
-    [figure.count(summary.messages), "messages"],
-    [figure.count(summary.collectives), "collectives"],
   ];
   byId("tiles").append(...tiles.filter(Boolean).map(([value, text]) =>
     element("div", "tile", element("b", "", value), element("span", "", text))));
 }
 
-function showFindings({ findings, doubts, summary }) {
-  const FIRST = 4;
-  const NOTABLE_WAITING = 0.1;
-  const cards = findings.map((finding) => element("div", "finding",
-    finding.gain_seconds > 0 ? element("b", "", figure.seconds(finding.gain_seconds), element("small", "", "to gain")) : element("b", "", finding.severity),
-    element("p", "", finding.message), element("p", "advice", finding.advice)));
-  const more = element("button", "", `Show ${cards.length - FIRST} more`);
-  more.onclick = () => more.replaceWith(...cards.slice(FIRST));
-  byId("findings").append(...cards.slice(0, FIRST), cards.length > FIRST ? more : "");
-  const remark = summary.wait_seconds > NOTABLE_WAITING * summary.rank_seconds ? " Ranks do wait, though: the last tables below say for whom." : "";
-  if (!cards.length) byId("findings").append(element("div", "finding none", `No findings.${remark}`));
-  byId("doubts").append(...doubts.map((doubt) => element("li", "", doubt.message)));
-}
-
 addEventListener("DOMContentLoaded", () => {
   const data = JSON.parse(byId("data").textContent);
-  showHeading(data.summary);
-  showTiles(data.summary);
-  showFindings(data);
-  showTables(data.tables, data.summary.percentile_precision);
-  showMatrices(data.matrices, data.summary.ranks);
-  showBandwidth(data.bandwidth);
-  window.commtrace = { timeline: showTimeline(data.timeline) };
+  const { summary } = data;
+  const { time, paths, links, ...tables } = data.tables;
+  const steps = readSteps(tables.steps, summary);
+  const findings = readFindings(data.findings, summary);
+  const timeline = showTimeline(data.timeline, steps, findings);
+  const openFinding = showFindings(findings, data, steps, timeline);
+  showHeading(summary);
+  showTiles(summary, steps);
+  const chart = showSteps(steps, findings, openFinding, timeline);
+  const heat = showHeat(data.heat, steps, findings, timeline);
+  if (!chart && !heat) byId("overview").remove();
+  showTime(rowsOf(time));
+  showEfficiencies(summary);
+  showTree(paths);
+  showLinks(links, findings);
+  showGpus(data.gpus);
+  showMatrices(data.matrices, summary.ranks);
+  showBandwidth(rowsOf(tables.bandwidth));
+  showTables(Object.values(tables), summary.percentile_precision);
+  window.commtrace = { timeline, chart, heat };
 });

@@ -9,15 +9,6 @@ function describeDetail(data, view) {
   byId("timeline-note").textContent = notes.join(" ");
 }
 
-function makeToggle(id, pressed, apply) {
-  const set = (value) => {
-    byId(id).setAttribute("aria-pressed", value);
-    byId(id).onclick = () => set(!value);
-    apply(value);
-  };
-  set(pressed);
-}
-
 function listenToPointer(timeline, zoom, move) {
   const { canvas } = timeline;
   canvas.addEventListener("wheel", (event) => {
@@ -27,15 +18,17 @@ function listenToPointer(timeline, zoom, move) {
     else return;
     event.preventDefault();
   }, { passive: false });
-  canvas.ondblclick = (event) => zoom(event.shiftKey ? 4 : 0.25, event.offsetX);
+  canvas.ondblclick = (event) => event.offsetX >= GUTTER && zoom(event.shiftKey ? 4 : 0.25, event.offsetX);
 
   let grabbed = null;
   canvas.onpointerdown = (event) => {
+    if (event.offsetX < GUTTER) return;
     grabbed = event.clientX;
     canvas.setPointerCapture(event.pointerId);
   };
   canvas.onlostpointercapture = () => (grabbed = null);
   canvas.onpointermove = (event) => {
+    canvas.style.cursor = event.offsetX < GUTTER ? "pointer" : "";
     if (grabbed === null) return;
     move(grabbed - event.clientX);
     grabbed = event.clientX;
@@ -45,9 +38,11 @@ function listenToPointer(timeline, zoom, move) {
   })[event.key.toLowerCase()]?.();
 }
 
-function showTimeline(data) {
+/* Returns the timeline, with `visit`, by which the other views open a place in it. */
+function showTimeline(data, steps, findings) {
   const SHORTEST_VIEW = 100;
-  const timeline = new Timeline(data);
+  const MOST_RANKS_UNFITTED = 16;
+  const timeline = new Timeline(data, steps, findings);
   const { whole } = timeline;
   let frame = 0;
   const redraw = () => {
@@ -72,21 +67,47 @@ function showTimeline(data) {
 
   byId("zoom-in").onclick = () => zoom(0.5);
   byId("zoom-out").onclick = () => zoom(2);
-  byId("zoom-all").onclick = () => show(whole.begin, Infinity);
+  byId("zoom-all").onclick = () => {
+    byId("timeline-place").textContent = "";
+    show(whole.begin, Infinity);
+  };
   makeToggle("show-arrows", true, (pressed) => {
     timeline.withArrows = pressed;
     redraw();
   });
-  makeToggle("fit-rows", timeline.tracks.length > 32, (pressed) => {
-    timeline.layOut(pressed);
+  const layOut = () => {
+    timeline.layOut();
     redraw();
+  };
+  makeToggle("fit-rows", timeline.ranks.length > MOST_RANKS_UNFITTED, (pressed) => {
+    timeline.fits = pressed;
+    layOut();
   });
+  makeToggle("open-ranks", false, (pressed) => {
+    for (const rank of timeline.ranks) rank.isOpen = pressed;
+    layOut();
+  });
+  timeline.canvas.onclick = (event) => {
+    const row = event.offsetX < GUTTER && timeline.rowAt(event.offsetY);
+    if (!row) return;
+    row.rank.isOpen = !row.rank.isOpen;
+    layOut();
+  };
+  timeline.visit = ({ begin, end, moment, ranks, title }) => {
+    timeline.leaders = [...ranks, ...timeline.culprits.keys()].slice(0, MOST_LEADERS);
+    timeline.moment = moment;
+    timeline.scroller.scrollTop = 0;
+    layOut();
+    show(begin - (end - begin) / 50, (end - begin) * 1.04);
+    byId("timeline-place").textContent = title;
+    byId("timeline-part").scrollIntoView({ block: "nearest" });
+  };
   listenToPointer(timeline, zoom, move);
   timeline.scroller.onscroll = redraw;
   onRedraw(redraw);
 
-  /* Start-up and shut-down are often most of a short run, so begin with the part that communicates. */
-  const [begin, end] = data.focus;
+  /* Start-up and shut-down are often most of a short run, so begin with the steps, or the part that communicates. */
+  const [begin, end] = steps.length ? [steps[0].begin, steps.at(-1).end] : data.focus;
   if (end > begin) show(begin - (end - begin) / 100, (end - begin) * 1.02);
   timeline.draw();
   showTips(timeline.canvas, (x, y) => timeline.describe(x, y));

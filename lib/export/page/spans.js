@@ -1,4 +1,4 @@
-/* Unpacks what html_timeline.c packed, and turns a row of spans into a row of pixels. */
+/* Unpacks what html_values.c packed, and turns a row of spans into a row of pixels. */
 const LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
 const DIGITS = new Uint8Array(128);
 [...LETTERS].forEach((letter, digit) => (DIGITS[letter.charCodeAt(0)] = digit));
@@ -47,13 +47,23 @@ function unpackArrows(text, tracks) {
 }
 
 function* spansBetween(spans, begin, end) {
-  let low = 0;
-  for (let high = spans.length; low < high; ) {
-    const middle = (low + high) >> 1;
-    if (spans[middle].end < begin) low = middle + 1;
-    else high = middle;
+  for (let at = firstFitting(spans, (span) => span.end >= begin); at < spans.length && spans[at].begin <= end; at++)
+    yield spans[at];
+}
+
+/* Lays the inner ranges over the outer ones. What is left of an outer one knows the `whole` that it is part of. */
+function overlay(outer, inner) {
+  const pieces = [...inner];
+  for (const span of outer) {
+    const density = span.end > span.begin ? span.busy / (span.end - span.begin) : 1;
+    let begin = span.begin;
+    for (const cover of [...spansBetween(inner, span.begin, span.end), { begin: span.end, end: span.end }]) {
+      if (cover.begin > begin)
+        pieces.push({ ...span, begin, end: cover.begin, busy: density * (cover.begin - begin), whole: span.whole ?? span });
+      begin = Math.max(begin, cover.end);
+    }
   }
-  for (; low < spans.length && spans[low].begin <= end; low++) yield spans[low];
+  return pieces.sort((a, b) => a.begin - b.begin);
 }
 
 /* Adds to each pixel's red, green, blue and cover by the time that spans take up in it, so that many short calls show
@@ -75,20 +85,20 @@ function addCover(sums, spans, view, width) {
   }
 }
 
-/* Paints rows that share one line of pixels. Waiting lies within calls, and takes its part of their colour. */
+/* Paints the sources of rows that share one line of pixels. Waiting lies within calls, and takes its part of their colour. */
 function paintLine(pixels, rows, view, scratch) {
   const LEAST_ALPHA = 0.35;
   const width = pixels.length / 4;
   const [events, waits] = scratch.map((sums) => sums.fill(0));
-  for (const row of rows) {
-    addCover(events, row.spans, view, width);
-    addCover(waits, row.waits, view, width);
+  for (const source of rows.flatMap((row) => row.sources)) {
+    addCover(events, source.spans, view, width);
+    addCover(waits, source.waits, view, width);
   }
   for (let at = 0; at < pixels.length; at += 4) {
-    const cover = events[at + 3];
+    const cover = Math.max(events[at + 3], waits[at + 3]);
     if (cover === 0) continue;
     const waiting = Math.max(waits[at + 3], 1e-30);
-    const share = Math.min(waits[at + 3] / cover, 1);
+    const share = waits[at + 3] / cover;
     for (let channel = at; channel < at + 3; channel++)
       pixels[channel] = ((1 - share) * events[channel]) / cover + (share * waits[channel]) / waiting;
     pixels[at + 3] = 255 * (LEAST_ALPHA + (1 - LEAST_ALPHA) * Math.min(cover / rows.length, 1));

@@ -1,10 +1,10 @@
-/* Draws the timeline: a row for each thread and stream, with its NVTX ranges above it. */
+/* Draws the timeline: the rows that rows.js lays out, their labels, and the arrows between them. */
 const KINDS = {
   wait: "waiting", collective: "collective", point: "point to point", compute: "compute", copy: "copy",
   call: "other call", range: "NVTX range", untimed: "no GPU time", tracer: "tracer",
 };
-const GUTTER = 138;
-const AXIS = 22;
+const GUTTER = 190;
+const AXIS = 32;
 const TIMELINE_HEIGHT = 560;
 const ARROWS_DRAWN = 500;
 const RANGE_TINTS = [[0, 0, 0], [-8, 26, -22], [38, 22, -74], [-28, 16, 8], [28, 4, -14]];
@@ -12,16 +12,20 @@ const RANGE_TINTS = [[0, 0, 0], [-8, 26, -22], [38, 22, -74], [-28, 16, 8], [28,
 const shorten = (name, room) => (name.length > room ? `${name.slice(0, room - 1)}…` : name);
 
 class Timeline {
-  constructor(data) {
+  constructor(data, steps, findings) {
+    this.steps = steps;
     this.canvas = byId("timeline");
     this.scroller = byId("timeline-scroller");
     this.labels = data.labels;
     const rangeNames = new Set(data.labels.filter(({ kind }) => kind === "range").map(({ name }) => name));
     this.rangeNumbers = new Map([...rangeNames].map((name, number) => [name, number]));
-    this.tracks = data.tracks.map(({ rank, name, levels }) => {
+    this.tracks = data.tracks.map(({ rank, name, isStream, levels }) => {
       const [spans, waits, ...ranges] = levels.map((text) => unpackSpans(text, data.labels));
-      return { rank, name, spans, waits, ranges: ranges.filter((level) => level.length) };
+      return { rank, name, isStream, spans, waits, ranges: ranges.filter((level) => level.length) };
     });
+    this.ranks = groupTracks(this.tracks);
+    this.culprits = findCulprits(findings);
+    this.leaders = [...this.culprits.keys()].slice(0, MOST_LEADERS);
     this.messages = unpackArrows(data.messages.packed, this.tracks);
     this.releases = unpackArrows(data.releases.packed, this.tracks);
     this.whole = { begin: Infinity, end: 1 };
@@ -35,26 +39,9 @@ class Timeline {
     this.image = document.createElement("canvas");
   }
 
-  /* Fitting all ranks on the screen leaves no room for ranges. */
-  layOut(fit) {
-    const room = TIMELINE_HEIGHT - AXIS;
-    const fitted = Math.min(room / this.tracks.length, 24);
-    this.fits = fit;
-    this.rows = [];
-    const tall = this.tracks.length <= 8 ? 1.25 : 1;
-    let top = 0;
-    this.tracks.forEach((track, index) => {
-      const startsRank = this.tracks[index - 1]?.rank !== track.rank;
-      if (startsRank && !fit) top += 6;
-      const levels = fit ? [] : track.ranges.map((spans) => ({ spans, waits: [], height: 14 * tall }));
-      if (fit || track.spans.length) levels.push({ spans: track.spans, waits: track.waits, height: fit ? fitted : 20 * tall });
-      levels.forEach((level, depth) => {
-        this.rows.push({ ...level, track, top, startsRank: startsRank && depth === 0, isLast: level === levels.at(-1) });
-        track.middle = top + level.height / 2;
-        top += level.height;
-      });
-    });
-    this.height = Math.ceil(top - 1e-6) + AXIS;
+  layOut() {
+    this.rows = layOutRows(this.ranks, this.leaders, this.fits ? TIMELINE_HEIGHT - AXIS : Infinity);
+    this.height = AXIS + Math.ceil(this.rows.length ? this.rows.at(-1).top + this.rows.at(-1).height - 1e-6 : 0);
     byId("timeline-space").style.height = `${this.height}px`;
   }
 
@@ -101,6 +88,7 @@ class Timeline {
     const rows = this.rows.filter((row) => this.y(row.top + row.height) > AXIS && this.y(row.top) < height);
 
     this.drawAxis(context, height);
+    this.drawSteps(context);
     context.beginPath();
     context.rect(0, AXIS, GUTTER + this.width, height);
     context.clip();
@@ -115,6 +103,8 @@ class Timeline {
       this.drawArrows(context, this.releases, this.colours.wait, height);
     }
     for (const row of rows.filter(({ height }) => height >= 12)) this.drawLabels(context, row);
+    context.fillStyle = this.colours.tracer;
+    if (this.moment !== undefined) context.fillRect(Math.round(this.x(this.moment)) - 1, AXIS, 2, height);
   }
 
   drawAxis(context, height) {
@@ -125,32 +115,50 @@ class Timeline {
     for (let tick = Math.ceil(this.view.begin / step) * step; tick < this.view.end; tick += step) {
       context.fillStyle = this.colours.line;
       context.fillRect(Math.round(this.x(tick)), 4, 1, height);
-      drawText(context, `${(tick / 1e9).toFixed(decimals)} s`, this.x(tick) + 5, 10, "left", this.colours.soft);
+      drawText(context, `${(tick / 1e9).toFixed(decimals)} s`, this.x(tick) + 5, 8, "left", this.colours.soft);
+    }
+  }
+
+  /* Steps are numbered once there is room for that. */
+  drawSteps(context) {
+    const shown = [...spansBetween(this.steps, this.view.begin, this.view.end)];
+    for (const step of shown.length < this.width / 12 ? shown : []) {
+      const left = Math.max(this.x(step.begin), GUTTER);
+      const width = Math.min(this.x(step.end), GUTTER + this.width) - left;
+      context.fillStyle = this.colours.line;
+      context.fillRect(left, 17, Math.max(width - 1.5, 0), 13);
+      const text = [step.name, step.step].find((each) => context.measureText(each).width + 5 < width) ?? "";
+      drawText(context, text, left + width / 2, 24, "center", this.colours.ink);
     }
   }
 
   drawNames(context, rows) {
     let free = -Infinity;
     for (const row of rows) {
-      const y = this.y(row.top) + Math.max(row.height / 2, 6);
-      if (row.startsRank && !this.fits && row !== this.rows[0]) {
+      const y = this.y(row.top) + Math.max(Math.min(row.height / 2, 9), 6);
+      const finding = this.culprits.get(row.rank.number);
+      if (row.startsRank && !row.isFitted && row !== this.rows[0]) {
         context.fillStyle = this.colours.line;
         context.fillRect(0, Math.round(this.y(row.top)) - 4, GUTTER + this.width, 1);
       }
       if (row.startsRank && y >= free && y < TIMELINE_HEIGHT - 5) {
-        drawText(context, `rank ${row.track.rank}`, 0, y, "left", this.colours.ink);
+        const name = `${row.rank.isOpen ? "▾" : "▸"} rank ${row.rank.number}`;
+        drawText(context, name, 0, y, "left", finding ? this.colours.wait : this.colours.ink);
+        if (finding && !row.isFitted) drawBadge(context, finding, context.measureText(name).width + 12, y);
         free = y + (row.height < 12 ? 24 : 0);
       }
-      if (row.isLast && row.height >= 12)
-        drawText(context, shorten(row.track.name, 12), GUTTER - 7, y, "right", this.colours.soft);
+      if (row.name && !row.isFitted)
+        drawText(context, shorten(row.name, 14), GUTTER - 7, this.y(row.top) + row.nameAt, "right", this.colours.soft);
     }
   }
 
   /* Rows thinner than a pixel share a line. */
   drawRows(context, rows) {
-    const perLine = Math.ceil(1 / (rows[0]?.height ?? 1));
     const lines = [];
-    for (let at = 0; at < rows.length; at += perLine) lines.push(rows.slice(at, at + perLine));
+    for (const row of rows) {
+      if (row.height < 1 && lines.at(-1)?.[0].top > row.top - 1) lines.at(-1).push(row);
+      else lines.push([row]);
+    }
     if (!lines.length) return;
 
     const width = Math.round(this.width);
@@ -167,20 +175,22 @@ class Timeline {
     });
   }
 
+  /* Where the sources of a row overlap, the first one gets its label. */
   drawLabels(context, row) {
     const CHARACTER = 6.4;
-    for (const span of spansBetween(row.spans, this.view.begin, this.view.end)) {
+    const taken = [];
+    for (const span of row.sources.flatMap(({ spans }) => [...spansBetween(spans, this.view.begin, this.view.end)])) {
       const left = Math.max(this.x(span.begin), GUTTER);
-      const width = Math.min(this.x(span.end), GUTTER + this.width) - left;
-      if (width < 6 || span.count > 1) continue;
+      const right = Math.min(this.x(span.end), GUTTER + this.width);
+      if (right - left < 6 || span.count > 1 || taken.some(([from, to]) => left < to - 1 && right > from + 1)) continue;
+      taken.push([left, right]);
       context.fillStyle = this.colours.card;
       context.fillRect(Math.round(left) - 0.5, this.y(row.top), 1, row.height);
-      const room = Math.floor((width - 6) / CHARACTER);
+      const room = Math.floor((right - left - 6) / CHARACTER);
       const { name, kind } = span.label;
       const fill = kind === "range" || kind === "untimed" ? this.colours.ink : "#fff";
       if (room >= Math.min(name.length, 5))
-        drawText(context, shorten(name, room), left + 4,
-          this.y(row.top) + row.height / 2, "left", fill);
+        drawText(context, shorten(name, room), left + 4, this.y(row.top) + row.height / 2, "left", fill);
     }
   }
 
@@ -212,22 +222,28 @@ class Timeline {
     context.globalAlpha = 1;
   }
 
-  spanAt(spans, x) {
+  rowAt(y) {
+    return y >= AXIS && this.rows.find(({ top, height }) => y >= this.y(top) && y < this.y(top + height));
+  }
+
+  /* The nearest span, with its source. `level` is "spans" or "waits". */
+  spanAt(sources, level, x) {
     const time = this.timeAt(x);
-    const distance = (span) => Math.max(span.begin - time, time - span.end, 0);
-    return [...spansBetween(spans, this.timeAt(x - 2), this.timeAt(x + 2))].sort((a, b) => distance(a) - distance(b))[0];
+    const distance = ({ span }) => Math.max(span.begin - time, time - span.end, 0);
+    return sources.flatMap((source) => [...spansBetween(source[level], this.timeAt(x - 2), this.timeAt(x + 2))].map(
+      (span) => ({ span: span.whole ?? span, source }))).sort((a, b) => distance(a) - distance(b))[0] ?? {};
   }
 
   describe(x, y) {
-    const row = this.rows.find(({ top, height }) => y >= this.y(top) && y < this.y(top + height));
-    const span = x >= GUTTER && y >= AXIS && row && this.spanAt(row.spans, x);
+    const row = x >= GUTTER && this.rowAt(y);
+    const { span, source } = row ? this.spanAt(row.sources, "spans", x) : {};
     if (!span) return null;
-    const wait = this.spanAt(row.waits, x);
+    const wait = this.spanAt([source], "waits", x).span;
     const message = this.drawn.find((head) => Math.hypot(head.x - x, head.y - y) < 7)?.arrow;
     const time = figure.nanoseconds;
     return [
       span.count > 1 ? `${figure.count(span.count)} events; the longest is ${span.label.name}` : span.label.name,
-      `rank ${row.track.rank}, ${row.track.name}`,
+      `rank ${row.rank.number}, ${source.track.name}`,
       `${time(span.busy)}${span.count > 1 ? ` within ${time(span.end - span.begin)}` : ""}, from ${span.begin / 1e9} s`,
       span.bytes > 0 && figure.bytes(span.bytes),
       span.rank >= 0 && `${span.label.kind === "collective" ? "root" : "peer"}: rank ${span.rank}`,

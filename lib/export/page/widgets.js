@@ -11,7 +11,7 @@ function element(tag, className, ...children) {
   return made;
 }
 
-function makeTabs(parent, items, choose) {
+function makeTabs(parent, items, choose, first = 0) {
   const buttons = items.map((item) => element("button", "", item.title));
   buttons.forEach((button, index) => {
     button.onclick = () => {
@@ -20,8 +20,26 @@ function makeTabs(parent, items, choose) {
     };
   });
   parent.append(...buttons);
-  buttons[0]?.click();
+  buttons[first]?.click();
 }
+
+function makeToggle(id, pressed, apply) {
+  const set = (value) => {
+    byId(id).setAttribute("aria-pressed", value);
+    byId(id).onclick = () => set(!value);
+    apply(value);
+  };
+  set(pressed);
+}
+
+function makeBar(share, fill) {
+  const bar = element("i");
+  bar.style.width = `${100 * Math.min(share, 1)}%`;
+  if (fill) bar.style.background = fill;
+  return bar;
+}
+
+const makeMeter = (share) => element("span", "meter", makeBar(share));
 
 function makeLegend(parent, entries) {
   parent.replaceChildren(...entries.map(([text, fill]) => {
@@ -47,6 +65,15 @@ function drawText(context, text, x, y, align, fill) {
   context.textAlign = align;
   context.fillStyle = fill;
   context.fillText(text, x, y);
+}
+
+/* The number of a finding, as on its card. */
+function drawBadge(context, number, x, y) {
+  context.fillStyle = colour("wait");
+  context.beginPath();
+  context.arc(x, y, 7.5, 0, 2 * Math.PI);
+  context.fill();
+  drawText(context, number, x, y + 0.5, "center", "#fff");
 }
 
 function onRedraw(draw) {
