@@ -100,6 +100,8 @@ def test_samples_time_every_collective_once_and_only_some_kernels():
     assert 3 <= sum(work.name == "compute" for work in events.work if work.rank == 0) < 60
     figures = report(traced.folder)
     assert stragglers(figures) == [LATE_RANK]
+    assert sum(step["steps"] for step in figures["steps"]) == pytest.approx(80, abs=1)
+    assert all(step["wait_seconds"] > 0 for step in figures["steps"][1:-1])
 
     sampled = [work.end - work.begin for work in events.work if work.name == "compute" and work.rank == 0]
     assert figures["ranks"][0]["gpu_compute_seconds"] == pytest.approx(80 * statistics.mean(sampled) / 1e9, rel=0.2)

@@ -21,6 +21,7 @@ void ct_beats_open(struct ct_trace *trace, const struct ct_process *process, enu
 {
     from = MAX(from, MAX(process->begin, process->kept_from));
     *beats = (struct ct_beats){.source = source,
+                               .process = process,
                                .resolver = ct_resolver_open(trace, process),
                                .done = from,
                                .from = from,
@@ -105,7 +106,8 @@ static bool read_kernel(struct ct_beats *beats, const struct ct_event *event, st
     beats->replayed += is_replayed && event->operation_count > 0;
     if (event->region->kind != CT_REGION_KERNEL)
         return false;
-    beats->has_kernels = true;
+    /* Kernels that were timed only now and then would make one step of each gap. */
+    beats->has_kernels |= is_replayed || beats->process->blind_count == 0;
     if (event->cause.location != NULL)
         beats->longest_queue_ns = MAX(beats->longest_queue_ns, event->begin - event->cause.launched);
     if (is_optimizer(beats, event->region) && event->cause.location != NULL &&

@@ -52,6 +52,7 @@ struct ct_beats {
     bool skips_linear_algebra; /* the user may set this at any time */
 
     enum ct_beat_source source;
+    const struct ct_process *process;
     struct ct_resolver *resolver;
     struct ct_map numbers;
     uint8_t *kernel_kinds; /* by region */

@@ -173,7 +173,7 @@ static void take_event(void *part, const struct ct_event *event, bool is_selecte
         read_call(ledger, index, event);
     else if (event->kind == CT_EVENT_GPU)
         read_gpu(ledger, index, event);
-    else if (event->kind == CT_EVENT_TRACER)
+    else if (event->kind == CT_EVENT_TRACER && !(event->flags & CT_EVENT_BLIND))
         book(ledger, index, &ledger->processes[index].host, CT_ACCOUNT_UNSEEN, event->begin, event->end);
 }
 

@@ -19,6 +19,7 @@
 #include "lib/analysis/steps/quantile.h"
 #include "lib/base/array.h"
 #include "lib/base/memory.h"
+#include "lib/model/blind.h"
 
 #define LEAST_PASSES 3
 #define LEAST_BURSTS 5         /* to tell how something is scheduled */
@@ -161,11 +162,12 @@ static double optimizer_share(const struct trial *trial)
         bool has_one = false;
         for (; next < arrlenu(times) && times[next] < end; next++)
             has_one |= times[next] >= begin;
-        with += has_one;
-        passes++;
+        bool is_seen = ct_blind_ns(trial->beats->process, begin, end) == 0;
+        with += is_seen && has_one;
+        passes += is_seen;
     }
     /* An optimizer that first runs after these passes shows them to be set-up. */
-    if (with == 0 && times != NULL && times[0] > trial->sample[arrlast(trial->firings)].begin)
+    if (with == 0 && passes > 0 && times[0] > trial->sample[arrlast(trial->firings)].begin)
         return 0;
     return with >= LEAST_PASSES - 1 ? (double)with / (double)passes : -1;
 }
