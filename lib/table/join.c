@@ -119,7 +119,7 @@ struct ct_joined_row *ct_join_tables(const struct ct_table tables[CT_WHEN_COUNT]
     for (enum ct_when when = CT_BEFORE; when < CT_WHEN_COUNT; when++) {
         for (size_t i = 0; i < tables[when].row_count; i++) {
             size_t number = ct_map_number(&numbers, key_of_row(&tables[when], i, true));
-            if (number == arrlenu(rows))
+            if (number >= arrlenu(rows))
                 arrput(rows, ((struct ct_joined_row){{CT_NO_ROW, CT_NO_ROW},
                                                      {ct_memory_allocate(width, sizeof(double)),
                                                       ct_memory_allocate(width, sizeof(double))}}));
