@@ -6,6 +6,7 @@ exports_files(["version.h"])
 _CONTAINERS = [
     "array.*",
     "cache_file.*",
+    "delta.*",
     "heap.*",
     "histogram.*",
     "intervals.*",

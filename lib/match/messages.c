@@ -6,15 +6,17 @@
  * message and B the second. So B's channel is blocked until A has ended and taken its place. */
 #include "lib/match/messages.h"
 
+#include "lib/base/delta.h"
 #include "lib/match/edges.h"
-#include "lib/match/frozen.h"
 
 #define WINDOW 32 /* how far the calls of different threads may be out of order */
 
 /* Most channels are soon used again, so up to this many stay when they are empty. */
 #define KEPT_CHANNELS 2048
 
-/* Once a shard has this many channels, one that only holds an endpoint for later is frozen. */
+/* In an all-to-all among 1,000 ranks, half a million endpoints wait at once for partners that have not been read yet.
+ * So once a shard has this many channels, one that only holds an endpoint for later is frozen: all that stays of it are
+ * the words in which that endpoint differs from a model. */
 #define THAWED_CHANNELS 8192
 
 enum direction {
@@ -85,14 +87,18 @@ CT_INLINE bool is_frozen(const void *channel)
     return (uintptr_t)channel & 1;
 }
 
+_Static_assert(sizeof(struct ct_pending) < CT_DELTA_MOST_WORDS * sizeof(uint64_t), "it can be frozen");
+
 static void freeze(struct ct_shard *shard, struct ct_channel *channel, struct ct_pending *only)
 {
     enum direction direction = direction_of(only);
     only->home = NULL;
     if (shard->models[direction].cohort == NULL)
         shard->models[direction] = *only;
-    ct_map_find(&shard->channels, channel->key)->value =
-        (char *)ct_frozen_make(only, &shard->models[direction]) + (direction << 1 | 1);
+    uint64_t packed[CT_DELTA_MOST_WORDS];
+    size_t size = ct_delta_pack(only, &shard->models[direction], sizeof *only, packed) * sizeof *packed;
+    char *frozen = memcpy(ct_memory_allocate_raw(size), packed, size);
+    ct_map_find(&shard->channels, channel->key)->value = frozen + (direction << 1 | 1);
     ct_slabs_give(&shard->pending_slabs, only);
     ct_slabs_give(&shard->channel_slabs, channel);
 }
@@ -101,7 +107,10 @@ static struct ct_channel *thaw(struct ct_shard *shard, struct ct_key key, char *
 {
     enum direction direction = (uintptr_t)frozen >> 1 & 1;
     struct ct_pending *only = ct_slabs_take(&shard->pending_slabs, sizeof *only);
-    ct_frozen_thaw(frozen - (direction << 1 | 1), &shard->models[direction], only);
+    void *packed = frozen - (direction << 1 | 1);
+    *only = shard->models[direction];
+    ct_delta_apply(packed, only);
+    free(packed);
     struct ct_channel *channel = only->home = ct_slabs_take(&shard->channel_slabs, sizeof *channel);
     *channel = (struct ct_channel){.key = key};
     channel->queues[direction] = (struct queue){only, only};

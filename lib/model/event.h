@@ -16,6 +16,8 @@ enum ct_region_kind {
     CT_REGION_TRACER, /* a stall, a pause, or missing records */
 };
 
+#define CT_STALL_NAME "waiting for the journal" /* of a CT_REGION_TRACER */
+
 /* What a function does beyond its operation. */
 enum ct_trait {
     CT_TRAIT_AWAITS_DEVICE = 1 << 0, /* waits for the work of every stream */

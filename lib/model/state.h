@@ -7,6 +7,7 @@
 #include "lib/journal/reader.h"
 #include "lib/model/event.h"
 #include "lib/model/host_clock.h"
+#include "lib/model/imported.h"
 #include "lib/model/paths.h"
 
 /* What a journal may ask for. The rest is left out and reported. docs/pairing.md lists them. */
@@ -112,6 +113,7 @@ struct ct_recording {
     struct ct_map dropped;      /* see dropped.h */
     struct ct_map true_numbers; /* likewise */
     struct ct_total *totals;
+    struct ct_imported_span *imported; /* if its events come from an archive */
     struct ct_earlier_pause *pauses;
     struct ct_map earlier_warnings; /* by interned message: what the checkpoint adds to its numbers, perhaps below 0 */
     bool has_unordered_replays; /* format 1 counted the dropped ones by their GPU records, which come in any order */
@@ -141,6 +143,7 @@ struct ct_trace {
     struct ct_comm_state *comm_states;
     struct ct_map binaries; /* of format 1 */
     struct ct_path_table paths;
+    FILE *imported; /* or NULL */
     uint64_t journal_bytes;
     bool has_dropped, has_skipped; /* some process starts at a checkpoint; and need not have */
     uint64_t dropped_balance;      /* see ct_balance_of */

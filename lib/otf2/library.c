@@ -33,6 +33,14 @@ void ct_otf2_on_error(void (*give_up)(void *context, const char *cause), void *c
     handler.context = context;
 }
 
+OTF2_Reader *ct_otf2_open_reader(const char *anchor)
+{
+    OTF2_Error_RegisterCallback(take_error, &handler);
+    OTF2_Reader *reader = OTF2_Reader_Open(anchor);
+    OTF2_Reader_SetSerialCollectiveCallbacks(reader);
+    return reader;
+}
+
 static OTF2_FlushType always_flush(void *context, OTF2_FileType type, OTF2_LocationRef location, void *caller,
                                    bool final)
 {

@@ -1,4 +1,4 @@
-/* Sets libotf2 up to write in little memory, from many threads, and to report its errors to us. */
+/* Sets libotf2 up to read, to write in little memory, from many threads, and to report its errors to us. */
 #pragma once
 
 #include <otf2/otf2.h>
@@ -10,6 +10,8 @@
 void ct_otf2_on_error(void (*give_up)(void *context, const char *cause), void *context);
 
 OTF2_Archive *ct_otf2_open(const char *folder, void (*attach)(OTF2_Archive *archive));
+
+OTF2_Reader *ct_otf2_open_reader(const char *anchor);
 
 /* A definition must fit in one chunk, so this comes before the first. `longest_list` counts the entries of the largest
  * group or mapping table. A collective step, in which the value of task 0 holds. */

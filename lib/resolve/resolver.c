@@ -167,7 +167,7 @@ static void note_stall(struct ct_resolver *resolver, struct ct_resolver_thread *
         busy_until = &thread->lane_busy_until;
     }
     int64_t begin = thread->now - ct_reading_duration(&resolver->reading, thread->record.words[0]);
-    emit_tracer(resolver, location, "waiting for the journal", begin > *busy_until ? begin : *busy_until, thread->now);
+    emit_tracer(resolver, location, CT_STALL_NAME, begin > *busy_until ? begin : *busy_until, thread->now);
     *busy_until = thread->now;
     if (location != NULL)
         arrlast(resolver->queue).flags = CT_EVENT_STALL;
@@ -333,6 +333,8 @@ static bool finish(struct ct_resolver *resolver)
 {
     if (resolver->is_finished)
         return false;
+    if (resolver->imports != NULL && ct_imports_next(resolver->imports, &resolver->call))
+        return resolver->has_call = true;
     if (resolver->reading.ledger != NULL && !resolver->reading.ledger->is_settled)
         settle_ledger(resolver);
     if (resolver->change != resolver->changes_end) {

@@ -80,6 +80,8 @@ struct ct_resolver *ct_resolver_open_with(struct ct_trace *trace, const struct c
     ct_heap_order(&resolver->heap);
     if (process->kept_from != 0 && ct_journal_info(recording->journal)->has_dropped)
         emit_dropped(resolver, process);
+    if (recording->imported != NULL)
+        resolver->imports = ct_imports_open(&resolver->reading);
     if (recording->needs_gpu_stage)
         open_gpu_stage(resolver);
     return resolver;
@@ -101,6 +103,7 @@ void ct_resolver_close(struct ct_resolver *resolver)
         ct_lists_free(thread);
         arrfree(thread->popped);
     }
+    ct_imports_close(resolver->imports);
     free(resolver->threads);
     free(resolver->heap.entries);
     ct_map_free(&resolver->objects);

@@ -10,6 +10,8 @@
 int64_t ct_resolver_earliest(const struct ct_resolver *resolver)
 {
     int64_t earliest = resolver->gpu != NULL ? ct_gpu_stage_earliest(resolver->gpu) : INT64_MAX;
+    if (resolver->imports != NULL)
+        earliest = MIN(earliest, ct_imports_earliest(resolver->imports));
     if (resolver->has_call)
         earliest = MIN(earliest, resolver->call.begin);
     for (size_t i = 0; i < resolver->thread_count; i++) {

@@ -6,7 +6,7 @@
 #include "lib/base/heap.h"
 #include "lib/base/memory.h"
 #include "lib/format/signature.h"
-#include "lib/resolve/reading_state.h"
+#include "lib/resolve/imports.h"
 
 #define CT_MAX_CALL_PARTS (1 << 16)   /* operations of one call */
 #define CT_MAX_CALL_HANDLES (1 << 22) /* requests that one call names */
@@ -121,6 +121,7 @@ struct ct_resolver {
     struct ct_ranges ranges;
     struct ct_gpu_stage *gpu;       /* or NULL */
     int64_t paused_at, blind_since; /* or -1 */
+    struct ct_imports *imports;     /* or NULL */
     int64_t end;
     bool is_finished;
 

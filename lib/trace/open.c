@@ -72,6 +72,7 @@ static void free_recording(struct ct_recording *recording)
     arrfree(recording->modules);
     arrfree(recording->warnings);
     arrfree(recording->totals);
+    arrfree(recording->imported);
     arrfree(recording->pauses);
     ct_map_free_all(&recording->true_numbers);
     ct_map_free_all(&recording->earlier_warnings);
@@ -328,6 +329,8 @@ void ct_trace_close(struct ct_trace *trace)
 {
     if (trace == NULL)
         return;
+    if (trace->imported != NULL)
+        fclose(trace->imported);
     ct_sites_close(trace);
     ct_path_table_free(&trace->paths);
     for (ptrdiff_t i = 0; i < arrlen(trace->recordings); i++)

@@ -52,3 +52,20 @@ filegroup(
     ],
     visibility = ["//tests:__subpackages__"],
 )
+
+ct_pytest(
+    name = "import_test",
+    srcs = ["import_test.py"],
+    data = [
+        "//bench/offline:workload",
+        "//interpose:libcommtrace.so",
+        "//tests/cuda:recorded",
+        "//tests/figures:figures.py",
+        "//tests/formats:recorded",
+        "//tests/hang:recorded",
+        "//tests/nccl:recorded",
+        "//tests/report:late",
+        "//tests/report:meetings",
+        "//tools/commtrace",
+    ],
+)

@@ -6,11 +6,13 @@ exports_files(["jobs.py"])
 ct_mpi_program(
     name = "late",
     srcs = ["late.c"],
+    visibility = ["//tests:__subpackages__"],
 )
 
 ct_mpi_program(
     name = "meetings",
     srcs = ["meetings.c"],
+    visibility = ["//tests:__subpackages__"],
 )
 
 _DATA = [

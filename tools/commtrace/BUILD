@@ -8,6 +8,7 @@ ct_cc_library(
     visibility = ["//tools/commtrace:__subpackages__"],
     deps = [
         "//lib/otf2",
+        "//lib/otf2/import",
         "//lib/run",
         "//lib/trace",
     ],

@@ -20,6 +20,7 @@ struct ct_command {
     const char *summary; /* one line, for `commtrace --help`; NULL for a command that is not for users */
     const char *help;    /* "Usage: ...", a description, "Options:" and "Examples:"; main.c handles --help */
     void (*print_more_help)(FILE *out); /* or NULL */
+    bool reads_archives;                /* it can do with an OTF2 archive that has no journals */
     bool takes_program;                 /* its flags end where another program's command line begins */
     int (*run)(int argc, char **argv);  /* argv[0] is the subcommand's name */
 };

@@ -224,5 +224,6 @@ const struct ct_command ct_command_diff = {
             "  commtrace diff monday tuesday\n"
             "  commtrace diff baseline candidate --fail-above 5%\n"
             "  commtrace diff DIR --before-steps 5-19 --after-steps 20-40\n",
+    .reads_archives = true,
     .run = run,
 };

@@ -105,5 +105,6 @@ const struct ct_command ct_command_export = {
         "Examples:\n"
         "  commtrace export trace --perfetto run.pftrace\n"
         "  commtrace export trace --perfetto step.pftrace --from 12s --to 12.5s --ranks 0-7\n",
+    .reads_archives = true,
     .run = run,
 };

@@ -193,5 +193,6 @@ const struct ct_command ct_command_report = {
             "  commtrace report DIR --csv --table bandwidth --range 'step*'\n"
             "  commtrace report DIR --html report.html\n"
             "  mpirun -n 64 commtrace-report-mpi DIR\n",
+    .reads_archives = true,
     .run = run,
 };

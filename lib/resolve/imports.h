@@ -1,0 +1,16 @@
+/* Resolves the events of a process that come from an archive: merges its locations, joins the ends of requests to their
+ * beginnings, and numbers calls, operations and collectives. */
+#pragma once
+
+#include "lib/resolve/reading_state.h"
+
+struct ct_imports;
+
+struct ct_imports *ct_imports_open(struct ct_reading *reading);
+void ct_imports_close(struct ct_imports *imports);
+
+/* False at the end. The event's operations hold until the next call. */
+bool ct_imports_next(struct ct_imports *imports, struct ct_event *event);
+
+/* As ct_resolver_earliest. */
+int64_t ct_imports_earliest(const struct ct_imports *imports);
