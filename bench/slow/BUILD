@@ -1,5 +1,10 @@
 load("//tools/rules:mpi.bzl", "ct_mpi_program")
 
+exports_files(
+    ["job.py"],
+    visibility = ["//tests:__subpackages__"],
+)
+
 ct_mpi_program(
     name = "job",
     srcs = ["job.c"],

@@ -1,0 +1,22 @@
+"""Causes, from the samples of real runs."""
+
+import sys
+
+import pytest
+
+from tests.report.jobs import report
+from tests.support import built, trace
+from tests.support.files import scratch_folder
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"), [("lock", "blocked"), ("loader", "data_loading"), ("collect", "garbage_collection")]
+)
+def test_the_cause_and_its_line_are_named(fault, cause):
+    plan = scratch_folder() / "plan"
+    plan.write_text("20\n" + "".join(f"1 5000 0 5000 {150_000 * (step >= 10)}\n" for step in range(20)))
+    job = [sys.executable, built("bench/slow/job.py"), "reduce", "sleep", fault, plan]
+    finding = report(trace(job, mpi="openmpi", ranks=2).folder)["findings"][0]
+    assert (finding["kind"], finding["ranks"], finding["cause"]) == ("straggler", [1], cause)
+    assert (finding["first_step"], finding["last_step"]) == (10, 19)
+    assert "planted" in [frame["function"] for frame in finding["path"]]

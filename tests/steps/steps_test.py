@@ -1,0 +1,150 @@
+"""Steps and the roles of communicators, in made-up jobs."""
+
+import random
+
+import pytest
+
+from tests.otf2.journals import WORLD
+from tests.report.jobs import MS, SECOND, US, Job, by, column, late_job
+from tests.steps.loops import Loop, simple
+from tests.support import commtrace
+
+STEPS = 60
+
+
+def plain(loop, step):
+    loop.shift(10 * MS)
+    loop.reduce()
+
+
+def micro_batches(loop, step):
+    for _ in range(4):
+        loop.shift(2500 * US)
+    loop.reduce()
+
+
+def solver(loop, step):
+    count = random.Random(step).randrange(3, 12)
+    for _ in range(count):
+        loop.shift(10 * MS // count)
+        loop.reduce()
+    loop.meet("MPI_Bcast", count=1)
+
+
+def checked_now_and_then(loop, step):
+    loop.shift(10 * MS)
+    if step % 10 == 9:
+        loop.reduce()
+
+
+def evaluated(loop, step):
+    loop.reduce(10 * MS, count=4096)
+    for _ in range(20 if step % 12 == 11 else 0):
+        loop.meet("MPI_Bcast", MS, count=1)
+
+
+def buckets(loop, step):
+    for count in (1024, 4096, 4096, 4096, 2048):
+        loop.reduce(2 * MS, count)
+
+
+def one_call_for_each_neighbour(loop, step):
+    for neighbour in range(6):
+        loop.shift(10 * MS if neighbour == 0 else 0)
+
+
+@pytest.mark.parametrize(
+    "body", [plain, micro_batches, solver, checked_now_and_then, evaluated, buckets, one_call_for_each_neighbour]
+)
+def test_the_main_loop_is_found(body):
+    loop = Loop(3)
+    for _ in range(20):
+        loop.meet("MPI_Allgather", US, count=1)
+    for step in range(STEPS):
+        body(loop, step)
+    report = loop.report()
+    assert column(report["steps"], "step") == list(range(STEPS))
+    assert report["summary"]["median_step_seconds"] == pytest.approx(0.01, rel=0.03)
+    assert report["findings"] == []
+
+
+def test_a_step_is_divided_as_the_mean_rank_spends_it():
+    row = simple(lambda rank, step: 30 if rank == 1 else 10).report()["steps"][7]
+    parts = [row[f"{key}seconds"] for key in ("", "host_work_", "wait_", "transfer_")]
+    assert parts == pytest.approx([0.03001, 0.015, 0.015, 0.00001])
+
+
+def test_warm_up_is_set_apart_and_is_no_finding():
+    report = simple(lambda rank, step: 10 + (900 if step < 2 and rank == 1 else 0)).report()
+    assert column(report["steps"][:3], "phase") == ["warm-up", "warm-up", "steady"]
+    assert (report["summary"]["warm_up_steps"], report["summary"]["p90_step_seconds"]) == (2, 0.01001)
+    assert report["findings"] == []
+
+
+def test_steps_select_every_table_and_keep_their_numbers():
+    report = simple(lambda rank, step: 10 if step < 30 else 40).report("--steps", " 40 - 49")
+    assert column(report["steps"], "step") == list(range(40, 50))
+    assert by(report["functions"])["MPI_Allreduce"]["calls"] == 40
+    assert (report["summary"]["median_step_seconds"], report["findings"]) == (0.04001, [])
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "words"),
+    [
+        (["--steps", "9-3"], 2, "such as 20-40"),
+        (["--steps", "70-"], 1, "steps 0 to 59"),
+        (["--step-at", "nowhere.c:1"], 1, "nowhere.c:1"),
+    ],
+)
+def test_steps_that_do_not_exist_are_refused(flags, status, words):
+    result = commtrace("report", simple(lambda rank, step: 1).write(), *flags, check=False)
+    assert (result.returncode, words in result.stderr) == (status, True)
+
+
+def test_a_range_can_be_named_as_the_step():
+    steps = late_job().report("--step-at", "st*p")["steps"]
+    assert column(steps, "begin_seconds") == [step * 60 * MS + 10 for step in range(10)]
+
+
+def test_very_many_steps_share_rows():
+    report = simple(lambda rank, step: 0.2, steps=20_500, size=1).report("--table", "summary,steps")
+    assert (report["summary"]["steps"], set(column(report["steps"], "steps"))) == (20_500, {2})
+    assert report["summary"]["median_step_seconds"] == pytest.approx(0.00021, rel=0.02)
+
+
+def test_a_host_that_runs_ahead_leaves_the_timing_of_steps_to_its_gpu():
+    job = Job(2, end=SECOND)
+    for rank in job.ranks:
+        rank.use_nccl()
+        for step in range(20):
+            rank.nccl_all_reduce(MS + step * 100 * US, (10 + 30 * step) * MS, (39 + 30 * step) * MS)
+    report = job.report()
+    assert (report["summary"]["steps"], report["summary"]["median_step_seconds"]) == (20, pytest.approx(0.03))
+
+
+def roles(report):
+    return {tuple(row["members"]): row["role"] for row in report["communicators"]}
+
+
+def test_tensor_and_data_parallel_groups_are_told_apart():
+    loop = Loop()
+    for rank in loop.job.ranks:
+        rank.comm(10 + rank.rank // 2, [rank.rank & 2, rank.rank | 1], "", parent=WORLD)
+        rank.comm(20 + rank.rank % 2, [rank.rank % 2, rank.rank | 2], "", parent=WORLD)
+    for _ in range(12):
+        for _ in range(10):
+            loop.reduce(MS, 2048, lambda rank: 10 + rank // 2)
+        for _ in range(2):
+            loop.reduce(MS, 4096, lambda rank: 20 + rank % 2)
+    report = loop.report()
+    tensor, data = "tensor_parallel", "data_parallel"
+    assert roles(report) == {(0, 1, 2, 3): None, (0, 1): tensor, (2, 3): tensor, (0, 2): data, (1, 3): data}
+    assert report["summary"]["steps"] == 12
+
+
+@pytest.mark.parametrize(("method", "role"), [("shift", "halo"), ("chain", "pipeline_parallel")])
+def test_a_ring_is_a_halo_and_a_chain_is_a_pipeline(method, role):
+    loop = Loop()
+    for _ in range(12):
+        getattr(loop, method)(MS)
+    assert roles(loop.report()) == {(0, 1, 2, 3): role}
