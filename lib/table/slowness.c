@@ -75,6 +75,8 @@ static void append_steps(char **text, const struct ct_finding *finding, const st
     struct ct_figure step = ct_figure_time(slowness->step_ns), usual = ct_figure_time(slowness->usual_ns);
     if (finding->kind == CT_FINDING_STALL)
         append_stalls(text, finding, slowness);
+    else if (slowness->usual_ns >= slowness->step_ns)
+        return; /* something else slows the other steps as much */
     else if (slowness->has_end)
         ct_wording_append(text, "Steps %" PRId64 " to %" PRId64 " take %s; the others, %s. ", finding->first_step,
                           finding->last_step, step.text, usual.text);

@@ -14,3 +14,4 @@ def test_ranges_are_recorded_and_the_program_also_runs_untraced(name):
     report = json.loads(commtrace("report", trace([program], mpi=DEFAULT_MPI).folder, "--json").stdout)
     ranges = {row["name"]: (row["instances"], row["calls"]) for row in report["ranges"]}
     assert (ranges["solve"], ranges["commtrace step"]) == ((14, 42), (14, 0))
+    assert report["summary"]["steps"] == 7
