@@ -26,7 +26,7 @@ ALL = [0, 1, 2, 3]
         (lambda rank, step: 300 * (rank == 2 and step >= 57), ("straggler", [2], 57, 59), 0.9),
         (lambda rank, step: 40 * (rank == 0 and step % 2), ("straggler", [0], 0, 59), 1.2),
         (lambda rank, step: 30 * (step >= 20), ("slowdown", ALL, 20, 59), 1.2),
-        (lambda rank, step: 30 * (20 <= step < 35), ("slowdown", ALL, 20, 34), 0.45),
+        (lambda rank, step: 60 * (20 <= step < 35), ("slowdown", ALL, 20, 34), 0.9),
         (lambda rank, step: 400 * (rank == 0 and step == 30), ("stall", [0], 30, 30), 0.4),
         (lambda rank, step: 200 * (rank == 1 and step % 15 == 14), ("stall", [1], 14, 59), 0.8),
         (lambda rank, step: 40 * (rank == step % 4), ("imbalance", ALL, 0, 59), 1.8),

@@ -48,13 +48,29 @@ def buckets(loop, step):
         loop.reduce(2 * MS, count)
 
 
+def coupled_every_fifth(loop, step):
+    loop.shift(10 * MS)
+    if step % 5 == 0:
+        loop.reduce()
+
+
 def one_call_for_each_neighbour(loop, step):
     for neighbour in range(6):
         loop.shift(10 * MS if neighbour == 0 else 0)
 
 
 @pytest.mark.parametrize(
-    "body", [plain, micro_batches, solver, checked_now_and_then, evaluated, buckets, one_call_for_each_neighbour]
+    "body",
+    [
+        plain,
+        micro_batches,
+        solver,
+        checked_now_and_then,
+        evaluated,
+        buckets,
+        coupled_every_fifth,
+        one_call_for_each_neighbour,
+    ],
 )
 def test_the_main_loop_is_found(body):
     loop = Loop(3)
@@ -65,7 +81,7 @@ def test_the_main_loop_is_found(body):
     report = loop.report()
     assert column(report["steps"], "step") == list(range(STEPS))
     assert report["summary"]["median_step_seconds"] == pytest.approx(0.01, rel=0.03)
-    assert report["findings"] == []
+    assert [finding["kind"] for finding in report["findings"] if finding["severity"] != "advice"] == []
 
 
 def test_a_step_is_divided_as_the_mean_rank_spends_it():

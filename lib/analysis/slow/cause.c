@@ -45,7 +45,6 @@ struct inquiry {
     const struct ct_grid *grid;
     struct sums sums[CT_CELL_PART_COUNT];
     struct places paths, kernels, calls;
-    bool has_samples;
 };
 
 static double host_work(const struct ct_ledger *ledger, uint32_t process, size_t column)
@@ -231,7 +230,6 @@ static void read_process(struct inquiry *inquiry, uint32_t process, const uint8_
         takes_part = true;
     }
     const struct ct_ledger_process *own = &ledger->processes[process];
-    inquiry->has_samples |= own->looks != NULL;
     for (size_t i = 0; takes_part && i < arrlenu(own->looks); i++)
         read_look(inquiry, process, parts, &own->looks[i]);
     for (const struct ct_work_mark *mark = own->marks; takes_part && mark != own->marks + arrlenu(own->marks); mark++) {
@@ -259,6 +257,10 @@ static enum ct_slow_cause judge_scheduling(const struct scheduling *subject, con
     double cpu[] = {ready[0] - queued_in(subject) / steps[0], ready[1] - queued_in(model) / steps[1]};
     bool computes_more = cpu[0] - cpu[1] >= excess / 2 ||
                          (cpu[0] - cpu[1] >= excess / 10 && cpu[0] * cpu[0] * ready[1] >= cpu[1] * cpu[1] * ready[0]);
+    /* A rank that should only sleep, and wakes late, has no computing to compare with. There all CPU time must show it.
+     */
+    if (ready[1] < blocked[1] / 2 && subject->queued > 2 * subject->cpu)
+        computes_more = subject->cpu / steps[0] > 1.25 * model->cpu / steps[1];
     return computes_more ? CT_CAUSE_HOST_COMPUTE : CT_CAUSE_CPU_CONTENTION;
 }
 
@@ -309,18 +311,20 @@ static struct ct_explanation judge(const struct inquiry *inquiry)
         file[part] = sums->file / MAX(sums->steps, 1);
         host[part] = (sums->work - sums->gpu) / MAX(sums->steps, 1);
     }
-    struct ct_explanation result = {.side = CT_SIDE_HOST, .has_samples = inquiry->has_samples};
+    struct ct_explanation result = {.side = CT_SIDE_HOST};
     double host_excess = host[CT_CELL_SUBJECT] - host[CT_CELL_MODEL];
     if (gpu[CT_CELL_SUBJECT] - gpu[CT_CELL_MODEL] > MAX(host_excess, 0)) {
         const struct place *kernel = excess_place(&inquiry->kernels, CT_CAUSE_UNKNOWN, gpu);
-        return (struct ct_explanation){CT_CAUSE_GPU_COMPUTE, CT_SIDE_GPU, inquiry->has_samples,
+        return (struct ct_explanation){CT_CAUSE_GPU_COMPUTE, CT_SIDE_GPU,
                                        .kernel = kernel != NULL ? kernel->region : NULL};
     }
     if (host_excess <= 0)
-        return (struct ct_explanation){.has_samples = inquiry->has_samples};
+        return (struct ct_explanation){0};
 
     bool is_in_calls = file[CT_CELL_SUBJECT] - file[CT_CELL_MODEL] >= host_excess / 2;
     result.cause = is_in_calls ? CT_CAUSE_FILE_IO : judge_host(inquiry, host, &result);
+    const struct sums *subject = &inquiry->sums[CT_CELL_SUBJECT];
+    result.is_crowded = result.cause == CT_CAUSE_HOST_COMPUTE && subject->queued / subject->steps >= 0.6 * host_excess;
     bool is_ready = result.cause == CT_CAUSE_CPU_CONTENTION;
     const struct place *path = excess_place(&inquiry->paths, is_ready ? CT_CAUSE_HOST_COMPUTE : result.cause, host);
     const struct place *call = excess_place(&inquiry->calls, CT_CAUSE_UNKNOWN, host);

@@ -13,8 +13,8 @@ enum ct_cell_part {
 struct ct_explanation {
     enum ct_slow_cause cause;
     enum ct_side side;
-    bool has_samples;
     bool may_be_scheduling; /* the cause rests on few samples, and waiting for a core could explain as much */
+    bool is_crowded;        /* the subject waited as long for a core, if perhaps inside its calls */
     const struct ct_site *work_path, *next_path;
     const struct ct_region *kernel, *next_call;
 };

@@ -13,6 +13,9 @@
 /* A busy machine may stop a rank once for nearly as long. */
 #define CT_LONG_DELAY (750 * CT_MILLISECOND)
 
+/* On a crowded machine, what seems to be more computing must cost this share of the steps' time. */
+#define CT_CROWDED_SHARE 0.15
+
 /* Some columns of the ledger. */
 struct ct_columns {
     size_t first, end;

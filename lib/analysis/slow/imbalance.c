@@ -121,7 +121,8 @@ static void judge_imbalance(struct ct_grid *grid, const struct spread *spread)
     struct ct_draft draft = ct_draft_open(grid, CT_FINDING_IMBALANCE);
     mark_cells(&draft, spread, stretch);
     ct_draft_explain(&draft);
-    if (is_scheduling(&draft, spread, stretch)) {
+    if (is_scheduling(&draft, spread, stretch) ||
+        (draft.explanation.is_crowded && loss < CT_CROWDED_SHARE * grid->steady_ns)) {
         ct_draft_discard(&draft);
         return;
     }

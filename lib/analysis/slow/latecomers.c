@@ -98,7 +98,8 @@ static void judge(struct ct_grid *grid, const struct sums *sums, struct ct_colum
     }
     if (has_more_work)
         ct_draft_explain(&draft);
-    bool is_scheduling = draft.finding.cause == CT_CAUSE_CPU_CONTENTION || draft.explanation.may_be_scheduling;
+    bool is_scheduling = draft.finding.cause == CT_CAUSE_CPU_CONTENTION || draft.explanation.may_be_scheduling ||
+                         draft.explanation.is_crowded;
     if (is_scheduling && sums->delay[chief] < MAX(CT_LONG_DELAY, 0.25 * grid->steady_ns)) {
         ct_draft_discard(&draft);
         return;

@@ -8,6 +8,7 @@
 #include "lib/analysis/steps/quantile.h"
 #include "lib/base/memory.h"
 
+#define SURE_BEFORE 8
 #define LEAST_LENGTH 4
 #define LEAST_FACTOR 1.15
 #define PASSING_FACTOR 1.5 /* for one that ends again, or that a busy machine could have caused */
@@ -87,6 +88,14 @@ static bool is_crowded(const struct ct_grid *grid, struct ct_columns stretch, do
     return queued / grid->process_count / ct_grid_steps(grid, stretch) >= transfer_rise / 2;
 }
 
+static bool makes_more_calls(const struct ct_grid *grid, struct ct_columns before, struct ct_columns stretch)
+{
+    double calls[2] = {0};
+    for (size_t column = before.first; column < stretch.end; column++)
+        calls[column >= stretch.first] += ct_grid_calls(grid, column);
+    return calls[1] / (double)ct_columns_count(stretch) > LEAST_FACTOR * calls[0] / (double)ct_columns_count(before);
+}
+
 static void mend(struct ct_grid *grid, struct ct_columns before, struct ct_columns stretch)
 {
     double usual = ct_grid_quantile(grid->lengths, before, 0.5), level = ct_grid_quantile(grid->levels[0], before, 0.5);
@@ -114,11 +123,17 @@ static void judge(struct ct_grid *grid, struct ct_columns before, struct ct_colu
         *cause = CT_CAUSE_UNKNOWN;
     if (*cause == CT_CAUSE_NETWORK || *cause == CT_CAUSE_CPU_CONTENTION || *cause == CT_CAUSE_UNKNOWN)
         is_real &= slow >= PASSING_FACTOR * usual && gain >= CT_LONG_DELAY / (*cause == CT_CAUSE_NETWORK ? 2 : 1);
+    /* A few quick steps may be luck: an idle moment of the machine, or a solver that needed few passes. */
+    if (ct_columns_count(before) < SURE_BEFORE)
+        is_real &= !makes_more_calls(grid, before, stretch) && *cause != CT_CAUSE_CPU_CONTENTION &&
+                   (*cause != CT_CAUSE_UNKNOWN || draft.explanation.side != 0);
+    is_real &= !draft.explanation.is_crowded || gain >= CT_CROWDED_SHARE * grid->steady_ns;
     if (!is_real || gain < CT_LEAST_LOSS) {
         ct_draft_discard(&draft);
         return;
     }
     ct_draft_set_stretch(&draft, stretch);
+    draft.slowness.step_ns = (int64_t)(ct_grid_sum(grid, grid->lengths, stretch) / ct_grid_steps(grid, stretch));
     draft.slowness.is_of_all_ranks = true;
     draft.finding.gain_ns = (int64_t)gain;
     ct_draft_publish(&draft);

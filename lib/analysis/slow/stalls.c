@@ -192,7 +192,8 @@ static bool stands_out(const struct search *search, size_t group, const struct c
         return false;
     if (each >= CT_LONG_DELAY)
         return true;
-    if (cause == CT_CAUSE_CPU_CONTENTION || explanation->may_be_scheduling)
+    if (cause == CT_CAUSE_CPU_CONTENTION || explanation->may_be_scheduling ||
+        (explanation->is_crowded && each < CT_LONG_DELAY / 3))
         return false;
     if (cause != CT_CAUSE_UNKNOWN)
         return total >= 1.5 * CT_LEAST_LOSS;

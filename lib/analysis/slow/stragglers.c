@@ -229,6 +229,7 @@ static void judge(struct search *search, const struct lateness *all, const struc
         double gain = mend(&draft, grid->groups[chief->process], chief->stretch, false);
         is_real = !is_scheduling || gain >= MAX(CONTENTION_SHARE * grid->steady_ns, CT_LONG_DELAY / 2) ||
                   gain >= MAX(CONTENTION_SHARE * ct_grid_sum(grid, grid->lengths, chief->stretch), 4 * CT_LONG_DELAY);
+        is_real &= !draft.explanation.is_crowded || gain >= MIN(CT_CROWDED_SHARE * grid->steady_ns, 4 * CT_LONG_DELAY);
     }
     if (!is_real) {
         for (uint32_t process = 0; process < grid->process_count; process++)

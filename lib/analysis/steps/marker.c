@@ -228,10 +228,14 @@ static bool is_loop_around(const struct trial *trial, const struct core *core, s
         return false;
     if (is_bracketed(trial, distance))
         return true;
+    /* An inner loop is run whole, whereas `step % n == 0` may come after any pass. */
+    bool is_in_phase = tally->last_burst % distance == 0;
     /* Passes that end with all ranks in agreement are whole steps more likely than others. */
     if (core->joins_all)
-        return distance < 2 * ROUND_NUMBER && distance != ROUND_NUMBER && !(known->flags & CT_TOKEN_OUTPUT);
-    return distance % ROUND_NUMBER != 0 || (distance == ROUND_NUMBER && !(known->flags & CT_TOKEN_OUTPUT));
+        return is_in_phase && distance < 2 * ROUND_NUMBER && distance != ROUND_NUMBER &&
+               !(known->flags & CT_TOKEN_OUTPUT);
+    return distance % ROUND_NUMBER != 0 ||
+           (distance == ROUND_NUMBER && is_in_phase && !(known->flags & CT_TOKEN_OUTPUT));
 }
 
 static void extend(struct span *span, int64_t time)
@@ -345,7 +349,11 @@ static struct candidate *list_candidates(const struct trial *trial)
         struct candidate any = seen[ct_map_number(&numbers, (struct ct_key){CT_MARKER_ANY, one->token})];
         if (any.count - one->count < LEAST_PASSES)
             continue;
-        arrput(candidates, *one);
+        /* Most of a token's beats mark no other loop than all of them do. */
+        if (2 * one->count <= any.count + 1)
+            arrput(candidates, *one);
+        if (2 * one->count + 1 < any.count)
+            continue;
         /* Where the two begin alike, the first that differs is not known. It is only used to break ties. */
         arrput(candidates, ((struct candidate){CT_MARKER_NOT_AFTER, one->token, one->other, any.count - one->count,
                                                any.first != one->first ? any.first : UINT32_MAX}));
@@ -387,12 +395,13 @@ static float find_least_work(const struct trial *trial)
         idle += work[pass] < NO_WORK_NS;
     }
     double least = ct_quantile(work, count, ((double)idle / (double)count + 1) / 2) / 8;
+    double little = ct_quantile(work, count, 0.3);
     struct tally busy = {0};
     for (uint32_t pass = 0; pass < count; pass++)
         if (work[pass] >= least)
             count_beat(&busy, pass);
-    bool is_burst = least > 2 * ct_median(work, count) && ct_median(work, count) < NO_WORK_NS &&
-                    busy.bursts >= LEAST_BURSTS && is_regular(&busy) && busy.distance <= LONGEST_FIXED_LOOP &&
+    bool is_burst = least > 2 * little && little < NO_WORK_NS && busy.bursts >= LEAST_BURSTS && is_regular(&busy) &&
+                    busy.distance <= LONGEST_FIXED_LOOP &&
                     (busy.distance % ROUND_NUMBER != 0 || busy.distance == ROUND_NUMBER || least > 50 * NO_WORK_NS / 8);
     free(work);
     return is_burst ? (float)least : 0;
