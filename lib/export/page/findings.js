@@ -18,10 +18,18 @@ function findCulprits(findings) {
 }
 
 const holdsStep = (row, number) => row.step <= number && number <= row.last;
+const withoutWarmUp = (rows) => (rows.every((row) => row.isWarmUp) ? rows : rows.filter((row) => !row.isWarmUp));
 
 function stepsOfFinding(finding, steps) {
   if (finding.stalled.length) return steps.filter((row) => finding.stalled.some((number) => holdsStep(row, number)));
   return finding.first_step === null ? [] : steps.filter((row) => row.last >= finding.first_step && row.step <= finding.last_step);
+}
+
+/* A fault may strike only every few steps, so the typical step is the median of those that are longer than the mean. */
+function typicalStep(sorted) {
+  const steady = withoutWarmUp(sorted);
+  const mean = steady.reduce((sum, row) => sum + row.each, 0) / steady.length;
+  return steady[(firstFitting(steady, (row) => row.each >= mean) + steady.length - 1) >> 1];
 }
 
 /* A stall is shown by its longest step. What lasts is shown by a typical one, since the whole stretch would be a blur.
@@ -35,13 +43,9 @@ function placeOfFinding(finding, steps, whole) {
   const hasTime = finding.end > finding.begin;
   const own = (hasTime ? stepsOfFinding(finding, steps) : [...steps]).sort((a, b) => a.each - b.each);
   if (!own.length) return hasTime ? { begin: finding.begin, end: finding.end } : whole;
-  const chosen = finding.kind === "stall" ? own.at(-1) : own[own.length >> 1];
+  const chosen = finding.kind === "stall" ? own.at(-1) : typicalStep(own);
   const at = steps.indexOf(chosen);
-  return {
-    begin: (steps[at - 1] ?? chosen).begin,
-    end: (steps[at + 1] ?? chosen).end,
-    words: `around ${chosen.name}${finding.kind === "stall" || own.length === 1 ? "" : ", a typical one"}`,
-  };
+  return { begin: (steps[at - 1] ?? chosen).begin, end: (steps[at + 1] ?? chosen).end, words: `around ${chosen.name}` };
 }
 
 function titleOfFinding({ kind, cause, culprits, first_step: first, last_step: last, stalled }) {

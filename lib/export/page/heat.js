@@ -111,13 +111,13 @@ class Heat {
   }
 }
 
-function showHeat(data, steps, findings, timeline) {
+function showHeat({ heat: data, summary }, steps, findings, timeline) {
   const heat = new Heat(data, steps, timeline.culprits);
   if (!heat.columns.length || !heat.ranks.length) return byId("heat-part").remove();
   byId("heat-title").textContent = steps.length ? "Ranks by step" : "Ranks over time";
 
-  /* A change that all ranks share shows in their work. Anything else shows best in who is waited for. */
-  const showsInWork = heat.ranks.length === 1 || (findings[0]?.culprits.length === 0 && ["slowdown", "stall"].includes(findings[0].kind));
+  /* A change that all ranks share shows in their work. Anything else shows best in who is waited for, if anyone is. */
+  const showsInWork = summary.wait_seconds === 0 || (findings[0]?.culprits.length === 0 && ["slowdown", "stall"].includes(findings[0].kind));
   makeTabs(byId("heat-tabs"), HEAT_MEASURES, (measure) => {
     heat.measure = HEAT_MEASURES.indexOf(measure);
     byId("heat-note").textContent = [

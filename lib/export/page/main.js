@@ -47,7 +47,7 @@ addEventListener("DOMContentLoaded", () => {
   showHeading(summary);
   showTiles(summary, steps);
   const chart = showSteps(steps, findings, openFinding, timeline);
-  const heat = showHeat(data.heat, steps, findings, timeline);
+  const heat = showHeat(data, steps, findings, timeline);
   if (!chart && !heat) byId("overview").remove();
   showTime(rowsOf(time));
   showEfficiencies(summary);

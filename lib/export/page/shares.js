@@ -32,7 +32,7 @@ function showEfficiencies(summary) {
     ["transfer_efficiency", "Transfer", "lost to moving data"],
   ].filter(([key]) => summary[key] !== null)) {
     const meter = makeMeter(summary[key]);
-    meter.classList.toggle("alarm", summary[key] < POOR);
+    meter.classList.toggle("poor", summary[key] < POOR);
     const lost = key === "parallel_efficiency" ? "" : `${figure.percent(1 - summary[key], 1)} is `;
     byId("efficiency").append(
       element("span", "", name, element("small", "", lost + meaning)), meter, element("b", "", figure.percent(summary[key], 1)));

@@ -49,8 +49,7 @@ function makeBars(steps, axis) {
 
 /* The warm-up and great stalls may run off the top, so that the usual steps stay readable. */
 function stepScale(steps) {
-  const steady = steps.some((row) => !row.isWarmUp) ? steps.filter((row) => !row.isWarmUp) : steps;
-  const lengths = steady.map((row) => row.each);
+  const lengths = withoutWarmUp(steps).map((row) => row.each);
   return 1.12 * Math.min(greatest(lengths, 1e-9), 5 * quantile(lengths, 0.9) || 1e-9);
 }
 
@@ -97,7 +96,7 @@ function drawStepChart(canvas, steps, lanes) {
   const context = prepareCanvas(canvas, bottom + 20);
   const axis = acrossAxis(canvas, steps[0].step, steps.at(-1).last + 1);
   const most = stepScale(steps);
-  const every = roundStep(most / 4);
+  const every = roundStep(most / 5);
   for (let tick = 0; tick * every < most; tick++) {
     const y = Math.round(bottom - ((tick * every) / most) * (bottom - top));
     context.fillStyle = colour("line");
