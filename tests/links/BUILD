@@ -78,3 +78,9 @@ ct_pytest(
         "//interpose:libcommtrace.so",
     ],
 )
+
+filegroup(
+    name = "slow_link",
+    srcs = glob(["recorded/tenth_rate_4/**"]),
+    visibility = ["//tests/report:__pkg__"],
+)

@@ -38,6 +38,7 @@ ct_pytest(
     data = _DATA + [
         "browser.py",
         "//bench/offline:workload",
+        "//tests/links:slow_link",
     ],
 )
 

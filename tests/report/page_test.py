@@ -61,7 +61,9 @@ def point_on(browser, canvas, x, y):
 
 def heat_cell(browser, rank, step):
     line = f"Math.floor({rank} / commtrace.heat.block)"
-    return point_on(browser, "heat", f"commtrace.heat.axis.x({step} + 0.5)", f"6 + ({line} + 0.5) * commtrace.heat.lineHeight")
+    return point_on(
+        browser, "heat", f"commtrace.heat.axis.x({step} + 0.5)", f"6 + ({line} + 0.5) * commtrace.heat.lineHeight"
+    )
 
 
 def tip_at(browser, x, y):
@@ -70,7 +72,9 @@ def tip_at(browser, x, y):
 
 
 def named_rows(browser):
-    return browser.evaluate("commtrace.timeline.rows.filter((row) => row.name).map((row) => [row.rank.number, row.name])")
+    return browser.evaluate(
+        "commtrace.timeline.rows.filter((row) => row.name).map((row) => [row.rank.number, row.name])"
+    )
 
 
 def cells(browser, selector):
@@ -173,6 +177,32 @@ def test_shares_and_efficiencies_are_those_of_the_report(browser):
     keys = "parallel_efficiency", "load_balance", "serialisation_efficiency", "transfer_efficiency"
     shown = browser.evaluate("[...document.querySelectorAll('#efficiency b')].map((each) => each.textContent)")
     assert shown == [f"{figures['summary'][key]:.0%}" for key in keys]
+
+
+def test_links_gpus_and_the_call_tree_of_a_recorded_run(browser):
+    folder = built("tests/links/recorded/tenth_rate_4")
+    show(browser, folder)
+    assert [row[:2] for row in cells(browser, "#links tr.alarm")] == [["1", "2"]], "not the link that it holds up"
+    assert len(cells(browser, "#links tbody tr")) == 4
+    (gpu,) = cells(browser, "#gpus tbody tr")
+    assert (gpu[1], gpu[2], gpu[-1]) == ("GPU 0", "0-3", "NVIDIA H100 80GB HBM3")
+    assert cells(browser, "#gpus tr.alarm") == []
+
+    at_first = cells(browser, "#tree tbody tr")
+    assert "ncclAllReduce" in [row[0] for row in at_first], "the heavy paths are open"
+    browser.evaluate("document.querySelector('#tree button').click()")
+    assert len(cells(browser, "#tree tbody tr")) < len(at_first)
+    browser.evaluate("document.getElementById('open-tree').click()")
+    labels = [row[0].lstrip("▾") for row in cells(browser, "#tree tbody tr")]
+    assert labels == [row["label"].lstrip() for row in report(folder)["paths"]]
+    assert browser.faults() == []
+
+
+def test_a_fault_that_strikes_now_and_then_is_opened_where_it_strikes(browser):
+    show(browser, stepping_job(lambda rank, step: 200 * MS if rank == 1 and step % 4 == 2 else 0).write())
+    browser.evaluate("document.querySelector('.finding button').click()")
+    assert view(browser)[1] == pytest.approx(233 * MS, rel=0.06)
+    assert named_rows(browser)[0] == [1, "host"]
 
 
 def test_the_page_of_a_diff(browser):
