@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.hang.jobs import ask, running
-from tests.links.checks import assert_stopped, links, of_kind, report
+from tests.hang.jobs import ask
+from tests.links.checks import links, of_kind, report
 from tests.support import DEFAULT_MPI, built, commtrace, mpi_program, trace
 from tests.support.archive import load
 
