@@ -86,6 +86,8 @@ static void time_all_links(struct check *check)
     size_t ranks = (size_t)job->ranks;
     double *seconds = calloc(ranks * ranks, sizeof *seconds); /* by receiver, then sender */
     require(check, seconds || ct_error_set(&check->error, 0, "cannot allocate a time for each pair"));
+    if (seconds == NULL)
+        return;
     for (int round = 0; round < job->ranks; round++) {
         int partner = (round - job->rank + job->ranks) % job->ranks;
         int low = partner < job->rank ? partner : job->rank, high = partner + job->rank - low;

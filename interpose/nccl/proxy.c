@@ -97,9 +97,12 @@ static struct link *add_link(const struct link_key *key)
 
 uint64_t ct_nccl_proxy_expect(uint64_t context, uint64_t task, bool is_relayed, const struct ct_nccl_event *event)
 {
-    const struct link_key key = {context, (uint32_t)event->rank, (uint32_t)event->proxy.peer,
-                                 (event->proxy.is_send ? CT_TRANSFER_SENT : 0) |
-                                     (is_relayed ? CT_TRANSFER_RELAYED : 0)};
+    struct link_key key;
+    memset(&key, 0, sizeof key); /* it is hashed byte by byte */
+    key.context = context;
+    key.rank = (uint32_t)event->rank;
+    key.peer = (uint32_t)event->proxy.peer;
+    key.flags = (event->proxy.is_send ? CT_TRANSFER_SENT : 0) | (is_relayed ? CT_TRANSFER_RELAYED : 0);
     int saved_errno = errno;
     struct link *link = NULL;
     pthread_mutex_lock(&table_lock);

@@ -52,6 +52,7 @@ enum ct_pin {
     CT_PIN_QUEUE,
     CT_PIN_CLOCK,
     CT_PIN_TRANSFER,
+    CT_PIN_TASK,
 };
 
 CT_INLINE uint32_t ct_ledger_current(const struct ct_ledger *ledger)

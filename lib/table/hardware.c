@@ -55,7 +55,8 @@ static void append_subject(char **text, const struct ct_link_fault *fault)
 {
     const struct ct_process *own = fault->sender != NULL ? fault->sender : fault->receiver;
     bool is_both = fault->in_both_directions;
-    if (fault->scope == CT_SCOPE_LINK) {
+    bool is_pair = fault->sender != NULL && fault->receiver != NULL;
+    if (fault->scope == CT_SCOPE_LINK && is_pair) {
         ct_wording_append(text, is_both ? "The link between " : "The link from ");
         append_end(text, fault->sender);
         ct_wording_append(text, is_both ? " and " : " to ");
@@ -63,14 +64,14 @@ static void append_subject(char **text, const struct ct_link_fault *fault)
         ct_wording_append(text, !is_both                 ? " is slow"
                                 : fault->worst.is_shared ? " is slow in one direction or both"
                                                          : " is slow in both directions");
-    } else if (fault->scope == CT_SCOPE_INTO || fault->scope == CT_SCOPE_RANK) {
+    } else if ((fault->scope == CT_SCOPE_INTO || fault->scope == CT_SCOPE_RANK) && own != NULL) {
         ct_wording_append(text, fault->scope == CT_SCOPE_INTO ? "At least one link %s " : "Every link %s ",
                           direction_of(fault));
         append_end(text, own);
         ct_wording_append(text, " is slow");
-    } else if (fault->scope == CT_SCOPE_HOST) {
+    } else if (fault->scope == CT_SCOPE_HOST && own != NULL) {
         ct_wording_append(text, "Every link %s host %s is slow", direction_of(fault), own->host->name);
-    } else if (fault->scope == CT_SCOPE_HOSTS) {
+    } else if (fault->scope == CT_SCOPE_HOSTS && is_pair) {
         ct_wording_append(text, "Every link %s host %s %s host %s is slow", is_both ? "between" : "from",
                           fault->sender->host->name, is_both ? "and" : "to", fault->receiver->host->name);
     } else if (fault->scope == CT_SCOPE_COMM) {
@@ -226,13 +227,14 @@ static void append_throttling(char **text, const struct ct_gpu *gpu)
         ct_wording_append(text, ", at up to %" PRIu64 " C", health->most[CT_GAUGE_TEMPERATURE]);
 }
 
-static char *list_symptoms(const struct ct_gpu *gpu)
+static char *list_readings(const struct ct_gpu *gpu)
 {
     const struct ct_health *health = gpu->health;
     char *text = NULL;
     if (gpu->symptoms & CT_SYMPTOM_XID) {
         ct_wording_append(&text, "; reported Xid %" PRIu64, health->xid);
-        ct_wording_append(&text, ct_xid_meaning(health->xid) ? " (%s)" : "", ct_xid_meaning(health->xid));
+        if (ct_xid_meaning(health->xid) != NULL)
+            ct_wording_append(&text, " (%s)", ct_xid_meaning(health->xid));
     }
     if (gpu->symptoms & CT_SYMPTOM_UNCORRECTED)
         ct_wording_append(&text, "; had %s uncorrected ECC error%s",
@@ -249,6 +251,12 @@ static char *list_symptoms(const struct ct_gpu *gpu)
     if (gpu->symptoms & CT_SYMPTOM_NVLINK_DOWN)
         ct_wording_append(&text, "; has %" PRIu64 " of %" PRIu64 " NVLinks up", health->least[CT_GAUGE_NVLINKS],
                           gpu->peers_nvlinks);
+    return text;
+}
+
+static char *list_symptoms(const struct ct_gpu *gpu)
+{
+    char *text = gpu->health != NULL ? list_readings(gpu) : NULL;
     if (gpu->symptoms & CT_SYMPTOM_SLOW_KERNELS)
         ct_wording_append(&text, "; takes %.2f times as long as its peers for the same kernels",
                           gpu->ns / gpu->peers_ns);
@@ -271,7 +279,7 @@ void ct_findings_word_sick_gpu(const struct ct_report *report, const struct ct_f
     ct_wording_append(&row->message, ")%s.", symptoms + 1);
     arrfree(symptoms);
 
-    if (gpu->symptoms & (CT_SYMPTOM_XID | CT_SYMPTOM_UNCORRECTED)) {
+    if (gpu->health != NULL && (gpu->symptoms & (CT_SYMPTOM_XID | CT_SYMPTOM_UNCORRECTED))) {
         row->severity = "fault";
         ct_wording_append(&row->advice, "Doubt what it computed from %s on. ",
                           ct_figure_time(gpu->health->error_time).text);

@@ -44,12 +44,14 @@ static void stop(void *handle)
 static void *launch(void)
 {
     void *call = start(context, (struct ct_nccl_event){CT_NCCL_EVENT_COLLECTIVE_CALL, .rank = rank,
-                                                       .collective_call = {"AllReduce", 256, "ncclFloat32"}});
+                                                       .collective_call = {"AllReduce", .count = 256, "ncclFloat32"}});
     start(context, (struct ct_nccl_event){CT_NCCL_EVENT_LAUNCH, .rank = rank});
     start(context, (struct ct_nccl_event){CT_NCCL_EVENT_PLAN, .rank = rank});
-    return start(context, (struct ct_nccl_event){CT_NCCL_EVENT_COLLECTIVE, call, rank,
-                                                 .collective = {0, "AllReduce", &mask, &mask, 256, 0, "ncclFloat32", 2,
-                                                                8, "RING", "SIMPLE"}});
+    return start(
+        context,
+        (struct ct_nccl_event){
+            CT_NCCL_EVENT_COLLECTIVE, call, rank,
+            .collective = {.sequence = 0, "AllReduce", &mask, &mask, 256, 0, "ncclFloat32", 2, 8, "RING", "SIMPLE"}});
 }
 
 /* The rank whose traffic it is, as its own process knows it. */

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.hang.jobs import ask
-from tests.links.checks import links, of_kind, report
+from tests.hang.jobs import ask, running
+from tests.links.checks import assert_stopped, links, of_kind, report
 from tests.support import DEFAULT_MPI, built, commtrace, mpi_program, trace
 from tests.support.archive import load
 
@@ -32,6 +32,15 @@ def test_what_one_rank_relays_for_another_is_that_ones_traffic():
 
 def test_links_can_be_turned_off():
     assert report(play("chunks", 3, env={"COMMTRACE_LINKS": "off"}).folder)["links"] == []
+
+
+def test_a_stopped_link_is_still_known_when_its_records_have_been_dropped():
+    program = [mpi_program("tests/links/proxy", DEFAULT_MPI), "stop", 600000]
+    with running(DEFAULT_MPI, 3, program, {"COMMTRACE_KEEP": "0"}, "1s") as job:
+        job.wait_for(lambda _: job.folder.with_name("log").read_text().count("asleep") == 3)
+        job.wait_for(lambda _: report(job.folder)["summary"]["dropped_calls"] > 0)
+        transfer = assert_stopped(job.ask())
+    assert (transfer["sent_bytes"], transfer["received_bytes"]) == (5000, 3000)
 
 
 def read_until(readings, ailments, ranks, scene="idle", **options):

@@ -52,6 +52,11 @@ static void look_at_oldest(struct ct_gpu_stage *stage)
 
 void ct_gpu_expect_transfers(struct ct_gpu_stage *stage, struct ct_run *run, uint64_t number, uint64_t context)
 {
+    /* After a checkpoint, only a context's newest task tells which communicator it is. */
+    if (stage->ledger != NULL && number != 0) {
+        ct_ledger_pin(stage->ledger, CT_PIN_TASK, context, ct_ledger_current(stage->ledger));
+        ct_ledger_link(stage->ledger, ct_ledger_current(stage->ledger), run->unit);
+    }
     struct ct_gpu_transfers *transfers = stage->transfers;
     if (transfers == NULL || number == 0 || ct_map_get(&transfers->tasks, ct_gpu_key(number)) != NULL)
         return;
@@ -111,11 +116,10 @@ void ct_gpu_note_transfer(struct ct_gpu_stage *stage, const struct ct_record *no
 {
     struct ct_transfer_words words = {0};
     memcpy(&words, note->words, MIN(sizeof words, note->word_count * sizeof(uint64_t)));
-    /* A checkpoint carries the last news of each connection on which a transfer has been stuck. */
+    /* A checkpoint carries the last news of each connection. */
     uint64_t connection =
         ct_word_pair((uint32_t)words.peer << 1 | (words.flags & CT_TRANSFER_SENT), (uint32_t)words.context);
-    if (note->kind == CT_NOTE_OPEN_TRANSFER || ct_ledger_pinned(stage->ledger, CT_PIN_TRANSFER, connection) != 0)
-        ct_ledger_pin(stage->ledger, CT_PIN_TRANSFER, connection, ct_ledger_current(stage->ledger));
+    ct_ledger_pin(stage->ledger, CT_PIN_TRANSFER, connection, ct_ledger_current(stage->ledger));
     if (stage->transfers == NULL)
         return;
     int64_t time = ct_reading_time(stage->reading, note->time);
