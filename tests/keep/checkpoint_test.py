@@ -81,7 +81,7 @@ def times(figures):
 
 def hang(folder):
     answer = json.loads(commtrace("hang", folder, "--json", check=False).stdout)
-    return answer | {"doubts": sorted(answer["doubts"], key=str)}
+    return answer | {"folder": None, "doubts": sorted(answer["doubts"], key=str)}
 
 
 def verdict(answer):
