@@ -14,6 +14,32 @@ def planted(alarms):
     return [alarm for alarm in alarms if alarm.get("cause") != "cpu_contention"]
 
 
+def test_a_rank_that_turns_slow_is_named_once_with_the_step_and_the_alarm_ends(tmp_path):
+    """The job writes enough for the agent to make checkpoints, and the watch starts late, so it reads only a stretch."""
+    folder = tmp_path / "trace"
+    with running(tmp_path / "cues", folder, 100, 3000) as job:
+        eventually(lambda: list(folder.glob("journal/*/*.summary.ctj")))
+        with watching(tmp_path, folder, *FLAGS, "--on-alarm", "cat >> told; echo noise") as watch:
+            watch.await_steps(30)
+            first = job.cue("slow")
+            alarm = watch.expect("finding", kind="straggler", ranks=[1])
+            watch.await_steps(10)
+            after = job.cue("slow", on=False)
+            resolved = watch.expect("resolved", id=alarm["id"])
+            steps = job.end()
+            last = watch.expect("status", state="finished")
+
+    assert (alarm["rank"], alarm["cause"]) == (1, "blocked")
+    assert abs(alarm["first_step"] - first) <= 1
+    assert "job.c" in alarm["message"]
+    assert (resolved["alarm"], resolved["kind"], resolved["reason"]) == ("finding", "straggler", "passed")
+    assert abs(resolved["last_step"] - (after - 1)) <= 1
+    assert planted(watch.alarms()) == [alarm]
+    assert last["steps"] == steps
+    told = [json.loads(line) for line in (tmp_path / "told").read_text().splitlines()]
+    assert told == [event for event in watch.events() if event["event"] != "status"]
+
+
 def test_a_hang_and_a_death_are_named_and_a_restart_is_followed(tmp_path):
     folder = tmp_path / "trace"
     with watching(tmp_path, folder, *FLAGS) as watch:
