@@ -1,4 +1,4 @@
-#!/usr/bin/env python3
+#!/usr/bin/python3
 """Measures how soon `commtrace watch` speaks up, what it costs, and whether it keeps quiet about a healthy job.
 
     tools/bazel run //bench/watch -- [soon] [large] [healthy] [--minutes 30] [--ranks 1024]
