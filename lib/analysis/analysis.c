@@ -246,7 +246,7 @@ static bool analyze(struct ct_analysis *whole, bool holds_edges)
 static bool find_steps(struct ct_trace *trace, struct ct_selection *selection, struct ct_steps *steps,
                        struct ct_error *error)
 {
-    struct ct_step_choice choice = {0, UINT64_MAX, selection->window, .marker = selection->step_marker};
+    struct ct_step_choice choice = {0, UINT64_MAX, selection->window, selection->step_marker, selection->steps_before};
     if (selection->steps != NULL && !ct_steps_parse(selection->steps, &choice))
         return ct_error_set(error, 0, "--steps takes a range such as 20-40, not '%s'", selection->steps);
     ct_steps_find(trace, &choice, steps);

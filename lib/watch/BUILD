@@ -1,4 +1,4 @@
-load("//tools/rules:cc.bzl", "ct_cc_library")
+load("//tools/rules:cc.bzl", "ct_cc_library", "ct_cc_test")
 
 ct_cc_library(
     name = "watch",
@@ -16,4 +16,10 @@ ct_cc_library(
         "@jansson",
         "@libevent",
     ],
+)
+
+ct_cc_test(
+    name = "alarms_test",
+    srcs = ["alarms_test.c"],
+    deps = [":watch"],
 )

@@ -177,17 +177,20 @@ static bool is_current(const struct ct_alarms *alarms, const struct ct_analysis 
     return time_of(analysis, finding).end > since;
 }
 
-/* The ranks of the kinds that concern the whole job change from look to look. */
-static bool is_about(const struct ct_alarm *alarm, const struct ct_finding *finding, const struct ct_finding_row *row)
+/* How many of the finding's ranks the alarm names, or -1 if it is about something else. The ranks of the kinds that
+ * concern the whole job change from look to look, and so all count. */
+static ptrdiff_t count_named(const struct ct_alarm *alarm, const struct ct_finding *finding,
+                             const struct ct_finding_row *row)
 {
     if (alarm->is_hang || strcmp(ct_alarm_name(alarm->object), row->kind) != 0)
-        return false;
-    bool names_ranks = finding->kind == CT_FINDING_STRAGGLER || finding->kind == CT_FINDING_SLOW_LINK ||
-                       finding->kind == CT_FINDING_SICK_GPU;
-    for (size_t i = 0; names_ranks && i < arrlenu(finding->ranks); i++)
-        if (!ct_hang_ranks_have(alarm->ranks, finding->ranks[i]))
-            return false;
-    return true;
+        return -1;
+    if (finding->kind != CT_FINDING_STRAGGLER && finding->kind != CT_FINDING_SLOW_LINK &&
+        finding->kind != CT_FINDING_SICK_GPU)
+        return arrlen(finding->ranks);
+    ptrdiff_t count = 0;
+    for (size_t i = 0; i < arrlenu(finding->ranks); i++)
+        count += ct_hang_ranks_have(alarm->ranks, finding->ranks[i]);
+    return count > 0 || finding->ranks == NULL ? count : -1;
 }
 
 static void describe_finding(struct ct_alarm *alarm, const struct ct_report *report, size_t index)
@@ -207,6 +210,29 @@ static void describe_finding(struct ct_alarm *alarm, const struct ct_report *rep
     }
 }
 
+/* The sample that an alarm asks for may show the cause a few seconds later. */
+static void tell_cause(struct ct_alarms *alarms, struct ct_alarm *alarm, const struct ct_report *report, size_t index)
+{
+    static const char *const keys[] = {"cause", "side", "path", "message", "advice"};
+    struct ct_table table = ct_table_get(report, CT_TABLE_FINDINGS);
+    json_t *row = ct_json_row(&table, index);
+    for (size_t i = 0; i < CT_LENGTH(keys); i++)
+        json_object_set(alarm->object, keys[i], json_object_get(row, keys[i]));
+    json_t *event = json_copy(alarm->object);
+    json_object_set_new(event, "event", json_string("update"));
+    alarms->tell(alarms->context, event);
+    json_decref(event);
+    json_decref(row);
+}
+
+static void prolong(struct ct_alarm *alarm, const struct ct_analysis *analysis, const struct ct_finding *finding)
+{
+    alarm->is_seen = true;
+    alarm->held_until = ct_stretch_date(analysis->scope.info, progress_of(analysis).end);
+    alarm->last_step = finding->last_step;
+}
+
+/* When rank 3 joins the straggler rank 1, the alarm for rank 1 stands, and another is raised for both. */
 static void judge_finding(struct ct_alarms *alarms, const struct ct_sighting *sighting, size_t index)
 {
     const struct ct_analysis *analysis = sighting->report->analysis;
@@ -214,27 +240,37 @@ static void judge_finding(struct ct_alarms *alarms, const struct ct_sighting *si
     const struct ct_finding_row *row = &sighting->report->findings[index];
     if (!is_current(alarms, analysis, finding))
         return;
-    struct ct_alarm *alarm = alarms->list;
-    while (alarm != alarms->list + arrlen(alarms->list) && !is_about(alarm, finding, row))
-        alarm++;
-    bool is_new = alarm == alarms->list + arrlen(alarms->list);
-    bool is_worth_it = is_grave(analysis, finding, row);
-    if (is_new ? !is_worth_it || arrlen(alarms->list) >= CT_MOST_ALARMS : !is_worth_it && !alarm->is_raised)
-        return;
-    if (is_new) {
-        arrput(alarms->list, ((struct ct_alarm){.kind = finding->kind}));
-        alarm = &arrlast(alarms->list);
+    struct ct_alarm *suspected = NULL;
+    ptrdiff_t named = -1;
+    for (struct ct_alarm *alarm = alarms->list; alarm != alarms->list + arrlen(alarms->list); alarm++) {
+        ptrdiff_t count = count_named(alarm, finding, row);
+        if (count >= 0 && !alarm->is_raised)
+            suspected = alarm;
+        if (count < 0 || !alarm->is_raised)
+            continue;
+        named = MAX(named, 0) + count;
+        prolong(alarm, analysis, finding);
+        if (alarm->cause == CT_CAUSE_UNKNOWN && finding->cause != CT_CAUSE_UNKNOWN &&
+            finding->kind != CT_FINDING_STALL) {
+            alarm->cause = finding->cause;
+            tell_cause(alarms, alarm, sighting->report, index);
+        }
     }
-
-    bool is_confirmed = (!is_new && !alarm->is_seen) || sighting->is_final;
-    alarm->is_seen = true;
-    alarm->held_until = ct_stretch_date(analysis->scope.info, progress_of(analysis).end);
-    alarm->last_step = finding->last_step;
-    if (alarm->is_raised)
+    if (named >= arrlen(finding->ranks) || !is_grave(analysis, finding, row))
         return;
-    describe_finding(alarm, sighting->report, index);
+
+    bool is_confirmed = (suspected != NULL && !suspected->is_seen) || sighting->is_final;
+    if (suspected == NULL && arrlen(alarms->list) >= CT_MOST_ALARMS)
+        return;
+    if (suspected == NULL) {
+        arrput(alarms->list, ((struct ct_alarm){.kind = finding->kind}));
+        suspected = &arrlast(alarms->list);
+    }
+    suspected->cause = finding->cause;
+    prolong(suspected, analysis, finding);
+    describe_finding(suspected, sighting->report, index);
     if (is_confirmed)
-        raise_alarm(alarms, alarm);
+        raise_alarm(alarms, suspected);
 }
 
 /* Once the last quick step has left the stretch, no analysis can see a slowdown. So its alarm remembers their length.

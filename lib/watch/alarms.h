@@ -18,12 +18,13 @@ struct ct_alarm {
     enum ct_hang_verdict verdict;
 
     /* Of a finding. */
+    enum ct_slow_cause cause;
     uint64_t held_until; /* the date up to which it is known to have held */
     int64_t last_step;   /* likewise, or -1 */
     int64_t slow_ns;     /* of a slowdown: steps that take longer are still slow */
 };
 
-/* Gets each alarm that is raised, and each "resolved". */
+/* Gets each alarm that is raised, each "update" of its cause, and each "resolved". */
 typedef void ct_alarm_fn(void *context, json_t *event);
 
 struct ct_alarms {

@@ -19,6 +19,9 @@
 /* Counting the steps from the start takes at most one part in so many of the time. */
 #define COUNTING_PARTS 20
 
+/* No look is made meanwhile, so a count that took longer is not repeated if it has found steps. */
+#define LONG_COUNT_NS (2 * SECOND)
+
 static int64_t length_of(const struct ct_stretch *stretch)
 {
     return MAX(USUAL_NS >> stretch->halvings, MAX(USUAL_STEPS >> stretch->halvings, LEAST_STEPS) * stretch->step_ns);
@@ -45,7 +48,7 @@ static uint64_t choose_begin(const struct ct_stretch *stretch, const struct ct_t
     return MAX(end - MIN(end, length), 1);
 }
 
-static bool has_dropped(const struct ct_trace_info *info)
+static bool lacks_start(const struct ct_trace_info *info)
 {
     return info->processes[0].kept_from != 0 || info->processes[info->process_count - 1].kept_from != 0;
 }
@@ -62,7 +65,7 @@ static void count_steps(struct ct_stretch *stretch, const char *folder, struct c
         return;
 
     const struct ct_trace_info *info = ct_trace_info(trace);
-    if (stretch->step_date == 0 || !has_dropped(info)) {
+    if (stretch->step_date == 0 || !lacks_start(info)) {
         struct ct_steps steps;
         ct_steps_find(trace, &(struct ct_step_choice){.last = UINT64_MAX, .window = {INT64_MIN, INT64_MAX}}, &steps);
         bool is_first = stretch->step_date == 0;
@@ -71,9 +74,13 @@ static void count_steps(struct ct_stretch *stretch, const char *folder, struct c
             stretch->begin = choose_begin(stretch, info, false);
         ct_steps_free(&steps);
     }
-    ct_trace_close(trace);
+    uint64_t cost = ct_clock_monotonic_ns() - began;
     stretch->is_count_in_doubt = false;
-    stretch->count_due_ns = began + COUNTING_PARTS * (ct_clock_monotonic_ns() - began);
+    if (stretch->step_date == 0)
+        stretch->count_due_ns = began + MAX(COUNTING_PARTS * cost, (uint64_t)info->duration / 2);
+    else
+        stretch->count_due_ns = cost < LONG_COUNT_NS ? began + COUNTING_PARTS * cost : UINT64_MAX;
+    ct_trace_close(trace);
 }
 
 bool ct_stretch_open(struct ct_stretch *stretch, const char *folder, unsigned thread_count, struct ct_trace **trace,
@@ -90,7 +97,7 @@ bool ct_stretch_open(struct ct_stretch *stretch, const char *folder, unsigned th
 static uint64_t count_steps_before(struct ct_stretch *stretch, struct ct_trace *trace)
 {
     const struct ct_trace_info *info = ct_trace_info(trace);
-    if (!has_dropped(info))
+    if (!lacks_start(info))
         return 0;
     if (stretch->step_date == 0) {
         stretch->is_count_in_doubt = true;
@@ -133,8 +140,11 @@ void ct_stretch_advance(struct ct_stretch *stretch, const struct ct_analysis *an
         stretch->halvings++;
     else if (cost_ns < BUDGET_NS / 4 && stretch->halvings > 0)
         stretch->halvings--;
-    /* Steps that were counted from a checkpoint, with no known one among them, have no true numbers. */
-    if (stretch->step_date != 0 || !has_dropped(info))
-        remember_step(stretch, info, &analysis->steps);
+    /* The first steps that are seen after a checkpoint need not be the first of the run. */
+    if (stretch->step_date == 0 && analysis->steps.rows != NULL && lacks_start(info)) {
+        stretch->is_count_in_doubt = true;
+        stretch->count_due_ns = 0;
+    }
+    remember_step(stretch, info, &analysis->steps);
     stretch->begin = MAX(stretch->begin, choose_begin(stretch, info, is_too_dear));
 }

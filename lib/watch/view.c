@@ -87,7 +87,7 @@ void ct_view_write_event(const json_t *event, FILE *out)
                                                             : "the job has ",
                           reason);
     } else {
-        ct_wording_append(&text, "ALARM ");
+        ct_wording_append(&text, "%s", strcmp(kind, "update") == 0 ? "The cause of alarm " : "ALARM ");
         append_subject(&text, event);
         ct_wording_append(&text, ": %s", text_at(event, "message"));
     }

@@ -85,7 +85,8 @@ static void tell(void *context, json_t *event)
         if (json_array_size(watch->history) > HISTORY_LENGTH)
             json_array_remove(watch->history, 0);
     }
-    if (watch->hook.command != NULL && !watch->follower.run.is_stale) {
+    bool is_update = strcmp(json_string_value(json_object_get(event, "event")), "update") == 0;
+    if (watch->hook.command != NULL && !is_update && !watch->follower.run.is_stale) {
         char *line = make_line(event);
         ct_hook_run(&watch->hook, line);
         arrfree(line);

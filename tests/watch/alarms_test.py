@@ -37,7 +37,7 @@ def test_a_rank_that_turns_slow_is_named_once_with_the_step_and_the_alarm_ends(t
     assert planted(watch.alarms()) == [alarm]
     assert last["steps"] == steps
     told = [json.loads(line) for line in (tmp_path / "told").read_text().splitlines()]
-    assert told == [event for event in watch.events() if event["event"] != "status"]
+    assert told == [event for event in watch.events() if event["event"] not in ("status", "update")]
 
 
 def test_a_hang_and_a_death_are_named_and_a_restart_is_followed(tmp_path):
