@@ -3,6 +3,7 @@ load("//tools/rules:cc.bzl", "ct_cc_binary")
 ct_cc_binary(
     name = "simulator",
     srcs = ["simulator.c"],
+    visibility = ["//tests/watch:__pkg__"],
     deps = [
         "//bench/offline:rank",
         "//lib/summary",

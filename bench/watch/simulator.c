@@ -35,7 +35,7 @@ struct job {
 enum {
     SLOW = 1,
     HANG = 4,
-    END = 32,
+    END = 16,
 };
 
 static int read_cue(const struct job *job, const char *name, int value)

@@ -13,7 +13,10 @@
 #define LEAST_NS (3 * SECOND / 2)
 #define LEAST_SHARE 0.05
 #define LEAST_DELAYS 4
+
 #define LEAST_STALL_NS (2 * SECOND)
+#define INCESSANT_STALLS 12
+#define INCESSANT_SHARE (1.0 / 3)
 
 /* A finding still holds if it reaches into the last few steps, or the last second. */
 #define RECENT_STEPS 3
@@ -149,13 +152,22 @@ static bool is_repeated(const struct ct_analysis *analysis, const struct ct_find
     return true;
 }
 
+/* Nor does anybody plan that some ranks hold the others up again and again, for much of the time. */
+static bool is_incessant(const struct ct_analysis *analysis, const struct ct_finding *stall)
+{
+    const struct ct_slowness *slowness = stall->details;
+    struct ct_window when = time_of(analysis, stall);
+    return !slowness->is_of_all_ranks && stall->cause != CT_CAUSE_FILE_IO && slowness->steps >= INCESSANT_STALLS &&
+           (double)stall->gain_ns >= INCESSANT_SHARE * (double)(when.end - when.begin);
+}
+
 static bool is_grave(const struct ct_analysis *analysis, const struct ct_finding *finding,
                      const struct ct_finding_row *row)
 {
     if (!is_slowness(finding->kind))
         return strcmp(row->severity, "advice") != 0;
     if (finding->kind == CT_FINDING_STALL)
-        return is_unplanned(finding->cause) && finding->gain_ns >= LEAST_STALL_NS;
+        return (is_unplanned(finding->cause) || is_incessant(analysis, finding)) && finding->gain_ns >= LEAST_STALL_NS;
     struct ct_window when = time_of(analysis, finding);
     return is_repeated(analysis, finding) && when.end - when.begin >= LEAST_NS &&
            (double)finding->gain_ns >= LEAST_SHARE * (double)(when.end - when.begin);

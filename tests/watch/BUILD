@@ -19,6 +19,7 @@ ct_mpi_program(
         "watching.py",
         ":job",
         "//bench/offline:workload",
+        "//bench/watch:simulator",
         "//interpose:libcommtrace.so",
         "//tools/commtrace",
         "//tools/prometheus:rules",

@@ -2,9 +2,10 @@
 
 import json
 import shutil
+import subprocess
 
-from tests.support import commtrace
-from tests.watch.watching import LIMIT, eventually, running, watching
+from tests.support import built, commtrace, started
+from tests.watch.watching import LIMIT, Job, eventually, running, watching
 
 FLAGS = ("--json", "--prometheus", "0")
 
@@ -14,20 +15,28 @@ def planted(alarms):
     return [alarm for alarm in alarms if alarm.get("cause") != "cpu_contention"]
 
 
-def test_a_rank_that_turns_slow_is_named_once_with_the_step_and_the_alarm_ends(tmp_path):
-    """The job writes enough for the agent to make checkpoints, and the watch starts late, so it reads only a stretch."""
+def spared_at(folder, date):
+    stretches = {kept: [int(time) for time in kept.name.split("-")] for kept in folder.glob("spared/*")}
+    return [kept for kept, (begin, end) in stretches.items() if begin <= date - 2 and date - 1 <= end]
+
+
+def is_filled(spared):
+    """The main file of a journal is written last."""
+    return sum(path.name.count(".") == 1 for path in spared.glob("journal/*/*.ctj")) == 3
+
+
+def test_a_rank_that_turns_slow_is_named_once_and_its_events_are_spared(tmp_path):
     folder = tmp_path / "trace"
-    with running(tmp_path / "cues", folder, 100, 3000) as job:
-        eventually(lambda: list(folder.glob("journal/*/*.summary.ctj")))
-        with watching(tmp_path, folder, *FLAGS, "--on-alarm", "cat >> told; echo noise") as watch:
-            watch.await_steps(30)
-            first = job.cue("slow")
-            alarm = watch.expect("finding", kind="straggler", ranks=[1])
-            watch.await_steps(10)
-            after = job.cue("slow", on=False)
-            resolved = watch.expect("resolved", id=alarm["id"])
-            steps = job.end()
-            last = watch.expect("status", state="finished")
+    flags = (*FLAGS, "--on-alarm", "cat >> told; echo noise")
+    with watching(tmp_path, folder, *flags) as watch, running(tmp_path / "cues", folder, 100) as job:
+        watch.await_steps(25)
+        first = job.cue("slow")
+        alarm = watch.expect("finding", kind="straggler", ranks=[1])
+        after = job.cue("slow", on=False)
+        resolved = watch.expect("resolved", id=alarm["id"])
+        [spared] = eventually(lambda: [kept for kept in spared_at(folder, alarm["time"]) if is_filled(kept)][:1])
+        steps = job.end()
+        last = watch.expect("status", state="finished")
 
     assert (alarm["rank"], alarm["cause"]) == (1, "blocked")
     assert abs(alarm["first_step"] - first) <= 1
@@ -38,6 +47,27 @@ def test_a_rank_that_turns_slow_is_named_once_with_the_step_and_the_alarm_ends(t
     assert last["steps"] == steps
     told = [json.loads(line) for line in (tmp_path / "told").read_text().splitlines()]
     assert told == [event for event in watch.events() if event["event"] not in ("status", "update")]
+
+    shutil.rmtree(folder / "journal")
+    findings = json.loads(commtrace("report", spared, "--json").stdout)["findings"]
+    assert ("straggler", [1]) in [(finding["kind"], finding["ranks"]) for finding in findings]
+
+
+def test_steps_keep_their_numbers_when_only_the_newest_stretch_is_read(tmp_path):
+    """The made-up job on two hosts is five minutes old when the watch starts."""
+    (tmp_path / "cues").mkdir()
+    argv = [built("bench/watch/simulator"), tmp_path / "trace", 4, 2, 300, tmp_path / "cues"]
+    with started(argv, stdout=subprocess.PIPE, text=True) as process:
+        process.stdout.readline()
+        job = Job(process, tmp_path / "cues")
+        with watching(tmp_path, tmp_path / "trace", *FLAGS) as watch:
+            status = watch.expect("status", state="running")
+            first = job.cue("slow")
+            alarm = watch.expect("finding")
+
+    assert status["stretch_seconds"] < 60 < status["seconds"]
+    assert (alarm["kind"], alarm["ranks"], alarm["first_step"]) == ("straggler", [1], first)
+    assert f"since step {first}; before, 204 ms" in alarm["message"]
 
 
 def test_a_hang_and_a_death_are_named_and_a_restart_is_followed(tmp_path):
@@ -83,3 +113,4 @@ def test_checkpoints_and_evaluations_raise_nothing(tmp_path):
 
     assert planted(watch.alarms()) == []
     assert watch.events()[-1]["state"] == "finished"
+    assert [kept for kept in folder.glob("spared/*") if is_filled(kept)], "the slowest steps are spared"

@@ -3,7 +3,7 @@
  *     job CUES STEP_MS [CALLS_A_STEP [PAUSE_EVERY PAUSE_MS]]
  *
  * While "slow" is there, rank 1 takes twice as long, and while "slow_all" is, all do. "hang" stops rank 1 for as long
- * as it is there, "die" kills it, "hiccup" delays it once, and "end" ends the job. Rank 0 sees the cues and tells the
+ * as it is there, "die" kills it, and "end" ends the job. Rank 0 sees the cues and tells the
  * others, and prints the step at which they change. With PAUSE_EVERY, rank 0 writes a checkpoint after every so many
  * steps, and half-way between two of those all ranks evaluate. */
 #include <fcntl.h>
@@ -19,18 +19,15 @@ enum cue {
     SLOW_ALL = 1 << 1,
     HANG = 1 << 2,
     DIE = 1 << 3,
-    HICCUP = 1 << 4,
-    END = 1 << 5,
+    END = 1 << 4,
 };
 
 static int read_cues(void)
 {
-    static const char *const names[] = {"slow", "slow_all", "hang", "die", "hiccup", "end"};
+    static const char *const names[] = {"slow", "slow_all", "hang", "die", "end"};
     int cues = 0;
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         cues |= (access(names[i], F_OK) == 0) << i;
-    if (cues & HICCUP)
-        unlink("hiccup");
     return cues;
 }
 
@@ -50,7 +47,7 @@ static void write_checkpoint(long milliseconds)
 {
     static char block[1 << 16];
     int fd = open("checkpoint", O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    for (double end = now() + (double)milliseconds / 1e3; now() < end; nap(5))
+    for (double end = now() + (double)milliseconds / 1e3; now() < end;)
         if (pwrite(fd, block, sizeof block, 0) < 0 || fsync(fd) != 0)
             abort();
     close(fd);
@@ -67,8 +64,6 @@ static void misbehave(int cues, long step_ms)
 {
     if (cues & SLOW)
         nap(step_ms);
-    if (cues & HICCUP)
-        nap(1000);
     if (cues & DIE)
         raise(SIGSEGV);
     while (cues & HANG && access("hang", F_OK) == 0)
@@ -95,7 +90,7 @@ int main(int argc, char **argv)
         if (rank == 1)
             misbehave(cues, step_ms);
         for (long i = 0; i < calls; i++)
-            MPI_Send(&cues, (int)(rand() % 2), MPI_INT, MPI_PROC_NULL, rand() % 30000, MPI_COMM_WORLD);
+            MPI_Send(&cues, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD);
 
         int seen = rank == 0 ? read_cues() : 0, before = cues;
         MPI_Allreduce(&seen, &cues, 1, MPI_INT, MPI_BOR, MPI_COMM_WORLD);
