@@ -20,6 +20,7 @@ filegroup(
         "docs/*.png",
     ]),
     visibility = [
+        "//tests/sqlite:__pkg__",
         "//tools/package:__pkg__",
         "//tools/reference:__pkg__",
     ],

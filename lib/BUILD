@@ -17,6 +17,7 @@ package_group(
         "//bench/...",
         "//lib/agent",
         "//lib/analysis/...",
+        "//lib/attribute",
         "//lib/base",
         "//lib/clock",
         "//lib/doctor",

@@ -15,9 +15,9 @@ ct_cc_library(
         exclude = _HEADERS,
     ),
     hdrs = _HEADERS,
-    textual_hdrs = ["attribute.def"],
     visibility = ["//lib:offline"],
     deps = [
+        "//lib/attribute",
         "//lib/base",
         "//lib/format",
         "//lib/trace",

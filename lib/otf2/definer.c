@@ -71,8 +71,8 @@ static void define_attributes(struct ct_otf2_definer *definer)
         const char *name, *description;
         OTF2_Type type;
     } attributes[] = {
-#define CT_ATTRIBUTE(constant, name, type, description) {name, description, OTF2_TYPE_##type},
-#include "lib/otf2/attribute.def"
+#define CT_ATTRIBUTE(constant, name, type, description, owner) {name, description, OTF2_TYPE_##type},
+#include "lib/attribute/attribute.def"
 #undef CT_ATTRIBUTE
     };
     for (uint32_t i = 0; i < CT_LENGTH(attributes); i++) {

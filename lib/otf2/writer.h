@@ -1,14 +1,9 @@
 /* Writes the events of one process: events.c its regions, records.c what lies in them, attributes.c their arguments. */
 #pragma once
 
+#include "lib/attribute/attribute.h"
 #include "lib/base/map.h"
 #include "lib/otf2/conversion.h"
-
-enum ct_otf2_attribute {
-#define CT_ATTRIBUTE(constant, name, type, description) CT_ATTRIBUTE_##constant,
-#include "lib/otf2/attribute.def"
-#undef CT_ATTRIBUTE
-};
 
 struct ct_otf2_late_receive {
     int64_t time;

@@ -73,6 +73,7 @@ ct_cc_binary(
         "//lib/export",
         "//lib/export/hang",
         "//lib/export/perfetto",
+        "//lib/export/sqlite",
         "//lib/format",
         "//lib/run",
         "//lib/watch",

@@ -54,6 +54,7 @@ def commtrace_dependencies():
         pkg_config = "libprotobuf-c",
         programs = ["protoc-c"],
     )
+    _declare(system_library, "sqlite", header = "sqlite3.h", libraries = ["sqlite3", "m", "dl"], pkg_config = "sqlite3")
     _declare(system_library, "stb", header = "stb/stb_ds.h", implementation = "STB_DS_IMPLEMENTATION", target = "ds")
     _declare(system_library, "uthash", header = "uthash.h", more_headers = ["utlist.h"])
     _declare(system_library, "xxhash", defines = ["XXH_INLINE_ALL"], header = "xxhash.h")

@@ -33,6 +33,7 @@ ct_cc_library(
     visibility = ["//lib:offline"],
     deps = [
         ":schema",
+        "//lib/attribute",
         "//lib/base",
         "//lib/base:containers",
         "//lib/format",

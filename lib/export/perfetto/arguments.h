@@ -6,4 +6,5 @@
 
 void ct_perfetto_describe_event(struct ct_perfetto_packets *packets, struct ct_trace *trace,
                                 const struct ct_event *event);
-void ct_perfetto_describe_operation(struct ct_perfetto_packets *packets, const struct ct_operation *operation);
+void ct_perfetto_describe_operation(struct ct_perfetto_packets *packets, const struct ct_operation *operation,
+                                    bool is_unpaired);

@@ -166,10 +166,10 @@ static void take_message(void *context, const struct ct_endpoint *send, const st
     uint64_t flow = COUNTED_FLOW | ++self->flow_count;
     struct ct_perfetto_event mark = {.type = INSTANT, .category = "message"};
     mark.name = "send", mark.time = send->begin, mark.flow = flow;
-    ct_perfetto_describe_operation(&self->packets, &send->operation);
+    ct_perfetto_describe_operation(&self->packets, &send->operation, false);
     write_on(self, send->location, mark);
     mark.name = "receive", mark.time = arrival, mark.flow = 0, mark.ending_flow = flow;
-    ct_perfetto_describe_operation(&self->packets, &receive->operation);
+    ct_perfetto_describe_operation(&self->packets, &receive->operation, false);
     write_on(self, receive->location, mark);
 }
 

@@ -7,7 +7,7 @@
 #include "lib/base/map.h"
 #include "lib/export/perfetto/schema.pb-c.h"
 
-#define CT_PERFETTO_MOST_ARGUMENTS 32
+#define CT_PERFETTO_MOST_ARGUMENTS 48
 
 enum ct_perfetto_table {
     CT_PERFETTO_CATEGORIES,

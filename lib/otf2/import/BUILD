@@ -12,6 +12,7 @@ ct_cc_library(
     hdrs = ["import.h"],
     visibility = ["//lib:offline"],
     deps = [
+        "//lib/attribute",
         "//lib/journal:builder",
         "//lib/otf2",
     ],

@@ -5,8 +5,8 @@ _Static_assert(CT_IMPORT_ATTRIBUTE_COUNT <= 64, "a bit for each");
 void ct_import_name_attributes(struct ct_import_reading *reading)
 {
     static const char *const names[] = {
-#define CT_ATTRIBUTE(constant, name, type, description) name,
-#include "lib/otf2/attribute.def"
+#define CT_ATTRIBUTE(constant, name, ...) name,
+#include "lib/attribute/attribute.def"
 #undef CT_ATTRIBUTE
     };
     const struct ct_map *defined = &reading->archive->tables[CT_ARCHIVE_ATTRIBUTES];

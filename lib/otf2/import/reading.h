@@ -5,8 +5,8 @@
 #include "lib/otf2/import/archive.h"
 
 enum ct_import_attribute {
-#define CT_ATTRIBUTE(constant, name, type, description) CT_IMPORT_##constant,
-#include "lib/otf2/attribute.def"
+#define CT_ATTRIBUTE(constant, name, ...) CT_IMPORT_##constant,
+#include "lib/attribute/attribute.def"
 #undef CT_ATTRIBUTE
     CT_IMPORT_ATTRIBUTE_COUNT,
 };
