@@ -54,6 +54,13 @@ def coupled_every_fifth(loop, step):
         loop.reduce()
 
 
+def burst_of_messages(loop, step):
+    loop.now += 9 * MS
+    for _ in range(100):
+        loop.shift()
+    loop.reduce()
+
+
 def one_call_for_each_neighbour(loop, step):
     for neighbour in range(6):
         loop.shift(10 * MS if neighbour == 0 else 0)
@@ -68,7 +75,7 @@ def one_call_for_each_neighbour(loop, step):
         checked_now_and_then,
         evaluated,
         buckets,
-        coupled_every_fifth,
+        coupled_every_fifth, burst_of_messages,
         one_call_for_each_neighbour,
     ],
 )

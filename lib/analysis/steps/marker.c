@@ -266,6 +266,25 @@ static bool leaves_scraps(const struct trial *trial)
     return scraps > 2 && (double)scraps < (1 - CORE_SHARE) * (double)passes;
 }
 
+/* A burst of calls with no work between them, in a loop that spends its time elsewhere, however long the burst is. */
+static bool is_a_burst(const struct trial *trial)
+{
+    const uint32_t *firings = trial->firings;
+    size_t passes = arrlenu(firings) - 1, quick = 0;
+    int64_t quick_ns = 0;
+    for (size_t pass = 0; pass < passes; pass++) {
+        int64_t ns = trial->sample[firings[pass + 1]].begin - trial->sample[firings[pass]].begin;
+        quick += ns < NO_WORK_NS;
+        quick_ns += ns < NO_WORK_NS ? ns : 0;
+    }
+    bool has_outer_call = false;
+    for (size_t token = 1; token < trial->token_count; token++)
+        has_outer_call |= recurs(trial, token) && trial->tallies[token].bursts >= LEAST_BURSTS &&
+                          !(trial->beats->tokens[token].flags & CT_TOKEN_OUTPUT);
+    return has_outer_call && (double)quick > CORE_SHARE * (double)passes &&
+           3 * quick_ns < trial->sample[firings[passes]].begin - trial->sample[firings[0]].begin;
+}
+
 static bool is_main_loop(const struct trial *trial)
 {
     struct span span = {0};
@@ -277,7 +296,7 @@ static bool is_main_loop(const struct trial *trial)
     if (optimized >= 0)
         return optimized > CORE_SHARE;
 
-    if (leaves_scraps(trial))
+    if (leaves_scraps(trial) || is_a_burst(trial))
         return false;
     struct core core = describe_core(trial);
     double inside = 0, outside = 0;
