@@ -75,7 +75,8 @@ def one_call_for_each_neighbour(loop, step):
         checked_now_and_then,
         evaluated,
         buckets,
-        coupled_every_fifth, burst_of_messages,
+        coupled_every_fifth,
+        burst_of_messages,
         one_call_for_each_neighbour,
     ],
 )

@@ -154,6 +154,12 @@ void ct_draft_publish(struct ct_draft *draft)
     struct ct_slowness *slowness = &draft->slowness;
     const struct ct_explanation *explanation = &draft->explanation;
     struct ct_extent subject = extent_of(draft, CT_CELL_SUBJECT);
+    if (subject.processes == NULL || subject.windows == NULL) {
+        ct_draft_free_extent(subject);
+        ct_draft_free_extent(slowness->change.subject);
+        ct_draft_discard(draft);
+        return;
+    }
     if (finding->when.end == 0)
         finding->when = (struct ct_window){subject.windows[0].begin, arrlast(subject.windows).end};
     if (finding->ns == 0)

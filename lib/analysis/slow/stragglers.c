@@ -113,7 +113,8 @@ static struct ct_columns find_stretch(const struct search *search, double thresh
 static struct ct_columns reach_the_ends(const struct search *search, struct ct_columns stretch, double threshold)
 {
     struct ct_columns steady = search->grid->steady;
-    size_t spacing = ct_columns_count(stretch) / count_hits(search->excess, stretch, threshold);
+    size_t hits = count_hits(search->excess, stretch, threshold);
+    size_t spacing = ct_columns_count(stretch) / MAX(hits, 1);
     size_t slack = spacing + 1 + ct_columns_count(stretch) / 50;
     return (struct ct_columns){stretch.first - steady.first <= slack ? steady.first : stretch.first,
                                steady.end - stretch.end <= slack ? steady.end : stretch.end};

@@ -414,8 +414,8 @@ static void open_whole(struct ct_ledger *ledger)
     int64_t first_credit = (double)ledger->most_looks * MARKS_PER_LOOK >= LEAST_MARKS ? ledger->mark_ns / 2 : INT64_MAX;
     for (size_t i = 0; i < info->process_count; i++) {
         int64_t begin = MAX(info->processes[i].begin, ledger->slot_bounds[0]);
-        ledger->processes[i] = (struct ct_ledger_process){.host = {INT64_MAX, INT64_MIN},
-                                                          .gpu = {INT64_MAX, INT64_MIN},
+        ledger->processes[i] = (struct ct_ledger_process){.host = {.begin = INT64_MAX, .end = INT64_MIN},
+                                                          .gpu = {.begin = INT64_MAX, .end = INT64_MIN},
                                                           .host_until = begin,
                                                           .compute_until = begin,
                                                           .busy_until = begin,

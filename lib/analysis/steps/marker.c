@@ -56,7 +56,8 @@ struct trial {
 
     /* These describe the newest cut. */
     struct tally *tallies;
-    uint32_t *firings; /* places in the sample */
+    uint32_t *firings; /* places in the sample, with room for all */
+    size_t firing_count;
 };
 
 /* The time over which something recurs. */
@@ -106,22 +107,22 @@ static void count_beat(struct tally *tally, uint32_t pass)
 static void cut(struct trial *trial, const struct candidate *candidate)
 {
     memset(trial->tallies, 0, trial->token_count * sizeof *trial->tallies);
-    ct_array_clear(trial->firings);
+    trial->firing_count = 0;
     uint16_t previous = 0;
     for (uint32_t i = 0; i < arrlenu(trial->sample); i++) {
         const struct ct_beat *beat = &trial->sample[i];
         if (ct_marker_fits(candidate->form, candidate->token, candidate->other, beat, previous))
-            arrput(trial->firings, i);
-        count_beat(&trial->tallies[beat->token], (uint32_t)arrlenu(trial->firings));
+            trial->firings[trial->firing_count++] = i;
+        count_beat(&trial->tallies[beat->token], (uint32_t)trial->firing_count);
         if (beat->sized_token != 0)
-            count_beat(&trial->tallies[beat->sized_token], (uint32_t)arrlenu(trial->firings));
+            count_beat(&trial->tallies[beat->sized_token], (uint32_t)trial->firing_count);
         previous = beat->token;
     }
 }
 
 static bool is_core(const struct trial *trial, size_t token)
 {
-    return trial->tallies[token].passes > CORE_SHARE * (double)arrlenu(trial->firings);
+    return trial->tallies[token].passes > CORE_SHARE * (double)trial->firing_count;
 }
 
 static bool recurs(const struct trial *trial, size_t token)
@@ -157,7 +158,7 @@ static double optimizer_share(const struct trial *trial)
 {
     const int64_t *times = trial->beats->optimizer_times;
     size_t with = 0, passes = 0, next = 0;
-    for (size_t i = 1; i < arrlenu(trial->firings) && next < arrlenu(times); i++) {
+    for (size_t i = 1; i < trial->firing_count && next < arrlenu(times); i++) {
         int64_t begin = trial->sample[trial->firings[i - 1]].begin, end = trial->sample[trial->firings[i]].begin;
         bool has_one = false;
         for (; next < arrlenu(times) && times[next] < end; next++)
@@ -167,7 +168,7 @@ static double optimizer_share(const struct trial *trial)
         passes += is_seen;
     }
     /* An optimizer that first runs after these passes shows them to be set-up. */
-    if (with == 0 && passes > 0 && times[0] > trial->sample[arrlast(trial->firings)].begin)
+    if (with == 0 && passes > 0 && times[0] > trial->sample[trial->firings[trial->firing_count - 1]].begin)
         return 0;
     return with >= LEAST_PASSES - 1 ? (double)with / (double)passes : -1;
 }
@@ -181,7 +182,7 @@ static bool is_branch(const struct trial *trial, const struct tally *outer)
     for (size_t token = 1; token < trial->token_count; token++) {
         if (!(trial->beats->tokens[token].flags & CT_TOKEN_MESSAGE))
             continue;
-        double passes = trial->tallies[token].passes, without = (double)arrlenu(trial->firings) - passes;
+        double passes = trial->tallies[token].passes, without = (double)trial->firing_count - passes;
         left_out += is_core(trial, token) && without > 1 && fabs(without - outer->passes) <= margin;
         added += recurs(trial, token) && fabs(passes - outer->passes) <= margin;
     }
@@ -195,7 +196,7 @@ static bool is_bracketed(const struct trial *trial, uint32_t distance)
     for (size_t token = 1; token < trial->token_count; token++) {
         const struct tally *tally = &trial->tallies[token];
         if (recurs(trial, token) && is_regular(tally) && tally->distance == distance) {
-            opens |= tally->first_burst == 0 && tally->last_burst < arrlenu(trial->firings);
+            opens |= tally->first_burst == 0 && tally->last_burst < trial->firing_count;
             closes |= tally->first_burst == distance;
         }
     }
@@ -256,7 +257,7 @@ static int64_t solid_ns(const struct span *span)
 /* A marker that now and then fires twice in a step leaves passes with nothing in them but its own token. */
 static bool leaves_scraps(const struct trial *trial)
 {
-    size_t scraps = 0, passes = arrlenu(trial->firings) - 1;
+    size_t scraps = 0, passes = trial->firing_count - 1;
     for (size_t pass = 0; pass < passes; pass++) {
         uint32_t first = trial->firings[pass], next = first;
         while (next < trial->firings[pass + 1] && trial->sample[next].token == trial->sample[first].token)
@@ -270,7 +271,7 @@ static bool leaves_scraps(const struct trial *trial)
 static bool is_a_burst(const struct trial *trial)
 {
     const uint32_t *firings = trial->firings;
-    size_t passes = arrlenu(firings) - 1, quick = 0;
+    size_t passes = trial->firing_count - 1, quick = 0;
     int64_t quick_ns = 0;
     for (size_t pass = 0; pass < passes; pass++) {
         int64_t ns = trial->sample[firings[pass + 1]].begin - trial->sample[firings[pass]].begin;
@@ -288,7 +289,7 @@ static bool is_a_burst(const struct trial *trial)
 static bool is_main_loop(const struct trial *trial)
 {
     struct span span = {0};
-    for (size_t i = 0; i < arrlenu(trial->firings); i++)
+    for (size_t i = 0; i < trial->firing_count; i++)
         extend(&span, trial->sample[trial->firings[i]].begin);
     if ((span.count > 2 * LEAST_PASSES ? solid_ns(&span) : span.last - span.first) < trial->longest_span / 3)
         return false;
@@ -341,7 +342,7 @@ static int compare_candidates(const void *left, const void *right)
 static void count_candidate(struct ct_map *numbers, struct candidate **candidates, struct candidate seen)
 {
     size_t number = ct_map_number(numbers, (struct ct_key){seen.form, ct_word_pair(seen.token, seen.other)});
-    if (number == arrlenu(*candidates))
+    if (*candidates == NULL || number == arrlenu(*candidates))
         arrput(*candidates, seen);
     (*candidates)[number].count++;
 }
@@ -406,7 +407,7 @@ static size_t settle_count(const struct candidate *candidates, size_t found)
  * any work to speak of, n passes are one step. Returns the work that tells the two kinds apart, or 0. */
 static float find_least_work(const struct trial *trial)
 {
-    size_t count = arrlenu(trial->firings) - 1, idle = 0;
+    size_t count = trial->firing_count - 1, idle = 0;
     double *work = ct_memory_allocate(count, sizeof *work);
     for (size_t pass = 0; pass < count; pass++) {
         for (uint32_t i = trial->firings[pass] + 1; i <= trial->firings[pass + 1]; i++)
@@ -421,7 +422,7 @@ static float find_least_work(const struct trial *trial)
             count_beat(&busy, pass);
     bool is_burst = least > 2 * little && little < NO_WORK_NS && busy.bursts >= LEAST_BURSTS && is_regular(&busy) &&
                     busy.distance <= LONGEST_FIXED_LOOP &&
-                    (busy.distance % ROUND_NUMBER != 0 || busy.distance == ROUND_NUMBER || least > 50 * NO_WORK_NS / 8);
+                    (busy.distance % ROUND_NUMBER != 0 || busy.distance == ROUND_NUMBER || least > 6.0 * NO_WORK_NS);
     free(work);
     return is_burst ? (float)least : 0;
 }
@@ -435,12 +436,12 @@ static uint32_t find_lead(const struct trial *trial)
     for (bool is_alike = true; is_alike && lead < MIN(firings[0], CT_MOST_LEAD - 1); lead += is_alike) {
         const struct ct_beat *first = &trial->sample[firings[0] - lead - 1];
         size_t alike = 0;
-        for (size_t i = 1; i < arrlenu(firings); i++) {
+        for (size_t i = 1; i < trial->firing_count; i++) {
             const struct ct_beat *beat = &trial->sample[firings[i] - lead - 1];
             alike += lead + 1 < firings[i] - firings[i - 1] && beat->token == first->token &&
                      beat->sized_token == first->sized_token;
         }
-        is_alike = (double)alike >= 0.9 * (double)(arrlenu(firings) - 1);
+        is_alike = (double)alike >= 0.9 * (double)(trial->firing_count - 1);
     }
     return lead;
 }
@@ -477,13 +478,14 @@ static void adopt(struct trial *trial, const struct candidate *candidate, struct
 static struct trial open_trial(const struct ct_beats *beats, const struct ct_beat *sample)
 {
     size_t count = arrlenu(beats->tokens);
-    return (struct trial){beats, sample, count, .tallies = ct_memory_allocate(count, sizeof(struct tally))};
+    return (struct trial){beats, sample, count, .tallies = ct_memory_allocate(count, sizeof(struct tally)),
+                          .firings = ct_memory_allocate(arrlenu(sample) + 1, sizeof(uint32_t))};
 }
 
 static void close_trial(struct trial *trial)
 {
     free(trial->tallies);
-    arrfree(trial->firings);
+    free(trial->firings);
 }
 
 bool ct_marker_choose(const struct ct_beats *beats, const struct ct_beat *sample, struct ct_marker *marker)

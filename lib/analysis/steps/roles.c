@@ -245,7 +245,7 @@ static void find_groups(struct ct_roles *roles)
         const uint64_t *sites = roles->processes[process].sites;
         for (size_t i = 0; i < KEPT_SITES && (i == 0 || sites[i] != 0); i++) {
             size_t number = ct_map_number(&numbers, (struct ct_key){.low = roles->has_pipeline ? 0 : sites[i]});
-            if (number == arrlenu(first_users))
+            if (first_users == NULL || number == arrlenu(first_users))
                 arrput(first_users, process);
             uint32_t own = lowest_of(groups, process), other = lowest_of(groups, first_users[number]);
             groups[MAX(own, other)] = MIN(own, other);
