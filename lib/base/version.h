@@ -1,4 +1,4 @@
 /* The release. The packages read it from here. */
 #pragma once
 
-#define CT_VERSION "0.1.0"
+#define CT_VERSION "0.2.0"

@@ -78,7 +78,7 @@ struct ct_process {
     int32_t launched_count; /* how many processes its launcher started, or 0 */
     bool is_filtered;       /* the calls of some function were left out */
     bool has_gpu_times;
-    bool has_mpi_threads; /* MPI_THREAD_MULTIPLE */
+    bool has_mpi_threads;                 /* MPI_THREAD_MULTIPLE */
     const struct ct_blind_stretch *blind; /* in order; see blind.h */
     size_t blind_count;
     uint64_t journal_bytes;
