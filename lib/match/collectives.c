@@ -65,7 +65,7 @@ static void deliver(struct ct_shard *shard, struct instance *instance)
         is_unplaced |= ct_dropped_hides_place(trace, member->endpoint.location, &member->endpoint.operation);
     }
     bool is_refused = is_doubtful && !is_unplaced && !is_plausible(instance);
-    if (!is_refused && !is_unplaced)
+    if (!is_refused && !is_unplaced && instance->members != NULL)
         deliver_members(shard, instance, is_doubtful);
 
     for (struct ct_pending *member = instance->members, *next; member != NULL; member = next) {

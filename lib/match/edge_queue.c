@@ -15,9 +15,8 @@ struct ct_edge_key {
 
 /* What is known of the calls on one location. */
 struct calls {
-    uint64_t release; /* in which `begin` was set */
-    int64_t begin;
-    struct ct_edge *longest; /* of the call that began then */
+    uint64_t release;        /* in which `longest` was set */
+    struct ct_edge *longest; /* of one call */
     int64_t delivered,
         delivered_before; /* the begin of the last call whose edge was delivered, by now and by the release before */
 };
@@ -149,13 +148,13 @@ static void mark_outdone(struct ct_edge_queue *queue, int64_t until)
         if (calls->release != queue->release_count)
             calls->delivered_before = calls->delivered;
         queue->late += calls->delivered_before == edge->call_begin;
-        if (calls->release == queue->release_count && calls->begin == edge->call_begin) {
+        if (calls->release == queue->release_count && calls->longest != NULL &&
+            calls->longest->call_begin == edge->call_begin) {
             edge->is_rival = contest(calls->longest, edge, until);
             queue->keys[i].is_outdone = !edge->is_rival;
             continue;
         }
         calls->release = queue->release_count;
-        calls->begin = edge->call_begin;
         calls->longest = edge;
         if (edge->end < until)
             calls->delivered = MAX(calls->delivered, edge->call_begin);
