@@ -1,4 +1,4 @@
-"""The agent's checkpoints in running jobs: readers skip to them, and the default limit and a missing agent bound the disk."""
+"""The agent's checkpoints in running jobs: readers skip to them, and the disk is bounded with or without it."""
 
 import contextlib
 import json
@@ -61,6 +61,25 @@ def test_hang_reads_only_the_end_and_says_the_same(tmp_path):
     assert "damaged" in calls_and_doubts(summed)[1]
 
 
+def test_a_late_window_reads_only_the_end_of_all_but_the_ranks_that_count_the_steps(tmp_path):
+    summed, whole = tmp_path / "summed", tmp_path / "whole"
+    argv = mpi_command("openmpi", 3, script("barrier", 3, "send", SENDS // 2, "await", "go", "barrier", 9))
+    with started(argv, settings(summed, COMMTRACE_KEEP="16M"), cwd=tmp_path) as job:
+        wait_until(lambda: [count >= 3 for count in checkpoints_of(summed)] == [True] * 3)
+        late = ["--from", ask("report", summed)["summary"]["seconds"]]
+        time.sleep(0.2)
+        (tmp_path / "go").touch()
+        assert job.wait(60) == 0
+    wait_until(lambda: not agents_of(summed))
+    shutil.copytree(summed, whole, ignore=shutil.ignore_patterns("*.summary.ctj"))
+    spoil_the_first_events(summed.glob(f"journal/*/{ask('hang', whole)['ranks'][1]['pid']}-*.1.ctj"))
+    windows = [ask("report", folder, *late) for folder in (summed, whole)]
+    assert {row["name"]: row["calls"] for row in windows[0]["functions"]}["MPI_Barrier"] == 27
+    for table in ("functions", "ranks", "waits", "steps", "findings", "doubts"):
+        assert windows[0][table] == windows[1][table]
+    assert "damaged" in calls_and_doubts(summed)[1]
+
+
 def test_hang_reads_on_back_to_a_dispute_before_the_checkpoints(tmp_path):
     summed, whole = hung_and_killed(tmp_path, "dispute")
     assert "MPI_Bcast" in json.dumps(ask("hang", whole)["findings"])
@@ -73,7 +92,18 @@ def test_by_default_a_job_takes_a_quarter_of_the_disk_and_keeps_exact_totals(tmp
     disk.mkdir()
     mounted = f'mount -t tmpfs -o size=100M none {disk} && "$@" && cp -r {disk}/out {tmp_path}/out'
     variables = [f"{name}={value}" for name, value in settings(disk / "out").items()]
-    run([*UNSHARE, "--mount", "sh", "-c", mounted, "sh", *mpi_command("openmpi", 1, ["env", *variables, *script("send", 15 * SENDS)])], mpi_environment("openmpi"))
+    run(
+        [
+            *UNSHARE,
+            "--mount",
+            "sh",
+            "-c",
+            mounted,
+            "sh",
+            *mpi_command("openmpi", 1, ["env", *variables, *script("send", 15 * SENDS)]),
+        ],
+        mpi_environment("openmpi"),
+    )
     calls, doubts = calls_and_doubts(tmp_path / "out")
     assert calls["MPI_Send"] == 15 * SENDS
     assert "outgrew its share of the disk" in doubts
@@ -83,7 +113,11 @@ def test_by_default_a_job_takes_a_quarter_of_the_disk_and_keeps_exact_totals(tmp
 @pytest.mark.parametrize("fate", ["forbidden", "killed", "stopped"])
 def test_without_an_agent_the_process_bounds_its_journal_and_the_report_says_what_that_cost(fate, tmp_path):
     folder = tmp_path / "out"
-    limit = {"COMMTRACE_KEEP": "1M", "COMMTRACE_SPOOL": "512K", "COMMTRACE_AGENT": "off" if fate == "forbidden" else "on"}
+    limit = {
+        "COMMTRACE_KEEP": "1M",
+        "COMMTRACE_SPOOL": "512K",
+        "COMMTRACE_AGENT": "off" if fate == "forbidden" else "on",
+    }
     argv = script("make", "begun", "await", "go", "send", 2 * SENDS)
     with started(argv, settings(folder, **limit), cwd=tmp_path) as job, contextlib.ExitStack() as cleanup:
         wait_until(lambda: (tmp_path / "begun").exists() and (fate == "forbidden" or agents_of(folder)))
@@ -110,7 +144,9 @@ def test_a_spared_stretch_outlasts_the_dropping_of_its_events(tmp_path):
         wait_until((tmp_path / "2").exists)
         spared = folder / "spared" / f"{begin}-{int(time.time()) + 1}"
         spared.mkdir(parents=True)
-        wait_until(lambda: [path for path in spared.glob("journal/*/*.ctj") if len(path.suffixes) == 1 and path.stat().st_size])
+        wait_until(
+            lambda: [path for path in spared.glob("journal/*/*.ctj") if len(path.suffixes) == 1 and path.stat().st_size]
+        )
         (tmp_path / "b").touch()
         assert job.wait(60) == 0
 

@@ -144,17 +144,28 @@ static void mention_doubts(const struct ct_report *report, const struct request 
 static int run(int argc, char **argv)
 {
     struct request request = {.format = FLAG_TEXT};
-    struct ct_trace *trace;
     int status = read_flags(argc, argv, &request);
     if (status == CT_EXIT_OK)
-        status = ct_command_open_trace(&ct_command_report, argc, argv, request.format == FLAG_TEXT ? stdout : stderr,
-                                       &trace);
+        status = ct_command_choose_runs(&ct_command_report, argc, argv, request.format == FLAG_TEXT ? stdout : stderr);
     if (status != CT_EXIT_OK)
         return status;
 
+    struct ct_trace *trace;
     struct ct_error error;
     struct ct_analysis analysis;
-    bool ok = ct_analysis_run(trace, &request.selection, request.format == FLAG_HTML, &analysis, &error);
+    bool ok;
+    int64_t begin = request.selection.window.begin;
+    struct ct_skip skip = {.begin = begin, .spares_first_and_last = true};
+    for (skip.kind = begin > 0 ? CT_SKIP_TO_WINDOW : CT_SKIP_NOTHING;; skip = ct_skip_less(skip)) {
+        status = ct_command_open_runs(argc, argv, skip, &trace);
+        if (status != CT_EXIT_OK)
+            return status;
+        ok = ct_analysis_run(trace, &request.selection, request.format == FLAG_HTML, &analysis, &error);
+        if (!ok || ct_trace_skipped_safely(trace))
+            break;
+        ct_analysis_close(&analysis);
+        ct_trace_close(trace);
+    }
     if (ok && ct_command_leads()) {
         struct ct_report report;
         ct_report_open(&analysis, &report);
