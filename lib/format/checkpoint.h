@@ -80,7 +80,7 @@ struct ct_amount_key {
     uint64_t function, site, object;
     uint8_t op, region_kind, library, is_timed;
     int32_t peer;
-    uint64_t unused;
+    uint64_t role; /* enum ct_amount_role */
 };
 
 /* Any of them may be below 0, where a carried record adds more than it did among all the others. */

@@ -251,5 +251,6 @@ struct ct_total {
     const struct ct_comm *comm;
     int32_t peer;
     uint64_t messages; /* sent, or one-sided transfers */
+    uint8_t role;      /* enum ct_amount_role */
 };
 const struct ct_total *ct_trace_dropped_totals(struct ct_trace *trace, const struct ct_process *process, size_t *count);

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "lib/format/checkpoint.h"
+#include "lib/model/amounts.h"
 #include "lib/resolve/gpu/stage.h"
 #include "lib/resolve/resolver_state.h"
 
@@ -122,6 +123,7 @@ static void load_amount(struct loader *loader)
                                         .site = key.site,
                                         .comm = object_of(loader, key.object)->comm,
                                         .peer = key.peer,
+                                        .role = key.role <= CT_AMOUNT_ALL_TO_ALL ? (uint8_t)key.role : CT_AMOUNT_PLAIN,
                                         .messages = is_transfer ? sums.operations : 0});
 }
 

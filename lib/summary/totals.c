@@ -74,12 +74,15 @@ CT_INLINE void add_amount(void *context, const struct ct_place *place, const str
     /* A site has 48 bits. There are fewer than 2^21 regions and peers, and 2^26 communicators. */
     uint64_t peer_bits = (uint32_t)(peer + 3), comm = place->comm != NULL ? place->comm->index + 1 : 0;
     struct ct_key key = {place->site << 16 | (uint64_t)op << 8 | (peer_bits & 0x7f) << 1 | is_timed,
-                         peer_bits >> 7 << 47 | comm << 21 | place->function->index};
+                         (uint64_t)amount->role << 62 | peer_bits >> 7 << 47 | comm << 21 | place->function->index};
     struct amount *sum = ct_map_get(&totals->amounts, key);
     if (CT_UNLIKELY(sum == NULL)) {
         sum = ct_map_obtain(&totals->amounts, key, sizeof *sum);
-        *sum = (struct amount){
-            place->function, place->comm, {.site = place->site, .op = op, .is_timed = is_timed, .peer = peer}, {0}};
+        *sum =
+            (struct amount){place->function,
+                            place->comm,
+                            {.site = place->site, .op = op, .is_timed = is_timed, .peer = peer, .role = amount->role},
+                            {0}};
     }
     uint64_t sign = (uint64_t)totals->sign;
     sum->sums.calls += sign * amount->calls;

@@ -5,7 +5,7 @@
 
 #include "lib/base/array.h"
 #include "lib/base/memory.h"
-#include "lib/model/activity.h"
+#include "lib/model/amounts.h"
 #include "lib/model/rules.h"
 
 /* What one process sends to one peer, or to all the other members of a communicator. */
@@ -145,7 +145,7 @@ static void take_event(void *matrix, const struct ct_event *event)
 
 static void take_dropped(void *matrix, const struct ct_process *process, const struct ct_total *total)
 {
-    if (!total->comm)
+    if (!total->comm || total->role == CT_AMOUNT_ALL_TO_ALL)
         return;
 
     enum ct_op op = total->op;

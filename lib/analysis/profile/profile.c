@@ -175,7 +175,7 @@ static void take_dropped(void *whole, const struct ct_process *process, const st
 {
     struct ct_profile *profile = whole;
     struct ct_place place = {total->region, .comm = total->comm, .site = total->site, .process = process->index};
-    struct ct_profile_sums *sums = find_sums(profile, &place, true, CT_AMOUNT_PLAIN);
+    struct ct_profile_sums *sums = find_sums(profile, &place, true, total->role);
     sums->calls += total->calls;
     sums->operations += total->operations;
     sums->bytes += total->bytes;
