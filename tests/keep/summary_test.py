@@ -63,9 +63,12 @@ def test_hang_reads_only_the_end_and_says_the_same(tmp_path):
 
 def test_a_late_window_reads_only_the_end_of_all_but_the_ranks_that_count_the_steps(tmp_path):
     summed, whole = tmp_path / "summed", tmp_path / "whole"
-    argv = mpi_command("openmpi", 3, script("barrier", 3, "send", SENDS // 2, "await", "go", "barrier", 9))
+    words = ["send", SENDS // 2, "barrier", 3, "make", "sent", "await", "go", "barrier", 9]
+    argv = mpi_command("openmpi", 3, script(*words))
     with started(argv, settings(summed, COMMTRACE_KEEP="16M"), cwd=tmp_path) as job:
+        wait_until((tmp_path / "sent").exists)
         wait_until(lambda: [count >= 3 for count in checkpoints_of(summed)] == [True] * 3)
+        time.sleep(0.5)
         late = ["--from", ask("report", summed)["summary"]["seconds"]]
         time.sleep(0.2)
         (tmp_path / "go").touch()
