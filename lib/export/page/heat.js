@@ -52,7 +52,7 @@ class Heat {
     const steady = grid.filter((_, at) => !this.columns[at].isWarmUp);
     const peaks = (steady.length ? steady : grid).map((values) => greatest(values));
     const usual = this.steps.length ? 1e9 * quantile(this.steps.map((step) => step.each), 0.5) : 1;
-    return Math.max(Math.min(greatest(peaks), 3 * quantile(peaks, 0.9)), usual);
+    return Math.max(Math.min(greatest(peaks), Math.max(1.5 * quantile(peaks, 0.9), 4 * usual)), usual);
   }
 
   draw() {
@@ -71,7 +71,7 @@ class Heat {
       const [left, right] = [this.axis.x(column.from), this.axis.x(column.to)];
       const width = Math.max(Math.round(right) - Math.round(left) - (this.axis.width / columns.length > 6), 1);
       grid[at].forEach((value, line) => {
-        context.globalAlpha = Math.min(value / most, 1);
+        context.globalAlpha = Math.min(value / most, 1) * (column.isWarmUp ? WARM_UP_ALPHA : 1);
         context.fillRect(Math.round(left), line * lineHeight, width, lineHeight - (lineHeight > 6));
       });
     });
@@ -82,7 +82,8 @@ class Heat {
 
     const ramp = element("i", "ramp");
     ramp.style.background = `linear-gradient(to right, ${colour("stripe")}, ${hue})`;
-    byId("heat-legend").replaceChildren(element("span", "", "0", ramp, `${this.say(most)} ${this.steps.length ? "a step" : "of the time"}`));
+    const top = `${this.say(most)}${greatest(grid.flat()) > most ? " or more" : ""} ${this.steps.length ? "a step" : "of the time"}`;
+    byId("heat-legend").replaceChildren(element("span", "", "0", ramp, top));
   }
 
   /* The culprits are named first, and then others wherever there is room. */

@@ -24,7 +24,7 @@ function showTiles(summary, steps) {
       figure.seconds(summary.median_step_seconds),
       `median of ${figure.counted(steps.reduce((sum, step) => sum + (step.isWarmUp ? 0 : step.steps), 0), "step")}`,
     ],
-    summary.parallel_efficiency !== null && [figure.percent(summary.parallel_efficiency, 1), "parallel efficiency"],
+    summary.parallel_efficiency !== null && [figure.percent(summary.parallel_efficiency, 1), `parallel efficiency of the ${summary.efficiencies_of}`],
     [figure.seconds(summary.wait_seconds), `waiting: ${share(summary.wait_seconds)}`],
     [figure.seconds(summary.transfer_seconds), `transfer: ${share(summary.transfer_seconds)}`],
     summary.gpu_communication_seconds > 0 && [

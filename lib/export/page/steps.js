@@ -4,6 +4,7 @@ const STEP_PARTS = [
   ["transfer_seconds", "transfer", "collective"], ["wait_seconds", "waiting", "wait"],
 ];
 const CHART_LEFT = 76;
+const WARM_UP_ALPHA = 0.45;
 
 /* A row may stand for several steps. `each` is the seconds of one; `begin` and `end` are nanoseconds. */
 function readSteps(table, summary) {
@@ -61,7 +62,7 @@ function drawBars(context, bars, most, top, bottom) {
   for (const bar of bars) {
     const left = Math.round(bar.left);
     const width = Math.round(bar.right) - left - (bar.right - bar.left > 6);
-    context.globalAlpha = bar.rows[0].isWarmUp ? 0.45 : 1;
+    context.globalAlpha = bar.rows[0].isWarmUp ? WARM_UP_ALPHA : 1;
     context.fillStyle = rest;
     context.fillRect(left, y(bar.longest.each), width, bottom - y(bar.longest.each));
     bar.parts.reduce((below, seconds, part) => {

@@ -204,7 +204,7 @@ class Timeline {
     if (shown.length > ARROWS_DRAWN) return;
 
     context.strokeStyle = stroke;
-    context.globalAlpha = shown.length > 120 ? 0.3 : 0.7;
+    context.globalAlpha = shown.length > 120 ? 0.3 : isRelease ? 0.7 : 0.45;
     context.beginPath();
     for (const arrow of shown) {
       const [x, y] = [this.x(arrow.end), this.y(arrow.to.middle)];
