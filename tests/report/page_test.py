@@ -205,6 +205,18 @@ def test_a_fault_that_strikes_now_and_then_is_opened_where_it_strikes(browser):
     assert named_rows(browser)[0] == [1, "host"]
 
 
+def test_a_check_opens_its_first_case_and_blames_no_rank(browser):
+    job = stepping_job(lambda rank, step: 0)
+    job.END = 500 * MS
+    job.ranks[2].send(470 * MS, 1)
+    show(browser, job.write())
+    browser.evaluate("document.querySelector('.finding button').click()")
+    begin, length = view(browser)
+    assert begin < 470 * MS < begin + length < begin + 20 * MS
+    assert named_rows(browser)[0] == [2, "host"]
+    assert browser.evaluate("commtrace.timeline.culprits.size") == 0
+
+
 def test_the_page_of_a_diff(browser):
     after = stepping_job(lambda rank, step: 11 * MS * (rank == 2))
     for rank in after.ranks:

@@ -1,9 +1,10 @@
 /* The findings: their cards, the ranks that they blame, and the place in the timeline that shows each best. */
 
-/* A finding that concerns every rank blames none, and nor does mere advice. The chief rank comes first. */
+/* A finding that concerns every rank blames none. Nor does that of a check: its rank is only where the first case was
+ * seen, as in "rank 0 called it, but rank 1 never did". The chief rank comes first. */
 function readFindings(rows, summary) {
   return rows.map((row, index) => {
-    const blames = row.severity !== "advice" && row.ranks.length < Math.max(summary.traced_ranks, 2);
+    const blames = row.moment === null && row.ranks.length < Math.max(summary.traced_ranks, 2);
     const culprits = blames ? [...row.ranks].sort((a, b) => (b === row.rank) - (a === row.rank)) : [];
     return { ...row, number: index + 1, culprits };
   });
@@ -38,7 +39,8 @@ function placeOfFinding(finding, steps, whole) {
   const AROUND_A_MOMENT = 5e6;
   if (finding.moment !== null) {
     const margin = Math.max(Math.min(finding.seconds * 1e9, (whole.end - whole.begin) / 20), AROUND_A_MOMENT);
-    return { begin: finding.moment - margin, end: finding.moment + margin, moment: finding.moment, words: "its first case" };
+    const { moment, ranks } = finding;
+    return { begin: moment - margin, end: moment + margin, moment, ranks, words: "its first case" };
   }
   const hasTime = finding.end > finding.begin;
   const own = (hasTime ? stepsOfFinding(finding, steps) : [...steps]).sort((a, b) => a.each - b.each);
@@ -87,7 +89,7 @@ function showFindings(findings, { doubts, summary }, steps, timeline) {
     const place = placeOfFinding(finding, steps, timeline.whole);
     cards.forEach((card, index) => card.setAttribute("aria-current", findings[index] === finding));
     const title = [`Finding ${finding.number}: ${titleOfFinding(finding)}`, place.words].filter(Boolean).join("; ");
-    timeline.visit({ ...place, ranks: finding.culprits, title });
+    timeline.visit({ ranks: finding.culprits, ...place, title });
   };
   const cards = findings.map((finding) => makeCard(finding, open));
   const more = element("button", "", `Show ${cards.length - FIRST} more`);

@@ -37,8 +37,9 @@ function showEfficiencies(summary) {
     byId("efficiency").append(
       element("span", "", name, element("small", "", lost + meaning)), meter, element("b", "", figure.percent(summary[key], 1)));
   }
+  const covered = summary.from_seconds === null && summary.to_seconds === null ? "the run" : "this part of the run";
   byId("efficiency-note").textContent = [
-    summary.balanced_seconds !== null && `With all work evened out, the run would take ${figure.seconds(summary.balanced_seconds)}.`,
+    summary.balanced_seconds !== null && `With all work evened out, ${covered} would take ${figure.seconds(summary.balanced_seconds)}.`,
     summary.efficiencies_of === "GPUs" && summary.host_parallel_efficiency !== null &&
       `The hosts' parallel efficiency is ${figure.percent(summary.host_parallel_efficiency, 1)}.`,
   ].filter(Boolean).join(" ");
