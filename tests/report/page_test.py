@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.otf2.journals import KERNEL, LAUNCH, STREAM
 from tests.report.browser import chromium
 from tests.report.jobs import HOSTILE, MS, US, Job, hostile_job, late_job, report
 from tests.support import built, commtrace, run
@@ -215,6 +216,25 @@ def test_a_check_opens_its_first_case_and_blames_no_rank(browser):
     assert begin < 470 * MS < begin + length < begin + 20 * MS
     assert named_rows(browser)[0] == [2, "host"]
     assert browser.evaluate("commtrace.timeline.culprits.size") == 0
+
+
+def test_a_gpu_with_slow_kernels_comes_first(browser):
+    job = Job(4)
+    for rank in job.ranks:
+        rank.use_nccl()
+        rank.define(70, rank.rank, text=f"0000:1{rank.rank}:00.0")
+        for number in range(1, 161):
+            start, kind, length = number * 5 * MS, 1 + number % 4, (3 if rank.rank == 2 else 2) * MS
+            if number <= 4:
+                rank.define(65, kind, text=f"kernel{kind}")
+            rank.note(start, LAUNCH, number, 0, STREAM)
+            rank.note(start + 1, KERNEL, start + US, length + 1, number, 0, 0, kind, 100, 1)
+    show(browser, job.write())
+    rows = cells(browser, "#gpus tbody tr")
+    assert [row[2] for row in rows] == ["2", "0", "1", "3"]
+    assert cells(browser, "#gpus tr.alarm") == [["host0", "0000:12:00.0", "2", "slow kernels", "1.5"]]
+    assert "were not read for any" in browser.text("#gpus-note")
+    assert browser.faults() == []
 
 
 def test_the_page_of_a_diff(browser):
