@@ -31,6 +31,7 @@
 #define ROUND_NUMBER 5
 #define LONGEST_FIXED_LOOP 64
 #define MATCHING_BEATS 4
+#define BURST_NS 200000
 #define NO_WORK_NS 100000
 
 struct candidate {
@@ -170,7 +171,7 @@ static double optimizer_share(const struct trial *trial)
     /* An optimizer that first runs after these passes shows them to be set-up. */
     if (with == 0 && passes > 0 && times[0] > trial->sample[trial->firings[trial->firing_count - 1]].begin)
         return 0;
-    return with >= LEAST_PASSES - 1 ? (double)with / (double)passes : -1;
+    return with >= LEAST_PASSES - 1 || (with > 0 && passes > 1) ? (double)with / (double)passes : -1;
 }
 
 /* Molecular dynamics now and then moves atoms between ranks *instead of* its plain exchange, with more kinds of
@@ -275,14 +276,18 @@ static bool is_a_burst(const struct trial *trial)
     int64_t quick_ns = 0;
     for (size_t pass = 0; pass < passes; pass++) {
         int64_t ns = trial->sample[firings[pass + 1]].begin - trial->sample[firings[pass]].begin;
-        quick += ns < NO_WORK_NS;
-        quick_ns += ns < NO_WORK_NS ? ns : 0;
+        quick += ns < BURST_NS;
+        quick_ns += ns < BURST_NS ? ns : 0;
     }
     bool has_outer_call = false;
     for (size_t token = 1; token < trial->token_count; token++)
         has_outer_call |= recurs(trial, token) && trial->tallies[token].bursts >= LEAST_BURSTS &&
                           !(trial->beats->tokens[token].flags & CT_TOKEN_OUTPUT);
-    return has_outer_call && (double)quick > CORE_SHARE * (double)passes &&
+    /* A job that dies in its first steps shows nothing around the layers of its model. */
+    bool is_layers = passes < LONGEST_FIXED_LOOP / 4 && 2 * quick >= passes &&
+                     !(trial->beats->tokens[trial->sample[firings[0]].token].flags & CT_TOKEN_COMMUNICATES) &&
+                     trial->beats->source == CT_BEATS_OF_CALLS;
+    return (is_layers || (has_outer_call && (double)quick > CORE_SHARE * (double)passes)) &&
            3 * quick_ns < trial->sample[firings[passes]].begin - trial->sample[firings[0]].begin;
 }
 
