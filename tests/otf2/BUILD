@@ -1,4 +1,4 @@
-load("@perfetto//:defs.bzl", "PERFETTO_PATH")
+load("@perfetto//:defs.bzl", "PERFETTO_PATH", "PERFETTO_VIEWER")
 load("//tools/rules:cc.bzl", "ct_cc_binary")
 load("//tools/rules:pytest.bzl", "ct_pytest")
 
@@ -33,8 +33,18 @@ ct_pytest(
 ct_pytest(
     name = "perfetto_test",
     srcs = ["perfetto_test.py"],
-    data = _DATA,
+    data = _DATA + [
+        "//tests/cuda:recorded",
+        "//tests/nccl:recorded",
+    ],
     env = {"CT_PERFETTO_PATH": PERFETTO_PATH},
+)
+
+ct_pytest(
+    name = "perfetto_viewer_test",
+    srcs = ["perfetto_viewer_test.py"],
+    data = _DATA + ["//tests/report:browser.py"],
+    env = {"CT_PERFETTO_VIEWER": PERFETTO_VIEWER},
 )
 
 ct_pytest(

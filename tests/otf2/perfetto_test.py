@@ -1,14 +1,16 @@
 """Reads the export with Perfetto's own schema, from its Python package."""
 
 import os
+import shutil
 import sys
 from collections import defaultdict
 from types import SimpleNamespace
 
+import otf2
 import pytest
 
 from tests.otf2 import journals as j
-from tests.support import commtrace
+from tests.support import ROOT, commtrace
 
 sys.path[:0] = os.environ["CT_PERFETTO_PATH"].split(":")
 schema = pytest.importorskip("perfetto.protos.perfetto.trace.perfetto_trace_pb2", reason="run tools/setup")
@@ -35,7 +37,7 @@ def read_events(path):
                 raw=event,
                 time=packet.timestamp,
                 name=names.get(event.name_iid),
-                rank=tracks[track.parent_uuid].process.pid - 1 if track.parent_uuid else None,
+                rank=tracks[track.parent_uuid].sibling_order_rank if track.parent_uuid else None,
                 arguments={
                     argument_names[a.name_iid]: texts.get(a.string_value_iid) or a.string_value or a.int_value
                     for a in event.debug_annotations
@@ -85,6 +87,36 @@ def test_a_window_and_ranks():
     slices, flows = export(j.ring(3), "--from", "220ns", "--to", "0.26us", "--ranks", "1")
     assert [(s.rank, s.name, s.duration) for s in slices] == [(1, "halo 1", 300), (1, "MPI_Recv", 100)]
     assert flows == []
+
+
+def test_a_choice_of_steps():
+    job = j.Job(1)
+    for time in range(1000, 6000, 1000):
+        job.ranks[0].note(time, 1, 0, text=f"step at {time}")
+        job.ranks[0].call(time + 100, time + 200, "MPI_Barrier", j.args())
+        job.ranks[0].note(time + 900, 2, 0)
+    slices, _ = export(job, "--step-at", "step*", "--steps", "1-2")
+    assert [s.parent for s in slices if s.name == "MPI_Barrier"] == ["step at 2000", "step at 3000"]
+
+
+@pytest.mark.parametrize(
+    "name", ["nccl/recorded/graph", "nccl/recorded/groups", "nccl/recorded/stuck", "cuda/recorded/daxpy"]
+)
+def test_it_has_every_attribute_that_the_archive_has(name, tmp_path):
+    folder = shutil.copytree(ROOT / "tests" / name, tmp_path / "run")
+    commtrace("convert", folder, "--details")
+    commtrace("export", folder, "--perfetto", folder / "out")
+    with otf2.reader.open(str(folder / "traces.otf2")) as archive:
+        expected = {attribute.name for _, event in archive.events for attribute in event.attributes or ()}
+    assert len(expected) > 10
+    assert expected - {name for event in read_events(folder / "out") for name in event.arguments} == set()
+
+
+def test_a_message_without_a_partner_is_marked():
+    job = j.ring(2)
+    job.ranks[0].send(600, 1, tag=9)
+    slices, _ = export(job)
+    assert [(s.rank, s.parent, s.arguments["tag"]) for s in slices if "unpaired" in s.arguments] == [(0, "MPI_Send", 9)]
 
 
 def test_problems_have_a_track():

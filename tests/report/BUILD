@@ -59,3 +59,8 @@ ct_pytest(
         "//interpose:libcommtrace.so",
     ],
 )
+
+exports_files(
+    ["browser.py"],
+    visibility = ["//tests/otf2:__pkg__"],
+)

@@ -18,7 +18,6 @@ _FLAGS = [
     "--disable-gpu",
     "--disable-dev-shm-usage",
     "--disable-background-networking",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
     "--hide-scrollbars",
 ]
 
@@ -92,9 +91,12 @@ class Browser:
 
 
 @contextlib.contextmanager
-def chromium():
+def chromium(port=None):
+    """With a port, http://site.localhost is the server on that port of this machine. Nothing else can be reached."""
+    rules = (f"MAP site.localhost 127.0.0.1:{port}, " if port else "") + "MAP * ~NOTFOUND"
     program = shutil.which("chromium-headless-shell") or pytest.skip("chromium-headless-shell is not installed")
     home = scratch_folder()
     argv = ["sh", "-c", 'exec "$@" 3<&0 4>&1 >&2', "sh", program, f"--user-data-dir={home}", *_FLAGS]
+    argv.append(f"--host-resolver-rules={rules}")
     with started(argv, {"HOME": home}, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as p:
         yield Browser(p)

@@ -16,7 +16,7 @@ static void write_changes(struct ct_perfetto_packets *packets, const struct ct_g
     char name[256];
     if (instrument->described == 0 && instrument->unwritten != 0) {
         snprintf(name, sizeof name, "%s on %s", log->instruments[number].name, log->process->host->name);
-        ct_perfetto_track(packets, group, 0, name);
+        ct_perfetto_track(packets, group, 0, 0, name);
     }
     for (enum ct_gauge gauge = 0; gauge < CT_GAUGE_COUNT; gauge++) {
         if (instrument->unwritten & ~instrument->described & 1ULL << gauge)

@@ -13,6 +13,7 @@
 #define END CT__PB__EVENT__TYPE__END
 #define INSTANT CT__PB__EVENT__TYPE__INSTANT
 #define WARNINGS_TRACK 1
+#define RANKS_TRACK 2
 /* A flow from a call is numbered by process and call. The others are counted, and have this bit. */
 #define COUNTED_FLOW (1ULL << 63)
 #define CALL_ID_BITS 40
@@ -61,7 +62,8 @@ static void write_on(struct exporter *self, const struct ct_location *location, 
     struct track *track = find_track(self, location);
     event.track = process_track(location->process) + 1 + location->index;
     if (!track->is_described)
-        ct_perfetto_track(&self->packets, event.track, process_track(location->process), location->name);
+        ct_perfetto_track(&self->packets, event.track, process_track(location->process),
+                          (int32_t)(location->kind * CT_MAX_LOCATIONS + location->index), location->name);
     track->is_described = true;
     self->slice_count += event.type != END;
     ct_perfetto_event(&self->packets, event);
@@ -117,6 +119,15 @@ static void join_to_cause(struct exporter *self, const struct ct_event *event, s
     }
 }
 
+/* A slice has room for the arguments of one operation. Those of a kernel with several are marks at its begin. */
+static void mark_operations(struct exporter *self, const struct ct_event *event)
+{
+    for (uint32_t i = 0; i < event->operation_count; i++) {
+        ct_perfetto_describe_operation(&self->packets, &event->operations[i], false);
+        write_on(self, event->location, named(INSTANT, event->operations[i].function, event->begin));
+    }
+}
+
 static void write_slice(struct exporter *self, const struct ct_event *event)
 {
     const struct ct_process *process = event->location->process;
@@ -128,6 +139,8 @@ static void write_slice(struct exporter *self, const struct ct_event *event)
         slice.flow = call_flow(process, event->id);
     ct_perfetto_describe_event(&self->packets, self->trace, event);
     write_on(self, event->location, slice);
+    if (event->kind == CT_EVENT_GPU && event->operation_count > 1)
+        mark_operations(self, event);
     if (event->kind != CT_EVENT_MARK)
         write_on(self, event->location, (struct ct_perfetto_event){.type = END, .time = event->end});
 }
@@ -153,11 +166,37 @@ static bool take_event(void *context, const struct ct_event *event)
     return true;
 }
 
+static void mark_unpaired(void *context, const struct ct_endpoint *endpoint)
+{
+    struct exporter *self = context;
+    if (!endpoint->location || !is_chosen(self, endpoint->location) ||
+        !ct_window_contains(self->window, endpoint->begin))
+        return;
+    ct_perfetto_describe_operation(&self->packets, &endpoint->operation, true);
+    write_on(self, endpoint->location,
+             (struct ct_perfetto_event){
+                 .type = INSTANT, .time = endpoint->begin, .category = "problem", .name = "unpaired"});
+}
+
+/* A member that left no journal may well have come, so only the others count. */
+static void take_collective(void *context, const struct ct_comm *comm, const struct ct_endpoint *const *members)
+{
+    bool lacks_member = false;
+    for (uint32_t i = 0; i < comm->size; i++)
+        lacks_member |= comm->members[i].process && !members[i]->location;
+    for (uint32_t i = 0; lacks_member && i < comm->size; i++)
+        mark_unpaired(context, members[i]);
+}
+
 /* A receive often begins before its send, and one wait may end many, so the flow joins two marks inside the slices. */
 static void take_message(void *context, const struct ct_endpoint *send, const struct ct_endpoint *receive)
 {
     struct exporter *self = context;
-    if (!send || !receive || !receive->ended || receive->flags & CT_EVENT_CUT_SHORT || receive->end < send->begin ||
+    if (!send || !receive) {
+        mark_unpaired(self, send ? send : receive);
+        return;
+    }
+    if (!receive->ended || receive->flags & CT_EVENT_CUT_SHORT || receive->end < send->begin ||
         !is_chosen(self, send->location) || !is_chosen(self, receive->location))
         return;
     int64_t arrival = receive->end - (receive->end > receive->wait_begin && receive->end > send->begin);
@@ -173,10 +212,12 @@ static void take_message(void *context, const struct ct_endpoint *send, const st
     write_on(self, receive->location, mark);
 }
 
-/* Perfetto tells processes apart by pid alone, and those of two hosts may be equal. So rank + 1 stands in for it. */
+/* The viewer sorts processes by how many slices they have. So ranks are plain tracks, in a group that gives their
+ * order. */
 static void describe_processes(struct exporter *self, const char *ranks)
 {
     const struct ct_trace_info *info = ct_trace_info(self->trace);
+    ct_perfetto_track(&self->packets, RANKS_TRACK, 0, 0, "Ranks");
     for (size_t i = 0; i < info->process_count; i++) {
         const struct ct_process *process = &info->processes[i];
         bool listed = true;
@@ -186,7 +227,7 @@ static void describe_processes(struct exporter *self, const char *ranks)
         char name[512];
         snprintf(name, sizeof name, "Rank %d on %s", process->rank, process->host->name);
         if (listed)
-            ct_perfetto_process(&self->packets, process_track(process), process->rank + 1, name);
+            ct_perfetto_track(&self->packets, process_track(process), RANKS_TRACK, process->rank, name);
     }
 }
 
@@ -210,7 +251,7 @@ static void write_warnings(struct exporter *self)
     size_t count;
     const struct ct_warning *warnings = ct_trace_warnings(self->trace, &count);
     if (count > 0)
-        ct_perfetto_track(&self->packets, WARNINGS_TRACK, 0, "Problems of this trace");
+        ct_perfetto_track(&self->packets, WARNINGS_TRACK, 0, 0, "Problems of this trace");
     for (size_t i = 0; i < count; i++)
         ct_perfetto_event(&self->packets, (struct ct_perfetto_event){.type = INSTANT,
                                                                      .track = WARNINGS_TRACK,
@@ -225,7 +266,11 @@ uint64_t ct_perfetto_export(struct ct_trace *trace, struct ct_window window, con
     ct_perfetto_start(out, &self.packets);
     describe_processes(&self, ranks);
     ct_trace_match(trace, &(struct ct_match_options){.phase = "exporting"},
-                   &(struct ct_match_handlers){.context = &self, .event = take_event, .message = take_message});
+                   &(struct ct_match_handlers){.context = &self,
+                                               .event = take_event,
+                                               .message = take_message,
+                                               .collective = take_collective,
+                                               .orphan = mark_unpaired});
     write_counters(&self);
     write_warnings(&self);
     ct_perfetto_finish(&self.packets);

@@ -78,23 +78,16 @@ static void write_track(struct ct_perfetto_packets *packets, uint64_t uuid, Ct__
     write_packet(packets, &packet);
 }
 
-void ct_perfetto_process(struct ct_perfetto_packets *packets, uint64_t track, int32_t pid, const char *name)
-{
-    Ct__Pb__Process process = CT__PB__PROCESS__INIT;
-    process.has_pid = true;
-    process.pid = pid;
-    process.name = (char *)name;
-    Ct__Pb__Track described = CT__PB__TRACK__INIT;
-    described.process = &process;
-    write_track(packets, track, &described);
-}
-
-void ct_perfetto_track(struct ct_perfetto_packets *packets, uint64_t track, uint64_t parent, const char *name)
+void ct_perfetto_track(struct ct_perfetto_packets *packets, uint64_t track, uint64_t parent, int32_t position,
+                       const char *name)
 {
     Ct__Pb__Track described = CT__PB__TRACK__INIT;
     described.name = (char *)name;
     described.has_parent = parent != 0;
     described.parent = parent;
+    described.has_child_ordering = described.has_position = true;
+    described.child_ordering = CT__PB__TRACK__ORDERING__EXPLICIT;
+    described.position = position;
     write_track(packets, track, &described);
 }
 

@@ -37,8 +37,9 @@ struct ct_perfetto_event {
 void ct_perfetto_start(FILE *out, struct ct_perfetto_packets *packets);
 void ct_perfetto_finish(struct ct_perfetto_packets *packets);
 
-void ct_perfetto_process(struct ct_perfetto_packets *packets, uint64_t track, int32_t pid, const char *name);
-void ct_perfetto_track(struct ct_perfetto_packets *packets, uint64_t track, uint64_t parent, const char *name);
+/* `parent` is 0 for none. The viewer lists the tracks of one parent by their `position`. */
+void ct_perfetto_track(struct ct_perfetto_packets *packets, uint64_t track, uint64_t parent, int32_t position,
+                       const char *name);
 void ct_perfetto_counter_track(struct ct_perfetto_packets *packets, uint64_t track, uint64_t parent, const char *name,
                                const char *unit);
 
