@@ -80,8 +80,17 @@ static bool agree(const int32_t *some, const int32_t *others)
     return arrlen(some) == 0 || arrlen(others) == 0;
 }
 
+static bool are_all_alive(const struct ct_hang *hang)
+{
+    for (size_t i = 0; i < arrlenu(hang->ranks); i++)
+        if (hang->ranks[i].fate != CT_FATE_ALIVE)
+            return false;
+    return true;
+}
+
 /* Journals are read one after the other, so one look can catch a job half dead. Hence a verdict counts once two looks
- * in a row agree on it. A hang that turns into a death, or whose culprits change, is a new alarm. */
+ * in a row agree on it, unless all ranks are alive: those have already been given the patience. A hang that turns into
+ * a death, or whose culprits change, is a new alarm. */
 static void judge_hang(struct ct_alarms *alarms, const struct ct_sighting *sighting)
 {
     const struct ct_hang *hang = sighting->hang;
@@ -99,7 +108,7 @@ static void judge_hang(struct ct_alarms *alarms, const struct ct_sighting *sight
     if (sighting->hang_object == NULL || (same != NULL && same->is_raised))
         return;
 
-    bool is_confirmed = same != NULL || sighting->is_final;
+    bool is_confirmed = same != NULL || sighting->is_final || are_all_alive(hang);
     if (same == NULL) {
         arrput(alarms->list, ((struct ct_alarm){.is_hang = true, .verdict = hang->verdict}));
         same = &arrlast(alarms->list);
@@ -244,6 +253,18 @@ static void prolong(struct ct_alarm *alarm, const struct ct_analysis *analysis, 
     alarm->last_step = finding->last_step;
 }
 
+/* The operations that a hang leaves unfinished are no news, and nor is the uneven work of a known straggler. */
+static bool is_consequence(const struct ct_alarms *alarms, const struct ct_sighting *sighting,
+                           const struct ct_finding *finding)
+{
+    for (size_t i = 0; finding->kind == CT_FINDING_IMBALANCE && i < arrlenu(alarms->list); i++) {
+        const struct ct_alarm *alarm = &alarms->list[i];
+        if (!alarm->is_hang && alarm->kind == CT_FINDING_STRAGGLER && ct_hang_ranks_have(alarm->ranks, finding->rank))
+            return true;
+    }
+    return finding->kind == CT_FINDING_SUSPICIOUS && sighting->hang->findings != NULL;
+}
+
 /* When rank 3 joins the straggler rank 1, the alarm for rank 1 stands, and another is raised for both. */
 static void judge_finding(struct ct_alarms *alarms, const struct ct_sighting *sighting, size_t index)
 {
@@ -268,7 +289,8 @@ static void judge_finding(struct ct_alarms *alarms, const struct ct_sighting *si
             tell_cause(alarms, alarm, sighting->report, index);
         }
     }
-    if (named >= arrlen(finding->ranks) || !is_grave(analysis, finding, row))
+    if (named >= arrlen(finding->ranks) || !is_grave(analysis, finding, row) ||
+        is_consequence(alarms, sighting, finding))
         return;
 
     bool is_confirmed = (suspected != NULL && !suspected->is_seen) || sighting->is_final;

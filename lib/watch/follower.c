@@ -114,6 +114,10 @@ static void judge(struct ct_follower *follower, struct ct_sighting *sighting)
         ct_spare_slowest_steps(&run->spared, sighting->report->analysis);
     else if (sighting->is_final)
         ct_spare_withdraw(&run->spared, run->folder);
+    bool has_just_stopped = hang->is_live && !hang->is_urgent && hang->quiet >= follower->patience / 2 &&
+                            hang->quiet / 3 < follower->patience &&
+                            hang->quiet > 2 * sighting->report->analysis->steps.median_ns;
+    follower->is_alert = follower->alarms.has_suspicion || has_just_stopped;
     run->was_live = hang->is_live;
     run->is_over = !hang->is_live && sighting->is_final;
 }
@@ -176,6 +180,7 @@ void ct_follower_look(struct ct_follower *follower)
     uint64_t began = ct_clock_monotonic_ns();
     struct ct_followed_run *run = &follower->run;
     struct ct_run_choice choice;
+    follower->is_alert = false;
     ct_runs_choose(follower->output, &choice);
     if (strcmp(choice.folder, run->folder) != 0) {
         /* A launcher may start the next attempt before the death of the last one has been seen. */
@@ -186,11 +191,11 @@ void ct_follower_look(struct ct_follower *follower)
     look_at_run(follower, false);
     malloc_trim(0);
 
-    follower->look_ns = (int64_t)(ct_clock_monotonic_ns() - began);
+    double seconds = (double)(ct_clock_monotonic_ns() - began) / 1e9;
     if (follower->status == NULL)
         follower->status = json_pack("{s:s, s:s}", "event", "status", "state", "waiting");
-    json_object_update_new(follower->status, json_pack("{s:I, s:f}", "runs", follower->run_count, "look_seconds",
-                                                       (double)follower->look_ns / 1e9));
+    json_object_update_new(follower->status,
+                           json_pack("{s:I, s:f}", "runs", follower->run_count, "look_seconds", seconds));
 }
 
 void ct_follower_free(struct ct_follower *follower)

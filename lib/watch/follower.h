@@ -32,7 +32,7 @@ struct ct_follower {
     struct ct_alarms alarms;
     json_t *status; /* see status.h */
     json_int_t run_count;
-    int64_t look_ns; /* how long the last look took */
+    bool is_alert; /* an alarm may be about to come, so the next look should be soon */
 };
 
 void ct_follower_look(struct ct_follower *follower);

@@ -14,7 +14,7 @@
 
 #define MILLISECOND 1000000LL
 
-/* The rest between two looks, and that before one which is to confirm a suspicion. */
+/* The rest between two looks, and that while an alarm may be about to come. */
 #define REST_NS (500 * MILLISECOND)
 #define SHORT_REST_NS (200 * MILLISECOND)
 
@@ -138,7 +138,7 @@ bool ct_watch(const struct ct_watch_options *options, struct ct_error *error)
         if (options->stops_with_run && follower->run.is_over && !follower->run.is_stale)
             break;
         if (!is_stopped)
-            usleep((follower->alarms.has_suspicion ? SHORT_REST_NS : REST_NS) / 1000);
+            usleep((follower->is_alert ? SHORT_REST_NS : REST_NS) / 1000);
     }
     bool is_written = !ferror(stdout) || ct_error_set(error, 0, "cannot write to standard output");
     ct_hook_collect(&watch.hook, is_stopped ? 0 : LAST_COMMANDS_MS);
