@@ -15,6 +15,7 @@
 #define LEAST_DELAYS 4
 
 #define LEAST_STALL_NS (2 * SECOND)
+#define SERIES_OF_STALLS 3
 #define INCESSANT_STALLS 12
 #define INCESSANT_SHARE (1.0 / 3)
 
@@ -130,11 +131,14 @@ static bool is_slowness(enum ct_finding_kind kind)
            kind == CT_FINDING_SLOWDOWN || kind == CT_FINDING_STALL;
 }
 
-/* A checkpoint or an evaluation is a stall too: it writes, computes or sleeps. Nobody plans these other causes. */
-static bool is_unplanned(enum ct_slow_cause cause)
+/* A checkpoint or an evaluation is a stall too. It writes, computes, sleeps or queues for a core, and once in a while
+ * it may load data or collect garbage. Nobody plans a series with such a cause. */
+static bool is_unplanned(const struct ct_finding *stall)
 {
-    return cause == CT_CAUSE_DATA_LOADING || cause == CT_CAUSE_GARBAGE_COLLECTION || cause == CT_CAUSE_CPU_CONTENTION ||
-           cause == CT_CAUSE_NO_PROGRESS || cause == CT_CAUSE_NETWORK || cause == CT_CAUSE_GPU_THROTTLED;
+    enum ct_slow_cause cause = stall->cause;
+    return ((const struct ct_slowness *)stall->details)->steps >= SERIES_OF_STALLS &&
+           (cause == CT_CAUSE_DATA_LOADING || cause == CT_CAUSE_GARBAGE_COLLECTION || cause == CT_CAUSE_NO_PROGRESS ||
+            cause == CT_CAUSE_NETWORK || cause == CT_CAUSE_GPU_THROTTLED);
 }
 
 /* The part of the stretch in which the job went on: up to the end of its last step, if it has steps. */
@@ -176,7 +180,7 @@ static bool is_grave(const struct ct_analysis *analysis, const struct ct_finding
     if (!is_slowness(finding->kind))
         return strcmp(row->severity, "advice") != 0;
     if (finding->kind == CT_FINDING_STALL)
-        return (is_unplanned(finding->cause) || is_incessant(analysis, finding)) && finding->gain_ns >= LEAST_STALL_NS;
+        return (is_unplanned(finding) || is_incessant(analysis, finding)) && finding->gain_ns >= LEAST_STALL_NS;
     struct ct_window when = time_of(analysis, finding);
     return is_repeated(analysis, finding) && when.end - when.begin >= LEAST_NS &&
            (double)finding->gain_ns >= LEAST_SHARE * (double)(when.end - when.begin);

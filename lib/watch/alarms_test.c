@@ -61,7 +61,8 @@ static void look(struct fault fault)
                                                            .ns = fault.step_ns != 0 ? fault.step_ns : SECOND}));
 
     int last = fault.last != 0 ? fault.last : steps - 1;
-    struct ct_slowness slowness = {.steps = 1, .usual_ns = SECOND / 2, .step_ns = SECOND};
+    struct ct_slowness slowness = {
+        .steps = (uint64_t)(last + 1 - fault.first), .usual_ns = SECOND / 2, .step_ns = SECOND};
     struct ct_finding finding = {fault.kind,
                                  fault.cause,
                                  fault.rank,
@@ -148,8 +149,16 @@ static void only_a_stall_that_nobody_plans_is_an_alarm(void **state)
 {
     (void)state;
     looks(3, (struct fault){"stall", CT_FINDING_STALL, CT_CAUSE_FILE_IO, .first = 10, .last = 16});
+    looks(3, (struct fault){"stall", CT_FINDING_STALL, CT_CAUSE_CPU_CONTENTION, .first = 10, .last = 16});
     looks(3, (struct fault){"stall", CT_FINDING_STALL, CT_CAUSE_GARBAGE_COLLECTION, .first = 10, .last = 16});
-    assert_string_equal(told, "finding 1 at 25; ");
+    assert_string_equal(told, "finding 1 at 28; ");
+}
+
+static void stalls_without_end_are_an_alarm_whatever_their_cause(void **state)
+{
+    (void)state;
+    looks(2, (struct fault){"stall", CT_FINDING_STALL, CT_CAUSE_BLOCKED, .first = 4, .last = 16});
+    assert_string_equal(told, "finding 1 at 22; ");
 }
 
 int main(void)
@@ -162,6 +171,7 @@ int main(void)
         TEST(a_cause_that_is_found_later_is_told_once),
         TEST(a_slowdown_stands_while_steps_are_slow_though_no_look_can_see_it),
         TEST(only_a_stall_that_nobody_plans_is_an_alarm),
+        TEST(stalls_without_end_are_an_alarm_whatever_their_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
