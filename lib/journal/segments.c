@@ -33,7 +33,8 @@ void ct_segments_open(struct ct_segments *segments, const char *stem, mode_t mod
         keep = MIN(MAX(room / 4, LEAST_SHARE), MOST_SHARE);
     *segments = (struct ct_segments){stem, mode, upkeep, .output = {.fd = -1, .disk = disk}};
     segments->most_bytes = MAX(keep, MIN(keep + MAX(keep, SLACK), room / 8 * 3));
-    disk->most_kept = upkeep->keep_bytes = keep;
+    disk->most_kept = keep;
+    upkeep->keep_bytes = keep;
     upkeep->segment_bytes = keep != 0 ? MAX(keep / SEGMENTS_PER_KEEP, SMALLEST_SEGMENT) : PROFILE_SEGMENT;
     upkeep->oldest_file = 1;
 }
