@@ -19,7 +19,8 @@ struct ct_part_file {
 };
 
 /* Makes the empty part, no more readable than the trace's journals. */
-bool ct_part_file_open(const char *path, const struct ct_trace *trace, struct ct_part_file *part, struct ct_error *error);
+bool ct_part_file_open(const char *path, const struct ct_trace *trace, struct ct_part_file *part,
+                       struct ct_error *error);
 
 /* Puts it in the place of the file, or else discards it. */
 bool ct_part_file_keep(struct ct_part_file *part, struct ct_error *error);

@@ -28,16 +28,16 @@ static const struct {
 } declarations[TABLE_COUNT] = {
     [CALLS] = {"calls",
                SPAN("function") ",\n  library TEXT, calls INTEGER, inside_ns INTEGER, range TEXT, path_id INTEGER",
-               CT_OF_CALL | CT_OF_OPERATION},
+               CT_OF_CALL | CT_OF_OPERATION, 0},
     [GPU_WORK] =
         {"gpu_work",
          SPAN("name") ",\n  kind TEXT, device INTEGER, communicates INTEGER, operations INTEGER, path_id INTEGER",
-         CT_OF_GPU_WORK | CT_OF_OPERATION},
+         CT_OF_GPU_WORK | CT_OF_OPERATION, 0},
     [OPERATIONS] = {"operations",
                     SPAN("function") ",\n  kind TEXT, weight INTEGER, communicator_id INTEGER, path_id INTEGER",
                     CT_OF_OPERATION, BIT(CALL_SITE)},
     [RANGES] = {"ranges", SPAN("name") ",\n  depth INTEGER, mark INTEGER", 0, BIT(CUT_SHORT)},
-    [INTERRUPTIONS] = {"interruptions", SPAN("name")},
+    [INTERRUPTIONS] = {"interruptions", SPAN("name"), 0, 0},
     [MESSAGES] =
         {"messages",
          "sender INTEGER, send_function TEXT, send_begin_ns INTEGER, send_end_ns INTEGER, send_path_id INTEGER,\n"
