@@ -15,6 +15,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import os
+import signal
 import statistics
 import subprocess
 import sys
@@ -61,7 +62,10 @@ def soon(scratch: Path, _: argparse.Namespace) -> None:
         for fault in FAULTS:
             place = scratch / f"{fault}{step_ms}"
             place.mkdir()
-            with watching(place, place / "trace", *FLAGS) as watch, running(place / "cues", place / "trace", step_ms) as job:
+            with (
+                watching(place, place / "trace", *FLAGS) as watch,
+                running(place / "cues", place / "trace", step_ms) as job,
+            ):
                 watch.await_steps(25)
                 results.append(time_alarm(job, watch, fault))
         print(f"  steps of {step_ms} ms: {', '.join(results)}", flush=True)
@@ -76,10 +80,10 @@ def large(scratch: Path, options: argparse.Namespace) -> None:
         with watching(scratch, scratch / "trace", *FLAGS) as watch:
             os.sched_setaffinity(watch.process.pid, {min(os.sched_getaffinity(0))})
             watch.await_steps(1)
-            watch.await_steps(50)
+            watch.await_steps(25)
             looks = set()
             began, used = time.monotonic(), cpu_seconds(watch.process.pid)
-            while time.monotonic() < began + 15:
+            while time.monotonic() < began + 10:
                 looks.add(watch.metric("look_seconds"))
                 time.sleep(0.1)
             used = cpu_seconds(watch.process.pid) - used
@@ -96,7 +100,9 @@ def find_processes(folder: Path) -> dict[str, list[int]]:
     for kind in found:
         for path in Path("/proc").glob("[0-9]*"):
             with contextlib.suppress(OSError):
-                mapped = {line.split()[5] for line in (path / "maps").read_text().splitlines() if "commtrace-spool-" in line}
+                mapped = {
+                    line.split()[5] for line in (path / "maps").read_text().splitlines() if "commtrace-spool-" in line
+                }
                 if kind == "rank" and mapped and f"COMMTRACE_DIR={folder}".encode() in (path / "environ").read_bytes():
                     if b"job_" in (path / "cmdline").read_bytes():
                         spools |= mapped
@@ -134,6 +140,7 @@ def main() -> None:
     parser.add_argument("--ranks", type=int, default=1024)
     parser.add_argument("--past", type=int, default=120, help="seconds for which the large job has run already")
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the jobs are ended too
     for name in options.names or ["soon", "large"]:
         if name not in parts:
             parser.error(f"choose from {', '.join(parts)}")

@@ -83,13 +83,12 @@ static void write_steps(struct job *job, uint64_t until)
     }
 }
 
-/* Each rank's turn for a checkpoint comes once in so many flushes. */
-static void flush(const struct job *job, uint64_t number, uint64_t time)
+/* Gives a checkpoint to one rank in `stride`. */
+static void flush(const struct job *job, uint64_t number, uint64_t stride, uint64_t time)
 {
     for (int32_t self = 0; self < job->shape.ranks; self++)
         ct_builder_flush(job->ranks[self].builder, job->ranks[self].skew + time);
-    for (uint64_t self = number % FLUSHES_PER_CHECKPOINT; self < (uint64_t)job->shape.ranks;
-         self += FLUSHES_PER_CHECKPOINT) {
+    for (uint64_t self = number % stride; self < (uint64_t)job->shape.ranks; self += stride) {
         char stem[PATH_MAX];
         ct_file_path(stem, "%s/journal/host%" PRIu64 "/%" PRIu64 "-built", job->folder,
                      self * (uint64_t)job->shape.hosts / (uint64_t)job->shape.ranks, self);
@@ -112,21 +111,25 @@ int main(int argc, char **argv)
     for (int self = 0; self < job.shape.ranks; self++)
         job.ranks[self] = ct_made_up_rank_open(job.shape, job.folder, self);
 
-    bool has_caught_up = false;
-    for (uint64_t number = 1, time = FLUSH_NS; !(job.cue & END); number++, time += FLUSH_NS) {
-        uint64_t present = now();
-        if (present < time && !has_caught_up) {
-            has_caught_up = true;
-            printf("0 %" PRIu64 " 0\n", job.step);
-        }
-        fflush(stdout);
-        usleep((useconds_t)((time - MIN(time, present)) / 1000));
+    /* The past is written in long strides. */
+    const uint64_t stride_ns = FLUSHES_PER_CHECKPOINT * FLUSH_NS;
+    for (uint64_t time = stride_ns, past = now(); time < past; time += stride_ns) {
         write_steps(&job, time);
-        flush(&job, number, time);
+        flush(&job, 0, 1, time);
+    }
+    for (uint64_t number = 0; !(job.cue & END); number++) {
+        uint64_t time = now();
+        write_steps(&job, time);
+        flush(&job, number, FLUSHES_PER_CHECKPOINT, time);
+        if (number == 0)
+            printf("0 %" PRIu64 " 0\n", job.step);
         int cue = read_cue(&job, "slow", SLOW) | read_cue(&job, "hang", HANG) | read_cue(&job, "end", END);
         if (cue != job.cue)
             printf("%d %" PRIu64 " %.3f\n", cue, job.step, (double)(ct_builder_epoch_ns + MIN(job.time, time)) / 1e9);
         job.cue = cue;
+        fflush(stdout);
+        uint64_t spent = now() - time;
+        usleep((useconds_t)((FLUSH_NS - MIN(FLUSH_NS, spent)) / 1000));
     }
     free(job.ranks);
     return 0;

@@ -17,19 +17,42 @@
 #define MAX_SAMPLES 1024
 #define MAX_POLLING_STREAMS 4096 /* as many as the threads that are read */
 
+/* A quiet process writes many small blocks, and a system call for each would be most of the cost of opening. */
+struct read_ahead {
+    uint64_t position, size;
+    uint8_t bytes[8192];
+};
+
 struct source {
+    struct read_ahead *ahead;
     struct ct_block_place *checkpoint; /* an stb_ds array of its blocks so far */
     int fd;
     const uint8_t *bytes;
     uint64_t size;
 };
 
+static bool read_file(const struct source *source, uint64_t position, size_t size, void *out)
+{
+    struct read_ahead *ahead = source->ahead;
+    if (position < ahead->position || position + size > ahead->position + ahead->size) {
+        uint64_t left = source->size - position;
+        ahead->position = position;
+        ahead->size = left < sizeof ahead->bytes ? left : sizeof ahead->bytes;
+        if (size > ahead->size || !ct_file_read_at(source->fd, (off_t)position, ahead->size, ahead->bytes)) {
+            ahead->size = 0;
+            return ct_file_read_at(source->fd, (off_t)position, size, out);
+        }
+    }
+    memcpy(out, ahead->bytes + (position - ahead->position), size);
+    return true;
+}
+
 static bool source_read(const struct source *source, uint64_t position, size_t size, void *out)
 {
     if (position > source->size || size > source->size - position)
         return false;
     if (source->bytes == NULL)
-        return ct_file_read_at(source->fd, (off_t)position, size, out);
+        return read_file(source, position, size, out);
     memcpy(out, source->bytes + position, size);
     return true;
 }
@@ -243,7 +266,10 @@ static bool scan(struct ct_journal *journal, struct source *source, uint64_t *un
 
 bool ct_journal_scan(struct ct_journal *journal, int fd, uint64_t *unfinished, struct ct_error *error)
 {
-    struct source source = {.fd = fd, .bytes = arrlast(journal->sources).bytes, .size = arrlast(journal->sources).size};
+    struct read_ahead ahead;
+    ahead.position = ahead.size = 0;
+    struct source source = {
+        .ahead = &ahead, .fd = fd, .bytes = arrlast(journal->sources).bytes, .size = arrlast(journal->sources).size};
     bool scanned = scan(journal, &source, unfinished, error);
     arrfree(source.checkpoint);
     return scanned;

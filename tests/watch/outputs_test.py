@@ -118,7 +118,9 @@ def test_prometheus_scrapes_the_watch_and_fires_the_shipped_alert(death, tmp_pat
 
     argv = ["prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data", f"--web.listen-address={address}"]
     with started(argv, cwd=tmp_path, stderr=subprocess.DEVNULL):
-        alerts = eventually(lambda: [a for a in ask("alerts").get("alerts", []) if a["labels"]["severity"] == "critical"])
+        alerts = eventually(
+            lambda: [a for a in ask("alerts").get("alerts", []) if a["labels"]["severity"] == "critical"]
+        )
         [info] = ask("query?query=commtrace_job_info")["result"]
 
     assert [(alert["labels"]["alertname"], alert["state"]) for alert in alerts] == [("CommtraceJobDead", "firing")]
