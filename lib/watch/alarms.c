@@ -60,7 +60,7 @@ static void end_alarm(struct ct_alarms *alarms, size_t index, const char *reason
                                   json_object_get(alarm.object, "event"), "reason", reason);
         for (size_t i = 0; i < CT_LENGTH(keys); i++) {
             json_t *value = json_object_get(alarm.object, keys[i]);
-            if (value != NULL)
+            if (value != NULL && !(alarm.is_hang && strcmp(keys[i], "ranks") == 0))
                 json_object_set(event, keys[i], value);
         }
         if (!alarm.is_hang)

@@ -20,6 +20,8 @@
 /* After a look that takes longer, waiting for a second one would delay an alarm too much. */
 #define LONG_LOOK_NS (3 * SECOND / 2)
 
+#define QUICKLY_READ_BYTES (32U << 20)
+
 static int64_t cpu_ns(void)
 {
     struct timespec used;
@@ -65,7 +67,8 @@ static void meet_run(struct ct_follower *follower, const struct ct_trace_info *i
 }
 
 /* What was skipped can bear on a verdict, as a message does that nobody has received. While calls still end and nothing
- * looks wrong, that is not worth reading more. `*deeper` is set if the result points into another trace. */
+ * looks wrong, that is not worth reading more. A rank that may be repeating a skipped pause gets the benefit of the
+ * doubt, unless the whole run is quickly read. `*deeper` is set if the result points into another trace. */
 static void find_hang(const struct ct_follower *follower, struct ct_trace *trace, uint64_t asked_at,
                       struct ct_trace **deeper, struct ct_hang *hang)
 {
@@ -75,11 +78,18 @@ static void find_hang(const struct ct_follower *follower, struct ct_trace *trace
                                        .skip = {.kind = CT_SKIP_TO_END, .before_ns = follower->run.stretch.begin}};
     for (*deeper = NULL;; trace = *deeper) {
         ct_hang_analyze(trace, &options, hang);
-        if ((hang->verdict == CT_HANG_RUNNING && hang->quiet < options.patience) || hang->verdict == CT_HANG_FINISHED ||
-            ct_trace_skipped_safely(trace))
+        if ((hang->verdict == CT_HANG_RUNNING && hang->quiet < options.patience) || hang->verdict == CT_HANG_FINISHED)
             return;
+        bool may_be_pause = hang->is_live && hang->is_urgent && ct_hang_may_repeat_skipped_pause(hang);
+        if (may_be_pause && opening.skip.kind != CT_SKIP_NOTHING && ct_journals_bytes(folder) <= QUICKLY_READ_BYTES) {
+            opening.skip = (struct ct_skip){0};
+        } else if (ct_trace_skipped_safely(trace)) {
+            hang->is_urgent &= !may_be_pause;
+            return;
+        } else {
+            opening.skip = ct_skip_less(opening.skip);
+        }
         struct ct_error error;
-        opening.skip = ct_skip_less(opening.skip);
         if (!ct_trace_open(&folder, 1, &opening, &trace, &error))
             return;
         ct_hang_free(hang);

@@ -81,7 +81,7 @@ def test_a_hang_and_a_death_are_named_and_a_restart_is_followed(tmp_path):
             keys = json.loads(commtrace("hang", folder, "--json").stdout).keys()
             eventually(lambda: 'commtrace_alarm{event="hang",kind="missing",rank="1",cause=""} 1' in watch.metrics())
             job.cue("hang", on=False)
-            watch.expect("resolved", id=hang["id"], reason="passed")
+            assert "ranks" not in watch.expect("resolved", id=hang["id"], reason="passed", culprits=[1])
             job.cue("die")
             death = watch.expect("hang", verdict="dead")
             job.process.wait(LIMIT)

@@ -218,6 +218,10 @@ struct ct_hang_options {
 void ct_hang_analyze(struct ct_trace *trace, const struct ct_hang_options *options, struct ct_hang *hang);
 void ct_hang_free(struct ct_hang *hang);
 
+/* Whether the late rank paused about as long after the same call before the checkpoint from which it was read. Only the
+ * skipped part tells whether it was blocked at the same line then. */
+bool ct_hang_may_repeat_skipped_pause(const struct ct_hang *hang);
+
 /* For a rank that has a journal. */
 enum ct_hang_manner ct_hang_manner_of(const struct ct_hang *hang, const struct ct_hang_rank *rank);
 

@@ -66,6 +66,13 @@ bool ct_hang_thread_is_moving(const struct ct_hang_state *state, const struct ct
            MAX(ct_stays_precedent(stays, end->looks, place->since), may_be_a_repeat ? find_earlier_pause(place) : 0);
 }
 
+bool ct_hang_may_repeat_skipped_pause(const struct ct_hang *hang)
+{
+    const struct ct_hang_finding *finding = hang->findings;
+    return finding != NULL && finding->kind == CT_FINDING_LATE && finding->cause != NULL &&
+           finding->cause->duration / 2 < find_earlier_pause(finding->cause);
+}
+
 bool ct_hang_gpu_is_moving(const struct ct_hang_state *state, const struct ct_process *process)
 {
     int64_t active = ct_hang_end_of(state, process)->gpu_active;
