@@ -56,7 +56,8 @@ static char *make_line(const json_t *event)
 
 static void stamp(const struct watch *watch, json_t *event)
 {
-    json_object_set_new(event, "time", json_real((double)(ct_clock_sample().realtime_ns / MILLISECOND) / 1e3));
+    uint64_t milliseconds = ct_clock_sample().realtime_ns / MILLISECOND;
+    json_object_set_new(event, "time", json_real((double)milliseconds / 1e3));
     json_object_set_new(event, "folder", ct_status_text(watch->follower.run.folder));
     json_t *job = json_object_get(watch->follower.status, "slurm_job");
     json_object_set(event, "slurm_job", job != NULL ? job : json_null());
@@ -119,8 +120,8 @@ bool ct_watch(const struct ct_watch_options *options, struct ct_error *error)
 {
     struct watch watch = {options,
                           {options->output, options->patience, options->thread_count, ct_clock_sample().realtime_ns,
-                           .alarms = {tell, &watch}},
-                          .hook = {options->command},
+                           .alarms = {.tell = tell, .context = &watch}},
+                          .hook = {.command = options->command},
                           .has_screen = !options->as_json && isatty(STDOUT_FILENO),
                           .history = json_array()};
     const struct ct_follower *follower = &watch.follower;
