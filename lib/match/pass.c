@@ -16,14 +16,16 @@
 #include "lib/match/schedule.h"
 #include "lib/team/share.h"
 
-#define ROUND_EVENTS_PER_THREAD 8192
+/* What a thread posts in a round should still be in its cache in the next. Between tasks, an exchange costs more. */
+#define ROUND_EVENTS_PER_THREAD(pass) ((size_t)((pass)->trace->team.task_count > 1 ? 8192 : 1024))
 #define SHARDS_PER_THREAD 4
 
 /* Up to this many processes in a task keep their buffers between turns. */
 #define MOST_AWAKE 128
 
 /* Turns are this long, or longer if processes are few. Short ones are slow, and are used only to save memory. */
-#define USUAL_TURN 512
+#define PARKED_TURN 512 /* since waking takes time */
+#define AWAKE_TURN 128
 #define SHORT_TURN 8
 
 /* Numbers of waiting endpoints: a fixed part, and a part for each process. Past the budget, turns become short. Past
@@ -95,7 +97,7 @@ static void deliver_edges(struct pass *pass)
 static void take_turns(struct pass *pass, struct ct_turns *turns)
 {
     struct ct_progress *progress;
-    while (pass->events_read < (size_t)ROUND_EVENTS_PER_THREAD * pass->thread_count &&
+    while (pass->events_read < ROUND_EVENTS_PER_THREAD(pass) * pass->thread_count &&
            (progress = ct_schedule_next(&pass->schedule)) != NULL)
         pass->events_read += ct_turn_take(turns, progress, pass->quota);
 }
@@ -241,9 +243,11 @@ static void share_status(struct pass *pass)
 static void set_quota(struct pass *pass)
 {
     size_t processes = pass->trace->info.process_count, budget = BUDGET(processes);
-    size_t share = (size_t)ROUND_EVENTS_PER_THREAD * pass->thread_count / MAX(arrlenu(pass->schedule.open), 1);
+    size_t share = ROUND_EVENTS_PER_THREAD(pass) * pass->thread_count / MAX(arrlenu(pass->schedule.open), 1);
     pass->quota =
-        (struct ct_quota){.events = pass->status.waiting > budget ? SHORT_TURN : (uint32_t)MAX(share, USUAL_TURN),
+        (struct ct_quota){.events = pass->status.waiting > budget
+                                        ? SHORT_TURN
+                                        : (uint32_t)MAX(share, pass->workers->turns.parks ? PARKED_TURN : AWAKE_TURN),
                           .collectives = (uint32_t)(budget / processes)};
     /* With few processes that are far apart, short turns would make rounds of next to no work. */
     pass->quota.events = (uint32_t)MAX(pass->quota.events, share / SHORT_TURN);

@@ -59,7 +59,9 @@ CT_INLINE void add(struct ct_shard *shard, const struct ct_endpoint *endpoint)
 
     struct ct_pending *pending = ct_slabs_take(&shard->pending_slabs, sizeof *pending);
     pending->cohort = cohort;
-    pending->endpoint = *endpoint;
+    /* In two halves, since compilers copy a struct of this size with one slow instruction. */
+    size_t half = sizeof *endpoint / 2;
+    memcpy(mempcpy(&pending->endpoint, endpoint, half), (const char *)endpoint + half, sizeof *endpoint - half);
     pending->endpoint.operation.is_doubtful |= shard->matcher->gave_up;
     shard->has_doubt |= pending->endpoint.operation.is_doubtful;
     if (CT_LIKELY(!endpoint->is_orphan))

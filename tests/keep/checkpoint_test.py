@@ -81,6 +81,8 @@ def times(figures):
 
 def hang(folder):
     answer = json.loads(commtrace("hang", folder, "--json", check=False).stdout)
+    for rank in answer["ranks"]:
+        rank.pop("usual_seconds", None)  # a mean over whatever was read
     return answer | {"folder": None, "doubts": sorted(answer["doubts"], key=str)}
 
 
