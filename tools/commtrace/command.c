@@ -185,32 +185,26 @@ int ct_command_choose_runs(const struct ct_command *command, int argc, char **ar
     return CT_EXIT_OK;
 }
 
-int ct_command_open_runs(int argc, char **argv, struct ct_skip skip, struct ct_trace **trace)
+int ct_command_open_runs(const struct ct_command *command, int argc, char **argv, struct ct_skip skip,
+                         struct ct_trace **trace)
 {
     struct ct_trace_options options = {ct_command_progress, ct_command_team.thread_count, ct_command_team.tasks, skip};
     struct ct_error error;
+    char anchor[PATH_MAX];
+    if (command->reads_archives && argc == optind + 1 && options.tasks == NULL &&
+        ct_otf2_find_lone_archive(argv[optind], anchor)) {
+        options.skip = (struct ct_skip){0}; /* An archive has no checkpoints. */
+        return ct_otf2_import(anchor, &options, trace, &error) ? CT_EXIT_OK : ct_command_fail(&error);
+    }
     if (!ct_trace_open((const char *const *)argv + optind, (size_t)(argc - optind), &options, trace, &error))
         return ct_command_fail(&error);
     ct_owner_sweep();
     return CT_EXIT_OK;
 }
 
-static int open_archive(const char *anchor, struct ct_trace **trace)
-{
-    struct ct_trace_options options = {ct_command_progress, .thread_count = ct_command_team.thread_count};
-    struct ct_error error;
-    return ct_otf2_import(anchor, &options, trace, &error) ? CT_EXIT_OK : ct_command_fail(&error);
-}
-
 int ct_command_open_trace(const struct ct_command *command, int argc, char **argv, FILE *notices,
                           struct ct_trace **trace)
 {
     int status = ct_command_choose_runs(command, argc, argv, notices);
-    char anchor[PATH_MAX];
-    if (status != CT_EXIT_OK)
-        return status;
-    if (command->reads_archives && argc == optind + 1 && ct_command_team.tasks == NULL &&
-        ct_otf2_find_lone_archive(argv[optind], anchor))
-        return open_archive(anchor, trace);
-    return ct_command_open_runs(argc, argv, (struct ct_skip){0}, trace);
+    return status == CT_EXIT_OK ? ct_command_open_runs(command, argc, argv, (struct ct_skip){0}, trace) : status;
 }

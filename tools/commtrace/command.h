@@ -81,4 +81,5 @@ int ct_command_open_trace(const struct ct_command *command, int argc, char **arg
 
 /* The two halves of ct_command_open_trace, for a command that may have to open the trace again. */
 int ct_command_choose_runs(const struct ct_command *command, int argc, char **argv, FILE *notices);
-int ct_command_open_runs(int argc, char **argv, struct ct_skip skip, struct ct_trace **trace);
+int ct_command_open_runs(const struct ct_command *command, int argc, char **argv, struct ct_skip skip,
+                         struct ct_trace **trace);

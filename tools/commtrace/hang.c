@@ -41,7 +41,7 @@ static int analyze(int argc, char **argv, const struct ct_hang_options *options,
                    struct ct_hang *hang)
 {
     for (struct ct_skip skip = {.kind = CT_SKIP_TO_END};; skip = ct_skip_less(skip)) {
-        int status = ct_command_open_runs(argc, argv, skip, trace);
+        int status = ct_command_open_runs(&ct_command_hang, argc, argv, skip, trace);
         if (status != CT_EXIT_OK)
             return status;
         ct_hang_analyze(*trace, options, hang);

@@ -157,7 +157,7 @@ static int run(int argc, char **argv)
     int64_t begin = request.selection.window.begin;
     struct ct_skip skip = {.begin = begin, .spares_first_and_last = true};
     for (skip.kind = begin > 0 ? CT_SKIP_TO_WINDOW : CT_SKIP_NOTHING;; skip = ct_skip_less(skip)) {
-        status = ct_command_open_runs(argc, argv, skip, &trace);
+        status = ct_command_open_runs(&ct_command_report, argc, argv, skip, &trace);
         if (status != CT_EXIT_OK)
             return status;
         ok = ct_analysis_run(trace, &request.selection, request.format == FLAG_HTML, &analysis, &error);
