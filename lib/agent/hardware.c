@@ -208,6 +208,15 @@ static void read_all(void)
     host.read_at_ns = ct_clock_monotonic_ns();
 }
 
+/* Finding the devices can outlast a short job, whose folder must then stay as it is. */
+static bool any_records(struct ct_ward **wards)
+{
+    for (ptrdiff_t i = 0; i < arrlen(wards); i++)
+        if (!wards[i]->spool.header->is_closed)
+            return true;
+    return false;
+}
+
 static void take_turn(struct ct_ward **wards)
 {
     const uint64_t halvings = host.size / BYTES_PER_HALVING;
@@ -225,7 +234,7 @@ static void take_turn(struct ct_ward **wards)
     if (host.size == 0 && !ct_file_path(host.path, "%s" CT_READINGS_SUFFIX, wards[0]->stem))
         return;
     host.mode = wards[0]->spool.header->file_mode;
-    if (arrlen(host.instruments) > 0)
+    if (arrlen(host.instruments) > 0 && any_records(wards))
         read_all();
 }
 

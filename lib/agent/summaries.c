@@ -63,7 +63,8 @@ static bool add_checkpoint(struct ct_ward *ward, bool is_last)
                                      .until_ticks = is_last ? UINT64_MAX : upkeep->written_ticks,
                                      .most_bytes =
                                          MAX(stretch_of(ward), is_last ? STRETCH_BYTES : MIN(doomed, STRETCH_BYTES)),
-                                     .leaves_last_steps = !ct_upkeep_exceeds(upkeep, upkeep->keep_bytes)};
+                                     .leaves_last_steps = !ct_upkeep_exceeds(upkeep, upkeep->keep_bytes),
+                                     .is_called_off = &ward->spool.header->is_closed};
     struct ct_summary_progress progress;
     bool is_added = ct_summary_add(&order, &progress);
     ward->summed_at_ns = ct_clock_monotonic_ns();
@@ -212,9 +213,12 @@ void ct_summaries_catch_up(struct ct_ward **wards)
     next++;
 }
 
-/* A journal that is within its limit and has no summary gets none now, since the user may be moving the folder. */
+/* The user may be packing or deleting the folder by now. So a journal that its process closed stays as it is, and one
+ * that is within its limit and has no summary gets none. */
 void ct_summaries_finish(struct ct_ward *ward)
 {
+    if (ward->spool.header->is_closed)
+        return;
     const struct ct_upkeep *upkeep = upkeep_of(ward);
     uint64_t until = ct_clock_monotonic_ns() + FINISH_NS;
     pthread_mutex_lock(&ward->summarizing);

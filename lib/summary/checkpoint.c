@@ -214,7 +214,8 @@ bool ct_summary_add(const struct ct_summary_order *order, struct ct_summary_prog
                                  .realtime_ns = trace->info.realtime_ns + (uint64_t)recording->process->end,
                                  .covered_bytes = journal->summary.covered_bytes + maker->cut.bytes_before,
                                  .is_inexact = maker->totals.is_inexact};
-    bool is_added = append(order, &summary, maker->packer.bytes);
+    bool is_called_off = order->is_called_off != NULL && *order->is_called_off;
+    bool is_added = !is_called_off && append(order, &summary, maker->packer.bytes);
     *progress =
         (struct ct_summary_progress){maker->cut.is_as_asked || maker->cut.bytes_before == 0, maker->cut.bytes_before,
                                      maker->cut.bytes_after, summary.length + definition_bytes / 4};

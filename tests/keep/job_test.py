@@ -77,6 +77,18 @@ def test_the_journal_is_bounded():
     assert bytes_per_process(kept("0")) < 32 << 10
 
 
+def test_the_folder_stays_as_it_is_once_the_job_has_ended():
+    settings = {"COMMTRACE_CONVERT": "off"}
+    folder = trace([program(), 30 * ROUNDS, ""], settings, mpi="openmpi").folder
+
+    def files():
+        return {path.name: (path.stat().st_size, path.stat().st_mtime_ns) for path in folder.glob("journal/*/*")}
+
+    at_the_end = files()
+    time.sleep(2)
+    assert at_the_end and files() == at_the_end
+
+
 def test_the_archive_of_the_end_is_valid_and_says_what_it_is():
     archive = load(kept("300K"))
     assert 0 < len(archive.messages) < 3 * ROUNDS
