@@ -1,5 +1,5 @@
-/* The rule that tells the user's own code from libraries, and picks the frame that names a site. docs/call-paths.md states
- * it for users. */
+/* The rule that tells the user's own code from libraries, and picks the frame that names a site. docs/call-paths.md
+ * states it for users. */
 #pragma once
 
 #include "lib/symbols/site.h"

@@ -17,7 +17,7 @@ from tests.support import built, commtrace
 from tests.support.archive import load
 from tests.support.files import scratch_folder
 
-ROUNDS = {"v1/finished": 6, "v1/killed": 6, "v1/kept": 30000, "v2/finished": 6, "v2/killed": 6}
+ROUNDS = {"v1/finished": 6, "v1/killed": 6, "v1/kept": 30000, "v2/finished": 6, "v2/killed": 6, "v2/kept": 30000}
 
 
 def copy(name):
@@ -104,6 +104,7 @@ def test_the_archive_has_the_jobs_messages_and_times(name, messages, broadcast):
         ("v1/gpu", "finished", []),
         ("v2/finished", "finished", []),
         ("v2/killed", "dead", [1]),
+        ("v2/kept", "finished", []),
     ],
 )
 def test_hang_tells_how_the_job_ended(name, verdict, culprits):

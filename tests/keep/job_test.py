@@ -77,16 +77,18 @@ def test_the_journal_is_bounded():
     assert bytes_per_process(kept("0")) < 32 << 10
 
 
-def test_the_folder_stays_as_it_is_once_the_job_has_ended():
-    settings = {"COMMTRACE_CONVERT": "off"}
-    folder = trace([program(), 30 * ROUNDS, ""], settings, mpi="openmpi").folder
-
+def test_the_folder_stays_as_it_is_once_the_job_has_ended(tmp_path):
     def files():
-        return {path.name: (path.stat().st_size, path.stat().st_mtime_ns) for path in folder.glob("journal/*/*")}
+        return {path.name: (path.stat().st_size, path.stat().st_mtime_ns) for path in tmp_path.glob("journal/*/*")}
 
-    at_the_end = files()
-    time.sleep(2)
-    assert at_the_end and files() == at_the_end
+    settings = {"LD_PRELOAD": preload_path(), "COMMTRACE_DIR": tmp_path, "COMMTRACE_CONVERT": "off"}
+    command = mpi_command("openmpi", 2, [program(), 30 * ROUNDS])
+    with started(command, {**settings, **mpi_environment("openmpi")}) as job:  # Leaving this ends the agent.
+        assert job.wait(120) == 0
+        at_the_end = files()
+        time.sleep(2)
+        assert at_the_end
+        assert files() == at_the_end
 
 
 def test_the_archive_of_the_end_is_valid_and_says_what_it_is():

@@ -83,8 +83,8 @@ def test_random_program(mpi, seed, tmp_path):
     rng = random.Random(f"{mpi} {seed}")
     ranks = rng.randint(2, 3)
     threads = [Thread(number, ranks, rng) for number in range(1 + seed % 3)]
-    # MPICH 4.0 can retry for ever, and fill the memory, if MPI_Comm_idup meets another thread's MPI_Comm_dup. It does so
-    # without commtrace too.
+    # MPICH 4.0 can retry for ever, and fill the memory, if MPI_Comm_idup meets another thread's MPI_Comm_dup. It does
+    # so without commtrace too.
     may_idup = mpi != "mpich" or len(threads) == 1
     for thread in threads:
         for _ in range(8):
