@@ -341,6 +341,8 @@ static void load(struct loader *loader)
         if (record.kind < CT_LENGTH(loaders) && loaders[record.kind] != NULL)
             loaders[record.kind](loader);
     }
+    loader->note = NULL;
+    loader->key = loader->sum = NULL;
     ct_journal_cursor_close(totals);
 }
 

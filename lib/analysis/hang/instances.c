@@ -14,7 +14,8 @@ static struct ct_hang_instance *new_instance(const struct ct_comm *comm, const s
     struct ct_hang_instance *instance = ct_memory_allocate(1, sizeof *instance);
     *instance = (struct ct_hang_instance){
         .shown = {comm, example->operation.function != NULL ? example->operation.function : example->function,
-                  example->operation.sequence, ct_array_reach(NULL, sizeof(enum ct_hang_stage), comm->size - 1)},
+                  example->operation.sequence,
+                  .stages = ct_array_reach(NULL, sizeof(enum ct_hang_stage), comm->size - 1)},
         .opens = ct_array_reach(NULL, sizeof(void *), comm->size - 1),
         .example = *example};
     return instance;

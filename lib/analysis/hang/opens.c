@@ -67,7 +67,7 @@ static bool may_be_open(const struct ct_endpoint *endpoint, const struct ct_endp
 
 static bool may_be_stray(const struct ct_endpoint *send, const struct ct_endpoint *receive)
 {
-    return receive == NULL && !(send->operation.flags & CT_FLAG_ON_STREAM) &&
+    return send != NULL && receive == NULL && !(send->operation.flags & CT_FLAG_ON_STREAM) &&
            ct_operation_peer_rank(&send->operation) >= 0 &&
            ct_rule_is_whole(ct_operation_peer(&send->operation)->process, send->operation.comm->library);
 }
