@@ -106,8 +106,12 @@ def test_a_hang_is_named_while_it_lasts_and_after_a_kill(case):
 
 
 def test_an_earlier_pause_hides_no_hang():
+    # For a moment after the patience has passed, the job may still be `running`. The earlier pause took 4 s.
+    def is_overdue(answer):
+        return any(finding["waited_seconds"] > 3 for finding in answer["findings"]) and steps_of(answer) == 10
+
     with play("pause_then_stall", 2, 1) as job:
-        live = job.wait_for(lambda answer: steps_of(answer) == 10 and answer["findings"])
+        live = job.wait_for(is_overdue)
         killed = job.kill()
     assert [(answer["verdict"], answer["culprits"]) for answer in (live, killed)] == [("missing", [1])] * 2
 

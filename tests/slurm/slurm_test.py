@@ -5,6 +5,7 @@ import re
 import shlex
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -115,8 +116,10 @@ def test_a_requeued_job_gets_a_new_run_and_its_cancelled_attempt_an_archive(slur
     number = slurm.submit(f'[ -n "$SLURM_RESTART_COUNT" ] || exec {first}\n{second}', "--requeue", cwd=tmp_path)
     folder = tmp_path / "trace"
     wait_until(lambda: "MPI_Recv" in commtrace("hang", folder, "--patience", "100ms", check=False).stdout)
-    slurm.run(["scontrol", "requeue", number])
+    slurm.run(["scontrol", "requeuehold", number])
     wait_until(lambda: "COMPLETING" not in slurm.states(number))
+    time.sleep(1.1)  # Slurm kills a job that starts again within the second in which its credential was revoked.
+    slurm.run(["scontrol", "release", number])
     slurm.run(["scontrol", "update", f"JobId={number}", "StartTime=now"], check=False)
     slurm.wait_for_end(number)
     assert hosts_of(folder) == ["n1"]

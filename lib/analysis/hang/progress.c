@@ -3,8 +3,10 @@
 
 #include "lib/analysis/hang/state.h"
 
-/* How long finished GPU work may take to reach the journal. */
+/* The few calls that a checkpoint carries tell nothing of what is usual. */
 #define LEAST_STAYS_AFTER_CHECKPOINT 8
+
+/* How long finished GPU work may take to reach the journal. */
 #define GPU_DELAY_NS (2 * CT_HANG_SECOND)
 
 /* A rank that is seen to work, as on a first checkpoint, gets so many times the patience. */
@@ -88,7 +90,6 @@ void ct_hang_describe_progress(const struct ct_hang_state *state, struct ct_hang
         return;
     if (worker->place.kind == CT_PLACE_OUTSIDE)
         rank->activity = ct_looks_activity(end->looks, worker->place.since);
-    /* The few calls that a checkpoint carries tell nothing of what is usual. */
     const struct ct_stays *stays = ct_pace_stays_at(&worker->pace, &worker->place);
     rank->usual = rank->process->kept_from == 0 || (stays != NULL && stays->count >= LEAST_STAYS_AFTER_CHECKPOINT)
                       ? ct_stays_usual(stays)
