@@ -8,6 +8,7 @@
 #include <sys/param.h>
 
 #include "lib/analysis/slow/draft.h"
+#include "lib/analysis/slow/onset.h"
 #include "lib/analysis/steps/quantile.h"
 #include "lib/base/memory.h"
 
@@ -148,6 +149,11 @@ static struct lateness find_lateness(struct search *search, uint32_t process)
         if (matters && total > 0.9 * most && (most == 0 || search->rungs[rung] < 0.7 * excess || total > most))
             best = (struct lateness){process, stretch, excess, total};
         most = matters ? MAX(most, total) : most;
+    }
+    struct ct_columns onset = most == 0 ? ct_onset_find(grid, process, search->excess) : (struct ct_columns){0};
+    if (ct_columns_count(onset) > 0) {
+        double excess = usual_excess(search, onset);
+        return (struct lateness){process, onset, excess, excess * ct_grid_steps(grid, onset)};
     }
     return best;
 }
