@@ -30,9 +30,11 @@ from tests.support import built, started
 from tests.watch.watching import Job, Watch, running, watching
 
 FLAGS = ("--json", "--prometheus", "0")
+PAUSE_EVERY = 240
 FAULTS = {
     "slow": ("finding", {"kind": "straggler", "ranks": [1]}),
     "hang": ("hang", {"verdict": "missing", "culprits": [1]}),
+    "spin": ("hang", {"verdict": "missing", "culprits": [1]}),
     "die": ("hang", {"verdict": "dead", "culprits": [1]}),
 }
 
@@ -66,7 +68,7 @@ def soon(scratch: Path, _: argparse.Namespace) -> None:
                 watching(place, place / "trace", *FLAGS) as watch,
                 running(place / "cues", place / "trace", step_ms) as job,
             ):
-                watch.await_steps(25)
+                watch.await_steps(max(12, 2500 // step_ms))
                 results.append(time_alarm(job, watch, fault))
         print(f"  steps of {step_ms} ms: {', '.join(results)}", flush=True)
 
@@ -114,7 +116,10 @@ def find_processes(folder: Path) -> dict[str, list[int]]:
 
 def healthy(scratch: Path, options: argparse.Namespace) -> None:
     folder = scratch / "trace"
-    with watching(scratch, folder, *FLAGS) as watch, running(scratch / "cues", folder, 250, 20, 240, 3000) as job:
+    with (
+        watching(scratch, folder, *FLAGS) as watch,
+        running(scratch / "cues", folder, 250, 20, PAUSE_EVERY, 3000, env={"COMMTRACE_KEEP": options.keep}) as job,
+    ):
         watch.await_steps(10)
         processes = {**find_processes(folder), "watch": [watch.process.pid]}
         began = time.monotonic()
@@ -129,7 +134,10 @@ def healthy(scratch: Path, options: argparse.Namespace) -> None:
         steps = job.end()
         print(f"  {steps} steps, counted as {watch.expect('status', state='finished')['steps']}")
         for alarm in watch.alarms():
-            print(f"  alarm: {alarm['message']}")
+            print(f"  alarm at {alarm['time']:.1f}: {alarm['message']}")
+        for step, began, seconds in map(str.split, (job.cues / "long_steps").read_text().splitlines()):
+            if int(step) % PAUSE_EVERY not in (0, PAUSE_EVERY // 2 + 1):
+                print(f"  by the job's own clock, step {step} at {began} took {seconds} s, without a planned pause")
 
 
 def main() -> None:
@@ -137,6 +145,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*")
     parser.add_argument("--minutes", type=float, default=30)
+    parser.add_argument("--keep", default="auto", help="COMMTRACE_KEEP of the healthy job")
     parser.add_argument("--ranks", type=int, default=1024)
     parser.add_argument("--past", type=int, default=120, help="seconds for which the large job has run already")
     options = parser.parse_args()

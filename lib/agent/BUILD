@@ -34,6 +34,8 @@ ct_cc_library(
         "hardware.h",
         "samples.c",
         "samples.h",
+        "slowest.c",
+        "slowest.h",
         "spare.c",
         "spare.h",
         "summaries.c",
@@ -47,6 +49,7 @@ ct_cc_library(
     visibility = ["//tools/commtrace:__pkg__"],
     deps = [
         ":mailbox",
+        "//lib/analysis",
         "//lib/base:containers",
         "//lib/hardware",
         "//lib/summary",

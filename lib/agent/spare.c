@@ -9,13 +9,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/agent/slowest.h"
 #include "lib/base/file.h"
 #include "lib/summary/summary.h"
+#include "lib/summary/wishes.h"
 
 #define SECOND_NS 1000000000ULL
 
 /* So many stretches, each of an eighth of the limit within these bounds, take about as much room again. */
-#define MOST_STRETCHES 8
+#define MOST_STRETCHES (CT_SPARED_ALARMS + CT_SPARED_STEPS)
 #define LEAST_BYTES (4ULL << 20)
 #define MOST_BYTES (64ULL << 20)
 
@@ -40,23 +42,15 @@ static int is_stretch(const struct dirent *entry)
     return parse(entry->d_name, &(struct stretch){0});
 }
 
-/* A stem is RUN/journal/<host>/<name>. Returns the length of RUN. */
-static int run_length(const char *stem)
-{
-    const char *end = stem + strlen(stem);
-    for (int i = 0; i < 3 && end != NULL; i++)
-        end = memrchr(stem, '/', (size_t)(end - stem));
-    return end != NULL ? (int)(end - stem) : 0;
-}
-
 /* The lock keeps the files from being deleted meanwhile. */
 static void spare(struct ct_ward *ward, const char *folder, struct stretch stretch)
 {
     const struct ct_spool_header *header = ward->spool.header;
     char stem[PATH_MAX];
     char path[PATH_MAX];
+    ct_ward_run_folder(ward, path);
     if (stretch.end_ns <= header->first_sample.realtime_ns ||
-        !ct_file_path(stem, "%s%s", folder, ward->stem + run_length(ward->stem)) ||
+        !ct_file_path(stem, "%s%s", folder, ward->stem + strlen(path)) ||
         !ct_file_path(path, "%s" CT_JOURNAL_SUFFIX, stem) || access(path, F_OK) == 0)
         return;
     mode_t mode = header->file_mode & 0666;
@@ -71,11 +65,14 @@ static void spare(struct ct_ward *ward, const char *folder, struct stretch stret
 
 void ct_spare_stretches(struct ct_ward **wards)
 {
+    char run[PATH_MAX];
     char spared[PATH_MAX];
     struct dirent **entries = NULL;
-    int count = arrlen(wards) > 0 && ct_file_path(spared, "%.*s/spared", run_length(wards[0]->stem), wards[0]->stem)
-                    ? scandir(spared, &entries, is_stretch, versionsort)
-                    : 0;
+    if (arrlen(wards) == 0)
+        return;
+    ct_slowest_steps_wish(wards, ct_clock_sample().realtime_ns - DELAY_NS);
+    ct_ward_run_folder(wards[0], run);
+    int count = ct_file_path(spared, "%s/spared", run) ? scandir(spared, &entries, is_stretch, versionsort) : 0;
     for (int i = 0; i < count; i++) {
         char folder[PATH_MAX];
         struct stretch stretch;

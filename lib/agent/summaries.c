@@ -2,7 +2,6 @@
 
 #include <stb/stb_ds.h>
 #include <sys/param.h>
-#include <time.h>
 
 #include "lib/agent/task.h"
 #include "lib/base/options.h"
@@ -181,13 +180,6 @@ static bool has_core_to_spare(struct ct_ward **wards)
     return CPU_COUNT(&theirs) == 0 || CPU_COUNT(&own) > arrlen(wards);
 }
 
-static uint64_t cpu_ns(void)
-{
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return (uint64_t)used.tv_sec * SECOND_NS + (uint64_t)used.tv_nsec;
-}
-
 /* Each turn begins with another ward, so that one which is far behind does not starve the others. */
 void ct_summaries_catch_up(struct ct_ward **wards)
 {
@@ -200,7 +192,7 @@ void ct_summaries_catch_up(struct ct_ward **wards)
         if (!is_due(ward) || (!is_free && ct_clock_monotonic_ns() < rest_until_ns) ||
             pthread_mutex_trylock(&ward->summarizing) != 0)
             continue;
-        uint64_t before = cpu_ns(), until = ct_clock_monotonic_ns() + SECOND_NS / 2;
+        uint64_t before = ct_task_own_cpu_ns(), until = ct_clock_monotonic_ns() + SECOND_NS / 2;
         while (add_checkpoint(ward, false)) {
             tidy(ward);
             if (!(may_work_freely || has_stalled(ward)) || !is_due(ward) || ward->is_hurried ||
@@ -208,7 +200,7 @@ void ct_summaries_catch_up(struct ct_ward **wards)
                 break;
         }
         pthread_mutex_unlock(&ward->summarizing);
-        rest_until_ns = ct_clock_monotonic_ns() + PARTS_OF_A_CORE * (cpu_ns() - before);
+        rest_until_ns = ct_clock_monotonic_ns() + PARTS_OF_A_CORE * (ct_task_own_cpu_ns() - before);
     }
     next++;
 }

@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "lib/base/clock.h"
@@ -57,6 +58,13 @@ void ct_task_start(enum ct_task_kind kind, void (*run)(void *), void *argument)
     running[kind]++;
     if (!ct_thread_start("commtrace-task", task_main, task, &error))
         complete(task);
+}
+
+uint64_t ct_task_own_cpu_ns(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (uint64_t)used.tv_sec * SECOND_NS + (uint64_t)used.tv_nsec;
 }
 
 void ct_tasks_avoid(const cpu_set_t *taken)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sched.h>
+#include <stdint.h>
 
 enum ct_task_kind {
     CT_TASK_BACKGROUND, /* at low priority, and off the ranks' cores if there are others */
@@ -10,6 +11,8 @@ enum ct_task_kind {
 };
 
 void ct_task_start(enum ct_task_kind kind, void (*run)(void *), void *argument);
+
+uint64_t ct_task_own_cpu_ns(void);
 
 /* Moves the calling thread, and the background tasks that it starts from now on, to the cores that the job may use but
  * for these. If that leaves none, they run on any. */

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -31,6 +32,15 @@ struct ct_ward *ct_ward_open(const struct ct_letter *letter)
         ward->pidfd = -1;
     }
     return ward;
+}
+
+/* A stem is RUN/journal/<host>/<name>. */
+void ct_ward_run_folder(const struct ct_ward *ward, char *out)
+{
+    const char *end = ward->stem + strlen(ward->stem);
+    for (int i = 0; i < 3 && end != NULL; i++)
+        end = memrchr(ward->stem, '/', (size_t)(end - ward->stem));
+    snprintf(out, PATH_MAX, "%.*s", end != NULL ? (int)(end - ward->stem) : 0, ward->stem);
 }
 
 struct ct_ward *ct_ward_hold(struct ct_ward *ward)

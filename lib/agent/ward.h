@@ -21,10 +21,14 @@ struct ct_ward {
     _Atomic uint64_t summed_bytes, summed_at_ns, cost_bytes, tidied_file;
     _Atomic uint64_t seen_bytes, grew_at_ns; /* of its events */
     uint64_t opened_at_ns;
+    bool is_rank_known, is_first_rank;
 };
 
 /* Returns NULL if the process has no spool any more. The caller holds the ward. */
 struct ct_ward *ct_ward_open(const struct ct_letter *letter);
+
+/* The folder of its run, with which its stem begins. `out` has PATH_MAX bytes. */
+void ct_ward_run_folder(const struct ct_ward *ward, char *out);
 
 /* A task holds the wards that it uses. The last one to release a ward frees it. */
 struct ct_ward *ct_ward_hold(struct ct_ward *ward);

@@ -65,7 +65,8 @@ enum ct_total_kind {
     CT_TOTAL_SERIES = 9,
     /* nothing; 0, the sum of ct_balance_of */
     CT_TOTAL_BALANCE = 10,
-    /* function, site; the longest time in ns from the end of such a call to the end of its thread's next one */
+    /* function, site, enum ct_pause_sign; the longest time in ns from the end of such a call to the end of its thread's
+     * next one */
     CT_TOTAL_PAUSE = 11,
     /* a bit for each enum ct_library of which operations may be missing from the totals; 1 */
     CT_TOTAL_MISSING = 12,
@@ -74,6 +75,12 @@ enum ct_total_kind {
     /* object and series as above, the number that a carried operation gets by counting on from the others; its true one
      */
     CT_TOTAL_NUMBER = 14,
+};
+
+/* An odd number is the hash of a call path instead, and only the pauses count in which a thread was blocked there. */
+enum ct_pause_sign {
+    CT_PAUSE_ANY = 0,
+    CT_PAUSE_BUSY = 2, /* only the time counts in which the process computed */
 };
 
 struct ct_amount_key {

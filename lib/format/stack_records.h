@@ -64,6 +64,7 @@ enum ct_thread_flag {
     CT_THREAD_IN_CALL = 1 << 0,    /* inside a wrapped call */
     CT_THREAD_COLLECTING = 1 << 1, /* Python's garbage collector was running, on this thread or another */
     CT_THREAD_MAKES_CALLS = 1 << 2,
+    CT_THREAD_WRITING = 1 << 3, /* it has written much since its last sample. Only told in a long silence */
 };
 
 /* What one thread did since its last sample. The three times are exact sums over that stretch. The path, state and

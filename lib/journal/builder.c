@@ -131,9 +131,10 @@ struct ct_builder *ct_builder_open(const char *folder, const char *host, int ran
 
 void ct_builder_flush(struct ct_builder *builder, uint64_t time)
 {
-    for (ptrdiff_t i = 0; i < arrlen(builder->streams); i++) {
-        if (builder->streams[i] != NULL && builder->streams[i]->used != builder->streams[i]->flushed)
-            write_records(builder, builder->streams[i], CT_BLOCK_RECORDS);
+    for (ptrdiff_t i = 0; i <= arrlen(builder->streams); i++) {
+        struct stream *stream = i < arrlen(builder->streams) ? builder->streams[i] : builder->samples;
+        if (stream != NULL && stream->used != stream->flushed)
+            write_records(builder, stream, CT_BLOCK_RECORDS);
     }
     write_sample(builder, time);
 }

@@ -46,6 +46,7 @@ struct ct_earlier_pause {
     const struct ct_region *function;
     uint64_t site;
     int64_t longest;
+    uint32_t sign; /* enum ct_pause_sign */
 };
 
 struct ct_blind_stretch {

@@ -154,7 +154,7 @@ static void load_pause(struct loader *loader)
 {
     struct ct_recording *recording = loader->recording;
     arrput(recording->pauses, ((struct ct_earlier_pause){function_of(recording, loader->key[0]), loader->key[1],
-                                                         ct_time_limit(loader->sum[0])}));
+                                                         ct_time_limit(loader->sum[0]), (uint32_t)loader->key[2]}));
     recording->process->earlier_pauses = recording->pauses;
     recording->process->earlier_pause_count = arrlenu(recording->pauses);
 }

@@ -32,6 +32,11 @@
 #define DUMPING_CREDIT_NS (SECOND_NS / 10)
 #define LONG_SILENCE_NS (30 * SECOND_NS)
 
+/* A thread that writes a checkpoint into the page cache is never seen to wait for a file. So after this long a silence,
+ * its bytes are counted. */
+#define WRITING_SILENCE_NS SECOND_NS
+#define WRITING_BYTES_PER_MS 256
+
 /* A working thread fills in the first two, and the sampler has the rest to itself. */
 struct watched {
     _Atomic pid_t thread; /* 0 if the place is free */
@@ -43,6 +48,7 @@ struct watched {
         uint64_t dumped_ns;   /* the last dump in this silence, or 0 */
         uint64_t dumped_path; /* of its sample then */
         uint64_t sampled_ns, cpu_ns, waiting_ns;
+        uint64_t written_bytes; /* at the last sample, if they were counted */
         struct ct_capture capture;
     } history;
 };
@@ -90,11 +96,21 @@ static void note_activity(struct watched *watched, uint64_t now)
     sampler.active_ns = caller != NULL ? now : sampler.active_ns;
 }
 
+static bool is_writing(struct history *history, struct ct_task task, uint64_t now)
+{
+    uint64_t before = history->written_bytes;
+    bool is_silent = !history->activity.is_in_call && now - history->active_ns >= WRITING_SILENCE_NS;
+    history->written_bytes = is_silent ? ct_task_written_bytes(task) : 0;
+    return before != 0 &&
+           history->written_bytes > before + (now - history->sampled_ns) / 1000000 * WRITING_BYTES_PER_MS;
+}
+
 static void sample(struct watched *watched, uint64_t now, uint64_t cpu_ns)
 {
     struct history *history = &watched->history;
     struct ct_task task = {getpid(), watched->thread};
     uint64_t waiting_ns = history->waiting_ns;
+    bool has_written = cpu_ns != history->cpu_ns && is_writing(history, task, now);
     /* A thread that has not run is where it was. */
     if (cpu_ns != history->cpu_ns) {
         waiting_ns = ct_task_times(task).waiting_for_core_ns;
@@ -109,7 +125,7 @@ static void sample(struct watched *watched, uint64_t now, uint64_t cpu_ns)
         .state = history->capture.state,
         .flags = (watched->caller != NULL ? CT_THREAD_MAKES_CALLS : 0) |
                  (history->activity.is_in_call ? CT_THREAD_IN_CALL : 0) |
-                 (history->capture.is_collecting ? CT_THREAD_COLLECTING : 0),
+                 (history->capture.is_collecting ? CT_THREAD_COLLECTING : 0) | (has_written ? CT_THREAD_WRITING : 0),
         .wall_us = now / 1000 - history->sampled_ns / 1000,
         .cpu_us = cpu_ns / 1000 - history->cpu_ns / 1000,
         .waiting_for_core_us = waiting_ns > history->waiting_ns ? waiting_ns / 1000 - history->waiting_ns / 1000 : 0};

@@ -170,6 +170,13 @@ struct ct_task_call ct_task_call(struct ct_task task)
     return call;
 }
 
+uint64_t ct_task_written_bytes(struct ct_task task)
+{
+    char text[256];
+    const char *line = read_file(task, "io", sizeof text, text) > 0 ? strstr(text, "wchar:") : NULL;
+    return line != NULL ? strtoull(line + strlen("wchar:"), NULL, 10) : 0;
+}
+
 struct ct_task_times ct_task_times(struct ct_task task)
 {
     char text[128], *at = text;

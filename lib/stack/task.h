@@ -25,6 +25,9 @@ struct ct_task_call ct_task_call(struct ct_task task);
 /* All zeros if the thread has ended, or the kernel keeps no such figures. */
 struct ct_task_times ct_task_times(struct ct_task task);
 
+/* To files, pipes and sockets, so far; 0 if the kernel does not count them. */
+uint64_t ct_task_written_bytes(struct ct_task task);
+
 /* Exact even while it runs, but only for a thread of this process; 0 is the calling one. Returns 0 if it has ended. */
 uint64_t ct_task_cpu_ns(pid_t thread);
 

@@ -7,9 +7,18 @@ ct_cc_library(
             "*.c",
             "*.h",
         ],
-        exclude = ["summary.h"],
+        exclude = [
+            "summary.h",
+            "wishes.h",
+        ],
     ),
-    hdrs = ["summary.h"],
+    hdrs = [
+        "summary.h",
+        "wishes.h",
+    ],
     visibility = ["//lib:offline"],
-    deps = ["//lib/trace"],
+    deps = [
+        "//lib/analysis/hang:looks",
+        "//lib/trace",
+    ],
 )

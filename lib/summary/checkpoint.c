@@ -4,6 +4,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "lib/analysis/hang/looks.h"
 #include "lib/base/array.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
@@ -22,6 +23,7 @@ struct last_call {
     const struct ct_region *function;
     uint64_t site;
     int64_t end;
+    struct ct_signs signs; /* since then */
 };
 
 struct maker {
@@ -30,17 +32,34 @@ struct maker {
     struct ct_ledger all, carried;
     struct ct_totals totals;
     struct last_call *last_calls; /* an stb_ds array, by thread */
+    struct ct_thread_look *looks; /* an stb_ds array */
     uint64_t lifetime_count;
     struct ct_packer packer;
 };
+
+static void add_pause(struct maker *maker, const struct last_call *last, int64_t length)
+{
+    ct_totals_add_pause(&maker->totals, last->function, last->site, CT_PAUSE_ANY, length);
+    if (last->signs.busy_ns >= CT_SHORTEST_PAUSE_NS)
+        ct_totals_add_pause(&maker->totals, last->function, last->site, CT_PAUSE_BUSY, last->signs.busy_ns);
+    for (size_t i = 0; length >= CT_SHORTEST_PAUSE_NS && i < CT_MAX_SPOTS && last->signs.spots.at[i] != 0; i++)
+        ct_totals_add_pause(&maker->totals, last->function, last->site, last->signs.spots.at[i], length);
+}
 
 static void note_pause(struct maker *maker, const struct ct_event *call)
 {
     struct last_call *last = CT_ARRAY_AT(maker->last_calls, call->location->index);
     if (CT_UNLIKELY(call->end - last->end >= LEAST_PAUSE_NS) && last->function != NULL &&
         call->end >= maker->recording->process->kept_from)
-        ct_totals_add_pause(&maker->totals, last->function, last->site, call->end - last->end);
-    *last = (struct last_call){call->region, call->site, call->end};
+        add_pause(maker, last, call->end - last->end);
+    *last = (struct last_call){call->region, call->site, .end = call->end};
+}
+
+static void take_sample(struct maker *maker, const struct ct_event *event)
+{
+    const struct ct_thread_look *look = ct_looks_take_sample(&maker->looks, event);
+    for (size_t i = 0; i < arrlenu(maker->last_calls); i++)
+        ct_signs_take(&maker->last_calls[i].signs, look, maker->last_calls[i].end);
 }
 
 /* These calls tell `hang` where a thread is and what a process has joined or left, though no later record needs them.
@@ -73,7 +92,13 @@ static void read_events(struct maker *maker, struct ct_ledger *ledger, int sign)
 {
     struct ct_resolver *resolver = ct_resolver_open_with(maker->totals.trace, maker->recording->process, ledger);
     maker->totals.sign = sign;
+    if (sign > 0)
+        ct_resolver_add_samples(resolver);
     for (const struct ct_event *event; (event = ct_resolver_next(resolver)) != NULL;) {
+        if (CT_UNLIKELY(event->kind == CT_EVENT_SAMPLE)) {
+            take_sample(maker, event);
+            continue;
+        }
         ct_totals_add_event(&maker->totals, ledger, event);
         if (sign > 0 && event->kind == CT_EVENT_CALL)
             pin_landmarks(maker, event);
@@ -224,6 +249,7 @@ bool ct_summary_add(const struct ct_summary_order *order, struct ct_summary_prog
     ct_totals_free(&maker->totals);
     arrfree(maker->cut.resumes);
     arrfree(maker->last_calls);
+    arrfree(maker->looks);
     arrfree(maker->packer.bytes);
     free(maker);
     ct_trace_close(trace);

@@ -135,9 +135,10 @@ static uint64_t function_key(const struct ct_totals *totals, const struct ct_reg
     return 0;
 }
 
-void ct_totals_add_pause(struct ct_totals *totals, const struct ct_region *function, uint64_t site, int64_t length)
+void ct_totals_add_pause(struct ct_totals *totals, const struct ct_region *function, uint64_t site, uint32_t sign,
+                         int64_t length)
 {
-    uint64_t words[WORD_COUNT] = {function_key(totals, function), site, [CT_TOTAL_KEYS] = (uint64_t)length};
+    uint64_t words[WORD_COUNT] = {function_key(totals, function), site, sign, [CT_TOTAL_KEYS] = (uint64_t)length};
     add_note(totals, CT_TOTAL_PAUSE, words, "", 0);
 }
 

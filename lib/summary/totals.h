@@ -21,7 +21,8 @@ struct ct_totals {
 void ct_totals_load(struct ct_totals *totals);
 
 void ct_totals_add_event(struct ct_totals *totals, struct ct_ledger *ledger, const struct ct_event *event);
-void ct_totals_add_pause(struct ct_totals *totals, const struct ct_region *function, uint64_t site, int64_t length);
+void ct_totals_add_pause(struct ct_totals *totals, const struct ct_region *function, uint64_t site, uint32_t sign,
+                         int64_t length);
 void ct_totals_add_missing(struct ct_totals *totals, uint32_t libraries);
 
 /* Adds what the two readings have entered in series, and packs everything. */

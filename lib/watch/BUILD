@@ -13,6 +13,7 @@ ct_cc_library(
         "//lib/export/hang",
         "//lib/journal:spool",
         "//lib/run",
+        "//lib/summary",
         "@jansson",
         "@libevent",
     ],

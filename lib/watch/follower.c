@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <time.h>
 
@@ -20,7 +21,11 @@
 /* After a look that takes longer, waiting for a second one would delay an alarm too much. */
 #define LONG_LOOK_NS (3 * SECOND / 2)
 
-#define QUICKLY_READ_BYTES (32U << 20)
+/* An alarm comes some seconds after its cause, and its stretch should also show the job before that. */
+#define BEFORE_ALARM_NS (10 * SECOND)
+#define STEPS_BEFORE_ALARM 10
+
+#define LONG_STEP_NS (SECOND / 10) /* beyond the median */
 
 static int64_t cpu_ns(void)
 {
@@ -67,8 +72,7 @@ static void meet_run(struct ct_follower *follower, const struct ct_trace_info *i
 }
 
 /* What was skipped can bear on a verdict, as a message does that nobody has received. While calls still end and nothing
- * looks wrong, that is not worth reading more. A rank that may be repeating a skipped pause gets the benefit of the
- * doubt, unless the whole run is quickly read. `*deeper` is set if the result points into another trace. */
+ * looks wrong, that is not worth reading more. `*deeper` is set if the result points into another trace. */
 static void find_hang(const struct ct_follower *follower, struct ct_trace *trace, uint64_t asked_at,
                       struct ct_trace **deeper, struct ct_hang *hang)
 {
@@ -80,15 +84,9 @@ static void find_hang(const struct ct_follower *follower, struct ct_trace *trace
         ct_hang_analyze(trace, &options, hang);
         if ((hang->verdict == CT_HANG_RUNNING && hang->quiet < options.patience) || hang->verdict == CT_HANG_FINISHED)
             return;
-        bool may_be_pause = hang->is_live && hang->is_urgent && ct_hang_may_repeat_skipped_pause(hang);
-        if (may_be_pause && opening.skip.kind != CT_SKIP_NOTHING && ct_journals_bytes(folder) <= QUICKLY_READ_BYTES) {
-            opening.skip = (struct ct_skip){0};
-        } else if (ct_trace_skipped_safely(trace)) {
-            hang->is_urgent &= !may_be_pause;
+        if (ct_trace_skipped_safely(trace))
             return;
-        } else {
-            opening.skip = ct_skip_less(opening.skip);
-        }
+        opening.skip = ct_skip_less(opening.skip);
         struct ct_error error;
         if (!ct_trace_open(&folder, 1, &opening, &trace, &error))
             return;
@@ -106,6 +104,30 @@ static void ask_for_sample(const char *folder)
         utimensat(AT_FDCWD, path, NULL, AT_SYMLINK_NOFOLLOW);
 }
 
+/* The first alarm of the run stays spared, and the newest. */
+static void spare_alarm(struct ct_followed_run *run, const struct ct_analysis *analysis, const struct ct_hang *hang)
+{
+    const struct ct_trace_info *info = analysis->scope.info;
+    int64_t worth = run->spared->end == 0 ? INT64_MAX : MAX(info->duration, 1);
+    int64_t before = hang->quiet + MAX(BEFORE_ALARM_NS, STEPS_BEFORE_ALARM * analysis->steps.median_ns);
+    uint64_t now = ct_stretch_date(info, info->duration);
+    uint64_t quiet_since = ct_stretch_date(info, MAX(info->duration - hang->quiet, 0));
+    if (!ct_wishes_join(run->spared, CT_SPARED_ALARMS, ct_wish_of(quiet_since, now, worth)))
+        ct_wishes_add(run->folder, run->spared, CT_SPARED_ALARMS,
+                      ct_wish_of(ct_stretch_date(info, MAX(info->duration - before, 0)), now + SECOND, worth));
+}
+
+/* Whether the job has just stopped, or its last step was long. */
+static bool may_turn_bad(const struct ct_follower *follower, const struct ct_steps *steps, const struct ct_hang *hang)
+{
+    if (!hang->is_live || hang->is_urgent || hang->quiet / 3 >= follower->patience)
+        return false;
+    if (hang->quiet >= follower->patience / 2 && hang->quiet > 2 * steps->median_ns)
+        return true;
+    return steps->rows != NULL && arrlen(follower->alarms.list) == 0 &&
+           arrlast(steps->rows).ns / (int64_t)arrlast(steps->rows).steps > steps->median_ns + LONG_STEP_NS;
+}
+
 static void judge(struct ct_follower *follower, struct ct_sighting *sighting)
 {
     struct ct_followed_run *run = &follower->run;
@@ -118,16 +140,13 @@ static void judge(struct ct_follower *follower, struct ct_sighting *sighting)
     ct_alarms_judge(&follower->alarms, sighting);
     if (follower->alarms.count != raised && hang->is_live) {
         ask_for_sample(run->folder);
-        ct_spare_alarm(&run->spared, sighting->report->analysis, hang);
+        spare_alarm(run, sighting->report->analysis, hang);
     }
-    if (hang->is_live)
-        ct_spare_slowest_steps(&run->spared, sighting->report->analysis);
-    else if (sighting->is_final)
-        ct_spare_withdraw(&run->spared, run->folder);
-    bool has_just_stopped = hang->is_live && !hang->is_urgent && hang->quiet >= follower->patience / 2 &&
-                            hang->quiet / 3 < follower->patience &&
-                            hang->quiet > 2 * sighting->report->analysis->steps.median_ns;
-    follower->is_alert = follower->alarms.has_suspicion || has_just_stopped;
+    /* The events of a wish that is still open are the run's last, and so are kept. */
+    if (!hang->is_live && sighting->is_final)
+        ct_wishes_withdraw(run->folder, run->spared, CT_SPARED_ALARMS);
+    follower->is_alert =
+        follower->alarms.has_suspicion || may_turn_bad(follower, &sighting->report->analysis->steps, hang);
     run->was_live = hang->is_live;
     run->is_over = !hang->is_live && sighting->is_final;
 }

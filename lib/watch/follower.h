@@ -4,15 +4,15 @@
 
 #include <limits.h>
 
+#include "lib/summary/wishes.h"
 #include "lib/watch/alarms.h"
-#include "lib/watch/spare.h"
 #include "lib/watch/stretch.h"
 
 /* What is known of the present run. */
 struct ct_followed_run {
     char folder[PATH_MAX];
     struct ct_stretch stretch;
-    struct ct_spared spared;
+    struct ct_wish spared[CT_SPARED_ALARMS];
     struct ct_key process; /* one of its processes, by which to tell it from a later run in the same place */
     bool is_seen;
     bool is_stale;  /* it had ended before the watch began */

@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import time
 
 from tests.support import built, commtrace, started
 from tests.watch.watching import LIMIT, Job, eventually, running, watching
@@ -113,4 +114,43 @@ def test_checkpoints_and_evaluations_raise_nothing(tmp_path):
 
     assert planted(watch.alarms()) == []
     assert watch.events()[-1]["state"] == "finished"
-    assert [kept for kept in folder.glob("spared/*") if is_filled(kept)], "the slowest steps are spared"
+
+
+def test_steps_of_nearly_a_second_need_only_two_to_name_a_straggler(tmp_path):
+    """So it is named within 5 s. That is told here by the job's own steps, which a loaded machine delays as well."""
+    folder = tmp_path / "trace"
+    with watching(tmp_path, folder, *FLAGS) as watch, running(tmp_path / "cues", folder, 900) as job:
+        watch.await_steps(8)
+        first = job.cue("slow")
+        eventually(lambda: watch.metric("steps_total") > first)
+        after = job.cue("slow", on=False)
+        alarm = watch.expect("finding", kind="straggler")
+
+    assert after == first + 2, "the job had two slow steps"
+    assert (alarm["ranks"], alarm["first_step"], alarm["cause"]) == ([1], first, "blocked")
+
+
+def test_a_rank_in_a_busy_loop_is_named_within_seconds(tmp_path):
+    folder = tmp_path / "trace"
+    with watching(tmp_path, folder, *FLAGS) as watch, running(tmp_path / "cues", folder, 50) as job:
+        watch.await_steps(10)
+        job.cue("spin")
+        hang = watch.expect("hang")
+
+    assert (hang["verdict"], hang["culprits"], hang["ranks"][1]["activity"]) == ("missing", [1], "computing")
+    assert hang["quiet_seconds"] < 15
+
+
+def test_the_slowest_step_is_spared_without_a_watch(tmp_path):
+    folder = tmp_path / "trace"
+    with running(tmp_path / "cues", folder, 50, 60, env={"COMMTRACE_KEEP": "1M"}) as job:
+        eventually(lambda: sum(path.stat().st_size for path in folder.glob("journal/*/*")) > 100_000)
+        job.cue("hang")
+        paused_at = job.cued_at
+        time.sleep(1.5)
+        job.cue("hang", on=False)
+        [spared] = eventually(lambda: [kept for kept in spared_at(folder, paused_at + 2.2) if is_filled(kept)][:1])
+        job.end()
+
+    shutil.rmtree(folder / "journal")
+    assert max(step["seconds"] for step in json.loads(commtrace("report", spared, "--json").stdout)["steps"]) > 1.4

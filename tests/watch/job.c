@@ -3,9 +3,12 @@
  *     job CUES STEP_MS [CALLS_A_STEP [PAUSE_EVERY PAUSE_MS]]
  *
  * While "slow" is there, rank 1 takes twice as long, and while "slow_all" is, all do. "hang" stops rank 1 for as long
- * as it is there, "die" kills it, and "end" ends the job. Rank 0 sees the cues and tells the
- * others, and prints the step at which they change. With PAUSE_EVERY, rank 0 writes a checkpoint after every so many
- * steps, and half-way between two of those all ranks evaluate. */
+ * as it is there, and so does "spin", in a busy loop. "die" kills it, and "end" ends the job. Rank 0 sees the cues and
+ * tells the others, and prints the step at which they change.
+ *
+ * With PAUSE_EVERY, rank 0 writes a checkpoint after every so many steps, and sleeps between its writes as a storage
+ * client does. Half-way between two of those all ranks evaluate. Rank 0 then prints each step that is unusually long to
+ * the file "long_steps", with its date and seconds. */
 #include <fcntl.h>
 #include <mpi.h>
 #include <signal.h>
@@ -20,11 +23,12 @@ enum cue {
     HANG = 1 << 2,
     DIE = 1 << 3,
     END = 1 << 4,
+    SPIN = 1 << 5,
 };
 
 static int read_cues(void)
 {
-    static const char *const names[] = {"slow", "slow_all", "hang", "die", "end"};
+    static const char *const names[] = {"slow", "slow_all", "hang", "die", "end", "spin"};
     int cues = 0;
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         cues |= (access(names[i], F_OK) == 0) << i;
@@ -47,7 +51,7 @@ static void write_checkpoint(long milliseconds)
 {
     static char block[1 << 16];
     int fd = open("checkpoint", O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    for (double end = now() + (double)milliseconds / 1e3; now() < end;)
+    for (double end = now() + (double)milliseconds / 1e3; now() < end; nap(20))
         if (pwrite(fd, block, sizeof block, 0) < 0 || fsync(fd) != 0)
             abort();
     close(fd);
@@ -68,6 +72,21 @@ static void misbehave(int cues, long step_ms)
         raise(SIGSEGV);
     while (cues & HANG && access("hang", F_OK) == 0)
         nap(50);
+    while (cues & SPIN && access("spin", F_OK) == 0)
+        for (double end = now() + 0.05; now() < end;)
+            continue;
+}
+
+static void note_if_long(long step, long step_ms)
+{
+    static double last;
+    double began = last;
+    last = now();
+    FILE *file = began != 0 && last - began > 1.5e-3 * (double)step_ms ? fopen("long_steps", "ae") : NULL;
+    if (file != NULL) {
+        fprintf(file, "%ld %.3f %.3f\n", step, began, last - began);
+        fclose(file);
+    }
 }
 
 static long argument(int argc, char **argv, int index)
@@ -98,6 +117,8 @@ int main(int argc, char **argv)
             printf("%d %ld %.3f\n", cues, step + 1, now());
             fflush(stdout);
         }
+        if (pause_every > 0 && rank == 0)
+            note_if_long(step, step_ms);
         if (pause_every > 0 && step % pause_every == pause_every - 1 && rank == 0)
             write_checkpoint(pause_ms);
         if (pause_every > 0 && step % pause_every == pause_every / 2)

@@ -1,6 +1,17 @@
 load("//tools/rules:cc.bzl", "ct_cc_library", "ct_cc_test")
 
 ct_cc_library(
+    name = "looks",
+    srcs = ["looks.c"],
+    hdrs = ["looks.h"],
+    visibility = ["//lib:offline"],
+    deps = [
+        "//lib/base:containers",
+        "//lib/model",
+    ],
+)
+
+ct_cc_library(
     name = "hang",
     srcs = [
         "chains.c",
@@ -35,6 +46,7 @@ ct_cc_library(
     hdrs = ["hang.h"],
     visibility = ["//lib:offline"],
     deps = [
+        ":looks",
         "//lib/base:containers",
         "//lib/trace",
         "@stb//:ds",
@@ -50,6 +62,7 @@ ct_cc_library(
         ":hang",
         "//lib/export/hang",
         "//lib/journal:builder",
+        "//lib/summary",
         "@cmocka",
     ],
 )

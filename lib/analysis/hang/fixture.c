@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "lib/export/hang/report.h"
+#include "lib/summary/summary.h"
 
 #define MS 1000000ULL
 #define STEP_NS 1000
@@ -142,7 +143,8 @@ const struct ct_hang *analyze(uint64_t time, enum ct_process_state state)
             end_rank(rank, time, state);
     }
     struct ct_error error;
-    if (!ct_trace_open(&(const char *){job.folder}, 1, NULL, &job.trace, &error))
+    const struct ct_trace_options options = {.skip = {.kind = CT_SKIP_TO_END}};
+    if (!ct_trace_open(&(const char *){job.folder}, 1, &options, &job.trace, &error))
         fail_msg("%s", error.message);
     /* Only a spool tells a running process from a dead one, and built journals have none. */
     const struct ct_trace_info *info = ct_trace_info(job.trace);
@@ -163,6 +165,17 @@ const struct ct_hang *analyze(uint64_t time, enum ct_process_state state)
 struct ct_trace *trace_of_job(void)
 {
     return job.trace;
+}
+
+void sum_up(void)
+{
+    for (int rank = 0; rank < arrlen(job.ranks); rank++) {
+        char stem[PATH_MAX];
+        snprintf(stem, sizeof stem, "%s/journal/n1/%d-built", job.folder, rank);
+        ct_builder_flush(builder_of(rank), job.ranks[rank].now += MS);
+        struct ct_summary_order order = {stem, 0600, job.ranks[rank].now, .most_bytes = UINT32_MAX};
+        assert_true(ct_summary_add(&order, &(struct ct_summary_progress){0}));
+    }
 }
 
 void drop_journal(int rank)

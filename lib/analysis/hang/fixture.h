@@ -72,6 +72,9 @@ struct ct_trace *trace_of_job(void);
 int forget_job(void **state);
 #define JOB_TEST(test) cmocka_unit_test_teardown(test, forget_job)
 
+/* Has the agent sum up what all ranks have done so far. The analysis then starts at that checkpoint. */
+void sum_up(void);
+
 /* These leave out a rank's journal, and mark it as filtered. */
 void drop_journal(int rank);
 void filter_calls(int rank);

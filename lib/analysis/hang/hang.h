@@ -2,6 +2,7 @@
  * docs/hang.md gives the rules. All lists are stb_ds arrays, and lists of ranks ascend. Times are nanoseconds. */
 #pragma once
 
+#include "lib/analysis/hang/looks.h"
 #include "lib/model/health.h"
 #include "lib/model/operation.h"
 #include "lib/model/rules.h"
@@ -37,15 +38,6 @@ enum ct_hang_manner {
     CT_MANNER_QUIT,    /* exited with an error, or without MPI_Finalize */
     CT_MANNER_CRASHED, /* by any other signal */
     CT_MANNER_RAISED,  /* an exception that Python did not catch */
-};
-
-/* What samples show of a rank in its own code. The more it looks like work, the higher. */
-enum ct_hang_activity {
-    CT_ACTIVITY_UNKNOWN,
-    CT_ACTIVITY_BLOCKED,   /* asleep, or on a lock, pipe or socket */
-    CT_ACTIVITY_FILE_WAIT, /* on a file, and using no CPU */
-    CT_ACTIVITY_COMPUTING,
-    CT_ACTIVITY_FILE_IO,
 };
 
 /* How far a rank has got with an operation. */
@@ -217,10 +209,6 @@ struct ct_hang_options {
 /* All tasks of the trace's team call this, and the leader gets the result. It points into the trace. */
 void ct_hang_analyze(struct ct_trace *trace, const struct ct_hang_options *options, struct ct_hang *hang);
 void ct_hang_free(struct ct_hang *hang);
-
-/* Whether the late rank paused about as long after the same call before the checkpoint from which it was read. Only the
- * skipped part tells whether it was blocked at the same line then. */
-bool ct_hang_may_repeat_skipped_pause(const struct ct_hang *hang);
 
 /* For a rank that has a journal. */
 enum ct_hang_manner ct_hang_manner_of(const struct ct_hang *hang, const struct ct_hang_rank *rank);

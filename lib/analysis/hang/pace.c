@@ -5,32 +5,6 @@
 #include "lib/base/array.h"
 
 #define MAX_HABITS 4096
-#define MAX_LOOKS 64
-#define SHORTEST_PAUSE_NS 1000000000
-#define LOOK_SPAN_NS 500000000
-
-/* Shares of a thread's time: on a core or waiting for one, and blocked on files. */
-#define BUSY_SHARE 0.25F
-#define STIRRING_SHARE 0.02F
-#define FILE_SHARE 0.1F
-
-static bool has_spot(const struct ct_spots *spots, uint32_t spot)
-{
-    for (size_t i = 0; i < CT_MAX_SPOTS; i++) {
-        if (spots->at[i] == spot)
-            return true;
-    }
-    return false;
-}
-
-/* The oldest one gives way. */
-static void add_spot(struct ct_spots *spots, uint32_t spot)
-{
-    if (spot == 0 || has_spot(spots, spot))
-        return;
-    memmove(spots->at + 1, spots->at, sizeof spots->at - sizeof spot);
-    spots->at[0] = spot;
-}
 
 int64_t ct_stays_usual(const struct ct_stays *stays)
 {
@@ -46,15 +20,16 @@ int64_t ct_stays_usual(const struct ct_stays *stays)
     return (int64_t)MIN(median, (float)(INT64_MAX / 4));
 }
 
-static void add_stay(struct ct_stays *stays, int64_t length, const struct ct_spots *spots)
+static void add_stay(struct ct_stays *stays, int64_t length, const struct ct_signs *signs)
 {
-    if (CT_UNLIKELY(length >= SHORTEST_PAUSE_NS) && length / 2 > ct_stays_usual(stays)) {
+    if (CT_UNLIKELY(length >= CT_SHORTEST_PAUSE_NS) && length / 2 > ct_stays_usual(stays)) {
         stays->pause_count++;
         stays->pause_spacing = stays->count - stays->last_pause;
         stays->last_pause = stays->count;
         stays->longest_pause = MAX(stays->longest_pause, length);
+        stays->most_busy = MAX(stays->most_busy, MIN(signs->busy_ns, length));
         for (size_t i = CT_MAX_SPOTS; i-- > 0;)
-            add_spot(&stays->spots, spots->at[i]);
+            ct_spots_add(&stays->spots, signs->spots.at[i]);
     }
     stays->recent[stays->count++ % CT_RECENT_STAYS] = (float)length;
 }
@@ -84,61 +59,11 @@ void ct_pace_take_call(struct ct_pace *pace, const struct ct_event *call)
 {
     /* The calls that a checkpoint carries did not follow each other. */
     if (pace->last != 0 && call->begin >= call->location->process->kept_from)
-        add_stay(&pace->habits[pace->last - 1].after, MAX(call->begin - pace->active, 0), &pace->spots);
+        add_stay(&pace->habits[pace->last - 1].after, MAX(call->begin - pace->active, 0), &pace->signs);
     pace->last = obtain_habit(pace, key_of(call->region, call->site));
-    add_stay(&pace->habits[pace->last - 1].inside, call->end - call->begin, &pace->spots);
+    add_stay(&pace->habits[pace->last - 1].inside, call->end - call->begin, &pace->signs);
     pace->active = call->end;
-    pace->spots = (struct ct_spots){0};
-}
-
-void ct_pace_take_spot(struct ct_pace *pace, uint32_t spot)
-{
-    add_spot(&pace->spots, spot);
-}
-
-/* With no room, it takes the place of the thread that has not been seen for longest. */
-static struct ct_look *obtain_look(struct ct_look **looks, uint32_t thread_id)
-{
-    size_t oldest = 0;
-    for (size_t i = 0; i < arrlenu(*looks); i++) {
-        if ((*looks)[i].thread_id == thread_id)
-            return &(*looks)[i];
-        oldest = (*looks)[i].time < (*looks)[oldest].time ? i : oldest;
-    }
-    size_t index = arrlenu(*looks) < MAX_LOOKS ? arrlenu(*looks) : oldest;
-    struct ct_look *look = CT_ARRAY_AT(*looks, index);
-    *look = (struct ct_look){.thread_id = thread_id};
-    return look;
-}
-
-uint32_t ct_looks_take_sample(struct ct_look **looks, const struct ct_event *event)
-{
-    const struct ct_sample *sample = event->sample;
-    struct ct_look *look = obtain_look(looks, sample->thread_id);
-    bool is_outside = !(sample->flags & CT_THREAD_IN_CALL);
-    float span = (float)(sample->wall_ns + LOOK_SPAN_NS), kept = LOOK_SPAN_NS / span;
-    int64_t busy = is_outside ? MIN(sample->cpu_ns + sample->waiting_for_core_ns, sample->wall_ns) : 0;
-    int64_t in_files = is_outside && sample->state == CT_THREAD_FILE_IO ? sample->wall_ns : 0;
-    look->busy = look->busy * kept + (float)busy / span;
-    look->in_files = look->in_files * kept + (float)in_files / span;
-
-    uint64_t path = is_outside && sample->state != CT_THREAD_RUNNING ? sample->path : 0;
-    look->spot = path != 0 && path == look->path ? (uint32_t)(path ^ path >> 32) | 1 : 0;
-    look->path = path;
-    look->time = event->end;
-    return look->spot;
-}
-
-enum ct_hang_activity ct_looks_activity(const struct ct_look *looks, int64_t since)
-{
-    enum ct_hang_activity most = CT_ACTIVITY_UNKNOWN;
-    for (const struct ct_look *look = looks; look != looks + arrlen(looks); look++) {
-        enum ct_hang_activity activity = look->busy >= BUSY_SHARE ? CT_ACTIVITY_COMPUTING : CT_ACTIVITY_BLOCKED;
-        if (look->in_files >= FILE_SHARE)
-            activity = look->busy >= STIRRING_SHARE ? CT_ACTIVITY_FILE_IO : CT_ACTIVITY_FILE_WAIT;
-        most = look->time > since ? MAX(most, activity) : most;
-    }
-    return most;
+    pace->signs = (struct ct_signs){0};
 }
 
 const struct ct_stays *ct_pace_stays_at(const struct ct_pace *pace, const struct ct_hang_place *place)
@@ -160,14 +85,14 @@ static bool is_due(const struct ct_stays *stays)
     return stays->pause_count >= 2 && since + slack >= stays->pause_spacing && since <= stays->pause_spacing + slack;
 }
 
-int64_t ct_stays_precedent(const struct ct_stays *stays, const struct ct_look *looks, int64_t since)
+int64_t ct_stays_precedent(const struct ct_stays *stays, const struct ct_thread_look *looks, int64_t since)
 {
     if (stays == NULL)
         return 0;
     size_t known = 0, new = 0;
-    for (const struct ct_look *look = looks; look != looks + arrlen(looks); look++) {
+    for (const struct ct_thread_look *look = looks; look != looks + arrlen(looks); look++) {
         if (look->time > since && look->spot != 0)
-            ++*(has_spot(&stays->spots, look->spot) ? &known : &new);
+            ++*(ct_spots_have(&stays->spots, look->spot) ? &known : &new);
     }
     /* A single stay may have been the start-up. */
     if (ct_looks_activity(looks, since) == CT_ACTIVITY_BLOCKED && known + new > 0)

@@ -9,12 +9,6 @@
 #include "lib/base/map.h"
 
 #define CT_RECENT_STAYS 5
-#define CT_MAX_SPOTS 8
-
-/* Call paths at which threads were found blocked, as hashes. Unused entries are 0. */
-struct ct_spots {
-    uint32_t at[CT_MAX_SPOTS];
-};
 
 /* The stays of a thread at one place. A pause is one of them that was far longer than those before it. */
 struct ct_stays {
@@ -22,8 +16,8 @@ struct ct_stays {
     float recent[CT_RECENT_STAYS]; /* nanoseconds */
     uint32_t pause_count;
     uint64_t last_pause, pause_spacing; /* in stays */
-    int64_t longest_pause;
-    struct ct_spots spots; /* of the pauses */
+    int64_t longest_pause, most_busy;   /* the second is the computing in one pause */
+    struct ct_spots spots;              /* of the pauses */
 };
 
 /* It has no pointers, and means the same in every reader. */
@@ -38,27 +32,11 @@ struct ct_pace {
     struct ct_map numbers;   /* of the habits; made again if it is empty */
     size_t last;             /* 1 + the number of the habit of the last call, or 0 */
     int64_t active;          /* the end of that call */
-    struct ct_spots spots;   /* since then */
-};
-
-/* What the latest samples show of one thread of a process, which need not make calls. */
-struct ct_look {
-    uint32_t thread_id;
-    uint32_t spot; /* where two samples in a row have found it blocked, or 0 */
-    uint64_t path;
-    int64_t time;
-    float busy, in_files; /* shares of about the last half second */
+    struct ct_signs signs;   /* since then */
 };
 
 /* Takes a call that got something done. */
 void ct_pace_take_call(struct ct_pace *pace, const struct ct_event *call);
-
-/* Takes a sample into the looks of its process, an stb_ds array. Give the result to the pace of each of its threads. */
-uint32_t ct_looks_take_sample(struct ct_look **looks, const struct ct_event *event);
-void ct_pace_take_spot(struct ct_pace *pace, uint32_t spot);
-
-/* What a process has been doing outside its calls, by the looks after `since`. */
-enum ct_hang_activity ct_looks_activity(const struct ct_look *looks, int64_t since);
 
 /* The stays at the place where the thread is now, or NULL if it has never been there. */
 const struct ct_stays *ct_pace_stays_at(const struct ct_pace *pace, const struct ct_hang_place *place);
@@ -66,6 +44,6 @@ const struct ct_stays *ct_pace_stays_at(const struct ct_pace *pace, const struct
 /* These take NULL too, and give 0 if there is none: the median stay; and the longest earlier stay that the present
  * one, which began at `since`, may be a repeat of. */
 int64_t ct_stays_usual(const struct ct_stays *stays);
-int64_t ct_stays_precedent(const struct ct_stays *stays, const struct ct_look *looks, int64_t since);
+int64_t ct_stays_precedent(const struct ct_stays *stays, const struct ct_thread_look *looks, int64_t since);
 
 void ct_pace_free(struct ct_pace *pace);

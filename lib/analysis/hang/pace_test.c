@@ -91,13 +91,20 @@ static void test_a_regular_pause_is_excused_when_it_is_due_and_looks_no_differen
     expect(CT_PROCESS_RUNNING, "missing 1");
 }
 
+static void compute(uint64_t length, uint64_t lines)
+{
+    for (uint64_t i = 0; i < length / 200; i++)
+        stay_until(LATE, now_of(LATE) + 101, NO_SAMPLES + 1 + i % lines, CT_THREAD_RUNNING, 100);
+    stay_until(LATE, now_of(LATE) + length / 2, NO_SAMPLES + 1, CT_THREAD_RUNNING, 100);
+}
+
 static void test_a_rank_that_is_seen_to_work_raises_no_alarm_for_a_minute(void **state)
 {
     (void)state;
     for (uint64_t length = 9000; length <= 90000; length *= 10) {
         begin_job(RANKS);
         run_steps(20);
-        stay_until(LATE, now_of(LATE) + length, OTHER_LINE, CT_THREAD_RUNNING, 100);
+        compute(length, 20);
         const struct ct_hang *hang = expect(CT_PROCESS_RUNNING, "missing 1");
         assert_int_equal(hang->ranks[LATE].activity, CT_ACTIVITY_COMPUTING);
         assert_int_equal(hang->is_urgent, length > 60000);
@@ -106,6 +113,70 @@ static void test_a_rank_that_is_seen_to_work_raises_no_alarm_for_a_minute(void *
         run_steps(20);
         stay_until(LATE, now_of(LATE) + length, OTHER_LINE, CT_THREAD_FILE_IO, 10);
         expect(CT_PROCESS_RUNNING, length > 60000 ? "missing 1" : "running");
+    }
+}
+
+static void test_a_rank_that_spins_in_a_step_raises_one_within_seconds(void **state)
+{
+    (void)state;
+    for (uint64_t length = 3000; length <= 4000; length += 1000) {
+        begin_with_pauses(1, CHECKPOINT_LINE);
+        run_steps(20);
+        compute(length, 3);
+        assert_int_equal(expect(CT_PROCESS_RUNNING, "missing 1")->is_urgent, length > 3500);
+    }
+    begin_job(RANKS);
+    compute(9000, 1);
+    assert_false(expect(CT_PROCESS_RUNNING, "missing 1")->is_urgent);
+}
+
+static void test_the_step_that_follows_a_first_pause_is_no_hang(void **state)
+{
+    (void)state;
+    begin_job(RANKS);
+    run_steps(20);
+    stay_until(LATE, now_of(LATE) + 9000, CHECKPOINT_LINE, CT_THREAD_FILE_IO, 10);
+    compute(2000, 1);
+    assert_false(expect(CT_PROCESS_RUNNING, "missing 1")->is_urgent);
+
+    begin_job(RANKS);
+    run_steps(20);
+    compute(9000, 20);
+    sleep_at(OTHER_LINE, 1000);
+    assert_false(expect(CT_PROCESS_RUNNING, "missing 1")->is_urgent);
+}
+
+static void pause_like(enum ct_thread_state state, uint64_t line, uint64_t length)
+{
+    stay_until(LATE, now_of(LATE) + length, line, state, state == CT_THREAD_RUNNING ? 100 : 0);
+}
+
+static void test_a_pause_before_the_checkpoint_excuses_its_like_and_no_other(void **state)
+{
+    (void)state;
+    static const struct {
+        enum ct_thread_state before, now;
+        uint64_t line, length;
+        bool is_urgent;
+    } cases[] = {
+        {CT_THREAD_SLEEP, CT_THREAD_SLEEP, CHECKPOINT_LINE, PAUSE, false},
+        {CT_THREAD_SLEEP, CT_THREAD_SLEEP, CHECKPOINT_LINE, 3 * PAUSE, true},
+        {CT_THREAD_SLEEP, CT_THREAD_SLEEP, OTHER_LINE, 3000, true},
+        {CT_THREAD_SLEEP, CT_THREAD_RUNNING, OTHER_LINE, 4000, true},
+        {CT_THREAD_RUNNING, CT_THREAD_RUNNING, CHECKPOINT_LINE, PAUSE, false},
+        {CT_THREAD_RUNNING, CT_THREAD_SLEEP, OTHER_LINE, 3000, true},
+    };
+    for (size_t i = 0; i < CT_LENGTH(cases); i++) {
+        begin_job(RANKS);
+        run_steps(20);
+        pause_like(cases[i].before, CHECKPOINT_LINE, PAUSE);
+        run_steps(20);
+        sum_up();
+        run_steps(20);
+        pause_like(cases[i].now, cases[i].line, cases[i].length);
+        const struct ct_hang *hang = expect(CT_PROCESS_RUNNING, cases[i].is_urgent ? "missing 1" : "running");
+        assert_true(hang->ranks[LATE].process->kept_from > PAUSE * 1000000LL);
+        assert_int_equal(hang->is_urgent, cases[i].is_urgent);
     }
 }
 
@@ -131,6 +202,9 @@ int main(void)
         JOB_TEST(test_a_pause_at_the_same_line_is_excused_up_to_twice_its_length),
         JOB_TEST(test_a_regular_pause_is_excused_when_it_is_due_and_looks_no_different),
         JOB_TEST(test_a_rank_that_is_seen_to_work_raises_no_alarm_for_a_minute),
+        JOB_TEST(test_a_rank_that_spins_in_a_step_raises_one_within_seconds),
+        JOB_TEST(test_the_step_that_follows_a_first_pause_is_no_hang),
+        JOB_TEST(test_a_pause_before_the_checkpoint_excuses_its_like_and_no_other),
         JOB_TEST(test_the_past_of_an_idle_thread_excuses_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -73,7 +73,7 @@ struct ct_process_end {
     struct ct_hang_place finalize, abort; /* the call, if `function` is set */
     struct ct_hang_place *locks;          /* the calls that took those it holds */
     struct ct_epochs *epochs;
-    struct ct_look *looks;
+    struct ct_thread_look *looks;
     uint32_t nodes[CT_LIBRARY_COUNT];
 };
 

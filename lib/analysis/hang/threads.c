@@ -165,9 +165,9 @@ void ct_hang_take_event(struct ct_hang_state *state, const struct ct_event *even
 void ct_hang_take_sample(struct ct_hang_state *state, const struct ct_event *event)
 {
     struct ct_process_end *end = ct_hang_end_of(state, event->location->process);
-    uint32_t spot = ct_looks_take_sample(&end->looks, event);
-    for (size_t i = 0; spot != 0 && i < arrlenu(end->threads); i++)
-        ct_pace_take_spot(&end->threads[i].pace, spot);
+    const struct ct_thread_look *look = ct_looks_take_sample(&end->looks, event);
+    for (size_t i = 0; i < arrlenu(end->threads); i++)
+        ct_signs_take(&end->threads[i].pace.signs, look, end->threads[i].pace.active);
 }
 
 static void settle_thread(struct ct_thread_end *thread)
