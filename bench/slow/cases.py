@@ -38,6 +38,10 @@ class Case:
     def size(self) -> int:
         return len(self.usual[0])
 
+    def planned_seconds(self, step: int) -> float:
+        """Of the usual work. An evaluation is three more times the work of its step."""
+        return max(self.usual[step]) * (4 if self.shape == "evaluated" and step % 20 == 19 else 1)
+
     def plant(self, kind: str, ranks: list[int] | None, steps: range, seconds: float) -> None:
         self.kind, self.ranks, self.first_step = kind, ranks, steps[0]
         for step in steps:

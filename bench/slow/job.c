@@ -2,8 +2,12 @@
  * writes the plans, and job.py is the same job in Python.
  *
  * A plan has the number of steps, and then for each step its number of pieces, and for each rank two times in
- * microseconds: its usual work, done in the manner WORK, and its planted work, done in the manner FAULT. */
+ * microseconds: its usual work, done in the manner WORK, and its planted work, done in the manner FAULT.
+ *
+ * Each rank also keeps its own times. PLAN.RANK gets a line for each step: its length and the work in it, in seconds.
+ */
 #include <fcntl.h>
+#include <limits.h>
 #include <mpi.h>
 #include <pthread.h>
 #include <sched.h>
@@ -24,6 +28,7 @@ static double sent[WORDS], received[WORDS];
 static const char *shape, *work_manner, *fault_manner;
 static MPI_Comm row, column;
 static _Atomic bool rivals_run;
+static double worked_us;
 
 static bool is(const char *text, const char *name)
 {
@@ -85,6 +90,7 @@ static void start_rivals(void)
 
 static void spend(const char *manner, double us)
 {
+    double begin = microseconds(CLOCK_MONOTONIC);
     if (is(manner, "compute"))
         compute(us);
     else if (is(manner, "file"))
@@ -93,6 +99,7 @@ static void spend(const char *manner, double us)
         wait_on_a_lock(us);
     else
         usleep((useconds_t)us);
+    worked_us += microseconds(CLOCK_MONOTONIC) - begin;
 }
 
 static APART void planted(double us)
@@ -171,6 +178,11 @@ int main(int argc, char **argv)
     MPI_Comm_split(MPI_COMM_WORLD, rank % 2, rank, &column);
     MPI_Barrier(MPI_COMM_WORLD);
 
+    char name[PATH_MAX];
+    snprintf(name, sizeof name, "%s.%d", argv[4], rank);
+    FILE *times = fopen(name, "w");
+    if (times == NULL)
+        return MPI_Abort(MPI_COMM_WORLD, 2);
     double begin = MPI_Wtime();
     for (int step = 0; step < steps; step++) {
         int pieces = (int)next_number(plan);
@@ -179,16 +191,20 @@ int main(int argc, char **argv)
             double us = next_number(plan);
             own[i % 2] = i / 2 == rank ? us : own[i % 2];
         }
+        double step_begin = MPI_Wtime();
+        worked_us = 0;
         planted(own[1]);
         for (int piece = 0; piece < pieces; piece++)
             run_piece(own[0] / pieces);
         end_step(step, own[0]);
+        fprintf(times, "%.6f %.6f\n", MPI_Wtime() - step_begin, worked_us / 1e6);
     }
     rivals_run = false;
     MPI_Barrier(MPI_COMM_WORLD);
     if (rank == 0)
         printf("%.6f\n", MPI_Wtime() - begin);
     fclose(plan);
+    fclose(times);
     MPI_Comm_free(&row);
     MPI_Comm_free(&column);
     return MPI_Finalize();

@@ -19,6 +19,7 @@ RANK, SIZE = WORLD.rank, WORLD.size
 SHAPE, WORK, FAULT, PLAN = sys.argv[1:]
 ROW, COLUMN = WORLD.Split(RANK // 2, RANK), WORLD.Split(RANK % 2, RANK)
 SENT, RECEIVED = (memoryview(array("d", [0] * 2048)) for _ in range(2))
+WORKED: list[float] = []  # the pieces of work of the current step
 
 
 class DataLoader:
@@ -46,7 +47,7 @@ def write_file(end: float) -> None:
 
 
 def spend(manner: str, seconds: float) -> None:
-    end, cpu_end = time.monotonic() + seconds, time.thread_time() + seconds
+    begin, cpu_end = time.monotonic(), time.thread_time() + seconds
     if manner == "compute":
         while time.thread_time() < cpu_end:
             sum(range(500))
@@ -54,13 +55,14 @@ def spend(manner: str, seconds: float) -> None:
         while time.thread_time() < cpu_end:
             gc.collect()
     elif manner == "file":
-        write_file(end)
+        write_file(begin + seconds)
     elif manner == "lock":
         threading.Event().wait(seconds)
     elif manner == "loader":
         LOADER.next_batch(seconds)
     else:
         time.sleep(seconds)
+    WORKED.append(time.monotonic() - begin)
 
 
 def planted(seconds: float) -> None:
@@ -103,16 +105,20 @@ def end_step(step: int, seconds: float) -> None:
 def main() -> None:
     plan = [[float(word) for word in line.split()] for line in Path(PLAN).read_text().splitlines()[1:]]
     WORLD.Barrier()
-    begin = MPI.Wtime()
+    begin, lines = MPI.Wtime(), []
     for step, (pieces, *times) in enumerate(plan):
         usual, extra = times[2 * RANK] / 1e6, times[2 * RANK + 1] / 1e6
+        step_begin = MPI.Wtime()
+        WORKED.clear()
         planted(extra)
         for _ in range(int(pieces)):
             run_piece(usual / pieces)
         end_step(step, usual)
+        lines.append(f"{MPI.Wtime() - step_begin:.6f} {sum(WORKED):.6f}\n")
     WORLD.Barrier()
     if RANK == 0:
         print(f"{MPI.Wtime() - begin:.6f}")
+    Path(f"{PLAN}.{RANK}").write_text("".join(lines))
 
 
 LOADER = DataLoader() if FAULT == "loader" else None

@@ -11,6 +11,7 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -40,13 +41,14 @@ ONSET_MARGIN = 2  # steps
 def run_job(case: Case, folder: Path, is_mended: bool, options: argparse.Namespace) -> None:
     if (folder / "seconds").exists():
         return
+    shutil.rmtree(folder / "trace", ignore_errors=True)  # of a run that was interrupted
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "plan").write_text(case.plan(is_mended))
     program = [options.job] if case.language == "c" else [options.python, HERE / "job.py"]
     shape = "reduce" if is_mended and case.kind == "serialisation" else case.shape
     job = [*program, shape, case.work, case.fault, folder / "plan"]
     command = [options.commtrace, "run", "-o", folder / "trace", "--convert", "off", "--"]
-    command += ["timeout", "60", "mpirun", "--oversubscribe", "--bind-to", "none", "-n", str(case.size), *job]
+    command += ["timeout", "300", "mpirun", "--oversubscribe", "--bind-to", "none", "-n", str(case.size), *job]
     load = [subprocess.Popen([sys.executable, "-c", LOAD]) for _ in os.sched_getaffinity(0) if case.is_loaded]
     try:
         result = subprocess.run(command, capture_output=True, text=True, check=False, env=os.environ | SETTINGS)
@@ -107,6 +109,32 @@ def gain_error(case: Case, result: dict[str, Any], folder: Path) -> float:
     return abs((gain or 0) - (slow - mended)) / result["summary"]["seconds"]
 
 
+def is_borne_out(finding: dict[str, Any], case: Case, folder: Path) -> bool:
+    """Whether the job's own clocks show at least half of the loss, in the finding's steps and on its ranks."""
+    if finding["first_step"] is None:
+        return False
+    times = [
+        [[float(word) for word in line.split()] for line in (folder / f"plan.{rank}").read_text().splitlines()]
+        for rank in range(case.size)
+    ]
+    lengths, steps = [length for length, _ in times[0]], range(finding["first_step"], finding["last_step"] + 1)
+    works = [[own[step][1] for own in times] for step in steps]
+    if finding["kind"] == "straggler":
+        loss = sum(max(work[rank] for rank in finding["ranks"]) - statistics.median_low(work) for work in works)
+    elif finding["kind"] == "imbalance":
+        loss = sum(max(work) - statistics.mean(work) for work in works)
+    elif finding["kind"] == "serialisation":
+        loss = sum(lengths[step] - max(work) for step, work in zip(steps, works))
+    else:
+        # A step counts against its plan, so that a solver's long steps and an evaluation bear nothing out.
+        plans = [case.planned_seconds(step) for step in range(len(lengths))]
+        others = range(steps[0]) if finding["kind"] == "slowdown" else range(len(lengths))
+        pace = statistics.median(lengths[step] / plans[step] for step in others)
+        delays = [lengths[step] - pace * plans[step] for step in steps]
+        loss = sum(delays if finding["kind"] == "slowdown" else (max(delay, 0) for delay in delays))
+    return bool(loss >= finding["gain_seconds"] / 2)
+
+
 def show(case: Case, result: dict[str, Any], problem: str) -> None:
     planted = f", {case.fault} on {case.ranks or 'all'} from step {case.first_step}" if case.kind else ""
     print(f"{case.name} ({case.language}, {case.shape}, {case.size} ranks, {case.work}{planted}): {problem}")
@@ -115,7 +143,7 @@ def show(case: Case, result: dict[str, Any], problem: str) -> None:
 
 
 def score(cases: list[Case], options: argparse.Namespace) -> None:
-    marks, errors, alarms, counted = [], [], [], 0
+    marks, errors, alarms, false_alarms, counted = [], [], [], 0, 0
     for case in cases:
         result = report(case, options)
         problems = []
@@ -129,7 +157,9 @@ def score(cases: list[Case], options: argparse.Namespace) -> None:
             problems += [name for name, is_right in marks[-1].items() if not is_right and name != "all three"]
         elif result["findings"]:
             alarms.append(case)
-            problems.append("a finding under load" if case.is_loaded else "a finding")
+            wrong = sum(not is_borne_out(finding, case, options.folder / case.name) for finding in result["findings"])
+            false_alarms += wrong
+            problems.append("a false alarm" if wrong else "slow by its own clocks too")
         if problems:
             show(case, result, ", ".join(problems))
 
@@ -140,6 +170,7 @@ def score(cases: list[Case], options: argparse.Namespace) -> None:
         print(f"error of the gain  median {statistics.median(errors):.1%}, worst {max(errors):.1%} of the run's length")
     loaded = sum(case.is_loaded for case in alarms)
     print(f"healthy runs with a finding  {len(alarms)} of {len(cases) - len(marks)}, {loaded} of them under load")
+    print(f"findings that the job's own clocks do not bear out  {false_alarms}")
 
 
 def main() -> None:
