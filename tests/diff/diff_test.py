@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.otf2.journals import WORLD
+from tests.otf2.journals import NCCL, WORLD
 from tests.report.jobs import HOSTILE, MS, US, Job, hostile_job
 from tests.support import commtrace
 
@@ -45,6 +45,20 @@ def test_a_slow_rank_comes_first_although_the_runs_differ_in_length():
     assert site["effect_seconds"] == pytest.approx(0.011, rel=0.04)
     assert site["after"]["wait_seconds"] == pytest.approx(0.011 * 3 / 4, rel=0.04)
     assert site["after"]["calls"] == pytest.approx(1, rel=0.04)
+
+
+def test_a_watchdog_that_looks_on_has_no_work_before_its_calls():
+    made = Job(1)
+    (rank,) = made.ranks
+    rank.define(3, 400, NCCL, 0, 0, text="ncclCommGetAsyncError")
+    for now in range(MS, 900 * MS, 100 * MS):
+        rank.say("t", 0)
+        rank.all_reduce(now + 10 * MS, now + 100 * MS)
+        rank.say("t", 1)
+        rank.say("e", now + 60 * MS, 400)
+        rank.say("l", now + 60 * MS + US)
+    works = {row["function"]: row["work_before_seconds"] for row in made.report()["sites"]}
+    assert works == pytest.approx({"MPI_Allreduce": 0.08, "ncclCommGetAsyncError": 0})
 
 
 def test_more_work_on_all_ranks_shows_at_the_call_that_follows_it():

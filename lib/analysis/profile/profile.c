@@ -10,6 +10,7 @@
 
 struct ct_last_call {
     int64_t end; /* 0 before the first */
+    const struct ct_location *location;
 } __attribute__((aligned(CT_CACHE_LINE)));
 
 struct cell {
@@ -142,15 +143,25 @@ static void count_irregular(struct ct_profile_counts *counts, const struct ct_ev
         counts->untimed_operations += lacks_time(event, &event->operations[i]);
 }
 
+/* A thread that only looks on now and then, as a watchdog does, has not worked since the process's last call. */
+CT_INLINE int64_t find_work_before(const struct ct_profile *profile, const struct ct_event *event)
+{
+    struct ct_last_call *last = &profile->last_calls[event->location->process->index];
+    if (CT_UNLIKELY(event->location != last->location)) {
+        if (event->kind == CT_EVENT_CALL && event->region->op == CT_OP_OTHER && last->location != NULL)
+            return 0;
+        last->location = event->location;
+    }
+    int64_t since = last->end > 0 ? MAX(last->end, profile->scope->window.begin) : event->begin;
+    last->end = MAX(last->end, event->end);
+    return MAX(event->end - event->inside - since, 0);
+}
+
 static void take_event(void *part, const struct ct_event *event, bool is_selected)
 {
     struct ct_profile *profile = part;
-    if (event->kind == CT_EVENT_CALL || (event->flags & CT_EVENT_GAP)) {
-        int64_t *last_end = &profile->last_calls[event->location->process->index].end;
-        int64_t since = *last_end > 0 ? MAX(*last_end, profile->scope->window.begin) : event->begin;
-        profile->work_ns = MAX(event->end - event->inside - since, 0);
-        *last_end = MAX(*last_end, event->end);
-    }
+    if (event->kind == CT_EVENT_CALL || (event->flags & CT_EVENT_GAP))
+        profile->work_ns = find_work_before(profile, event);
     if (!is_selected)
         return;
     profile->counts.events++;
