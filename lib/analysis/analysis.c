@@ -219,7 +219,7 @@ static void finish(struct pass *pass)
     if (team->task != 0)
         return;
     FOR_ALL(whole, finish);
-    ct_replay_conclude(&whole->replay, &whole->selector, &whole->ranks);
+    ct_replay_conclude(&whole->replay, &whole->selector, &whole->ranks, whole->ledger.naps.process_ns);
     ct_ranks_add_critical_path(&whole->ranks, &pass->path);
     whole->ranks.uncertain_ns = pass->blame.uncertain_ns;
     FOR_ALL(whole, judge, whole);

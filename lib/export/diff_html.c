@@ -126,7 +126,8 @@ static void find_mean_parts(const struct ct_diff_side *side, int64_t means[PART_
 {
     const struct ct_step_row *rows = side->report->analysis->steps.rows;
     for (const struct ct_step_row *row = rows; row != rows + arrlen(rows); row++) {
-        const int64_t ns[PART_COUNT] = {row->host_ns, row->gpu_ns, row->file_ns, row->transfer_ns, row->wait_ns};
+        int64_t gpu_ns = MAX(row->gpu_ns, 0);
+        const int64_t ns[PART_COUNT] = {row->work_ns - gpu_ns, gpu_ns, row->file_ns, row->transfer_ns, row->wait_ns};
         for (size_t part = 0; part < PART_COUNT; part++)
             means[part] += ns[part];
     }

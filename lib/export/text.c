@@ -51,6 +51,9 @@ static struct ct_figure format_figure(enum ct_column_type type, struct ct_cell c
         return ct_figure_rate(cell.real, "B/s");
     case CT_COLUMN_FLOP_RATE:
         return ct_figure_rate(cell.real, "FLOP/s");
+    case CT_COLUMN_REAL:
+        snprintf(figure.text, sizeof figure.text, "%.3g", cell.real);
+        return figure;
     default:
         snprintf(figure.text, sizeof figure.text, "%lld", (long long)cell.integer);
         return figure;

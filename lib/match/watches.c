@@ -39,7 +39,9 @@ void ct_watches_read_slowly(struct ct_watches *watches, const struct ct_event *c
 {
     for (uint32_t i = 0; i < call->operation_count; i++)
         read_operation(watches, call, is_selected, &call->operations[i]);
-    if (call->region->op != CT_OP_PROBE && call->region->op != CT_OP_MATCH)
+    bool goes_on = watches->has_just_probed;
+    watches->has_just_probed = call->region->op == CT_OP_PROBE || call->region->op == CT_OP_MATCH;
+    if (!watches->has_just_probed)
         return;
 
     bool took_message =
@@ -48,9 +50,8 @@ void ct_watches_read_slowly(struct ct_watches *watches, const struct ct_event *c
         free(watches->probe);
         watches->probe = NULL;
     } else {
-        watch_in(call, is_selected, watches->probe_call + 1 == call->id, &watches->probe);
+        watch_in(call, is_selected, goes_on, &watches->probe);
     }
-    watches->probe_call = call->id;
 }
 
 void ct_watches_add_absence(const struct ct_watches *watches, struct ct_endpoint *endpoint)

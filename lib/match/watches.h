@@ -9,7 +9,7 @@
 struct ct_watches {
     struct ct_map by_operation;
     struct ct_watch *probe; /* or NULL. It watched for the next receive on its thread */
-    uint64_t probe_call;
+    bool has_just_probed;
     int64_t last_in_mpi;      /* the latest end of an MPI call */
     struct ct_window absence; /* the last long time without one */
 };

@@ -10,6 +10,7 @@ ct_pytest(
     name = "made_up_test",
     srcs = [
         "findings_test.py",
+        "gpu_test.py",
         "steps_test.py",
     ],
     data = _DATA + ["loops.py"],
@@ -19,6 +20,7 @@ ct_pytest(
     name = "causes_test",
     srcs = ["causes_test.py"],
     data = _DATA + [
+        "untidy.py",
         "//bench/slow:job.py",
         "//interpose:libcommtrace.so",
     ],

@@ -20,3 +20,22 @@ def test_the_cause_and_its_line_are_named(fault, cause):
     assert (finding["kind"], finding["ranks"], finding["cause"]) == ("straggler", [1], cause)
     assert (finding["first_step"], finding["last_step"]) == (10, 19)
     assert "planted" in [frame["function"] for frame in finding["path"]]
+
+
+def untidy(habit):
+    return report(trace([sys.executable, built("tests/steps/untidy.py"), habit], mpi="openmpi", ranks=2).folder)
+
+
+@pytest.mark.parametrize("habit", ["test", "probe"])
+def test_a_rank_that_sleeps_between_polls_is_waiting(habit):
+    result = untidy(habit)
+    finding = result["findings"][0]
+    assert (finding["kind"], finding["ranks"], finding["last_step"]) == ("straggler", [1], 23)
+    # Evening the work out takes 115 ms off each of twelve steps, and adds 35 ms to the other twelve.
+    assert result["summary"]["seconds"] - result["summary"]["balanced_seconds"] > 0.4
+
+
+def test_a_checkpoint_after_the_last_call_belongs_to_the_step_that_it_ends():
+    result = untidy("checkpoint")
+    assert result["steps"][12]["seconds"] > 1.4
+    assert (result["findings"][0]["kind"], result["findings"][0]["first_step"]) == ("stall", 12)

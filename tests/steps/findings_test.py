@@ -1,11 +1,14 @@
 """Each kind of slowness, in made-up jobs of 60 steps whose usual work is 10 ms."""
 
 import random
+import re
 
 import pytest
 
-from tests.report.jobs import MS, SECOND, report
+from tests.otf2.journals import WORLD, args
+from tests.report.jobs import MS, SECOND, US, report
 from tests.steps.loops import Loop, simple
+from tests.support import commtrace
 
 
 def gist(finding):
@@ -40,6 +43,41 @@ def test_a_fault_is_one_finding_with_its_ranks_steps_and_gain(extra, expected, g
     assert finding["gain_seconds"] == pytest.approx(gain, rel=0.07)
     # Without samples, nothing tells computing from sleeping.
     assert (finding["cause"], finding["side"]) == ("unknown", "host")
+
+
+def test_stragglers_hide_no_imbalance_among_all_ranks():
+    chance = random.Random(1)
+    works = [[chance.uniform(20, 100) + 60 * (rank >= 8) for rank in range(16)] for _ in range(60)]
+    findings = simple(lambda rank, step: works[step][rank], size=16).report()["findings"]
+    stragglers, imbalance = sorted(findings, key=lambda finding: finding["kind"], reverse=True)
+    assert (gist(stragglers), gist(imbalance)) == (
+        ("straggler", list(range(8, 16)), 0, 59),
+        ("imbalance", list(range(16)), 0, 59),
+    )
+    assert "not always the same" in imbalance["message"]
+    # The slowest of eight takes 151 ms, their mean 120, and the slowest of the other eight 91.
+    gains = (stragglers["gain_seconds"], imbalance["gain_seconds"])
+    assert gains == pytest.approx((60 * 0.060, 60 * 0.031), rel=0.1)
+
+
+@pytest.mark.parametrize(("follows", "ranks"), [(True, [0]), (False, [0, 3])])
+def test_a_rank_that_waits_for_a_straggler_outside_traced_calls_is_not_blamed(follows, ranks):
+    chance, loop = random.Random(1), Loop(6)
+    for _ in range(40):
+        start, late = loop.now, int(chance.gauss(100, 5) * MS)
+        also_late = late - MS if follows else int(chance.gauss(99, 5) * MS)
+        loop.now += max(late, also_late) + 10 * US
+        for rank in loop.job.ranks:
+            first = start + (late if rank.rank == 0 else 10 * MS)
+            rank.call(first, first + 10, "MPI_Send", args(WORLD, 1, -2))
+            rank.all_reduce(start + also_late if rank.rank == 3 else first + 20, loop.now)
+    (finding,) = loop.report()["findings"]
+    assert (finding["ranks"], finding["gain_seconds"]) == (ranks, pytest.approx(3.65, rel=0.05))
+
+
+def test_efficiencies_are_printed_as_shares():
+    text = commtrace("report", simple(lambda rank, step: 30 if rank else 10).write(), "--table", "summary").stdout
+    assert re.search(r"load balance +0\.833\n", text)
 
 
 def test_a_chain_is_serialisation():

@@ -3,6 +3,8 @@
 from tests.otf2.journals import WORLD, args
 from tests.report.jobs import MS, US, Job
 
+ROOTED = ("MPI_Bcast", "MPI_Gather")
+
 
 class Loop:
     """Each method is one thing that all ranks do. `work` is one time for all, or a function of the rank."""
@@ -14,11 +16,11 @@ class Loop:
     def arrivals(self, work):
         return [self.now + int(work(rank) if callable(work) else work) for rank in range(self.size)]
 
-    def meet(self, name, work=0, count=0):
+    def meet(self, name, work=0, count=0, transfer=10 * US):
         arrivals = self.arrivals(work)
-        self.now = max(arrivals) + 10 * US
+        self.now = max(arrivals) + transfer
         for rank, arrival in zip(self.job.ranks, arrivals):
-            rank.call(arrival, self.now, name, args(WORLD, count, 0 if name == "MPI_Bcast" else -1, extra=8 * count))
+            rank.call(arrival, self.now, name, args(WORLD, count, 0 if name in ROOTED else -1, extra=8 * count))
 
     def reduce(self, work=0, count=1, comm=lambda rank: WORLD):
         arrivals = self.arrivals(work)

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tests.otf2.journals import WORLD
+from tests.otf2.journals import REQUEST, WORLD, args
 from tests.report.jobs import MS, SECOND, US, Job, by, column, late_job
 from tests.steps.loops import Loop, simple
 from tests.support import commtrace
@@ -61,6 +61,15 @@ def burst_of_messages(loop, step):
     loop.reduce()
 
 
+def flood_of_messages(loop, step):
+    loop.now += 4 * MS
+    for _ in range(600):
+        for rank in loop.job.ranks:
+            rank.call(loop.now, loop.now + 9900, "MPI_Send", args(WORLD, 1, -2))
+        loop.now += 10 * US
+    loop.meet("MPI_Gather", count=1)
+
+
 def one_call_for_each_neighbour(loop, step):
     for neighbour in range(6):
         loop.shift(10 * MS if neighbour == 0 else 0)
@@ -77,6 +86,7 @@ def one_call_for_each_neighbour(loop, step):
         buckets,
         coupled_every_fifth,
         burst_of_messages,
+        flood_of_messages,
         one_call_for_each_neighbour,
     ],
 )
@@ -90,6 +100,27 @@ def test_the_main_loop_is_found(body):
     assert column(report["steps"], "step") == list(range(STEPS))
     assert report["summary"]["median_step_seconds"] == pytest.approx(0.01, rel=0.03)
     assert [finding["kind"] for finding in report["findings"] if finding["severity"] != "advice"] == []
+
+
+@pytest.mark.parametrize(("before", "after", "long_step"), [(10, 0, 20), (0, 10, 19)])
+def test_an_occasional_call_is_in_the_step_whose_work_comes_before_it(before, after, long_step):
+    loop = Loop(2)
+    for step in range(30):
+        if step == 20:
+            loop.meet("MPI_Gather", before * MS, count=1, transfer=500 * MS)
+        loop.reduce((after if step == 20 else 10) * MS)
+    assert [row["step"] for row in loop.report()["steps"] if row["seconds"] > 0.5] == [long_step]
+
+
+def test_a_few_calls_of_the_set_up_are_no_steps():
+    loop = Loop(2)
+    for others in (0, 2, 0, 0):
+        loop.meet("MPI_Bcast", 5 * MS, count=1)
+        for _ in range(others):
+            loop.shift(MS)
+            loop.reduce(MS)
+            loop.meet("MPI_Allgather", MS, count=1)
+    assert loop.report()["summary"]["steps"] == 0
 
 
 def test_a_step_is_divided_as_the_mean_rank_spends_it():
@@ -172,3 +203,16 @@ def test_a_ring_is_a_halo_and_a_chain_is_a_pipeline(method, role):
     for _ in range(12):
         getattr(loop, method)(MS)
     assert roles(loop.report()) == {(0, 1, 2, 3): role}
+
+
+def test_a_header_before_its_data_makes_no_pipeline():
+    job = Job(2)
+    asker, helper = job.ranks
+    for now in range(MS, 120 * MS, 10 * MS):
+        for rank, other, start in ((asker, helper, now), (helper, asker, now + 5 * MS)):
+            rank.send(start, other.rank, count=12)
+            other.receive(start - 100, start + US, rank.rank, count=12)
+            rank.call(start + MS, start + MS + 10, "MPI_Isend", args(WORLD, 999, other.rank), (REQUEST, 7))
+            rank.wait_all(start + MS + 20, start + MS + 30, {7: other.rank}, count=999)
+            other.receive(start + 2 * US, start + MS + US, rank.rank, count=999)
+    assert roles(job.report()) == {(0, 1): "halo"}

@@ -6,6 +6,10 @@
 
 #include "lib/base/window.h"
 
+/* A stream that stands still so long waits for something. It is longer than any delay of a launch, and than a few of
+ * the slices in which processes share a GPU. */
+#define CT_LONG_HOLD_NS 10000000
+
 /* Some processes over some stretches of time, such as steps. Both are stb_ds arrays in rising order, which the caller
  * keeps, and NULL stands for all. The windows do not overlap. */
 struct ct_extent {
@@ -43,6 +47,9 @@ struct ct_change {
     enum ct_side sides; /* of work; 0 means both */
     struct ct_extent subject;
     struct ct_extent model; /* what is also in `subject` is left out of it, so zeros mean all the rest */
+
+    /* For CT_CHANGE_EVEN_WORK: an stb_ds array of processes that share their work out only among themselves. */
+    const uint32_t *apart;
 
     const uint32_t *receivers; /* as `processes` */
     bool in_both_directions;

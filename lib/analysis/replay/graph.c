@@ -3,14 +3,12 @@
 
 #include <sys/param.h>
 
+#include "lib/analysis/replay/change.h"
 #include "lib/analysis/replay/search.h"
 #include "lib/analysis/replay/streams.h"
 
 #define ORIGIN 0
 #define NO_POINT UINT32_MAX
-
-/* Longer than any delay of a launch, and than a few of the slices in which processes share a GPU. */
-#define LONG_HOLD_NS 10000000
 
 /* An input before it is filed under its point. Until then, its slack is the time at which it came. */
 struct tie {
@@ -239,7 +237,7 @@ static void tie_unexplained_holds(struct builder *builder)
         ready[builder->ties[i].point] = MAX(ready[builder->ties[i].point], builder->ties[i].input.slack);
     for (uint32_t i = 1; i < arrlenu(points); i++) {
         int64_t since = MAX(ready[i], points[i - 1].time), until = points[i].time;
-        if (ready[i] == 0 || points[i].effort != CT_EFFORT_FIXED || until - since < LONG_HOLD_NS ||
+        if (ready[i] == 0 || points[i].effort != CT_EFFORT_FIXED || until - since < CT_LONG_HOLD_NS ||
             graph->lanes[points[i].lane].location == CT_HOST_LANE || points[i - 1].lane != points[i].lane)
             continue;
         busy = busy != NULL ? busy : list_busy(graph);

@@ -120,7 +120,7 @@ void ct_replay_gains(const struct ct_replay *replay, struct ct_change *changes, 
         if (replay->graph.points == NULL)
             continue;
         arrput(trials.list, ((struct trial){.change = &changes[i]}));
-        if (changes[i].kind == CT_CHANGE_EVEN_WORK)
+        if (changes[i].kind == CT_CHANGE_EVEN_WORK && changes[i].apart == NULL)
             arrput(trials.list, ((struct trial){&changes[i], .across_kinds = true}));
         if (trials.pieces == NULL && (changes[i].kind == CT_CHANGE_WORK || changes[i].kind == CT_CHANGE_TRANSFERS))
             trials.pieces = ct_savings_sort(&replay->graph);
@@ -184,7 +184,17 @@ static struct ct_efficiencies efficiencies_of(const struct ct_trail *trail, cons
     return found;
 }
 
-void ct_replay_conclude(struct ct_replay *replay, const struct ct_selector *selector, const struct ct_ranks *ranks)
+/* Pauses between polls were noted as work. */
+static void discount_naps(struct ct_trail *trail, const int64_t *napped_ns)
+{
+    for (size_t i = 0; i < trail->scope->info->process_count; i++)
+        trail->processes[i].totals.work_ns = MAX(trail->processes[i].totals.work_ns - napped_ns[i], 0);
+    for (size_t i = 0; i < arrlenu(trail->needs); i++)
+        trail->needs[i].is_loop |= trail->needs[i].is_polled;
+}
+
+void ct_replay_conclude(struct ct_replay *replay, const struct ct_selector *selector, const struct ct_ranks *ranks,
+                        const int64_t *napped_ns)
 {
     struct ct_trail *trail = &replay->trail;
     const struct ct_trace_info *info = trail->scope->info;
@@ -195,6 +205,8 @@ void ct_replay_conclude(struct ct_replay *replay, const struct ct_selector *sele
     int64_t ns = active_ns(trail);
     if (ns <= 0 || has_gaps(trail, ns))
         return;
+    if (napped_ns != NULL)
+        discount_naps(trail, napped_ns);
 
     uint64_t kept = ct_stretches_kept(trail->stretches), total = ct_stretches_total(trail->stretches);
     if (kept == total || kept >= LEAST_EVENTS * info->process_count) {

@@ -32,6 +32,8 @@ struct ct_replay {
     struct ct_outlook outlook;
 };
 
-/* In the leading task, when the analyzers have finished. */
-void ct_replay_conclude(struct ct_replay *replay, const struct ct_selector *selector, const struct ct_ranks *ranks);
+/* In the leading task, when the analyzers have finished. `napped_ns` is NULL, or has for each process the time that it
+ * slept between polls. */
+void ct_replay_conclude(struct ct_replay *replay, const struct ct_selector *selector, const struct ct_ranks *ranks,
+                        const int64_t *napped_ns);
 void ct_replay_close(struct ct_replay *replay);

@@ -196,19 +196,25 @@ static void bring_to_rate(struct plan *plan, double bytes_per_ns)
 static void even_like_pieces(struct plan *plan)
 {
     const struct ct_graph *graph = plan->graph;
-    struct {
+    bool *is_apart = set_of(graph, plan->change->apart);
+    struct sum {
         double ns, weight;
-    } *sums = ct_memory_allocate(graph->likeness_count, sizeof *sums);
+    }(*sums)[2] = ct_memory_allocate(graph->likeness_count, sizeof *sums);
     for (uint32_t i = 0; i < graph->point_count; i++) {
         if (plan->roles[i] == SUBJECT) {
-            sums[graph->points[i].likeness].ns += weight_of(plan, i) * plan->levels[i];
-            sums[graph->points[i].likeness].weight += weight_of(plan, i);
+            struct sum *sum = &sums[graph->points[i].likeness][is_apart[ct_graph_process(graph, i)]];
+            sum->ns += weight_of(plan, i) * plan->levels[i];
+            sum->weight += weight_of(plan, i);
         }
     }
-    for (uint32_t i = 0; i < graph->point_count; i++)
-        if (plan->roles[i] == SUBJECT)
-            plan->levels[i] = (float)(sums[graph->points[i].likeness].ns / sums[graph->points[i].likeness].weight);
+    for (uint32_t i = 0; i < graph->point_count; i++) {
+        if (plan->roles[i] == SUBJECT) {
+            const struct sum *sum = &sums[graph->points[i].likeness][is_apart[ct_graph_process(graph, i)]];
+            plan->levels[i] = (float)(sum->ns / sum->weight);
+        }
+    }
     free(sums);
+    free(is_apart);
 }
 
 static void even_totals(struct plan *plan, enum ct_effort effort)

@@ -14,18 +14,23 @@ CT_INLINE bool can_wait(const struct ct_stretches *stretches, const struct ct_en
            ct_window_contains(stretches->window, endpoint->end);
 }
 
+/* When it entered its wait, or began to poll. */
+CT_INLINE int64_t attending_since(const struct ct_endpoint *endpoint)
+{
+    return CT_UNLIKELY(endpoint->watch != NULL) ? endpoint->watch->begin : endpoint->wait_begin;
+}
+
 CT_INLINE bool took_long(const struct ct_stretches *stretches, const struct ct_endpoint *endpoint)
 {
-    int64_t begin = CT_UNLIKELY(endpoint->watch != NULL) ? endpoint->watch->begin : endpoint->wait_begin;
-    return endpoint->end - begin >= stretches->long_ns;
+    return endpoint->end - attending_since(endpoint) >= stretches->long_ns;
 }
 
 /* MPI may move a non-blocking operation only while its rank is inside a call. So if a partner entered its wait while
  * another was in its own, and before that one left, its coming is taken to be what the other needed. */
 CT_INLINE int64_t arrival_of(const struct ct_endpoint *partner, int64_t begin, int64_t end)
 {
-    return partner->ended && partner->wait_begin > begin && partner->wait_begin <= end ? partner->wait_begin
-                                                                                       : partner->begin;
+    int64_t since = attending_since(partner);
+    return partner->ended && since > MAX(begin, partner->begin) && since <= end ? since : partner->begin;
 }
 
 CT_INLINE void add_need(struct ct_trail *trail, const struct ct_endpoint *waiter, const struct ct_endpoint *partner,
@@ -57,7 +62,7 @@ static void add_needs_of_progress(struct ct_trail *trail, const struct ct_comm *
 {
     const struct ct_endpoint *last = NULL;
     for (uint32_t i = 0; i < comm->size; i++)
-        if (members[i]->location != NULL && (last == NULL || members[i]->wait_begin > last->wait_begin))
+        if (members[i]->location != NULL && (last == NULL || attending_since(members[i]) > attending_since(last)))
             last = members[i];
     for (uint32_t i = 0; last != NULL && i < comm->size; i++)
         if (members[i]->location != NULL && arrival_of(last, members[i]->wait_begin, members[i]->end) > last->begin)
@@ -118,7 +123,8 @@ void ct_trail_add_edge(struct ct_trail *trail, const struct ct_edge *edge)
                                   .is_long = edge->end - edge->call_begin >= stretches->long_ns,
                                   .awaits = true,
                                   .is_send = edge->kind == CT_EDGE_LATE_RECEIVER,
-                                  .is_loop = edge->reason == CT_REASON_VALUE};
+                                  .is_loop = edge->reason == CT_REASON_VALUE,
+                                  .is_polled = edge->call_begin < edge->begin};
     if (need.is_long || ct_stretches_have(stretches, need.kept_by))
         arrput(trail->needs, need);
 }

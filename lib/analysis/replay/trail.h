@@ -44,7 +44,8 @@ struct ct_need_record {
     uint64_t meeting;
     struct ct_location_id waiter, partner;
     bool is_long, awaits, is_send;
-    bool is_loop; /* the waiter made calls over and over, from `kept_by` on, until the partner had come */
+    bool is_loop;   /* the waiter made calls over and over, from `kept_by` on, until the partner had come */
+    bool is_polled; /* those calls were polls, between which it may have worked */
 };
 
 /* These are exact, however little is kept. */

@@ -35,7 +35,8 @@ struct places {
 };
 
 struct sums {
-    double steps, span, work, gpu, file;
+    double steps, span, work, gpu, awaited, file;
+    double blind_steps; /* in which compute kernels were not timed */
     struct scheduling pure;
     double queued; /* in all stretches that touch it */
     unsigned samples[CT_CAUSE_COUNT], sample_count;
@@ -218,7 +219,7 @@ static void read_process(struct inquiry *inquiry, uint32_t process, const uint8_
     const struct ct_ledger *ledger = grid->ledger;
     bool takes_part = false;
     for (size_t column = 0; column < grid->column_count; column++) {
-        if (parts[column] == CT_CELL_IGNORED)
+        if (parts[column] == CT_CELL_IGNORED || grid->is_guessed[process * grid->column_count + column])
             continue;
         struct ct_spending spending = ct_ledger_spending(ledger, process, column);
         struct sums *sums = &inquiry->sums[parts[column]];
@@ -226,6 +227,10 @@ static void read_process(struct inquiry *inquiry, uint32_t process, const uint8_
         sums->span += (double)(ledger->column_bounds[column + 1] - ledger->column_bounds[column]);
         sums->work += (double)spending.work_ns;
         sums->gpu += (double)spending.gpu_ns;
+        sums->awaited += (double)spending.awaited_ns;
+        if (ct_ledger_is_blind(&ledger->scope->info->processes[process], ledger->column_bounds[column],
+                               ledger->column_bounds[column + 1]))
+            sums->blind_steps += grid->steps[column];
         sums->file += (double)spending.file_ns;
         takes_part = true;
     }
@@ -305,11 +310,15 @@ static enum ct_slow_cause judge_host(const struct inquiry *inquiry, const double
 static struct ct_explanation judge(const struct inquiry *inquiry)
 {
     double gpu[CT_CELL_PART_COUNT], file[CT_CELL_PART_COUNT], host[CT_CELL_PART_COUNT];
+    /* If kernels were timed more often in one part than in the other, only the host's waiting for them compares. */
+    const struct sums *subject = &inquiry->sums[CT_CELL_SUBJECT], *model = &inquiry->sums[CT_CELL_MODEL];
+    bool sees_alike =
+        fabs(subject->blind_steps / MAX(subject->steps, 1) - model->blind_steps / MAX(model->steps, 1)) < 0.1;
     for (size_t part = 0; part < CT_CELL_PART_COUNT; part++) {
         const struct sums *sums = &inquiry->sums[part];
-        gpu[part] = sums->gpu / MAX(sums->steps, 1);
+        gpu[part] = (sees_alike ? sums->gpu : sums->awaited) / MAX(sums->steps, 1);
         file[part] = sums->file / MAX(sums->steps, 1);
-        host[part] = (sums->work - sums->gpu) / MAX(sums->steps, 1);
+        host[part] = sums->work / MAX(sums->steps, 1) - gpu[part];
     }
     struct ct_explanation result = {.side = CT_SIDE_HOST};
     double host_excess = host[CT_CELL_SUBJECT] - host[CT_CELL_MODEL];
@@ -323,7 +332,6 @@ static struct ct_explanation judge(const struct inquiry *inquiry)
 
     bool is_in_calls = file[CT_CELL_SUBJECT] - file[CT_CELL_MODEL] >= host_excess / 2;
     result.cause = is_in_calls ? CT_CAUSE_FILE_IO : judge_host(inquiry, host, &result);
-    const struct sums *subject = &inquiry->sums[CT_CELL_SUBJECT];
     result.is_crowded = result.cause == CT_CAUSE_HOST_COMPUTE && subject->queued / subject->steps >= 0.6 * host_excess;
     bool is_ready = result.cause == CT_CAUSE_CPU_CONTENTION;
     const struct place *path = excess_place(&inquiry->paths, is_ready ? CT_CAUSE_HOST_COMPUTE : result.cause, host);

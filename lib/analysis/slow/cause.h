@@ -5,8 +5,9 @@
 
 enum ct_cell_part {
     CT_CELL_IGNORED,
-    CT_CELL_SUBJECT, /* slow */
-    CT_CELL_MODEL,   /* as the slow ones should be */
+    CT_CELL_SUBJECT,  /* slow */
+    CT_CELL_MODEL,    /* as the slow ones should be */
+    CT_CELL_FOLLOWER, /* seems slow, but only waits for the subject in some way that is not traced */
     CT_CELL_PART_COUNT,
 };
 

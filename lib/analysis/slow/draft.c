@@ -47,14 +47,15 @@ void ct_draft_set_stretch(struct ct_draft *draft, struct ct_columns stretch)
             (int64_t)ct_grid_quantile(grid->measured_lengths, slowness->has_onset ? before : after, 0.5);
 }
 
-static struct ct_extent extent_of(const struct ct_draft *draft, enum ct_cell_part part)
+static struct ct_extent extent_of(const struct ct_draft *draft, enum ct_cell_part part, enum ct_cell_part also)
 {
     const struct ct_grid *grid = draft->grid;
     uint32_t *processes = NULL;
     struct ct_window *windows = NULL;
     bool *has_column = ct_memory_allocate(grid->column_count, sizeof *has_column);
     for (uint32_t process = 0; process < grid->process_count; process++) {
-        if (memchr(ct_draft_parts(draft, process), part, grid->column_count) == NULL)
+        if (memchr(ct_draft_parts(draft, process), part, grid->column_count) == NULL &&
+            memchr(ct_draft_parts(draft, process), also, grid->column_count) == NULL)
             continue;
         arrput(processes, process);
         for (size_t column = 0; column < grid->column_count; column++)
@@ -153,7 +154,7 @@ void ct_draft_publish(struct ct_draft *draft)
     struct ct_finding *finding = &draft->finding;
     struct ct_slowness *slowness = &draft->slowness;
     const struct ct_explanation *explanation = &draft->explanation;
-    struct ct_extent subject = extent_of(draft, CT_CELL_SUBJECT);
+    struct ct_extent subject = extent_of(draft, CT_CELL_SUBJECT, CT_CELL_SUBJECT);
     if (subject.processes == NULL || subject.windows == NULL) {
         ct_draft_free_extent(subject);
         ct_draft_free_extent(slowness->change.subject);
@@ -176,11 +177,10 @@ void ct_draft_publish(struct ct_draft *draft)
                     : slowness->next_path != NULL ? slowness->next_path
                                                   : slowness->wait_path;
     if (slowness->change.subject.processes == NULL) {
-        slowness->change.subject = subject;
-        slowness->change.model = extent_of(draft, CT_CELL_MODEL);
-    } else {
-        ct_draft_free_extent(subject);
+        slowness->change.subject = extent_of(draft, CT_CELL_SUBJECT, CT_CELL_FOLLOWER);
+        slowness->change.model = extent_of(draft, CT_CELL_MODEL, CT_CELL_MODEL);
     }
+    ct_draft_free_extent(subject);
 
     struct ct_slowness *kept = ct_memory_allocate(1, sizeof *kept);
     *kept = *slowness;

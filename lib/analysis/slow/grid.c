@@ -18,6 +18,25 @@ static bool is_seen(const struct ct_grid *grid, size_t column)
     return true;
 }
 
+static void guess_untimed_work(struct ct_grid *grid, size_t column, size_t source)
+{
+    double *timed = NULL;
+    for (uint32_t process = 0; process < grid->process_count; process++) {
+        const int64_t *counts = grid->ledger->cells[process * grid->column_count + source].ns;
+        grid->is_guessed[process * grid->column_count + column] = counts[CT_ACCOUNT_UNTIMED] > counts[CT_ACCOUNT_CALLS];
+        if (counts[CT_ACCOUNT_UNTIMED] <= counts[CT_ACCOUNT_CALLS])
+            arrput(timed, ct_grid_work(grid, process)[column]);
+    }
+    double level = arrlenu(timed) < grid->process_count ? ct_quantile_in_place(timed, arrlenu(timed), 0.5) : 0;
+    for (uint32_t process = 0; process < grid->process_count; process++) {
+        bool *is_guessed = &grid->is_guessed[process * grid->column_count + column];
+        *is_guessed &= timed != NULL;
+        if (*is_guessed)
+            ct_grid_work(grid, process)[column] = level;
+    }
+    arrfree(timed);
+}
+
 static void fill_column(struct ct_grid *grid, size_t column, size_t source)
 {
     const struct ct_ledger *ledger = grid->ledger;
@@ -27,6 +46,7 @@ static void fill_column(struct ct_grid *grid, size_t column, size_t source)
         (double)(ledger->column_bounds[source + 1] - ledger->column_bounds[source]) / steps;
     for (uint32_t process = 0; process < grid->process_count; process++)
         ct_grid_work(grid, process)[column] = (double)ct_ledger_spending(ledger, process, source).work_ns / steps;
+    guess_untimed_work(grid, column, source);
 }
 
 /* A steady column that says nothing is made to look like the last one that does, or else the first. */
@@ -91,7 +111,9 @@ void ct_grid_open(struct ct_analysis *analysis, struct ct_grid *grid)
                              .lengths = ct_memory_allocate(columns, sizeof(double)),
                              .measured_lengths = ct_memory_allocate(columns, sizeof(double)),
                              .work = ct_memory_allocate(processes * columns, sizeof(double)),
-                             .groups = ct_memory_allocate(processes, sizeof(uint32_t))};
+                             .groups = ct_memory_allocate(processes, sizeof(uint32_t)),
+                             .is_guessed = ct_memory_allocate(processes * columns, sizeof(bool)),
+                             .is_straggler = ct_memory_allocate(processes, sizeof(bool))};
     fill_columns(grid);
     find_peers(grid);
     find_levels(grid);
@@ -110,6 +132,8 @@ void ct_grid_close(struct ct_grid *grid)
     free(grid->measured_lengths);
     free(grid->work);
     free(grid->groups);
+    free(grid->is_guessed);
+    free(grid->is_straggler);
 }
 
 double ct_grid_sum(const struct ct_grid *grid, const double *values, struct ct_columns columns)
@@ -133,6 +157,15 @@ double ct_grid_steps(const struct ct_grid *grid, struct ct_columns columns)
     return steps;
 }
 
+bool ct_grid_has_guesses(const struct ct_grid *grid, struct ct_columns columns)
+{
+    size_t guesses = 0;
+    for (uint32_t process = 0; process < grid->process_count; process++)
+        for (size_t column = columns.first; column < columns.end; column++)
+            guesses += grid->is_guessed[process * grid->column_count + column];
+    return 2 * guesses > ct_columns_count(columns);
+}
+
 double ct_grid_most_work(const struct ct_grid *grid, size_t column)
 {
     double most = 0;
@@ -145,7 +178,8 @@ double ct_grid_waiting(const struct ct_grid *grid, size_t column)
 {
     double sum = 0;
     for (uint32_t process = 0; process < grid->process_count; process++)
-        sum += (double)ct_grid_waits(grid, process)[column].waited_ns;
+        sum += (double)ct_grid_waits(grid, process)[column].waited_ns +
+               (double)grid->ledger->cells[process * grid->column_count + column].ns[CT_ACCOUNT_STANDSTILL];
     return sum / grid->process_count / grid->steps[column];
 }
 

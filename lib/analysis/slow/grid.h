@@ -35,6 +35,10 @@ struct ct_grid {
     uint32_t **peers; /* an stb_ds array of stb_ds arrays: the groups of two or more that do the same work, or all */
     double **levels;  /* by group and column: the work of its median rank, before any mending */
     uint32_t *groups; /* by process: the group that it is compared with */
+    /* By cell: its kernels that communicate were not timed, so its waiting looks like work. It is given the median work
+     * of the ranks that were timed. Nobody's waits in such a column are known. */
+    bool *is_guessed;
+    bool *is_straggler; /* by process: in most steps */
 };
 
 void ct_grid_open(struct ct_analysis *analysis, struct ct_grid *grid);
@@ -59,6 +63,8 @@ static inline size_t ct_columns_count(struct ct_columns columns)
 double ct_grid_sum(const struct ct_grid *grid, const double *values, struct ct_columns columns);
 double ct_grid_quantile(const double *values, struct ct_columns columns, double share);
 double ct_grid_steps(const struct ct_grid *grid, struct ct_columns columns);
+
+bool ct_grid_has_guesses(const struct ct_grid *grid, struct ct_columns columns);
 
 double ct_grid_most_work(const struct ct_grid *grid, size_t column);
 

@@ -67,10 +67,13 @@ static bool is_scheduling(const struct ct_draft *draft, const struct spread *spr
     if (draft->explanation.side == CT_SIDE_GPU)
         return false;
     double queued = scheduling_ns(grid, spread->peers, stretch);
-    if (queued >= 0)
-        return ct_grid_sum(grid, spread->unevenness, stretch) < 1.5 * queued ||
-               draft->finding.cause == CT_CAUSE_CPU_CONTENTION;
-    return ct_grid_quantile(spread->loss, stretch, 0.5) < LONGEST_SLICE && !is_steady(spread->loss, stretch);
+    bool is_erratic = ct_grid_quantile(spread->loss, stretch, 0.5) < LONGEST_SLICE && !is_steady(spread->loss, stretch);
+    if (queued < 0)
+        return is_erratic;
+    /* The work of mended stragglers is not that which their samples saw. */
+    return ct_grid_sum(grid, spread->unevenness, stretch) < 1.5 * queued ||
+           draft->finding.cause == CT_CAUSE_CPU_CONTENTION ||
+           (is_erratic && memchr(grid->is_straggler, true, grid->process_count) != NULL);
 }
 
 static void mark_cells(struct ct_draft *draft, const struct spread *spread, struct ct_columns stretch)
@@ -85,6 +88,8 @@ static void mark_cells(struct ct_draft *draft, const struct spread *spread, stru
     draft->slowness.moves = most < 0.6 * ct_grid_sum(grid, spread->loss, stretch);
     for (size_t i = 0; i < arrlenu(spread->peers); i++) {
         uint8_t *parts = ct_draft_parts(draft, spread->peers[i]);
+        if (grid->is_straggler[spread->peers[i]] && !draft->slowness.moves)
+            continue;
         for (size_t column = stretch.first; column < stretch.end; column++) {
             double own =
                 draft->slowness.moves ? ct_grid_work(grid, spread->peers[i])[column] - spread->mean[column] : excess[i];
@@ -104,6 +109,16 @@ static struct ct_extent make_extent(const struct ct_grid *grid, const uint32_t *
     const int64_t *bounds = grid->ledger->column_bounds;
     arrput(windows, ((struct ct_window){bounds[stretch.first], bounds[stretch.end]}));
     return (struct ct_extent){processes, windows};
+}
+
+/* What they have beyond the others is the gain of another finding. */
+static uint32_t *list_stragglers(const struct ct_grid *grid)
+{
+    uint32_t *processes = NULL;
+    for (uint32_t process = 0; process < grid->process_count; process++)
+        if (grid->is_straggler[process])
+            arrput(processes, process);
+    return processes;
 }
 
 static void judge_imbalance(struct ct_grid *grid, const struct spread *spread)
@@ -130,6 +145,7 @@ static void judge_imbalance(struct ct_grid *grid, const struct spread *spread)
     draft.slowness.lost_ns = (int64_t)(loss / ct_grid_steps(grid, stretch));
     draft.slowness.change =
         (struct ct_change){CT_CHANGE_EVEN_WORK, .subject = make_extent(grid, spread->peers, stretch)};
+    draft.slowness.change.apart = list_stragglers(grid);
     draft.finding.when = draft.slowness.change.subject.windows[0];
     draft.finding.gain_ns = (int64_t)loss;
     ct_draft_publish(&draft);

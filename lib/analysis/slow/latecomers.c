@@ -12,9 +12,10 @@
 #include "lib/base/memory.h"
 
 #define LEAST_SHARE 0.02
-#define LEAST_SHARE_OF_STEPS 0.1
+#define LEAST_REPEATED_SHARE 0.1 /* small delays add up for some rank or other, above all during set-up */
 #define TIMES_TYPICAL 5
 #define LEAST_SPREAD 4
+#define START_UP_JITTER 0.25 /* of the work that all ranks do then, such as importing a framework */
 
 /* By process, over the columns. */
 struct sums {
@@ -54,8 +55,11 @@ static bool is_late(const struct ct_grid *grid, const struct sums *sums, struct 
                             ? 0
                             : (double)(ranks->rows[process].own.set_up_ns - least_set_up);
     bool is_repeated = (!has_steps || is_in_steps) && ct_ranks_delay_spread(ranks, process) >= LEAST_SPREAD;
-    return delay >= MAX(CT_LEAST_LOSS, is_in_steps ? LEAST_SHARE_OF_STEPS * grid->steady_ns : LEAST_SHARE * span) &&
-           (is_repeated || delay - slow_start >= CT_LONG_DELAY) && sums->most_held - sums->held[process] >= delay / 2;
+    double least = is_in_steps   ? LEAST_REPEATED_SHARE * grid->steady_ns
+                   : is_repeated ? LEAST_REPEATED_SHARE * span
+                                 : LEAST_SHARE * span;
+    return delay >= MAX(CT_LEAST_LOSS, least) && (is_repeated || delay - slow_start >= CT_LONG_DELAY) &&
+           sums->most_held - sums->held[process] >= delay / 2;
 }
 
 static void set_steps(struct ct_draft *draft, uint32_t chief)
@@ -72,6 +76,14 @@ static void set_steps(struct ct_draft *draft, uint32_t chief)
     draft->finding.when = (struct ct_window){bounds[stretch.first], bounds[stretch.end]};
 }
 
+/* A job that died before its third step has little else. */
+static bool is_start_up(const struct ct_grid *grid, struct ct_columns columns, uint32_t process)
+{
+    return columns.first == CT_COLUMN_BEFORE &&
+           (columns.end == CT_COLUMN_WARM_UP ||
+            grid->analysis->scope.info->processes[process].state != CT_PROCESS_EXITED);
+}
+
 static void judge(struct ct_grid *grid, const struct sums *sums, struct ct_columns columns, uint32_t chief)
 {
     const uint32_t *peers = grid->peers[grid->groups[chief]];
@@ -83,7 +95,8 @@ static void judge(struct ct_grid *grid, const struct sums *sums, struct ct_colum
         values[i] = sums->delay[peers[i]];
     double typical_delay = ct_median(values, arrlenu(values));
     arrfree(values);
-    if (sums->delay[chief] < TIMES_TYPICAL * typical_delay)
+    if (sums->delay[chief] < TIMES_TYPICAL * typical_delay ||
+        (is_start_up(grid, columns, chief) && sums->delay[chief] < MIN(START_UP_JITTER * level, 4 * CT_LONG_DELAY)))
         return;
 
     struct ct_draft draft = ct_draft_open(grid, CT_FINDING_STRAGGLER);

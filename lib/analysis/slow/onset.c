@@ -33,7 +33,8 @@ static double find_open_excess(const struct ct_grid *grid, uint32_t process, con
     const uint32_t *peers = grid->peers[grid->groups[process]];
     size_t column = grid->steady.end, waiting = 0;
     for (size_t i = 0; i < arrlenu(peers); i++) {
-        int64_t held = grid->ledger->cells[peers[i] * grid->column_count + column].ns[CT_ACCOUNT_HELD];
+        const int64_t *ns = grid->ledger->cells[peers[i] * grid->column_count + column].ns;
+        int64_t held = ns[CT_ACCOUNT_HELD] + ns[CT_ACCOUNT_STANDSTILL];
         waiting += (double)held >= excess[column] / 2;
     }
     return 2 * waiting >= arrlenu(peers) ? excess[column] : 0;
@@ -47,8 +48,10 @@ struct ct_columns ct_onset_find(const struct ct_grid *grid, uint32_t process, co
         grid->analysis->scope.window.end != INT64_MAX || newest < LEAST_SHARE * (grid->lengths[late.first] - newest))
         return (struct ct_columns){0};
     while (late.first > steady.first && excess[late.first - 1] > newest / ALIKE &&
-           excess[late.first - 1] < newest * ALIKE)
-        least = MIN(least, excess[--late.first]);
+           excess[late.first - 1] < newest * ALIKE) {
+        late.first--;
+        least = MIN(least, excess[late.first]);
+    }
 
     struct ct_columns before = {steady.first, late.first};
     const int64_t *bounds = grid->ledger->column_bounds;

@@ -70,6 +70,7 @@ void ct_slowness_free(struct ct_analysis *analysis)
     for (size_t i = 0; i < arrlenu(analysis->slownesses); i++) {
         ct_draft_free_extent(analysis->slownesses[i]->change.subject);
         ct_draft_free_extent(analysis->slownesses[i]->change.model);
+        ct_draft_free_extent((struct ct_extent){.processes = analysis->slownesses[i]->change.apart});
         free(analysis->slownesses[i]);
     }
     arrfree(analysis->slownesses);

@@ -8,6 +8,7 @@
 #include <sys/param.h>
 
 #include "lib/analysis/slow/draft.h"
+#include "lib/analysis/slow/followers.h"
 #include "lib/analysis/slow/onset.h"
 #include "lib/analysis/steps/quantile.h"
 #include "lib/base/memory.h"
@@ -20,6 +21,7 @@
 #define LEAST_SHARE 0.07    /* of the steps in the stretch */
 #define LEAST_RUN_SHARE 0.02
 #define MOST_FINDINGS 16
+#define LEAST_MATCHED 2
 
 /* A machine that is merely busy does as much to one rank for a while. */
 #define CONTENTION_SHARE 0.25
@@ -192,23 +194,53 @@ static bool gather_fellows(struct search *search, const struct lateness *all, co
     return stands_apart;
 }
 
+/* Late ranks come down to the work of the others in the same column, in order of their own. So if all ranks vary from
+ * step to step, they still do afterwards, and that imbalance can be found. */
+static void find_mended_work(const struct ct_draft *draft, uint32_t group, size_t column, double *mended)
+{
+    const struct ct_grid *grid = draft->grid;
+    struct late {
+        double work;
+        uint32_t process;
+    } *late = NULL;
+    double *models = NULL;
+    for (uint32_t process = 0; process < grid->process_count; process++) {
+        enum ct_cell_part part = ct_draft_parts(draft, process)[column];
+        mended[process] = ct_grid_work(grid, process)[column];
+        if (part == CT_CELL_MODEL)
+            arrput(models, mended[process]);
+        else if (part != CT_CELL_IGNORED)
+            arrput(late, ((struct late){mended[process], process}));
+    }
+    ct_array_sort(late, sizeof *late, ct_quantile_compare);
+    ct_array_sort(models, sizeof *models, ct_quantile_compare);
+    for (size_t i = 0; i < arrlenu(late); i++) {
+        double level = arrlenu(late) < LEAST_MATCHED || arrlenu(models) < LEAST_MATCHED
+                           ? grid->levels[group][column]
+                           : models[(2 * i + 1) * arrlenu(models) / (2 * arrlenu(late))];
+        mended[late[i].process] = MIN(late[i].work, level);
+    }
+    arrfree(late);
+    arrfree(models);
+}
+
 /* Returns the time that it saves. Without `for_good`, the grid stays as it is. */
 static double mend(struct ct_draft *draft, uint32_t group, struct ct_columns stretch, bool for_good)
 {
     struct ct_grid *grid = draft->grid;
-    double gain = 0;
+    double *mended = ct_memory_allocate(grid->process_count, sizeof *mended), gain = 0;
     for (size_t column = stretch.first; column < stretch.end; column++) {
         double most = ct_grid_most_work(grid, column), most_after = 0;
+        find_mended_work(draft, group, column, mended);
         for (uint32_t process = 0; process < grid->process_count; process++) {
-            double *work = &ct_grid_work(grid, process)[column];
-            bool is_late = ct_draft_parts(draft, process)[column] == CT_CELL_SUBJECT;
-            double mended = is_late ? MIN(*work, grid->levels[group][column]) : *work;
-            most_after = MAX(most_after, mended);
-            *work = for_good ? mended : *work;
+            most_after = MAX(most_after, mended[process]);
+            if (for_good)
+                ct_grid_work(grid, process)[column] = mended[process];
         }
         grid->lengths[column] -= for_good ? most - most_after : 0;
         gain += (most - most_after) * grid->steps[column];
     }
+    free(mended);
     return gain;
 }
 
@@ -224,12 +256,20 @@ static struct ct_columns include_warm_up(struct search *search, const struct lat
     return (struct ct_columns){CT_COLUMN_WARM_UP, chief->stretch.end};
 }
 
+static bool is_late(const struct ct_draft *draft, uint32_t process, struct ct_columns stretch)
+{
+    enum ct_cell_part part = ct_draft_parts(draft, process)[stretch.first];
+    return part == CT_CELL_SUBJECT || part == CT_CELL_FOLLOWER;
+}
+
 static void judge(struct search *search, const struct lateness *all, const struct lateness *chief)
 {
     struct ct_grid *grid = search->grid;
     struct ct_draft draft = ct_draft_open(grid, CT_FINDING_STRAGGLER);
-    bool is_real = gather_fellows(search, all, chief, &draft) && ct_draft_caused_ns(&draft) >= chief->total / 4;
+    bool is_real = gather_fellows(search, all, chief, &draft) &&
+                   (ct_draft_caused_ns(&draft) >= chief->total / 4 || ct_grid_has_guesses(grid, chief->stretch));
     if (is_real) {
+        ct_followers_find(&draft, chief->process, chief->stretch);
         ct_draft_explain(&draft);
         bool is_scheduling = draft.finding.cause == CT_CAUSE_CPU_CONTENTION ||
                              (draft.finding.cause == CT_CAUSE_UNKNOWN && draft.explanation.may_be_scheduling);
@@ -240,10 +280,13 @@ static void judge(struct search *search, const struct lateness *all, const struc
     }
     if (!is_real) {
         for (uint32_t process = 0; process < grid->process_count; process++)
-            search->is_done[process] |= ct_draft_parts(&draft, process)[chief->stretch.first] == CT_CELL_SUBJECT;
+            search->is_done[process] |= is_late(&draft, process, chief->stretch);
         ct_draft_discard(&draft);
         return;
     }
+    for (uint32_t process = 0; process < grid->process_count; process++)
+        grid->is_straggler[process] |= is_late(&draft, process, chief->stretch) &&
+                                       2 * ct_columns_count(chief->stretch) > ct_columns_count(grid->steady);
     ct_draft_set_stretch(&draft, chief->stretch);
     draft.slowness.lost_ns = (int64_t)chief->excess;
     struct ct_columns stretch = include_warm_up(search, chief, &draft);

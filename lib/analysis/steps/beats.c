@@ -4,8 +4,11 @@
 
 #include "lib/base/array.h"
 #include "lib/model/activity.h"
+#include "lib/symbols/site.h"
 
 #define MOST_OPTIMIZER_TIMES 65536
+#define MOST_GLIMPSES 16384
+#define GLIMPSE_AFTER_NS 10000000
 
 /* Sizes may use up only some of the tokens, for they can be new in every step. */
 #define MOST_TOKENS_WITH_SIZES (CT_MOST_TOKENS * 3 / 4)
@@ -21,20 +24,25 @@ void ct_beats_open(struct ct_trace *trace, const struct ct_process *process, enu
 {
     from = MAX(from, MAX(process->begin, process->kept_from));
     *beats = (struct ct_beats){.source = source,
+                               .trace = trace,
                                .process = process,
+                               .broken_at = INT64_MAX,
                                .resolver = ct_resolver_open(trace, process),
                                .done = from,
                                .from = from,
                                .busy_until = from,
                                .process_count = ct_trace_info(trace)->process_count};
     arrput(beats->tokens, (struct ct_token){0});
+    ct_resolver_add_samples(beats->resolver);
 }
 
 void ct_beats_close(struct ct_beats *beats)
 {
     ct_resolver_close(beats->resolver);
     ct_map_free(&beats->numbers);
+    ct_map_free(&beats->outlines);
     arrfree(beats->tokens);
+    arrfree(beats->glimpses);
     arrfree(beats->optimizer_times);
     arrfree(beats->kernel_kinds);
 }
@@ -63,15 +71,28 @@ static uint32_t flags_of(const struct ct_beats *beats, enum ct_op op, const stru
            (is_output ? CT_TOKEN_OUTPUT : 0);
 }
 
-/* A new token is zeroed, and `is_new` is set. */
-CT_INLINE uint16_t find_token(struct ct_beats *beats, struct ct_key key, size_t limit, bool *is_new)
+/* A framework reaches the same call by other native frames of its own while its profiler is on. So those frames do not
+ * tell the sites of GPU libraries apart, but for the innermost. Format 1 has only that one. */
+static uint64_t outline_of(const struct ct_beats *beats, const struct ct_region *function, uint64_t number)
 {
-    uintptr_t known = (uintptr_t)ct_map_get(&beats->numbers, key);
-    *is_new = known == 0 && arrlenu(beats->tokens) < limit;
-    if (CT_LIKELY(!*is_new))
-        return (uint16_t)known;
-    arrput(beats->tokens, (struct ct_token){0});
-    return (uint16_t)(ct_map_number(&beats->numbers, key) + 1);
+    if (function->library == CT_LIBRARY_MPI || !ct_site_is_path(number))
+        return number;
+    const struct ct_site *site = ct_site_find(beats->trace, beats->process, number);
+    uint64_t outline = site->frame_count > 0 ? 0 : number;
+    for (size_t i = 0; i < site->frame_count; i++)
+        if (i == 0 || site->frames[i].is_python || site->frames[i].kind != CT_CODE_FRAMEWORK)
+            outline = ct_key_of(&site->frames[i].key, sizeof site->frames[i].key, outline).low;
+    return outline;
+}
+
+/* Returns the number of the token that has this outline, which is `token` if there was none. */
+static uint16_t add_token(struct ct_beats *beats, struct ct_key key, struct ct_key outline, struct ct_token token)
+{
+    size_t number = ct_map_number(&beats->outlines, outline) + 1;
+    if (number == arrlenu(beats->tokens))
+        arrput(beats->tokens, token);
+    *ct_map_place(&beats->numbers, key) = (void *)number; /* NOLINT(performance-no-int-to-ptr) */
+    return (uint16_t)number;
 }
 
 CT_INLINE void make_beat(struct ct_beats *beats, const struct ct_event *event, uint64_t site, struct ct_beat *beat)
@@ -84,16 +105,17 @@ CT_INLINE void make_beat(struct ct_beats *beats, const struct ct_event *event, u
                                      : NULL;
     *beat = (struct ct_beat){.pause_ns = (float)beats->pause_ns, .begin = event->begin, .after = beats->done};
 
-    bool is_new;
     struct ct_key key = {site, ct_word_pair(event->region->index, comm != NULL ? comm->index + 1 : 0)};
-    beat->token = find_token(beats, key, CT_MOST_TOKENS, &is_new);
-    if (is_new)
-        arrlast(beats->tokens) = (struct ct_token){flags_of(beats, op, comm), .site = site};
+    beat->token = (uint16_t)(uintptr_t)ct_map_get(&beats->numbers, key);
+    if (CT_UNLIKELY(beat->token == 0) && arrlenu(beats->tokens) < CT_MOST_TOKENS)
+        beat->token = add_token(beats, key, (struct ct_key){outline_of(beats, event->region, site), key.low},
+                                (struct ct_token){flags_of(beats, op, comm), .site = site});
     if (operation != NULL && beat->token != 0 && (op == CT_OP_ALL_REDUCE || op == CT_OP_REDUCE_SCATTER)) {
         key = (struct ct_key){operation->bytes, ct_word_pair(UINT32_MAX, beat->token)};
-        beat->sized_token = find_token(beats, key, MOST_TOKENS_WITH_SIZES, &is_new);
-        if (is_new)
-            arrlast(beats->tokens) = (struct ct_token){flags_of(beats, op, comm), beat->token, operation->bytes, site};
+        beat->sized_token = (uint16_t)(uintptr_t)ct_map_get(&beats->numbers, key);
+        if (CT_UNLIKELY(beat->sized_token == 0) && arrlenu(beats->tokens) < MOST_TOKENS_WITH_SIZES)
+            beat->sized_token = add_token(
+                beats, key, key, (struct ct_token){flags_of(beats, op, comm), beat->token, operation->bytes, site});
     }
     beats->done = MAX(beats->done, event->end);
     beats->pause_ns = 0;
@@ -110,13 +132,25 @@ static bool read_kernel(struct ct_beats *beats, const struct ct_event *event, st
     beats->has_kernels |= is_replayed || beats->process->blind_count == 0;
     if (event->cause.location != NULL)
         beats->longest_queue_ns = MAX(beats->longest_queue_ns, event->begin - event->cause.launched);
-    if (is_optimizer(beats, event->region) && event->cause.location != NULL &&
-        arrlenu(beats->optimizer_times) < MOST_OPTIMIZER_TIMES)
-        arrput(beats->optimizer_times, beats->source == CT_BEATS_OF_CALLS ? event->cause.launched : event->begin);
+    if (event->cause.location != NULL && event->operation_count == 0 &&
+        arrlenu(beats->optimizer_times) < MOST_OPTIMIZER_TIMES) {
+        beats->optimizer_seen_until = beats->source == CT_BEATS_OF_CALLS ? event->cause.launched : event->begin;
+        if (is_optimizer(beats, event->region))
+            arrput(beats->optimizer_times, beats->optimizer_seen_until);
+    }
     if (beats->source != CT_BEATS_OF_KERNELS || event->flags & (CT_EVENT_UNTIMED | CT_EVENT_CUT_SHORT))
         return false;
     make_beat(beats, event, 0, beat);
     return true;
+}
+
+static void add_glimpse(struct ct_beats *beats, int64_t time, uint64_t path)
+{
+    if (time < beats->done + GLIMPSE_AFTER_NS || !ct_site_is_path(path))
+        return;
+    if (arrlenu(beats->glimpses) == MOST_GLIMPSES)
+        arrdeln(beats->glimpses, 0, MOST_GLIMPSES / 2);
+    arrput(beats->glimpses, ((struct ct_glimpse){time, path}));
 }
 
 CT_INLINE bool read_call(struct ct_beats *beats, const struct ct_event *event, struct ct_beat *beat)
@@ -132,11 +166,23 @@ CT_INLINE bool read_call(struct ct_beats *beats, const struct ct_event *event, s
     case CT_OP_CREATE:
     case CT_OP_GROUP_END:
         /* A loop's body ends by fetching its result from the GPU, and the next one begins by sending its input. */
-        if (!(event->flags & CT_EVENT_CUT_SHORT) && !(op == CT_OP_SYNCHRONIZE && beats->has_synchronized) &&
-            (op != CT_OP_TEST || event->operation_count > 0))
-            beats->done = MAX(beats->done, event->end);
+        if (CT_UNLIKELY(op == CT_OP_CREATE))
+            beats->broken_at = INT64_MAX;
+        if (!(op == CT_OP_SYNCHRONIZE && beats->has_synchronized) && (op != CT_OP_TEST || event->operation_count > 0)) {
+            if (CT_LIKELY(!(event->flags & CT_EVENT_CUT_SHORT)))
+                beats->done = MAX(beats->done, event->end);
+            else if (op == CT_OP_SYNCHRONIZE || op == CT_OP_WAIT)
+                beats->broken_at = MIN(beats->broken_at, beats->done);
+        }
+        if (op == CT_OP_SYNCHRONIZE)
+            add_glimpse(beats, event->begin, event->site);
         beats->synchronizations += op == CT_OP_SYNCHRONIZE && !beats->has_synchronized;
         beats->has_synchronized |= op == CT_OP_SYNCHRONIZE;
+        return false;
+    case CT_OP_DESTROY:
+        /* A watchdog that aborts a communicator releases the thread that waits for it, with nothing done. */
+        if (event->region->traits & CT_TRAIT_ABANDONS_WORK && event->begin < beats->done)
+            beats->broken_at = MIN(beats->broken_at, event->begin);
         return false;
     case CT_OP_PROBE:
     case CT_OP_MATCH:
@@ -160,12 +206,14 @@ bool ct_beats_next(struct ct_beats *beats, struct ct_beat *beat)
     for (const struct ct_event *event; (event = ct_resolver_next(beats->resolver)) != NULL;) {
         if (event->begin < beats->from)
             continue;
-        if (CT_UNLIKELY(event->kind == CT_EVENT_RANGE_BEGIN))
-            beats->has_step_ranges |= strcmp(event->region->name, CT_STEP_RANGE) == 0;
         if (event->kind == CT_EVENT_CALL && beats->source == CT_BEATS_OF_CALLS
                 ? read_call(beats, event, beat)
                 : event->kind == CT_EVENT_GPU && read_kernel(beats, event, beat))
             return true;
+        if (CT_UNLIKELY(event->kind == CT_EVENT_RANGE_BEGIN))
+            beats->has_step_ranges |= strcmp(event->region->name, CT_STEP_RANGE) == 0;
+        else if (CT_UNLIKELY(event->kind == CT_EVENT_SAMPLE) && event->sample->thread_id == beats->process->pid)
+            add_glimpse(beats, event->end, event->sample->path);
     }
     return false;
 }

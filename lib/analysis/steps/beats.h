@@ -40,22 +40,32 @@ enum ct_beat_source {
     CT_BEATS_OF_KERNELS, /* for a program that makes few calls, as when it replays CUDA graphs */
 };
 
+/* Where the program was well after a beat, by a sample of its main thread or by a wait for the GPU. */
+struct ct_glimpse {
+    int64_t time;
+    uint64_t path;
+};
+
 struct ct_beats {
-    struct ct_token *tokens;  /* an stb_ds array */
-    int64_t *optimizer_times; /* an stb_ds array: when the first kernels of an optimizer were launched */
-    int64_t done;             /* the `after` of the next beat */
-    uint64_t calls, replayed; /* communication so far: that which was called, and that which graphs replayed */
-    int64_t longest_queue_ns; /* from the launch of a kernel to its beginning */
+    struct ct_token *tokens;      /* an stb_ds array */
+    int64_t *optimizer_times;     /* an stb_ds array: when the first kernels of an optimizer were launched */
+    int64_t done;                 /* the `after` of the next beat */
+    int64_t optimizer_seen_until; /* when the last kernel was launched that would be among them, if it were one */
+    struct ct_glimpse *glimpses;  /* an stb_ds array of the latest */
+    int64_t broken_at;            /* or INT64_MAX: the process was then in a step that it did not get through */
+    uint64_t calls, replayed;     /* communication so far: that which was called, and that which graphs replayed */
+    int64_t longest_queue_ns;     /* from the launch of a kernel to its beginning */
     uint64_t synchronizations;
     bool has_step_ranges;      /* so far */
     bool has_kernels;          /* so far */
     bool skips_linear_algebra; /* the user may set this at any time */
 
     enum ct_beat_source source;
+    struct ct_trace *trace;
     const struct ct_process *process;
     struct ct_resolver *resolver;
-    struct ct_map numbers;
-    uint8_t *kernel_kinds; /* by region */
+    struct ct_map numbers, outlines; /* tokens by the numbers of sites, and by what outline_of() makes of them */
+    uint8_t *kernel_kinds;           /* by region */
     int64_t from, busy_until, pause_ns;
     size_t process_count;
     bool has_synchronized;

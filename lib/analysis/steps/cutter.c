@@ -56,6 +56,32 @@ void ct_cutter_cut(struct ct_cutter *cutter, int64_t time)
     cutter->begin = time;
 }
 
+void ct_cutter_postpone(struct ct_cutter *cutter, int64_t time)
+{
+    struct ct_steps *steps = &cutter->steps;
+    int64_t ns = time - cutter->begin;
+    if (ns <= 0 || steps->count == 0)
+        return;
+    if (steps->count <= CT_EARLY_STEPS)
+        cutter->early[steps->count - 1] += (double)ns;
+    if (steps->rows != NULL && ct_steps_window(steps).end == cutter->begin)
+        arrlast(steps->rows).ns += ns;
+    cutter->begin = time;
+}
+
+void ct_cutter_trim(struct ct_cutter *cutter, int64_t time)
+{
+    struct ct_steps *steps = &cutter->steps;
+    if (steps->rows != NULL && arrlast(steps->rows).step + arrlast(steps->rows).steps != steps->count) {
+        steps->count -= cutter->begin >= time && ct_steps_window(steps).end < time;
+        return;
+    }
+    while (arrlenu(steps->rows) > 0 && arrlast(steps->rows).steps == 1 && ct_steps_window(steps).end >= time)
+        steps->count = arrpop(steps->rows).step;
+    if (arrlenu(steps->rows) == 0)
+        arrfree(steps->rows);
+}
+
 void ct_cutter_follow_gpu(struct ct_cutter *cutter, struct ct_trace *trace, const struct ct_process *process)
 {
     struct ct_step_row *rows = cutter->steps.rows;

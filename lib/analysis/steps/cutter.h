@@ -22,6 +22,12 @@ struct ct_cutter ct_cutter_open(const struct ct_step_choice *choice);
 /* Ends the open step, if any, and begins the next. */
 void ct_cutter_cut(struct ct_cutter *cutter, int64_t time);
 
+/* Moves the last cut to a later time. */
+void ct_cutter_postpone(struct ct_cutter *cutter, int64_t time);
+
+/* After the last cut: takes back the last steps, as far as they had not ended before this time. */
+void ct_cutter_trim(struct ct_cutter *cutter, int64_t time);
+
 /* After the last cut: moves the end of each step to that of the last GPU work that the process launched in it. */
 void ct_cutter_follow_gpu(struct ct_cutter *cutter, struct ct_trace *trace, const struct ct_process *process);
 

@@ -7,6 +7,7 @@
 
 #include "lib/base/memory.h"
 #include "lib/model/activity.h"
+#include "lib/model/blind.h"
 
 #define CELLS_IN_ALL (1 << 17)
 #define LEAST_COLUMNS 4
@@ -23,6 +24,8 @@
 
 /* Polls that follow each other faster have no work between them. */
 #define BUSY_POLL_NS 20000
+
+#define MOST_BLIND 0.1 /* of a stretch whose work is divided between host and GPU */
 
 enum {
     REGION_UNSEEN,
@@ -113,6 +116,15 @@ static uint8_t classify(const struct ct_region *function)
                                                   : REGION_IGNORED;
 }
 
+/* A GPU that never got to the end of its queue has more likely hung than worked, once the job's last step was over. */
+static void book_endless_wait(struct ct_ledger *ledger, uint32_t index, int64_t begin, int64_t end)
+{
+    struct ct_ledger_process *process = &ledger->processes[index];
+    int64_t hung = ledger->scope->steps->rows != NULL ? ledger->column_bounds[ledger->column_count - 1] : begin;
+    book(ledger, index, &process->host, CT_ACCOUNT_SYNC, begin, MIN(hung, end));
+    book(ledger, index, &process->host, CT_ACCOUNT_STANDSTILL, MAX(hung, begin), end);
+}
+
 /* Where the calls of several threads overlap, the one that ends first gets the time. */
 CT_INLINE void read_call(struct ct_ledger *ledger, uint32_t index, const struct ct_event *event)
 {
@@ -136,6 +148,10 @@ CT_INLINE void read_call(struct ct_ledger *ledger, uint32_t index, const struct 
     if (CT_UNLIKELY(event->end - begin - event->inside > (int64_t)event->calls * BUSY_POLL_NS))
         begin = event->end - event->inside;
     enum ct_account account = *known - REGION_ACCOUNT;
+    if (CT_UNLIKELY(account == CT_ACCOUNT_SYNC) && event->flags & CT_EVENT_CUT_SHORT) {
+        book_endless_wait(ledger, index, begin, event->end);
+        return;
+    }
     book(ledger, index, &process->host, account, begin, event->end);
     if (CT_UNLIKELY(account == CT_ACCOUNT_JOINT_FILE))
         book(ledger, index, &process->host, CT_ACCOUNT_HELD, begin, event->end);
@@ -144,11 +160,27 @@ CT_INLINE void read_call(struct ct_ledger *ledger, uint32_t index, const struct 
         process->host.cell->ns[CT_ACCOUNT_CALLS]++;
 }
 
+/* A GPU that stands still for long with work in its queue waits for something that is not traced, such as another
+ * process. That shows only where its compute kernels are timed. */
+static bool was_held_up(const struct ct_ledger *ledger, const struct ct_ledger_process *process,
+                        const struct ct_event *work)
+{
+    return ledger->scope->info->process_count > 1 && work->cause.location != NULL &&
+           work->begin - work->cause.launched >= CT_LONG_HOLD_NS && process->has_computed &&
+           ct_blind_ns(work->location->process, work->cause.launched, work->begin) == 0;
+}
+
 static void read_gpu(struct ct_ledger *ledger, uint32_t index, const struct ct_event *event)
 {
     struct ct_ledger_process *process = &ledger->processes[index];
-    if (event->flags & (CT_EVENT_UNTIMED | CT_EVENT_CUT_SHORT))
+    if (event->flags & (CT_EVENT_UNTIMED | CT_EVENT_CUT_SHORT)) {
+        if (event->flags & CT_EVENT_UNTIMED && ct_activity_communicates(event))
+            book(ledger, index, &process->gpu, CT_ACCOUNT_UNTIMED, event->begin, event->begin + 1);
         return;
+    }
+    if (CT_UNLIKELY(event->begin - process->busy_until >= CT_LONG_HOLD_NS) && was_held_up(ledger, process, event))
+        book(ledger, index, &process->gpu, CT_ACCOUNT_STANDSTILL, MAX(event->cause.launched, process->busy_until),
+             event->begin);
     book(ledger, index, &process->gpu, CT_ACCOUNT_GPU_BUSY, MAX(event->begin, process->busy_until), event->end);
     process->busy_until = MAX(process->busy_until, event->end);
     if (ct_activity_communicates(event)) {
@@ -159,6 +191,7 @@ static void read_gpu(struct ct_ledger *ledger, uint32_t index, const struct ct_e
     int64_t begin = MAX(event->begin, process->compute_until);
     book(ledger, index, &process->gpu, CT_ACCOUNT_GPU_COMPUTE, begin, event->end);
     process->compute_until = MAX(process->compute_until, event->end);
+    process->has_computed |= event->region->kind == CT_REGION_KERNEL;
     process->gpu_credit -= MAX(event->end - begin, 0);
     if (process->gpu_credit < 0)
         leave_marks(ledger, process, &process->gpu_credit, event, event->end);
@@ -276,6 +309,8 @@ static void take_wait(void *whole, const struct ct_edge *edge, const struct ct_c
     struct ct_ledger *ledger = whole;
     int64_t direct_from = edge->end - (charge->ns - charge->inherited_ns);
     ledger->waited_slot = find_slot(ledger, ledger->waited_slot, edge->end - 1);
+    if (CT_UNLIKELY(edge->call_begin < edge->begin))
+        ct_naps_note(ledger, edge);
     if (direct_from < edge->end)
         book_wait(ledger, edge, edge->partner.process, direct_from, edge->end);
     if (charge->inherited_ns > 0)
@@ -313,12 +348,13 @@ static void move(void *whole, uint32_t index, struct ct_wire *wire)
 static struct ct_spending spend(const struct ct_ledger_cell *cell, int64_t alive_ns)
 {
     const int64_t *ns = cell->ns;
-    int64_t exposed = MAX(ns[CT_ACCOUNT_GPU_BUSY] - ns[CT_ACCOUNT_GPU_COMPUTE], 0);
+    int64_t exposed = MAX(ns[CT_ACCOUNT_GPU_BUSY] - ns[CT_ACCOUNT_GPU_COMPUTE], 0) + ns[CT_ACCOUNT_STANDSTILL];
     struct ct_spending spending;
     spending.work_ns =
         MAX(alive_ns - ns[CT_ACCOUNT_HELD] - ns[CT_ACCOUNT_UNSEEN] - exposed, ns[CT_ACCOUNT_GPU_COMPUTE]);
     /* Where compute kernels are not recorded, they still show as time for which the host waits. */
-    spending.gpu_ns = MIN(MAX(ns[CT_ACCOUNT_GPU_COMPUTE], ns[CT_ACCOUNT_SYNC] - exposed), spending.work_ns);
+    spending.awaited_ns = MIN(MAX(ns[CT_ACCOUNT_SYNC] - exposed, 0), spending.work_ns);
+    spending.gpu_ns = MAX(ns[CT_ACCOUNT_GPU_COMPUTE], spending.awaited_ns);
     spending.file_ns = MIN(ns[CT_ACCOUNT_FILE], spending.work_ns - spending.gpu_ns);
     return spending;
 }
@@ -335,9 +371,27 @@ struct ct_spending ct_ledger_spending(const struct ct_ledger *ledger, uint32_t p
                           ledger->column_bounds[column + 1]));
 }
 
+bool ct_ledger_is_blind(const struct ct_process *process, int64_t begin, int64_t end)
+{
+    return process->blind_count > 0 && (double)ct_blind_ns(process, begin, end) > MOST_BLIND * (double)(end - begin);
+}
+
+/* Where kernels were not timed, the GPU may have worked beside the host for any part of the time. */
+static void mark_blind_rows(struct ct_ledger *ledger)
+{
+    const struct ct_trace_info *info = ledger->scope->info;
+    struct ct_step_row *rows = ledger->scope->steps->rows;
+    for (const struct ct_process *process = info->processes; process != info->processes + info->process_count;
+         process++)
+        for (size_t i = 0; process->blind_count > 0 && i < arrlenu(rows); i++)
+            if (rows[i].gpu_ns >= 0 && ct_ledger_is_blind(process, rows[i].begin, rows[i].begin + rows[i].ns))
+                rows[i].host_ns = rows[i].gpu_ns = -1;
+}
+
 static void finish(void *whole)
 {
     struct ct_ledger *ledger = whole;
+    ct_naps_settle(ledger);
     struct ct_step_row *rows = ledger->scope->steps->rows;
     int64_t count = (int64_t)ledger->scope->info->process_count;
     for (size_t i = 0; i < arrlenu(rows); i++) {
@@ -348,11 +402,13 @@ static void finish(void *whole)
         int64_t held = MAX(rows[i].ns - spending.work_ns - mean.ns[CT_ACCOUNT_UNSEEN], 0);
         rows[i].host_ns = spending.work_ns - spending.gpu_ns - spending.file_ns;
         rows[i].gpu_ns = spending.gpu_ns;
-        rows[i].wait_ns = MIN(ledger->slot_waits[i + 1] / count, held);
+        rows[i].work_ns = spending.work_ns - spending.file_ns;
+        rows[i].wait_ns = MIN(ledger->slot_waits[i + 1] / count + mean.ns[CT_ACCOUNT_STANDSTILL], held);
         int64_t joint_file = MIN(mean.ns[CT_ACCOUNT_JOINT_FILE], held - rows[i].wait_ns);
         rows[i].file_ns = spending.file_ns + joint_file;
         rows[i].transfer_ns = held - rows[i].wait_ns - joint_file;
     }
+    mark_blind_rows(ledger);
 }
 
 static void add_column(struct ct_ledger *ledger, int64_t begin)
@@ -458,6 +514,7 @@ static void close_ledger(void *self)
     free(ledger->hold_ups);
     free(ledger->slot_waits);
     free(ledger->processes);
+    ct_naps_free(&ledger->naps);
 }
 
 const struct ct_analyzer ct_ledger_analyzer = {open_ledger,           close_ledger,      .any_event = take_event,

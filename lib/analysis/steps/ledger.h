@@ -4,6 +4,8 @@
 #pragma once
 
 #include "lib/analysis/analyzer.h"
+#include "lib/analysis/replay/change.h"
+#include "lib/analysis/steps/naps.h"
 
 enum {
     CT_COLUMN_BEFORE,
@@ -19,8 +21,10 @@ enum ct_account {
     CT_ACCOUNT_SYNC,       /* in calls that wait for the GPU */
     CT_ACCOUNT_UNSEEN,     /* not recorded, or stalled by commtrace */
     CT_ACCOUNT_GPU_COMPUTE,
-    CT_ACCOUNT_GPU_BUSY, /* computing or communicating */
-    CT_ACCOUNT_CALLS,    /* no time, but the number of calls that communicate */
+    CT_ACCOUNT_GPU_BUSY,   /* computing or communicating */
+    CT_ACCOUNT_STANDSTILL, /* of the GPU, with work in its queue, or in a wait for it that never ends */
+    CT_ACCOUNT_CALLS,      /* no time, but the number of calls that communicate */
+    CT_ACCOUNT_UNTIMED,    /* no time, but the number of kernels that communicate and have none */
     CT_ACCOUNT_COUNT,
 };
 
@@ -36,6 +40,7 @@ struct ct_ledger_waits {
 struct ct_spending {
     int64_t work_ns;         /* in which no other rank held it */
     int64_t gpu_ns, file_ns; /* parts of that; the rest is the host's */
+    int64_t awaited_ns;      /* the part of `gpu_ns` that shows even where compute kernels are not timed */
 };
 
 /* A sample of a process, which stands for the `wall_ns` before `time`. See struct ct_sample. */
@@ -73,6 +78,7 @@ struct ct_ledger_process {
     int64_t host_until, compute_until, busy_until;
     int64_t host_credit, gpu_credit; /* the work until the next mark */
     uint32_t look_stride;
+    bool has_computed;
     struct ct_look *looks;      /* an stb_ds array, in order */
     struct ct_work_mark *marks; /* an stb_ds array */
 } __attribute__((aligned(64)));
@@ -84,6 +90,7 @@ struct ct_ledger {
     struct ct_ledger_cell *cells;  /* by process, and then by column */
     struct ct_ledger_waits *waits; /* likewise */
     struct ct_ledger_process *processes;
+    struct ct_naps naps;
     struct ct_hold_up (*hold_ups)[2]; /* by process: those in steady columns that cost the most */
 
     struct ct_scope *scope;
@@ -101,6 +108,9 @@ struct ct_ledger {
 extern const struct ct_analyzer ct_ledger_analyzer;
 
 struct ct_spending ct_ledger_spending(const struct ct_ledger *ledger, uint32_t process, size_t column);
+
+/* Whether the process did not time its compute kernels, for a good part of the time from `begin` to `end`. */
+bool ct_ledger_is_blind(const struct ct_process *process, int64_t begin, int64_t end);
 
 /* The column that holds a time, or else the nearest. */
 size_t ct_ledger_column_at(const struct ct_ledger *ledger, int64_t time);

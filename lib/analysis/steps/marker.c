@@ -33,6 +33,7 @@
 #define MATCHING_BEATS 4
 #define BURST_NS 200000
 #define NO_WORK_NS 100000
+#define BACK_TO_BACK_NS 2000 /* between two calls with nothing but a loop around them */
 
 struct candidate {
     enum ct_marker_form form;
@@ -159,8 +160,11 @@ static double optimizer_share(const struct trial *trial)
 {
     const int64_t *times = trial->beats->optimizer_times;
     size_t with = 0, passes = 0, next = 0;
-    for (size_t i = 1; i < trial->firing_count && next < arrlenu(times); i++) {
+    for (size_t i = 1; i < trial->firing_count && times != NULL; i++) {
         int64_t begin = trial->sample[trial->firings[i - 1]].begin, end = trial->sample[trial->firings[i]].begin;
+        /* Kernels may have been lost from some time on. A program may also go on to another loop, which has no say. */
+        if (next == arrlenu(times) && (end > trial->beats->optimizer_seen_until || passes >= 2 * LEAST_PASSES))
+            break;
         bool has_one = false;
         for (; next < arrlenu(times) && times[next] < end; next++)
             has_one |= times[next] >= begin;
@@ -268,6 +272,30 @@ static bool leaves_scraps(const struct trial *trial)
     return scraps > 2 && (double)scraps < (1 - CORE_SHARE) * (double)passes;
 }
 
+/* The time outside of calls from the beginning of a pass to that of the next. */
+static double work_in_pass(const struct trial *trial, size_t pass)
+{
+    double ns = 0;
+    for (uint32_t i = trial->firings[pass] + 1; i <= trial->firings[pass + 1]; i++)
+        ns += trial->sample[i].pause_ns;
+    return ns;
+}
+
+/* Thousands of messages in a row may take most of a step. They are still no steps if the work lies between the rows. */
+static bool is_back_to_back(const struct trial *trial)
+{
+    size_t passes = trial->firing_count - 1, idle = 0, busy = 0;
+    double idle_ns = 0, busy_ns = 0;
+    for (size_t pass = 0; pass < passes; pass++) {
+        double ns = work_in_pass(trial, pass);
+        bool is_idle = ns < (double)BACK_TO_BACK_NS * (trial->firings[pass + 1] - trial->firings[pass]);
+        idle += is_idle;
+        busy += ns >= NO_WORK_NS;
+        *(is_idle ? &idle_ns : &busy_ns) += ns;
+    }
+    return (double)idle > 0.9 * (double)passes && busy >= LEAST_PASSES - 1 && idle_ns < busy_ns;
+}
+
 /* A burst of calls with no work between them, in a loop that spends its time elsewhere, however long the burst is. */
 static bool is_a_burst(const struct trial *trial)
 {
@@ -279,16 +307,36 @@ static bool is_a_burst(const struct trial *trial)
         quick += ns < BURST_NS;
         quick_ns += ns < BURST_NS ? ns : 0;
     }
-    bool has_outer_call = false;
-    for (size_t token = 1; token < trial->token_count; token++)
+    bool has_outer_call = false, has_any_outer_call = false;
+    for (size_t token = 1; token < trial->token_count; token++) {
+        has_any_outer_call |= recurs(trial, token);
         has_outer_call |= recurs(trial, token) && trial->tallies[token].bursts >= LEAST_BURSTS &&
                           !(trial->beats->tokens[token].flags & CT_TOKEN_OUTPUT);
+    }
+    if (has_any_outer_call && trial->beats->tokens[trial->sample[firings[0]].token].flags & CT_TOKEN_MESSAGE &&
+        is_back_to_back(trial))
+        return true;
     /* A job that dies in its first steps shows nothing around the layers of its model. */
     bool is_layers = passes < LONGEST_FIXED_LOOP / 4 && 2 * quick >= passes &&
                      !(trial->beats->tokens[trial->sample[firings[0]].token].flags & CT_TOKEN_COMMUNICATES) &&
                      trial->beats->source == CT_BEATS_OF_CALLS;
     return (is_layers || (has_outer_call && (double)quick > CORE_SHARE * (double)passes)) &&
            3 * quick_ns < trial->sample[firings[passes]].begin - trial->sample[firings[0]].begin;
+}
+
+/* A few calls of one function, during the set-up of a job or in the one or two steps before it died, cut out passes
+ * that have little in common. With so few, nothing can show itself to be occasional. */
+static bool is_accidental(const struct trial *trial)
+{
+    size_t inside = 0, outside = 0;
+    if (trial->firing_count > 2 * LEAST_PASSES)
+        return false;
+    for (uint32_t i = trial->firings[0]; i < trial->firings[trial->firing_count - 1]; i++) {
+        uint16_t token = trial->sample[i].token;
+        inside += is_core(trial, token);
+        outside += !is_core(trial, token) && !(trial->beats->tokens[token].flags & CT_TOKEN_OUTPUT);
+    }
+    return outside > 2 * inside;
 }
 
 static bool is_main_loop(const struct trial *trial)
@@ -302,7 +350,7 @@ static bool is_main_loop(const struct trial *trial)
     if (optimized >= 0)
         return optimized > CORE_SHARE;
 
-    if (leaves_scraps(trial) || is_a_burst(trial))
+    if (leaves_scraps(trial) || is_a_burst(trial) || is_accidental(trial))
         return false;
     struct core core = describe_core(trial);
     double inside = 0, outside = 0;
@@ -415,8 +463,7 @@ static float find_least_work(const struct trial *trial)
     size_t count = trial->firing_count - 1, idle = 0;
     double *work = ct_memory_allocate(count, sizeof *work);
     for (size_t pass = 0; pass < count; pass++) {
-        for (uint32_t i = trial->firings[pass] + 1; i <= trial->firings[pass + 1]; i++)
-            work[pass] += trial->sample[i].pause_ns;
+        work[pass] = work_in_pass(trial, pass);
         idle += work[pass] < NO_WORK_NS;
     }
     double least = ct_quantile(work, count, ((double)idle / (double)count + 1) / 2) / 8;
@@ -426,7 +473,7 @@ static float find_least_work(const struct trial *trial)
         if (work[pass] >= least)
             count_beat(&busy, pass);
     bool is_burst = least > 2 * little && little < NO_WORK_NS && busy.bursts >= LEAST_BURSTS && is_regular(&busy) &&
-                    busy.distance <= LONGEST_FIXED_LOOP &&
+                    (busy.distance <= LONGEST_FIXED_LOOP || is_back_to_back(trial)) &&
                     (busy.distance % ROUND_NUMBER != 0 || busy.distance == ROUND_NUMBER || least > 6.0 * NO_WORK_NS);
     free(work);
     return is_burst ? (float)least : 0;
@@ -477,7 +524,9 @@ static void adopt(struct trial *trial, const struct candidate *candidate, struct
     cut(trial, candidate);
     *marker = (struct ct_marker){candidate->form, candidate->token, .other = candidate->other};
     for (size_t token = 1; token < trial->token_count; token++)
-        marker->in_loop[token] = is_core(trial, token) || recurs(trial, token);
+        marker->belongings[token] = is_core(trial, token)  ? CT_BELONGS_ALWAYS
+                                    : recurs(trial, token) ? CT_BELONGS_AT_TIMES
+                                                           : CT_BELONGS_OUTSIDE;
 }
 
 static struct trial open_trial(const struct ct_beats *beats, const struct ct_beat *sample)

@@ -11,6 +11,13 @@ enum ct_marker_form {
     CT_MARKER_NOT_AFTER, /* those that do not */
 };
 
+/* How a token belongs to the main loop. */
+enum ct_belonging {
+    CT_BELONGS_OUTSIDE, /* to what comes before or after the steps */
+    CT_BELONGS_AT_TIMES,
+    CT_BELONGS_ALWAYS,
+};
+
 struct ct_marker {
     enum ct_marker_form form;
     uint16_t token, other;
@@ -19,7 +26,7 @@ struct ct_marker {
     uint32_t lead; /* a step begins so many beats before the one that fits; less than CT_MOST_LEAD */
     /* If `lag` is not 0, a step begins so many beats after one that fits, and the first at `start` in the sample. */
     uint32_t lag, start;
-    bool in_loop[CT_MOST_TOKENS]; /* by token: whether it belongs to the steps, as against what follows them */
+    uint8_t belongings[CT_MOST_TOKENS]; /* by token: enum ct_belonging */
 };
 
 CT_INLINE bool ct_marker_fits(enum ct_marker_form form, uint16_t token, uint16_t other, const struct ct_beat *beat,

@@ -9,7 +9,7 @@
 /* The median distance between two draws of a standard normal variable. */
 #define MEDIAN_DISTANCE 0.954
 
-static int compare(const void *left, const void *right)
+int ct_quantile_compare(const void *left, const void *right)
 {
     double a = *(const double *)left, b = *(const double *)right;
     return (a > b) - (a < b);
@@ -19,7 +19,7 @@ double ct_quantile_in_place(double *values, size_t count, double share)
 {
     if (count == 0)
         return 0;
-    qsort(values, count, sizeof *values, compare);
+    qsort(values, count, sizeof *values, ct_quantile_compare);
     return values[(size_t)(share * (double)(count - 1))];
 }
 

@@ -6,7 +6,10 @@
 /* The value that `share` of all are below, and the lower of two where it falls between them; 0 if there are none. */
 double ct_quantile(const double *values, size_t count, double share);
 
-/* The same, but it sorts the values. */
+/* For qsort, of doubles or of structs that begin with one. */
+int ct_quantile_compare(const void *left, const void *right);
+
+/* The same as ct_quantile(), but it sorts the values. */
 double ct_quantile_in_place(double *values, size_t count, double share);
 
 static inline double ct_median(const double *values, size_t count)

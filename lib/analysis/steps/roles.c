@@ -27,11 +27,12 @@ struct use {
     uint32_t reductions, same_size, gathers, sends, receives;
     int32_t peers[KEPT_PEERS];
     uint8_t peer_count;
-    bool is_wild, runs_ahead, sends_to_self;
+    uint16_t runs_ahead; /* how often */
+    bool is_wild, sends_to_self;
     uint32_t products_before; /* calls of cuBLAS before its first large reduction */
     float first_reduction;    /* in steps from the first watched */
     float reduced, exchanged, messaged;
-    uint64_t last_size;
+    uint64_t last_size, sent_size, sent_site;
     int64_t unanswered; /* when it last sent, if it has not received since; else 0 */
 };
 
@@ -92,7 +93,13 @@ static void note_message(struct use *use, const struct ct_event *event, const st
     }
     use->sends++;
     use->sends_to_self |= operation->peer == operation->self;
-    use->runs_ahead |= use->unanswered != 0 && event->begin - use->unanswered > WORK_NS;
+    /* Micro-batches are alike, whereas a header and its data are not. */
+    bool is_alike = operation->bytes == use->sent_size || (operation->site != 0 && operation->site == use->sent_site);
+    /* A kernel that sends lasts until its receiver has come, and the work goes on beside it. */
+    int64_t least_ns = event->kind == CT_EVENT_GPU ? 0 : WORK_NS;
+    use->runs_ahead += use->unanswered != 0 && event->begin - use->unanswered > least_ns && is_alike;
+    use->sent_size = operation->bytes;
+    use->sent_site = operation->site;
     use->unanswered = event->end;
 }
 
@@ -134,20 +141,27 @@ static void note_operation(const struct ct_roles *roles, struct ct_watched_proce
     use->reduced += (float)operation->bytes;
 }
 
+/* A host may queue the messages of a whole step at once, so only their kernels show how they are timed. */
+static bool counts_here(const struct ct_event *event, const struct ct_operation *operation)
+{
+    bool is_message = ct_op_class(operation->op) == CT_CLASS_POINT;
+    if (event->kind == CT_EVENT_GPU)
+        return is_message || event->flags & CT_EVENT_REPLAYED;
+    return operation->phase == CT_PHASE_WHOLE || operation->phase == CT_PHASE_POST ||
+           (operation->phase == CT_PHASE_ENQUEUE && !is_message);
+}
+
 static void watch(struct ct_roles *roles, const struct ct_event *event)
 {
     uint32_t index = event->location->process->index;
     struct ct_watched_process *process = &roles->processes[index];
-    bool is_call = event->kind == CT_EVENT_CALL;
-    if (process->operations >= MOST_OPERATIONS || !(is_call || event->flags & CT_EVENT_REPLAYED))
+    if (process->operations >= MOST_OPERATIONS)
         return;
-    process->products += event->region->op == CT_OP_BLAS;
+    process->products += event->region->op == CT_OP_BLAS && event->kind == CT_EVENT_CALL;
     for (const struct ct_operation *operation = event->operations;
          operation != event->operations + event->operation_count; operation++) {
         const struct ct_comm *comm = operation->comm;
-        bool begins = operation->phase == CT_PHASE_WHOLE || operation->phase == CT_PHASE_POST ||
-                      operation->phase == CT_PHASE_ENQUEUE;
-        if (!begins || comm == NULL || comm->size < 2 || comm->kind == CT_OBJECT_FILE ||
+        if (!counts_here(event, operation) || comm == NULL || comm->size < 2 || comm->kind == CT_OBJECT_FILE ||
             !ct_activity_is_communication(operation->op))
             continue;
         process->operations++;
@@ -198,7 +212,7 @@ static void add_use(const struct ct_roles *roles, const struct ct_watched_proces
     traffic->to_self += use->sends_to_self;
     traffic->tensor_votes += reduces_activations(roles, process, use);
     traffic->is_wild |= use->is_wild;
-    traffic->runs_ahead |= use->runs_ahead && use->peer_count == 1;
+    traffic->runs_ahead |= use->runs_ahead > roles->watched_steps / 2 && use->peer_count == 1;
 }
 
 static enum ct_role judge_messages(const struct ct_comm *comm, const struct traffic *traffic)

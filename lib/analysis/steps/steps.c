@@ -5,8 +5,7 @@
 #include <fnmatch.h>
 #include <sys/param.h>
 
-#include "lib/analysis/steps/cutter.h"
-#include "lib/analysis/steps/marker.h"
+#include "lib/analysis/steps/follower.h"
 #include "lib/base/array.h"
 #include "lib/base/memory.h"
 #include "lib/symbols/site.h"
@@ -28,22 +27,9 @@ struct search {
 
     /* What it found. */
     struct ct_steps steps;
+    uint64_t passes; /* the steps, and those that it did not get through */
     struct ct_window looping, beating;
     bool saw_all, needs_kernels, has_step_ranges;
-};
-
-/* Turns beats into cuts. */
-struct follower {
-    struct ct_marker marker;
-    struct ct_cutter cutter;
-    struct ct_beat first; /* with which the first step began */
-    struct ct_beat recent[CT_MOST_LEAD];
-    uint64_t beat_count, firings;
-    uint64_t fired_at, beats_before; /* the count at the last firing, and the beats of the step before that */
-    uint64_t due;                    /* for a marker with a lag: the count from which the next step begins, or 0 */
-    uint16_t previous;
-    float work_ns;
-    int64_t end; /* of the open step, so far */
 };
 
 static bool parse_number(const char **text, uint64_t *number)
@@ -69,44 +55,6 @@ bool ct_steps_parse(const char *text, struct ct_step_choice *choice)
             return false;
     }
     return *text == '\0' && choice->first <= choice->last;
-}
-
-static void begin_step(struct follower *follower)
-{
-    const struct ct_beat *beat = &follower->recent[(follower->beat_count - 1 - follower->marker.lead) % CT_MOST_LEAD];
-    if (follower->firings++ == 0)
-        follower->first = *beat;
-    /* No call shows where the set-up ends, so the first step gets no more of a run-up than the second has. */
-    if (follower->firings == 2)
-        ct_cutter_cut(&follower->cutter,
-                      MAX(follower->first.after, follower->first.begin - MAX(beat->begin - beat->after, 0)));
-    if (follower->firings >= 2)
-        ct_cutter_cut(&follower->cutter, beat->after);
-    follower->beats_before = follower->beat_count - follower->fired_at;
-    follower->fired_at = follower->beat_count;
-}
-
-CT_INLINE void follow(struct follower *follower, const struct ct_beat *beat)
-{
-    const struct ct_marker *marker = &follower->marker;
-    follower->recent[follower->beat_count++ % CT_MOST_LEAD] = *beat;
-    if (marker->in_loop[follower->previous])
-        follower->end = beat->after;
-    follower->work_ns += beat->pause_ns;
-    if (CT_UNLIKELY(marker->lag != 0) && follower->beat_count == marker->start + 1)
-        follower->due = follower->beat_count;
-    if (CT_UNLIKELY(follower->due != 0) && follower->beat_count >= follower->due && marker->in_loop[beat->token]) {
-        begin_step(follower);
-        follower->due = 0;
-    }
-    if (ct_marker_fits(marker->form, marker->token, marker->other, beat, follower->previous)) {
-        if (marker->lag != 0)
-            follower->due = follower->beat_count + marker->lag;
-        else if (follower->firings == 0 || follower->work_ns >= marker->least_work_ns)
-            begin_step(follower);
-        follower->work_ns = 0;
-    }
-    follower->previous = beat->token;
 }
 
 /* Returns whether there are more beats. A large model makes so many calls of cuBLAS that a sample with those might not
@@ -170,47 +118,23 @@ static bool choose_marker(const struct search *search, const struct ct_beats *be
     return token != 0;
 }
 
-static void follow_to_the_end(struct search *search, struct ct_beats *beats, const struct ct_beat *sample,
-                              struct follower *follower)
-{
-    for (size_t i = 0; i < arrlenu(sample); i++)
-        follow(follower, &sample[i]);
-    for (struct ct_beat beat; !search->saw_all && ct_beats_next(beats, &beat);)
-        follow(follower, &beat);
-    int64_t end = follower->marker.in_loop[follower->previous] ? beats->done : follower->end;
-    /* A job that hangs or still runs has not finished its last step. */
-    uint64_t beats_now = follower->beat_count - follower->fired_at + 1 + follower->marker.lead;
-    bool is_finished = follower->marker.lag != 0
-                           ? follower->due != 0
-                           : search->process->state == CT_PROCESS_EXITED || beats_now >= follower->beats_before;
-    if (follower->firings > 1 && is_finished)
-        ct_cutter_cut(&follower->cutter, end);
-    search->looping = (struct ct_window){follower->first.begin, end};
-
-    /* A host that seldom waits for its GPU runs ahead, and its calls do not tell when a step is done. */
-    int64_t step_ns = (end - follower->first.begin) / (int64_t)MAX(follower->firings, 1);
-    if (follower->cutter.steps.rows != NULL && search->source == CT_BEATS_OF_CALLS &&
-        beats->longest_queue_ns > step_ns / 2 && beats->synchronizations < follower->firings)
-        ct_cutter_follow_gpu(&follower->cutter, search->trace, search->process);
-}
-
 static void search_beats(struct search *search)
 {
     struct ct_beats beats;
     struct ct_beat *sample = NULL;
-    struct follower *follower = ct_memory_allocate(1, sizeof *follower);
-    follower->cutter = ct_cutter_open(search->choice);
+    struct ct_marker marker;
+    struct ct_cutter cutter = ct_cutter_open(search->choice);
     ct_beats_open(search->trace, search->process, search->source, search->from, &beats);
     search->saw_all = !take_sample(&beats, &sample);
     search->looping = (struct ct_window){0};
-    if (sample != NULL && choose_marker(search, &beats, sample, &follower->marker))
-        follow_to_the_end(search, &beats, sample, follower);
+    if (sample != NULL && choose_marker(search, &beats, sample, &marker))
+        search->looping = ct_follower_run(&marker, sample, &beats, !search->saw_all, &cutter);
+    search->passes = cutter.steps.count;
+    ct_cutter_trim(&cutter, beats.broken_at);
     search->beating = (struct ct_window){sample != NULL ? sample[0].begin : 0, beats.done};
-    search->steps = ct_cutter_close(&follower->cutter);
-    search->needs_kernels =
-        beats.has_kernels && (search->steps.count < LEAST_STEPS || beats.replayed > 2 * beats.calls);
+    search->steps = ct_cutter_close(&cutter);
+    search->needs_kernels = beats.has_kernels && (search->passes < LEAST_STEPS || beats.replayed > 2 * beats.calls);
     search->has_step_ranges = beats.has_step_ranges;
-    free(follower);
     arrfree(sample);
     ct_beats_close(&beats);
 }
@@ -225,7 +149,7 @@ static void search_again(struct search *search, enum ct_beat_source source, int6
 {
     struct search other = {search->trace, search->process, search->choice, source, .from = from};
     search_beats(&other);
-    bool is_better = other.steps.count >= LEAST_STEPS && length_of(other.looping) > least_ns;
+    bool is_better = other.passes >= LEAST_STEPS && length_of(other.looping) > least_ns;
     ct_steps_free(is_better ? &search->steps : &other.steps);
     if (is_better)
         *search = other;
@@ -244,7 +168,7 @@ static void search_calls(struct search *search)
         int64_t from = search->steps.count > 0 ? search->looping.end : search->beating.end;
         search_again(search, search->source, from, length_of(search->looping));
     }
-    if (search->steps.count < LEAST_STEPS ||
+    if (search->passes < LEAST_STEPS ||
         (double)length_of(search->looping) < LEAST_COVERAGE * (double)length_of(search->beating))
         ct_steps_free(&search->steps);
 }

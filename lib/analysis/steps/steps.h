@@ -21,7 +21,8 @@ struct ct_step_row {
     int64_t begin, ns;
     const char *phase;
     /* The ledger fills these in. They are means over the ranks, and add up to about `ns`. */
-    int64_t host_ns, gpu_ns, file_ns, wait_ns, transfer_ns;
+    int64_t work_ns, file_ns, wait_ns, transfer_ns;
+    int64_t host_ns, gpu_ns; /* the parts of the work; -1 where kernels were not timed */
 };
 
 struct ct_steps {

@@ -1,6 +1,6 @@
 /* Step time over the run: what each step was spent on, under a lane for each finding. */
 const STEP_PARTS = [
-  ["host_work_seconds", "host work", "host"], ["gpu_work_seconds", "GPU work", "compute"], ["file_seconds", "file I/O", "copy"],
+  ["host_work_seconds", "host work", "host"], ["gpu_work_seconds", "GPU work", "compute"], ["undivided", "work", "host"], ["file_seconds", "file I/O", "copy"],
   ["transfer_seconds", "transfer", "collective"], ["wait_seconds", "waiting", "wait"],
 ];
 const CHART_LEFT = 76;
@@ -10,6 +10,7 @@ const WARM_UP_ALPHA = 0.45;
 function readSteps(table, summary) {
   return rowsOf(table).map((row) => ({
     ...row,
+    undivided: row.gpu_work_seconds === null ? row.work_seconds : 0,
     last: row.step + row.steps - 1,
     name: nameStretch("step", row.step, row.step + row.steps - 1),
     each: row.seconds / row.steps,
