@@ -5,6 +5,8 @@
 
 #include "lib/model/event.h"
 
+#define CT_BLIND_NAME "only NCCL's kernels are timed" /* of a CT_REGION_TRACER */
+
 /* How much of the time from `begin` to `end` lies in them. */
 int64_t ct_blind_ns(const struct ct_process *process, int64_t begin, int64_t end);
 

@@ -113,7 +113,8 @@ struct ct_recording {
     struct ct_map dropped;      /* see dropped.h */
     struct ct_map true_numbers; /* likewise */
     struct ct_total *totals;
-    struct ct_imported_span *imported; /* if its events come from an archive */
+    struct ct_imported_span *imported;          /* if its events come from an archive */
+    struct ct_imported_span imported_transfers; /* whole values of struct ct_transfer */
     struct ct_earlier_pause *pauses;
     struct ct_map earlier_warnings; /* by interned message: what the checkpoint adds to its numbers, perhaps below 0 */
     bool has_unordered_replays; /* format 1 counted the dropped ones by their GPU records, which come in any order */

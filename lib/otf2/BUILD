@@ -3,6 +3,8 @@ load("//tools/rules:cc.bzl", "ct_cc_library")
 _HEADERS = [
     "convert.h",
     "library.h",
+    "network.h",
+    "paths.h",
 ]
 
 ct_cc_library(

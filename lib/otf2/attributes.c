@@ -1,5 +1,9 @@
 /* Puts the attributes of an event into libotf2's list. */
+#include <stdlib.h>
+
 #include "lib/attribute/describe.h"
+#include "lib/format/stack_records.h"
+#include "lib/otf2/paths.h"
 #include "lib/otf2/writer.h"
 #include "lib/symbols/site.h"
 
@@ -47,20 +51,38 @@ static void add_location(void *writer, enum ct_attribute attribute, const struct
     add(writer, attribute, ct_otf2_location_id((uint32_t)location->process->rank, location->index));
 }
 
+/* A return address of format 1 means something only in its own process, so it gets an id from its frames. */
+static const struct ct_otf2_site *find_site(struct ct_otf2_writer *writer, const struct ct_process *process,
+                                            uint64_t site)
+{
+    struct ct_otf2_site *known = ct_map_obtain(&writer->sites, (struct ct_key){.low = site}, sizeof *known);
+    if (known->id != 0)
+        return known;
+    const struct ct_site *path = ct_site_find(writer->conversion->trace, process, site);
+    known->id = ct_site_is_path(site) ? site : path->key >> 16 | CT_PATH_TAG;
+    char *text = ct_otf2_path_text(known->id, path);
+    ct_otf2_string(writer, text);
+    free(text);
+    if (writer->conversion->options->details) {
+        known->name = ct_otf2_string(writer, path->name);
+        known->outline = ct_otf2_string(writer, path->outline);
+    }
+    return known;
+}
+
+/* With GPU times every call has attributes anyway, and one more costs little. */
 static void add_site(void *out, const struct ct_process *process, uint64_t site)
 {
     struct ct_otf2_writer *writer = out;
-    if (!writer->conversion->options->details)
+    bool details = writer->conversion->options->details;
+    if (!details && !process->has_gpu_times)
         return;
-    struct ct_key key = {.low = site};
-    if (ct_map_get(&writer->sites, key) == NULL) {
-        const struct ct_site *path = ct_site_find(writer->conversion->trace, process, site);
-        OTF2_StringRef name = ct_otf2_string(writer, path->name);
-        ct_map_put_number(&writer->sites, key, ct_word_pair(name, ct_otf2_string(writer, path->outline)));
+    const struct ct_otf2_site *known = find_site(writer, process, site);
+    OTF2_AttributeList_AddUint64(writer->attributes, CT_OTF2_PATH_ATTRIBUTE, known->id);
+    if (details) {
+        add(writer, CT_ATTRIBUTE_CALL_SITE, known->name);
+        add(writer, CT_ATTRIBUTE_CALL_PATH, known->outline);
     }
-    uint64_t texts = ct_map_get_number(&writer->sites, key, 0);
-    add(writer, CT_ATTRIBUTE_CALL_SITE, (uint32_t)texts);
-    add(writer, CT_ATTRIBUTE_CALL_PATH, texts >> 32);
 }
 
 static const struct ct_attribute_sink sink = {add, add_text, add_label, add_comm, add_region, add_location, add_site};

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "lib/otf2/metrics.h"
+#include "lib/otf2/paths.h"
 #include "lib/otf2/regions.h"
 
 #define TICKS_PER_SECOND 1000000000
@@ -74,6 +75,7 @@ static void define_attributes(struct ct_otf2_definer *definer)
 #define CT_ATTRIBUTE(constant, name, type, description, owner) {name, description, OTF2_TYPE_##type},
 #include "lib/attribute/attribute.def"
 #undef CT_ATTRIBUTE
+        {CT_OTF2_PATH_ATTRIBUTE_NAME, "Id of the call path, whose frames are in a string definition", OTF2_TYPE_UINT64},
     };
     for (uint32_t i = 0; i < CT_LENGTH(attributes); i++) {
         OTF2_StringRef name = ct_otf2_define_string(definer, attributes[i].name);

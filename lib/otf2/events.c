@@ -97,7 +97,7 @@ static void close_writer(struct ct_otf2_writer *writer)
     ct_otf2_forget_transfers(writer);
     arrfree(writer->regions);
     ct_map_free(&writer->homes);
-    ct_map_free(&writer->sites);
+    ct_map_free_all(&writer->sites);
     ct_map_free(&writer->strings);
 }
 
@@ -210,6 +210,7 @@ void ct_otf2_write_process(struct ct_otf2_conversion *conversion, const struct c
     writer.track = writer.tracks;
 
     struct ct_resolver *resolver = ct_resolver_open(conversion->trace, process);
+    ct_resolver_listen(resolver, ct_otf2_write_transfer, &writer);
     for (const struct ct_event *event; (event = ct_resolver_next(resolver));) {
         /* A thread that only launches kernels has no events, but they refer to it. */
         if (event->kind == CT_EVENT_GPU && event->cause.location)

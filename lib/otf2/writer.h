@@ -17,14 +17,26 @@ struct ct_otf2_track {
     struct ct_otf2_late_receive *late; /* an stb_ds array, by time */
 };
 
+struct ct_otf2_site {
+    uint64_t id;                  /* see paths.h */
+    OTF2_StringRef name, outline; /* only with --details */
+};
+
+/* A location that holds metrics. */
+struct ct_otf2_instrument {
+    OTF2_EvtWriter *out;
+    struct ct_otf2_location location;
+};
+
 /* Its lists are stb_ds arrays. */
 struct ct_otf2_writer {
     struct ct_otf2_conversion *conversion;
     const struct ct_process *process;
-    OTF2_AttributeList *attributes; /* go with the next event, which empties the list */
-    struct ct_otf2_track *tracks;   /* by the index of a location */
-    struct ct_otf2_track *track;    /* of the event in hand */
-    struct ct_map unflushed;        /* see rma.c */
+    OTF2_AttributeList *attributes;    /* go with the next event, which empties the list */
+    struct ct_otf2_track *tracks;      /* by the index of a location */
+    struct ct_otf2_track *track;       /* of the event in hand */
+    struct ct_otf2_instrument network; /* see network.h; opened by the first transfer */
+    struct ct_map unflushed;           /* see rma.c */
     size_t unflushed_count;
     struct ct_map homes; /* from the index of a communicator and a position in it, to a location */
 
@@ -32,7 +44,7 @@ struct ct_otf2_writer {
     OTF2_RegionRef *regions;
     struct ct_map strings;
     OTF2_StringRef datatypes[UINT8_MAX + 1], reductions[UINT8_MAX + 1]; /* + 1 */
-    struct ct_map sites; /* to a pair of strings: the name and the outline */
+    struct ct_map sites;                                                /* to struct ct_otf2_site */
 };
 
 /* libotf2 drops an event that is earlier than the one before. */

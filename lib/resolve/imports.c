@@ -1,8 +1,10 @@
 #include "lib/resolve/imports.h"
 
+#include <err.h>
 #include <sys/param.h>
 
 #include "lib/base/array.h"
+#include "lib/base/file.h"
 #include "lib/base/heap.h"
 
 /* Operations on streams keep the archive's ids, which join a call to its runs. This keeps those apart from the others.
@@ -18,6 +20,9 @@ struct ct_imports {
     struct ct_operation *operations;
     struct ct_blas_args blas;
     uint64_t last_call;
+    struct ct_imported_span transfers; /* those that are left */
+    ct_transfer_fn *listener;
+    void *context;
 };
 
 static int64_t order_of(const struct ct_event *event)
@@ -30,6 +35,7 @@ struct ct_imports *ct_imports_open(struct ct_reading *reading)
     const struct ct_imported_span *spans = reading->recording->imported;
     struct ct_imports *imports = ct_memory_allocate(1, sizeof *imports);
     imports->reading = reading;
+    imports->transfers = reading->recording->imported_transfers;
     imports->cursor_count = arrlenu(spans);
     imports->cursors = ct_memory_allocate(arrlenu(spans), sizeof *imports->cursors);
     imports->heap.entries = ct_memory_allocate(arrlenu(spans), sizeof *imports->heap.entries);
@@ -76,6 +82,7 @@ static void begin_operation(struct ct_imports *imports, const struct ct_event *e
     bool is_queued = operation.flags & CT_FLAG_ON_STREAM;
     operation.id = is_queued ? operation.id | QUEUED_ID : ct_reading_next_id(imports->reading);
     operation.posted = event->kind == CT_EVENT_GPU ? event->cause.launched : event->begin;
+    operation.site = event->kind == CT_EVENT_GPU ? event->cause.site : event->site;
     if (!is_queued && operation.sequence == 0)
         ct_reading_number(imports->reading, &operation);
     if (operation.op == CT_OP_BLAS) {
@@ -94,10 +101,29 @@ static int64_t time_of(const struct ct_imports *imports, int64_t stored)
     return MAX(ct_reading_time(imports->reading, (uint64_t)stored), 0);
 }
 
+void ct_imports_listen(struct ct_imports *imports, ct_transfer_fn *listener, void *context)
+{
+    imports->listener = listener;
+    imports->context = context;
+}
+
+static void tell_transfers(struct ct_imports *imports)
+{
+    struct ct_imported_span *rest = &imports->transfers;
+    for (struct ct_transfer transfer; imports->listener != NULL && rest->begin < rest->end;
+         rest->begin += sizeof transfer) {
+        if (!ct_file_read_at(fileno(imports->reading->trace->imported), rest->begin, sizeof transfer, &transfer))
+            err(1, "cannot read the transfers of the archive back");
+        imports->listener(imports->context, &transfer);
+    }
+}
+
 bool ct_imports_next(struct ct_imports *imports, struct ct_event *event)
 {
-    if (imports->heap.count == 0)
+    if (imports->heap.count == 0) {
+        tell_transfers(imports);
         return false;
+    }
     struct ct_imported_cursor *cursor = &imports->cursors[imports->heap.entries[0].index];
     *event = cursor->models.event;
     event->begin = time_of(imports, event->begin);

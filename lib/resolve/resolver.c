@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "lib/model/blind.h"
 #include "lib/resolve/gpu/stage.h"
 #include "lib/resolve/resolver_state.h"
 
@@ -267,7 +268,7 @@ static void end_blindness(struct ct_resolver *resolver, int64_t time)
         return;
     const struct ct_location lane = {.kind = CT_LOCATION_LANE, .name = "commtrace: GPU"};
     const struct ct_location *location = ct_reading_location(&resolver->reading, &lane);
-    emit_tracer(resolver, location, "only NCCL's kernels are timed", resolver->blind_since, time);
+    emit_tracer(resolver, location, CT_BLIND_NAME, resolver->blind_since, time);
     if (location != NULL)
         arrlast(resolver->queue).flags = CT_EVENT_BLIND;
     resolver->blind_since = -1;

@@ -125,4 +125,6 @@ void ct_resolver_listen(struct ct_resolver *resolver, ct_transfer_fn *listener, 
 {
     if (resolver->gpu != NULL)
         ct_gpu_stage_listen(resolver->gpu, listener, context);
+    if (resolver->imports != NULL)
+        ct_imports_listen(resolver->imports, listener, context);
 }

@@ -70,16 +70,29 @@ static struct ct_frame *frames_of_path(struct ct_trace *trace, uint64_t id)
     return frames;
 }
 
-const struct ct_site *ct_site_find(struct ct_trace *trace, const struct ct_process *process, uint64_t site)
+static void lock_sites(struct ct_trace *trace)
 {
-    const struct ct_module_file *binary = NULL;
-    struct ct_key number = number_of(trace, process, site, &binary);
-
     pthread_mutex_lock(&trace->site_lock);
     if (trace->sites == NULL) {
         trace->sites = ct_memory_allocate(1, sizeof(*trace->sites));
         trace->sites->places = ct_places_open(trace);
     }
+}
+
+void ct_site_define(struct ct_trace *trace, uint64_t id, const struct ct_frame *frames)
+{
+    lock_sites(trace);
+    const struct ct_site *site = intern_site(trace->sites, frames);
+    *ct_map_place(&trace->sites->by_number, (struct ct_key){.low = id}) = (void *)site;
+    pthread_mutex_unlock(&trace->site_lock);
+}
+
+const struct ct_site *ct_site_find(struct ct_trace *trace, const struct ct_process *process, uint64_t site)
+{
+    const struct ct_module_file *binary = NULL;
+    struct ct_key number = number_of(trace, process, site, &binary);
+
+    lock_sites(trace);
     const struct ct_site *found = ct_map_get(&trace->sites->by_number, number);
     if (found == NULL) {
         struct ct_frame *frames = NULL;

@@ -37,6 +37,10 @@ struct ct_site {
 /* Never NULL. Any thread may ask. It takes a lock, and the first calls read debug information. */
 const struct ct_site *ct_site_find(struct ct_trace *trace, const struct ct_process *process, uint64_t site);
 
+/* Gives a path's id its frames, for a trace whose journals do not define it. `frames` is an stb_ds array, and is
+ * copied; its texts must last. */
+void ct_site_define(struct ct_trace *trace, uint64_t id, const struct ct_frame *frames);
+
 /* Has the names saved even if no site is asked for. */
 void ct_sites_keep(struct ct_trace *trace);
 

@@ -80,6 +80,12 @@ ct_pytest(
 )
 
 filegroup(
+    name = "recordings",
+    srcs = glob(["recorded/**"]),
+    visibility = ["//tests/otf2:__pkg__"],
+)
+
+filegroup(
     name = "slow_link",
     srcs = glob(["recorded/tenth_rate_4/**"]),
     visibility = ["//tests/report:__pkg__"],

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import shutil
 import statistics
 import subprocess
 import time
@@ -109,6 +110,11 @@ def test_samples_time_every_collective_once_and_only_some_kernels():
     assert "estimated from samples" in commtrace("report", traced.folder).stdout
     assert any("only in samples" in doubt["message"] for doubt in figures["doubts"])
     assert any(region.name == "only NCCL's kernels are timed" for region in load(traced).regions)
+
+    shutil.rmtree(traced.folder / "journal")
+    of_archive = report(traced.folder)["summary"]
+    for key in ("gpu_unsampled_seconds", "gpu_compute_seconds"):
+        assert of_archive[key] == pytest.approx(figures["summary"][key], rel=1e-3)
 
 
 @pytest.mark.parametrize(

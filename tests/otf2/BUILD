@@ -73,6 +73,7 @@ ct_pytest(
         "//tests/figures:figures.py",
         "//tests/formats:recorded",
         "//tests/hang:recorded",
+        "//tests/links:recordings",
         "//tests/nccl:recorded",
         "//tests/report:late",
         "//tests/report:meetings",

@@ -24,6 +24,7 @@ TABLES = {
     "matrix": (["from", "to"], ["messages", "bytes"]),
     "one_sided_matrix": (["from", "to"], ["messages", "bytes"]),
     "collective_matrix": (["from", "to"], ["bytes"]),
+    "links": (["from", "to", "source"], ["operations", "bytes", "bandwidth", "network_seconds"]),
 }
 
 
@@ -47,6 +48,28 @@ def assert_same_without_journals(folder, scratch):
 @pytest.mark.parametrize("recording", [path for path in recordings(ROOT) if path.name != "kept"], ids=name_of)
 def test_a_recorded_run_has_the_same_figures_as_an_archive(recording, tmp_path):
     assert_same_without_journals(shutil.copytree(recording, tmp_path / "run"), tmp_path)
+
+
+def slowness(found):
+    findings = [row for row in found["findings"] if row["severity"] == "slow"]
+    return found["summary"]["steps"], [(row["kind"], row["ranks"], row["first_step"], row["path"]) for row in findings]
+
+
+@pytest.mark.parametrize("name", ["healthy_4", "half_rate_3", "paced_later_4"])
+def test_a_job_on_a_network_has_the_same_links_and_steps(name, tmp_path):
+    folder = shutil.copytree(ROOT / "tests/links/recorded" / name, tmp_path / "run")
+    assert_same_without_journals(folder, tmp_path)
+    assert slowness(report(tmp_path / "archive")) == slowness(report(folder))
+
+
+def test_with_details_an_archive_has_the_same_call_paths(tmp_path):
+    def sites(path):
+        return sorted((row["site"], row["function"], row["calls"], str(row["path"])) for row in report(path)["sites"])
+
+    folder = trace([mpi_program("tests/report/meetings", DEFAULT_MPI), "split"], mpi=DEFAULT_MPI).folder
+    commtrace("convert", "-q", "--details", "-o", tmp_path / "archive", folder)
+    assert sites(tmp_path / "archive") == sites(folder)
+    assert sites(folder)[0][0].startswith("meetings.c:")
 
 
 def test_so_has_a_random_job_on_several_hosts(tmp_path):

@@ -108,6 +108,7 @@ def test_it_has_every_attribute_that_the_archive_has(name, tmp_path):
     commtrace("export", folder, "--perfetto", folder / "out")
     with otf2.reader.open(str(folder / "traces.otf2")) as archive:
         expected = {attribute.name for _, event in archive.events for attribute in event.attributes or ()}
+    expected.discard("path")  # only refers to the archive's definitions; call_path says the same in words
     assert len(expected) > 10
     assert expected - {name for event in read_events(folder / "out") for name in event.arguments} == set()
 

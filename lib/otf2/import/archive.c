@@ -1,6 +1,7 @@
 #include "lib/otf2/import/archive.h"
 
 #include "lib/model/state.h"
+#include "lib/otf2/network.h"
 
 /* libotf2 fixes the parameters of the callbacks. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
@@ -62,7 +63,7 @@ static OTF2_CallbackCode take_process(void *archive, OTF2_LocationGroupRef self,
 {
     return DEFINE(archive, CT_ARCHIVE_PROCESSES, self, struct ct_archive_process, node,
                   type == OTF2_LOCATION_GROUP_TYPE_ACCELERATOR ? creator : self, OTF2_UNDEFINED_STRING,
-                  OTF2_UNDEFINED_STRING, -1);
+                  OTF2_UNDEFINED_STRING, NULL, -1);
 }
 
 static OTF2_CallbackCode take_process_property(void *archive, OTF2_LocationGroupRef group, OTF2_StringRef name,
@@ -80,11 +81,13 @@ static OTF2_CallbackCode take_location(void *context, OTF2_LocationRef self, OTF
                                        OTF2_LocationType type, uint64_t event_count, OTF2_LocationGroupRef group)
 {
     struct ct_archive *archive = context;
-    if (type == OTF2_LOCATION_TYPE_METRIC || ct_archive_find(archive, CT_ARCHIVE_LOCATIONS, self) != NULL)
+    bool is_network = archive->is_ours && self >> 32 == CT_OTF2_NETWORK_INDEX;
+    if ((type == OTF2_LOCATION_TYPE_METRIC && !is_network) ||
+        ct_archive_find(archive, CT_ARCHIVE_LOCATIONS, self) != NULL)
         return OTF2_CALLBACK_SUCCESS;
     arrput(archive->locations, add(archive, CT_ARCHIVE_LOCATIONS, self, sizeof(struct ct_archive_location)));
     *arrlast(archive->locations) = (struct ct_archive_location){
-        self, name, group, event_count, .is_stream = type == OTF2_LOCATION_TYPE_ACCELERATOR_STREAM};
+        self, name, group, event_count, .is_stream = type == OTF2_LOCATION_TYPE_ACCELERATOR_STREAM, is_network};
     return OTF2_CALLBACK_SUCCESS;
 }
 

@@ -25,7 +25,8 @@ struct ct_archive_process {
     OTF2_SystemTreeNodeRef node;
     OTF2_LocationGroupRef creator; /* of a GPU's context */
     OTF2_StringRef state, command;
-    int32_t rank; /* -1 if it is no process, or has no events */
+    const struct ct_archive_location *network; /* or NULL */
+    int32_t rank;                              /* -1 if it is no process, or has no events */
 };
 
 struct ct_archive_location {
@@ -33,7 +34,7 @@ struct ct_archive_location {
     OTF2_StringRef name;
     OTF2_LocationGroupRef group;
     uint64_t event_count;
-    bool is_stream;
+    bool is_stream, is_network; /* for the latter, see network.h */
     const struct ct_location *imported;
 };
 

@@ -1,19 +1,19 @@
 #include "lib/otf2/import/reading.h"
 
-_Static_assert(CT_IMPORT_ATTRIBUTE_COUNT <= 64, "a bit for each");
+_Static_assert(CT_OTF2_PATH_ATTRIBUTE < 64, "a bit for each");
+
+static const char *name_of(size_t attribute)
+{
+    return attribute == CT_OTF2_PATH_ATTRIBUTE ? CT_OTF2_PATH_ATTRIBUTE_NAME : ct_attributes[attribute].name;
+}
 
 void ct_import_name_attributes(struct ct_import_reading *reading)
 {
-    static const char *const names[] = {
-#define CT_ATTRIBUTE(constant, name, ...) name,
-#include "lib/attribute/attribute.def"
-#undef CT_ATTRIBUTE
-    };
     const struct ct_map *defined = &reading->archive->tables[CT_ARCHIVE_ATTRIBUTES];
     for (size_t i = 0; reading->archive->is_ours && i < defined->capacity; i++) {
         const OTF2_StringRef *name = defined->entries[i].value;
-        for (size_t known = 0; name != NULL && known < CT_LENGTH(names); known++)
-            if (strcmp(ct_archive_string(reading->archive, *name), names[known]) == 0)
+        for (size_t known = 0; name != NULL && known <= CT_OTF2_PATH_ATTRIBUTE; known++)
+            if (strcmp(ct_archive_string(reading->archive, *name), name_of(known)) == 0)
                 ct_map_put_number(&reading->attributes, defined->entries[i].key, known);
     }
 }
@@ -34,9 +34,8 @@ void ct_import_add_attributes(const struct ct_import_reading *reading, const OTF
         OTF2_Type type;
         OTF2_AttributeValue value;
         OTF2_AttributeList_GetAttributeByIndex(list, i, &ref, &type, &value);
-        uint64_t known =
-            ct_map_get_number(&reading->attributes, (struct ct_key){.low = ref}, CT_IMPORT_ATTRIBUTE_COUNT);
-        if (known < CT_IMPORT_ATTRIBUTE_COUNT) {
+        uint64_t known = ct_map_get_number(&reading->attributes, (struct ct_key){.low = ref}, UINT64_MAX);
+        if (known != UINT64_MAX) {
             attributes->present |= 1ULL << known;
             attributes->values[known] = number_of(type, value);
         }

@@ -2,6 +2,7 @@
  * call. */
 #include <sys/param.h>
 
+#include "lib/model/blind.h"
 #include "lib/otf2/import/reading.h"
 #include "lib/otf2/import/regions.h"
 
@@ -19,13 +20,13 @@ static void write_event(struct ct_import_reading *reading, struct ct_event event
 static uint32_t flags_of(const struct ct_import_attributes *given)
 {
     static const struct {
-        enum ct_import_attribute attribute;
+        enum ct_attribute attribute;
         enum ct_event_flag flag;
     } flags[] = {
-        {CT_IMPORT_CUT_SHORT, CT_EVENT_CUT_SHORT},     {CT_IMPORT_FAILED, CT_EVENT_FAILED},
-        {CT_IMPORT_UNTIMED, CT_EVENT_UNTIMED},         {CT_IMPORT_REPLAYED, CT_EVENT_REPLAYED},
-        {CT_IMPORT_NOT_STARTED, CT_EVENT_NOT_STARTED}, {CT_IMPORT_STILL_POLLING, CT_EVENT_STILL_POLLING},
-        {CT_IMPORT_RESUMED, CT_EVENT_RESUMED},         {CT_IMPORT_POLLS, CT_EVENT_FOUND_NOTHING},
+        {CT_ATTRIBUTE_CUT_SHORT, CT_EVENT_CUT_SHORT},     {CT_ATTRIBUTE_FAILED, CT_EVENT_FAILED},
+        {CT_ATTRIBUTE_UNTIMED, CT_EVENT_UNTIMED},         {CT_ATTRIBUTE_REPLAYED, CT_EVENT_REPLAYED},
+        {CT_ATTRIBUTE_NOT_STARTED, CT_EVENT_NOT_STARTED}, {CT_ATTRIBUTE_STILL_POLLING, CT_EVENT_STILL_POLLING},
+        {CT_ATTRIBUTE_RESUMED, CT_EVENT_RESUMED},         {CT_ATTRIBUTE_POLLS, CT_EVENT_FOUND_NOTHING},
     };
     uint32_t all = 0;
     for (size_t i = 0; i < CT_LENGTH(flags); i++)
@@ -33,7 +34,7 @@ static uint32_t flags_of(const struct ct_import_attributes *given)
     return all;
 }
 
-static const struct ct_region *region_in(const struct ct_import_reading *reading, enum ct_import_attribute attribute)
+static const struct ct_region *region_in(const struct ct_import_reading *reading, enum ct_attribute attribute)
 {
     return ct_import_has(&reading->given, attribute)
                ? ct_import_region(reading->trace, reading->archive, (OTF2_RegionRef)reading->given.values[attribute],
@@ -41,25 +42,33 @@ static const struct ct_region *region_in(const struct ct_import_reading *reading
                : NULL;
 }
 
+static uint64_t site_of(struct ct_import_reading *reading)
+{
+    uint64_t id = ct_import_value(&reading->given, CT_OTF2_PATH_ATTRIBUTE);
+    reading->has_paths |= ct_site_is_path(id);
+    return ct_site_is_path(id) ? id : 0;
+}
+
 static void describe_gpu_work(struct ct_import_reading *reading)
 {
     const struct ct_import_attributes *given = &reading->given;
     struct ct_event *event = &reading->event;
     const struct ct_archive_location *thread =
-        ct_archive_find(reading->archive, CT_ARCHIVE_LOCATIONS, ct_import_value(given, CT_IMPORT_LAUNCHED_ON));
-    bool has_thread = ct_import_has(given, CT_IMPORT_LAUNCHED_ON) && thread != NULL && thread->imported != NULL &&
+        ct_archive_find(reading->archive, CT_ARCHIVE_LOCATIONS, ct_import_value(given, CT_ATTRIBUTE_LAUNCHED_ON));
+    bool has_thread = ct_import_has(given, CT_ATTRIBUTE_LAUNCHED_ON) && thread != NULL && thread->imported != NULL &&
                       thread->imported->process == reading->recording->process;
     event->cause = (struct ct_cause){
         .location = has_thread ? thread->imported : NULL,
-        .launched = has_thread ? (int64_t)MIN(ct_import_value(given, CT_IMPORT_LAUNCHED_AT), (uint64_t)event->begin)
+        .launched = has_thread ? (int64_t)MIN(ct_import_value(given, CT_ATTRIBUTE_LAUNCHED_AT), (uint64_t)event->begin)
                                : event->begin,
-        .call = ct_import_value(given, CT_IMPORT_CALL),
-        .function = region_in(reading, CT_IMPORT_LAUNCHED_BY),
-        .range = region_in(reading, CT_IMPORT_RANGE)};
+        .call = ct_import_value(given, CT_ATTRIBUTE_CALL),
+        .function = region_in(reading, CT_ATTRIBUTE_LAUNCHED_BY),
+        .site = site_of(reading),
+        .range = region_in(reading, CT_ATTRIBUTE_RANGE)};
     reading->function = reading->function != NULL ? reading->function : event->cause.function;
-    event->bytes = ct_import_has(given, CT_IMPORT_OPERATION) ? 0 : ct_import_value(given, CT_IMPORT_BYTES);
-    if (ct_import_has(given, CT_IMPORT_PATTERN)) {
-        const char *pattern = ct_archive_string(reading->archive, (OTF2_StringRef)given->values[CT_IMPORT_PATTERN]);
+    event->bytes = ct_import_has(given, CT_ATTRIBUTE_OPERATION) ? 0 : ct_import_value(given, CT_ATTRIBUTE_BYTES);
+    if (ct_import_has(given, CT_ATTRIBUTE_PATTERN)) {
+        const char *pattern = ct_archive_string(reading->archive, (OTF2_StringRef)given->values[CT_ATTRIBUTE_PATTERN]);
         event->pattern = ct_trace_intern(reading->trace, pattern, strlen(pattern));
     }
     reading->recording->process->has_gpu_times |= !(event->flags & CT_EVENT_UNTIMED);
@@ -69,11 +78,26 @@ static void describe_call(struct ct_import_reading *reading)
 {
     const struct ct_import_attributes *given = &reading->given;
     struct ct_event *event = &reading->event;
-    bool is_run = ct_import_has(given, CT_IMPORT_POLLS);
-    event->id = ct_import_value(given, CT_IMPORT_CALL);
-    event->calls = is_run ? given->values[CT_IMPORT_POLLS] : !(event->flags & CT_EVENT_RESUMED);
-    event->inside = is_run ? (int64_t)MIN(ct_import_value(given, CT_IMPORT_TIME_INSIDE), INT64_MAX) : -1;
+    bool is_run = ct_import_has(given, CT_ATTRIBUTE_POLLS);
+    event->id = ct_import_value(given, CT_ATTRIBUTE_CALL);
+    event->calls = is_run ? given->values[CT_ATTRIBUTE_POLLS] : !(event->flags & CT_EVENT_RESUMED);
+    event->inside = is_run ? (int64_t)MIN(ct_import_value(given, CT_ATTRIBUTE_TIME_INSIDE), INT64_MAX) : -1;
     event->range = reading->range;
+    event->site = site_of(reading);
+}
+
+static void describe_tracer(struct ct_import_reading *reading)
+{
+    struct ct_event *event = &reading->event;
+    if (strcmp(event->region->name, CT_STALL_NAME) == 0)
+        event->flags |= CT_EVENT_STALL;
+    if (strcmp(event->region->name, CT_BLIND_NAME) != 0)
+        return;
+    event->flags |= CT_EVENT_BLIND;
+    struct ct_blind_stretch last = arrlenu(reading->blind) > 0 ? arrlast(reading->blind) : (struct ct_blind_stretch){0};
+    if (event->begin >= last.end)
+        arrput(reading->blind,
+               ((struct ct_blind_stretch){event->begin, event->end, last.earlier_ns + last.end - last.begin}));
 }
 
 static void end_event(struct ct_import_reading *reading, uint32_t flags)
@@ -85,8 +109,9 @@ static void end_event(struct ct_import_reading *reading, uint32_t flags)
         describe_gpu_work(reading);
     else if (event->kind == CT_EVENT_CALL)
         describe_call(reading);
-    else if (strcmp(event->region->name, CT_STALL_NAME) == 0)
-        event->flags |= CT_EVENT_STALL;
+    else
+        describe_tracer(reading);
+    reading->unpaired += ct_import_has(&reading->given, CT_ATTRIBUTE_UNPAIRED);
     if (!reading->has_records && reading->function != NULL)
         ct_import_add_unrecorded(reading);
     event->operations = reading->operations;

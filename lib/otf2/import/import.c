@@ -22,6 +22,7 @@ struct import {
     struct ct_archive_location ***locations; /* see ct_import_write_outline */
     char scratch[PATH_MAX];
     struct ct_trace *trace;
+    bool has_paths;
 };
 
 bool ct_otf2_find_lone_archive(const char *path, char anchor[PATH_MAX])
@@ -60,9 +61,13 @@ static void sort_locations(struct import *import)
     import->locations = ct_memory_allocate((size_t)archive->rank_count, sizeof *import->locations);
     for (int streams = 0; streams <= 1; streams++) {
         for (size_t i = 0; i < arrlenu(archive->locations); i++) {
-            const struct ct_archive_process *process = ct_archive_process_of(archive, archive->locations[i]->id);
-            if (archive->locations[i]->is_stream == streams && process != NULL && process->rank >= 0 &&
-                strcmp(ct_archive_string(archive, process->state), "absent") != 0)
+            struct ct_archive_process *process = ct_archive_process_of(archive, archive->locations[i]->id);
+            if (process == NULL || process->rank < 0 ||
+                strcmp(ct_archive_string(archive, process->state), "absent") == 0)
+                continue;
+            if (archive->locations[i]->is_network)
+                process->network = archive->locations[i];
+            else if (archive->locations[i]->is_stream == streams)
                 arrput(import->locations[process->rank], archive->locations[i]);
         }
     }
@@ -150,6 +155,27 @@ static void describe_process(struct ct_import_reading *reading, struct ct_archiv
     }
 }
 
+static void read_network(struct ct_import_reading *reading, const struct ct_archive_location *network)
+{
+    OTF2_EvtReaderCallbacks *callbacks = OTF2_EvtReaderCallbacks_New();
+    ct_import_listen_to_network(callbacks);
+    off_t begin = ftello(reading->trace->imported);
+    read_location(reading, network, callbacks);
+    reading->recording->imported_transfers = (struct ct_imported_span){begin, ftello(reading->trace->imported)};
+    OTF2_EvtReaderCallbacks_Delete(callbacks);
+}
+
+/* Only our own archives have these, and their times need no correction. */
+static void keep_blind_stretches(struct ct_import_reading *reading)
+{
+    struct ct_process *process = reading->recording->process;
+    process->blind_count = arrlenu(reading->blind);
+    if (reading->blind != NULL)
+        process->blind = memcpy(ct_trace_allocate(reading->trace, process->blind_count, sizeof *reading->blind),
+                                reading->blind, process->blind_count * sizeof *reading->blind);
+    arrfree(reading->blind);
+}
+
 static void read_process(struct ct_import_reading *reading, struct ct_archive_location *const *locations,
                          OTF2_EvtReaderCallbacks *const passes[2])
 {
@@ -166,6 +192,10 @@ static void read_process(struct ct_import_reading *reading, struct ct_archive_lo
         ct_import_end_location(reading);
         arrput(recording->imported, ((struct ct_imported_span){begin, ftello(reading->trace->imported)}));
     }
+    const struct ct_archive_location *network = ct_archive_process_of(reading->archive, locations[0]->id)->network;
+    if (network != NULL)
+        read_network(reading, network);
+    keep_blind_stretches(reading);
     recording->first_ticks =
         recording->first_ticks < recording->last_ticks ? recording->first_ticks : recording->last_ticks;
     if (reading->stray_records > 0)
@@ -180,11 +210,25 @@ static void read_process(struct ct_import_reading *reading, struct ct_archive_lo
             (struct ct_warning_count){"Non-blocking receives and collectives ({} in all) have no end in the archive. "
                                       "They are left out, and so is the waiting for them.",
                                       .count = reading->unended});
+    if (reading->unpaired > 0)
+        ct_trace_add_warning(reading->trace, recording,
+                             (struct ct_warning_count){
+                                 "Some calls and kernels ({} in all) have an operation whose partner never came. The "
+                                 "archive has no record of such an operation, so the totals may lack its bytes.",
+                                 .count = reading->unpaired});
     ct_import_forget_outcomes(reading);
     ct_map_free(&reading->functions);
     ct_map_free(&reading->objects);
     reading->last_window = NULL;
-    reading->stray_records = reading->unended = 0;
+    reading->stray_records = reading->unended = reading->unpaired = 0;
+}
+
+static void define_paths(const struct import *import)
+{
+    const struct ct_map *strings = &import->archive.tables[CT_ARCHIVE_STRINGS];
+    for (size_t i = 0; import->archive.is_ours && i < strings->capacity; i++)
+        if (strings->entries[i].value != NULL)
+            ct_otf2_path_define(import->trace, strings->entries[i].value);
 }
 
 static bool read_events(struct import *import, struct ct_error *error)
@@ -196,6 +240,7 @@ static bool read_events(struct import *import, struct ct_error *error)
     ct_import_listen_to_regions(passes[1]);
     ct_import_listen_to_records(passes[1]);
     ct_import_name_attributes(&reading);
+    define_paths(import);
     open_files(import);
     for (size_t i = 0; i < trace->info.process_count; i++) {
         reading.recording = &trace->recordings[i];
@@ -204,6 +249,7 @@ static bool read_events(struct import *import, struct ct_error *error)
     }
     OTF2_EvtReaderCallbacks_Delete(passes[0]);
     OTF2_EvtReaderCallbacks_Delete(passes[1]);
+    import->has_paths = reading.has_paths;
     ct_map_free(&reading.attributes);
     arrfree(reading.open);
     arrfree(reading.operations);
@@ -229,12 +275,14 @@ static void settle_clocks(struct ct_trace *trace, const struct ct_archive *archi
 }
 
 /* An operation that has no record is no fault of the job's, so no process counts as whole. */
-static void tell_what_is_lacking(struct ct_trace *trace, const struct ct_archive *archive)
+static void tell_what_is_lacking(struct ct_trace *trace, const struct ct_archive *archive, bool has_paths)
 {
     ct_trace_add_job_warning(
         trace,
-        "This is an OTF2 archive without journals. It has no call paths, samples or datatypes, so call "
-        "sites, most causes and the checks for faults are missing.",
+        has_paths ? "This is an OTF2 archive without journals. It has no samples or datatypes, so most causes and the "
+                    "checks for faults are missing."
+                  : "This is an OTF2 archive without journals. It has no call paths, samples or datatypes, so call "
+                    "sites, most causes and the checks for faults are missing, and steps may need --step-at.",
         NULL, 0);
     for (size_t i = 0; i < arrlenu(archive->problems); i++) {
         const char *problem = ct_archive_string(archive, archive->problems[i]);
@@ -258,7 +306,7 @@ bool ct_otf2_import(const char *anchor, const struct ct_trace_options *options, 
         import.trace->info.folder =
             memcpy(ct_trace_allocate(import.trace, strlen(folder) + 1, 1), folder, strlen(folder));
         settle_clocks(import.trace, &import.archive);
-        tell_what_is_lacking(import.trace, &import.archive);
+        tell_what_is_lacking(import.trace, &import.archive, import.has_paths);
         *trace = import.trace;
     } else {
         ct_trace_close(import.trace);

@@ -18,7 +18,7 @@ static const struct ct_binding *find_binding(const struct ct_import_reading *rea
     return first;
 }
 
-static int32_t position_of_rank(const struct ct_comm *comm, uint64_t rank)
+int32_t ct_import_position(const struct ct_comm *comm, uint64_t rank)
 {
     for (uint32_t i = 0; comm != NULL && i < comm->size; i++)
         if ((uint64_t)comm->members[i].rank == rank)
@@ -32,7 +32,7 @@ static int32_t peer_of(const struct ct_import_reading *reading, const struct ct_
     const struct ct_archive_group *group = ct_archive_members(reading->archive, record->handle);
     if (record->peer > INT32_MAX)
         return ct_op_class(operation->op) == CT_CLASS_RMA_SYNC ? CT_PEER_ANY : CT_PEER_NONE;
-    return group != NULL && group->has_global_ranks ? position_of_rank(operation->comm, record->peer)
+    return group != NULL && group->has_global_ranks ? ct_import_position(operation->comm, record->peer)
                                                     : (int32_t)record->peer;
 }
 
@@ -58,27 +58,27 @@ static void describe(const struct ct_import_reading *reading, const struct ct_im
     if (ct_op_class(op) == CT_CLASS_COLLECTIVE) {
         bool is_total =
             (operation->flags & CT_FLAG_VARYING) || op == CT_OP_NEIGHBOR_ALL_GATHER || op == CT_OP_NEIGHBOR_ALL_TO_ALL;
-        bool is_one_block =
-            op == CT_OP_BROADCAST || op == CT_OP_REDUCE || op == CT_OP_ALL_REDUCE || operation->comm == NULL;
+        bool is_one_block = op == CT_OP_BROADCAST || op == CT_OP_REDUCE || op == CT_OP_ALL_REDUCE || op == CT_OP_SCAN ||
+                            op == CT_OP_EXSCAN || operation->comm == NULL;
         uint64_t block = block_of(reading, record, operation, args.peer);
-        if (ct_import_has(given, CT_IMPORT_BYTES))
-            block = given->values[CT_IMPORT_BYTES] / (is_one_block ? 1 : operation->comm->size);
+        if (ct_import_has(given, CT_ATTRIBUTE_BYTES))
+            block = given->values[CT_ATTRIBUTE_BYTES] / (is_one_block ? 1 : operation->comm->size);
         args.count = is_total ? record->bytes : block;
         args.extra = is_total ? record->received : block;
         /* Tools differ in how they count, so a foreign archive's sizes prove no disagreement. */
         operation->flags |= reading->archive->is_ours ? 0 : CT_FLAG_NO_ARGS;
     }
-    if (ct_import_has(given, CT_IMPORT_TRANSFERS)) {
+    if (ct_import_has(given, CT_ATTRIBUTE_TRANSFERS)) {
         args.flags = CT_FLAG_IN_KERNEL;
-        args.extra = given->values[CT_IMPORT_TRANSFERS];
+        args.extra = given->values[CT_ATTRIBUTE_TRANSFERS];
     }
-    args.extra = op == CT_OP_BLAS ? ct_import_value(given, CT_IMPORT_FLOPS) : args.extra;
-    args.stream = ct_import_value(given, CT_IMPORT_STREAM);
+    args.extra = op == CT_OP_BLAS ? ct_import_value(given, CT_ATTRIBUTE_FLOPS) : args.extra;
+    args.stream = ct_import_value(given, CT_ATTRIBUTE_STREAM);
     ct_operation_describe(&args, operation);
 }
 
 static const char *text_in(const struct ct_import_reading *reading, const struct ct_import_attributes *given,
-                           enum ct_import_attribute attribute)
+                           enum ct_attribute attribute)
 {
     if (!ct_import_has(given, attribute))
         return NULL;
@@ -89,7 +89,7 @@ static const char *text_in(const struct ct_import_reading *reading, const struct
 static void put_on_stream(struct ct_import_reading *reading, const struct ct_import_attributes *given,
                           struct ct_operation *operation)
 {
-    struct ct_key key = {.low = ct_import_value(given, CT_IMPORT_OPERATION)};
+    struct ct_key key = {.low = ct_import_value(given, CT_ATTRIBUTE_OPERATION)};
     /* Each replay of a graph has new ids, so there the function is taken to be the last that queued such an operation.
      */
     struct ct_key kind = {ct_word_pair(operation->op, operation->function->library + 1), 0};
@@ -97,7 +97,7 @@ static void put_on_stream(struct ct_import_reading *reading, const struct ct_imp
     if (queued_by == NULL && operation->function->op != operation->op)
         queued_by = ct_map_get(&reading->functions, kind);
     operation->id = key.low;
-    operation->flags |= CT_FLAG_ON_STREAM | (ct_import_has(given, CT_IMPORT_CAPTURED) ? CT_FLAG_CAPTURED : 0);
+    operation->flags |= CT_FLAG_ON_STREAM | (ct_import_has(given, CT_ATTRIBUTE_CAPTURED) ? CT_FLAG_CAPTURED : 0);
     if (!reading->location->is_stream) {
         operation->phase = CT_PHASE_ENQUEUE;
         *ct_map_place(&reading->functions, key) = (void *)operation->function;
@@ -106,10 +106,10 @@ static void put_on_stream(struct ct_import_reading *reading, const struct ct_imp
     }
     operation->phase = CT_PHASE_WHOLE;
     operation->function = queued_by != NULL ? queued_by : operation->function;
-    operation->algorithm = text_in(reading, given, CT_IMPORT_ALGORITHM);
-    operation->protocol = text_in(reading, given, CT_IMPORT_PROTOCOL);
-    operation->channels = (uint32_t)ct_import_value(given, CT_IMPORT_CHANNELS);
-    operation->gpu_end = ct_time_limit(ct_import_value(given, CT_IMPORT_GPU_TIME));
+    operation->algorithm = text_in(reading, given, CT_ATTRIBUTE_ALGORITHM);
+    operation->protocol = text_in(reading, given, CT_ATTRIBUTE_PROTOCOL);
+    operation->channels = (uint32_t)ct_import_value(given, CT_ATTRIBUTE_CHANNELS);
+    operation->gpu_end = ct_time_limit(ct_import_value(given, CT_ATTRIBUTE_GPU_TIME));
 }
 
 /* A record may be less exact than the function, as OTF2 has none for neighbour collectives or for a fence. But one call
@@ -142,8 +142,8 @@ static void add_operation(struct ct_import_reading *reading, const struct ct_imp
         operation.flags &= ~(uint32_t)(CT_FLAG_SYNCHRONOUS | CT_FLAG_BUFFERED);
     describe(reading, record, given, &operation);
     if (function->library != CT_LIBRARY_MPI || reading->location->is_stream)
-        operation.sequence = ct_import_value(given, CT_IMPORT_SEQUENCE);
-    if (ct_import_has(given, CT_IMPORT_OPERATION))
+        operation.sequence = ct_import_value(given, CT_ATTRIBUTE_SEQUENCE);
+    if (ct_import_has(given, CT_ATTRIBUTE_OPERATION))
         put_on_stream(reading, given, &operation);
     if (binding != NULL && binding->kind == CT_OBJECT_WINDOW)
         reading->last_window = binding;
@@ -185,23 +185,38 @@ void ct_import_add_unrecorded(struct ct_import_reading *reading)
     enum ct_op op = reading->function->op;
     struct ct_import_record record = {.flags = reading->function->flags & CT_FLAG_COLLECTIVE,
                                       .peer = OTF2_UNDEFINED_UINT32,
-                                      .tag = (uint32_t)ct_import_value(given, CT_IMPORT_TAG),
-                                      .bytes = ct_import_value(given, CT_IMPORT_BYTES)};
-    if (ct_import_has(given, CT_IMPORT_COMMUNICATOR))
-        record.handle = ct_archive_handle(CT_ARCHIVE_COMMS, (uint32_t)given->values[CT_IMPORT_COMMUNICATOR]);
+                                      .tag = (uint32_t)ct_import_value(given, CT_ATTRIBUTE_TAG),
+                                      .bytes = ct_import_value(given, CT_ATTRIBUTE_BYTES)};
+    if (ct_import_has(given, CT_ATTRIBUTE_COMMUNICATOR))
+        record.handle = ct_archive_handle(CT_ARCHIVE_COMMS, (uint32_t)given->values[CT_ATTRIBUTE_COMMUNICATOR]);
     /* The calls of an epoch name no window, so it is taken to be the one that was last used. */
     bool is_of_epoch = op >= CT_OP_ACCESS_BEGIN && op <= CT_OP_EXPOSE_END && reading->last_window != NULL;
     if (is_of_epoch)
         record.handle = reading->last_window->handle;
     const struct ct_binding *binding = find_binding(reading, record.handle);
-    if (binding != NULL && (ct_import_has(given, CT_IMPORT_PEER) || ct_import_has(given, CT_IMPORT_ROOT)))
-        record.peer = (uint32_t)position_of_rank(binding->comm, ct_import_value(given, CT_IMPORT_PEER) +
-                                                                    ct_import_value(given, CT_IMPORT_ROOT));
+    if (binding != NULL && (ct_import_has(given, CT_ATTRIBUTE_PEER) || ct_import_has(given, CT_ATTRIBUTE_ROOT)))
+        record.peer = (uint32_t)ct_import_position(binding->comm, ct_import_value(given, CT_ATTRIBUTE_PEER) +
+                                                                      ct_import_value(given, CT_ATTRIBUTE_ROOT));
 
     /* A message or collective of MPI that has no record has no partner either, and must take no place in line. */
-    bool is_told = reading->location->is_stream ? ct_import_has(given, CT_IMPORT_OPERATION)
+    bool is_told = reading->location->is_stream ? ct_import_has(given, CT_ATTRIBUTE_OPERATION)
                                                 : reading->function->library != CT_LIBRARY_MPI &&
                                                       ct_op_class(op) != CT_CLASS_CONTROL && reading->archive->is_ours;
     if (is_told || is_of_epoch)
         add_operation(reading, &record, given);
+}
+
+struct ct_operation ct_import_transferring(const struct ct_import_reading *reading, const struct ct_region *function,
+                                           const struct ct_import_attributes *given)
+{
+    uint64_t handle = ct_archive_handle(CT_ARCHIVE_COMMS, (uint32_t)ct_import_value(given, CT_ATTRIBUTE_COMMUNICATOR));
+    const struct ct_binding *binding = find_binding(reading, handle);
+    bool is_collective = ct_op_class(function->op) == CT_CLASS_COLLECTIVE;
+    return (struct ct_operation){.op = function->op,
+                                 .flags = function->flags | (is_collective ? CT_FLAG_COLLECTIVE : 0),
+                                 .function = function,
+                                 .comm = binding != NULL ? binding->comm : NULL,
+                                 .bytes = ct_import_value(given, CT_ATTRIBUTE_BYTES),
+                                 .sequence = ct_import_value(given, CT_ATTRIBUTE_SEQUENCE),
+                                 .algorithm = text_in(reading, given, CT_ATTRIBUTE_ALGORITHM)};
 }
