@@ -161,16 +161,16 @@ static int run(int argc, char **argv)
 
 const struct ct_command ct_command_convert = {
     .name = "convert",
-    .summary = "Write the OTF2 archive of a traced run.",
+    .summary = "write the OTF2 archive of a traced run",
     .help =
-        "Usage: commtrace convert [OPTION...] DIR...\n\n"
+        "Usage: commtrace convert DIR... [OPTION...]\n\n"
         "Writes DIR/traces.otf2 from the journals in DIR, for Vampir, ViTE and other OTF2 readers. Several folders\n"
         "are taken as parts of one job. It is safe to repeat, to interrupt, and to use on a running job.\n\n"
         "Options:\n"
         "  -o, --output FOLDER  write the archive there, and not in the first DIR\n"
         "  -j, --jobs N         " CT_JOBS_HELP "  -q, --quiet          report only problems\n"
         "  --after-run          do not repeat the problems that the job itself has just printed\n"
-        "  --details            give every call its call site and all its arguments; larger and slower\n"
+        "  --details            give every call its call path and all its arguments; larger and slower\n"
         "  --nccl-as cuda|mpi   NCCL's communicators join streams (cuda, the default) or ranks (mpi)\n"
         "  --inter-comms        write inter-communicators as such, which some readers cannot open\n\n"
         "Examples:\n"

@@ -204,7 +204,7 @@ static int run(int argc, char **argv)
 const struct ct_command ct_command_diff = {
     .name = "diff",
     .summary = "say what changed between two runs, or two ranges of steps",
-    .help = "Usage: commtrace diff BEFORE [AFTER] [--json | --html FILE] [OPTION]...\n"
+    .help = "Usage: commtrace diff BEFORE [AFTER] [--json | --html FILE] [OPTION...]\n"
             "\n"
             "Compares the mean step of two runs, leaving out their warm-up, and lists the call paths, kernels,\n"
             "communicators and ranks that changed, the greatest effect first. Runs without steps are compared\n"
@@ -223,7 +223,7 @@ const struct ct_command ct_command_diff = {
             "Examples:\n"
             "  commtrace diff monday tuesday\n"
             "  commtrace diff baseline candidate --fail-above 5%\n"
-            "  commtrace diff DIR --before-steps 5-19 --after-steps 20-40\n",
+            "  commtrace diff trace --before-steps 5-19 --after-steps 20-40\n",
     .reads_archives = true,
     .run = run,
 };

@@ -62,7 +62,7 @@ static int run(int argc, char **argv)
 
 const struct ct_command ct_command_doctor = {
     .name = "doctor",
-    .summary = "Say what can be traced here, and how to mend the rest",
+    .summary = "say what can be traced here, and how to mend the rest",
     .help =
         "Usage: commtrace doctor [-o DIR] [SETTING...] [--] [PROGRAM [ARGUMENT...]]\n\n"
         "Says which MPI, NCCL, cuBLAS, NVSHMEM and CUPTI a program would use, what its trace would lack, and\n"
@@ -70,7 +70,7 @@ const struct ct_command ct_command_doctor = {
         "looks at the libraries of this environment. Run it where the job runs, with the job's modules loaded.\n"
         "It takes the command line of `commtrace run`, and exits with 1 if it finds a problem.\n\n"
         "Options:\n"
-        "  -o, --output DIR   The output folder to check.\n\n"
+        "  -o, --output DIR   the output folder to check\n\n"
         "Examples:\n"
         "  commtrace doctor\n"
         "  commtrace doctor python3\n"

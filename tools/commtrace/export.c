@@ -163,7 +163,7 @@ static int run(int argc, char **argv)
 const struct ct_command ct_command_export = {
     .name = "export",
     .summary = "write a traced run for the Perfetto viewer, or as an SQLite database",
-    .help = "Usage: commtrace export DIR... (--perfetto FILE | --sqlite FILE) [OPTION]...\n"
+    .help = "Usage: commtrace export DIR... (--perfetto FILE | --sqlite FILE) [OPTION...]\n"
             "\n"
             "Writes a run for another tool. Of a long run, export a part.\n"
             "\n"

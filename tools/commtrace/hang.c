@@ -80,11 +80,11 @@ static int run(int argc, char **argv)
 const struct ct_command ct_command_hang = {
     .name = "hang",
     .summary = "name the rank behind a hang or a crash, in a running job or a dead one",
-    .help = "Usage: commtrace hang DIR... [--json] [--patience TIME]\n"
+    .help = "Usage: commtrace hang DIR... [--json] [OPTION...]\n"
             "\n"
             "Says which ranks hold a job up or ended it, and where every rank is. The job may still be running, and\n"
-            "is not disturbed. The verdict is finished, running, deadlock, missing, mismatch, dead or unknown; the\n"
-            "exit status is 0 for all of them.\n"
+            "is not disturbed. The verdict is finished, running, deadlock, missing, mismatch, dead, network or\n"
+            "unknown; the exit status is 0 for all of them.\n"
             "\n"
             "Options:\n"
             "  --json           write JSON, with the keys verdict and culprits among others\n"

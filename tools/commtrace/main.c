@@ -24,8 +24,8 @@ static void print_overview(FILE *out)
             fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
     }
     fputs("\nOptions:\n"
-          "  -h, --help   Show this help. After a command, show that command's.\n"
-          "  --version    Show the release, and the newest journal format that it reads.\n\n"
+          "  -h, --help   show this help; after a command, that command's\n"
+          "  --version    show the release, and the newest journal format that it reads\n\n"
           "Examples:\n"
           "  commtrace run -o trace -- mpirun -n 4 ./app\n"
           "  commtrace report trace\n"

@@ -180,16 +180,16 @@ static int run(int argc, char **argv)
 
 const struct ct_command ct_command_report = {
     .name = "report",
-    .summary = "say where communication time goes, and which rank causes the waiting",
-    .help = "Usage: commtrace report DIR [--json | --csv | --html FILE] [OPTION]...\n"
+    .summary = "say why a job is slow, and what mending that would gain",
+    .help = "Usage: commtrace report DIR [--json | --csv | --html FILE] [OPTION...]\n"
             "\n"
-            "Says where communication time goes, which rank causes the waiting, and what to change.\n"
-            "Without options it prints one screen, findings first.\n"
+            "Says why a job is slow: which rank, which line, since when, and what mending that would gain.\n"
+            "Without options it prints one screen, findings first. DIR may also be an OTF2 archive.\n"
             "\n"
             "Options:\n"
-            "  --table NAMES    print these tables in full, or all: summary, findings, doubts, time, functions,\n"
-            "                   communicators, sizes, ranges, sites, kernels, bandwidth, ranks, waits,\n"
-            "                   matrix, one_sided_matrix, collective_matrix, suspicious, steps\n"
+            "  --table NAMES    print these tables in full, or all: summary, findings, doubts, steps, time,\n"
+            "                   functions, communicators, sizes, ranges, sites, paths, kernels, bandwidth, ranks,\n"
+            "                   waits, matrix, one_sided_matrix, collective_matrix, links, suspicious\n"
             "  --json           print JSON: all tables, unless --table chooses\n"
             "  --csv            print CSV: the functions, unless --table chooses\n"
             "  --html FILE      write one page that opens offline, with a timeline and charts\n" CT_WINDOW_HELP
@@ -199,11 +199,11 @@ const struct ct_command ct_command_report = {
             "  --step-at NAME   a step is this NVTX range, or begins with the call at this FILE:LINE\n"
             "  -j, --jobs N     " CT_JOBS_HELP "\n"
             "Examples:\n"
-            "  commtrace report DIR\n"
-            "  commtrace report DIR --table waits,sites --from 10s\n"
-            "  commtrace report DIR --csv --table bandwidth --range 'step*'\n"
-            "  commtrace report DIR --html report.html\n"
-            "  mpirun -n 64 commtrace-report-mpi DIR\n",
+            "  commtrace report trace\n"
+            "  commtrace report trace --table waits,sites --from 10s\n"
+            "  commtrace report trace --csv --table bandwidth --range 'step*'\n"
+            "  commtrace report trace --html report.html\n"
+            "  mpirun -n 64 commtrace-report-mpi trace\n",
     .reads_archives = true,
     .run = run,
 };

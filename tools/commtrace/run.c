@@ -156,12 +156,12 @@ static int run(int argc, char **argv)
 
 const struct ct_command ct_command_run = {
     .name = "run",
-    .summary = "Trace a command, and convert its journals when it ends",
+    .summary = "trace a command, and write its OTF2 archive when it ends",
     .help = "Usage: commtrace run [-o DIR] [SETTING...] [--] COMMAND [ARGUMENT...]\n\n"
             "Runs COMMAND with libcommtrace.so preloaded, here and in the ranks that it starts on other hosts, and\n"
             "writes the OTF2 archive when it ends, however it ends. Exits with the status of COMMAND.\n\n"
             "Options:\n"
-            "  -o, --output DIR   The same as --dir.\n\n"
+            "  -o, --output DIR   the output folder; the same as --dir\n\n"
             "Examples:\n"
             "  commtrace run -o trace -- mpirun -n 4 ./app\n"
             "  commtrace run --libraries nccl,nvtx -- torchrun --nproc-per-node 8 train.py\n"

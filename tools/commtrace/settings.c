@@ -10,6 +10,7 @@
 #include "lib/base/parse.h"
 
 #define FLAG_SIZE 48
+#define HELP_COLUMNS 94
 
 enum {
     FIRST_SETTING = UCHAR_MAX + 1
@@ -22,6 +23,16 @@ static void name_flag(const struct ct_option *setting, char flag[FLAG_SIZE])
         *letter = (char)(*letter == '_' ? '-' : tolower(*letter));
 }
 
+static void print_indented(const char *text, FILE *out)
+{
+    while (*text != '\0') {
+        const char *blank = strlen(text) > HELP_COLUMNS ? memrchr(text, ' ', HELP_COLUMNS + 1) : NULL;
+        size_t length = blank != NULL ? (size_t)(blank - text) : strlen(text);
+        fprintf(out, "      %.*s\n", (int)length, text);
+        text += length + (blank != NULL);
+    }
+}
+
 void ct_settings_print_help(FILE *out)
 {
     fputs("\nSettings:\n", out);
@@ -29,10 +40,11 @@ void ct_settings_print_help(FILE *out)
         char flag[FLAG_SIZE];
         name_flag(setting, flag);
         fprintf(out, setting->is_switch ? "  --%s[=%s]" : "  --%s %s", flag, setting->words);
-        fprintf(out, ", %s\n      %s", setting->name, setting->help);
-        if (setting->fallback[0] != '\0')
-            fprintf(out, " Default: %s.", setting->fallback);
-        fputc('\n', out);
+        fprintf(out, ", %s\n", setting->name);
+        char text[512];
+        snprintf(text, sizeof text, setting->fallback[0] != '\0' ? "%s Default: %s." : "%s", setting->help,
+                 setting->fallback);
+        print_indented(text, out);
     }
 }
 

@@ -99,14 +99,14 @@ static int run(int argc, char **argv)
 const struct ct_command ct_command_watch = {
     .name = "watch",
     .summary = "follow a running job, and raise an alarm when it turns slow, hangs or dies",
-    .help = "Usage: commtrace watch DIR [--json] [--prometheus [HOST:]PORT] [--on-alarm COMMAND] [OPTION]...\n"
+    .help = "Usage: commtrace watch DIR [--json] [--prometheus [HOST:]PORT] [--on-alarm COMMAND] [OPTION...]\n"
             "\n"
             "Shows a running job's steps, the ranks that others wait for, and its findings. An alarm is raised once\n"
             "for a hang, a death or a finding, and ended when that has passed. The watch may start before the job,\n"
             "follows it through restarts, and runs until it is stopped.\n"
             "\n"
             "Options:\n"
-            "  --json                    write a JSON object a line: status, finding, hang or resolved\n"
+            "  --json                    write a JSON object a line: status, finding, hang, update or resolved\n"
             "  --prometheus [HOST:]PORT  serve metrics at /metrics; on 127.0.0.1 unless a host is given\n"
             "  --on-alarm COMMAND        run this shell command for each alarm and each end of one, with its JSON on\n"
             "                            standard input\n"
