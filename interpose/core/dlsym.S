@@ -47,4 +47,21 @@ dlsym:
     .cfi_endproc
     .size dlsym, . - dlsym
 
+/* The linker marks the library as fit for a branch protection only if every object says so in this note. The compiler
+ * writes it for C. The code above has its landing pad, and keeps a shadow stack intact. */
+#if defined(__CET__)
+#define PROPERTY 0xc0000002 /* GNU_PROPERTY_X86_FEATURE_1_AND */
+#define FEATURES (__CET__ & 3)
+#elif defined(__ARM_FEATURE_BTI_DEFAULT)
+#define PROPERTY 0xc0000000 /* GNU_PROPERTY_AARCH64_FEATURE_1_AND */
+#define FEATURES 1          /* BTI */
+#endif
+#if defined(PROPERTY)
+    .section .note.gnu.property, "a"
+    .balign 8
+    .long 4, 16, 5 /* the lengths of the name and of the rest; NT_GNU_PROPERTY_TYPE_0 */
+    .asciz "GNU"
+    .long PROPERTY, 4, FEATURES, 0
+#endif
+
     .section .note.GNU-stack, "", %progbits
