@@ -3,5 +3,5 @@ load("//tools/rules:mpi.bzl", "ct_mpi_program")
 ct_mpi_program(
     name = "heat",
     srcs = ["heat.c"],
-    deps = ["@cuda//:headers"],
+    deps = ["//interpose/phases:header"],
 )

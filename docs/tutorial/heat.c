@@ -1,7 +1,7 @@
 /* Heat spreads over a plate that is cut into one strip per rank. The program of docs/tutorial.md, slow on purpose.
  * `heat N` logs the plate's middle strip in every Nth step. */
+#include <commtrace/phases.h>
 #include <mpi.h>
-#include <nvtx3/nvToolsExt.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -59,20 +59,20 @@ int main(int argc, char **argv)
 
     double start = MPI_Wtime(), total = 0;
     for (int step = 1; step <= STEPS; step++) {
-        nvtxRangePushA("exchange");
+        commtrace_begin("exchange");
         exchange_edges(heat, rank, size);
-        nvtxRangePop();
+        commtrace_end();
 
-        nvtxRangePushA("relax");
+        commtrace_begin("relax");
         double sum = relax(heat);
         if (step % 10 == 0)
             MPI_Allreduce(&sum, &total, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
-        nvtxRangePop();
+        commtrace_end();
 
-        nvtxRangePushA("log");
+        commtrace_begin("log");
         if (rank == size / 2 && every > 0 && step % every == 0)
             log_strip(heat);
-        nvtxRangePop();
+        commtrace_end();
     }
     if (rank == 0)
         printf("total heat %.6g after %.2f s\n", total, MPI_Wtime() - start);
