@@ -12,7 +12,5 @@ struct ct_head {
     struct ct_death death;
 };
 
-/* False if the file does not begin with all of them. */
-bool ct_head_read(const char *stem, struct ct_head *head);
-
+/* False if the file does not begin with all of them, or cannot be written. */
 bool ct_head_write_death(const char *stem, const struct ct_death *death);

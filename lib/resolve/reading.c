@@ -85,7 +85,7 @@ const struct ct_location *ct_reading_location(struct ct_reading *reading, const 
 
 static struct ct_key place_key(const struct ct_comm *comm, int32_t self)
 {
-    return (struct ct_key){CT_LIBRARY_COUNT, ct_word_pair(comm->index, (uint32_t)self)};
+    return (struct ct_key){comm->index, (uint32_t)self};
 }
 
 static const struct ct_binding *find_object(struct ct_reading *reading, struct ct_key key)
@@ -97,17 +97,10 @@ static const struct ct_binding *find_object(struct ct_reading *reading, struct c
             struct ct_binding *object = &reading->recording->objects[i];
             if (object->comm == NULL)
                 continue;
-            *ct_map_place(table, (struct ct_key){object->library, object->key}) = object;
             *ct_map_place(table, place_key(object->comm, object->self)) = object;
         }
     }
     return ct_map_get(table, key);
-}
-
-const struct ct_comm *ct_reading_comm(struct ct_reading *reading, enum ct_library library, uint64_t key)
-{
-    const struct ct_binding *object = find_object(reading, (struct ct_key){library, key});
-    return object != NULL ? object->comm : NULL;
 }
 
 int32_t ct_reading_device(struct ct_reading *reading, const struct ct_comm *comm, int32_t self)

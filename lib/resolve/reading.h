@@ -22,9 +22,6 @@ const struct ct_region *ct_reading_region(struct ct_reading *reading, enum ct_re
  * result. NULL once the process has CT_MAX_LOCATIONS, which is noted as a warning. */
 const struct ct_location *ct_reading_location(struct ct_reading *reading, const struct ct_location *wanted);
 
-/* A communicator by the key of its CT_DEFINE_OBJECT, or NULL. */
-const struct ct_comm *ct_reading_comm(struct ct_reading *reading, enum ct_library library, uint64_t key);
-
 /* The CUDA device of this process's member at position `self`, or -1. */
 int32_t ct_reading_device(struct ct_reading *reading, const struct ct_comm *comm, int32_t self);
 
