@@ -4,7 +4,7 @@
 #include "lib/attribute/describe.h"
 #include "lib/format/stack_records.h"
 #include "lib/otf2/paths.h"
-#include "lib/otf2/writer.h"
+#include "lib/otf2/records.h"
 #include "lib/symbols/site.h"
 
 static const OTF2_Type types[] = {
@@ -125,4 +125,21 @@ void ct_otf2_describe_call(struct ct_otf2_writer *writer, const struct ct_event 
 void ct_otf2_describe_gpu_work(struct ct_otf2_writer *writer, const struct ct_event *event)
 {
     ct_describe_gpu_work(&sink, writer, event);
+}
+
+void ct_otf2_describe_transfer(struct ct_otf2_writer *writer, const struct ct_transfer *transfer)
+{
+    ct_otf2_describe_operation(writer, &transfer->operation, false);
+    add_region(writer, CT_ATTRIBUTE_LAUNCHED_BY, transfer->operation.function);
+    if (transfer->operation.site != 0)
+        add_site(writer, transfer->process, transfer->operation.site);
+}
+
+OTF2_AttributeList *ct_otf2_gpu_record_attributes(const struct ct_otf2_moment *moment)
+{
+    if (moment->event->operation_count > 1)
+        ct_otf2_describe_operation(moment->writer, moment->operation, false);
+    else if (moment->operation->sequence != 0)
+        OTF2_AttributeList_AddUint64(moment->writer->attributes, CT_ATTRIBUTE_SEQUENCE, moment->operation->sequence);
+    return moment->writer->attributes;
 }

@@ -1,4 +1,4 @@
-/* Writes the global definitions, each before whatever refers to it. */
+/* What the writers of global definitions share: strings and groups, which are numbered as they come. */
 #pragma once
 
 #include "lib/otf2/conversion.h"

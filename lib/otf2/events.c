@@ -3,45 +3,7 @@
 #include <stdlib.h>
 
 #include "lib/otf2/metrics.h"
-#include "lib/otf2/regions.h"
 #include "lib/otf2/writer.h"
-
-static OTF2_RegionRef add_region(struct ct_otf2_writer *writer, const struct ct_region *region)
-{
-    while (arrlenu(writer->regions) <= region->index)
-        arrput(writer->regions, OTF2_UNDEFINED_REGION);
-    char *key = ct_otf2_region_key(region);
-    pthread_mutex_lock(&writer->conversion->lock);
-    writer->regions[region->index] = ct_otf2_names_add(&writer->conversion->regions, key);
-    pthread_mutex_unlock(&writer->conversion->lock);
-    free(key);
-    return writer->regions[region->index];
-}
-
-CT_INLINE OTF2_RegionRef find_region(struct ct_otf2_writer *writer, const struct ct_region *region)
-{
-    if (CT_LIKELY(region->index < arrlenu(writer->regions) && writer->regions[region->index] != OTF2_UNDEFINED_REGION))
-        return writer->regions[region->index];
-    return add_region(writer, region);
-}
-
-OTF2_RegionRef ct_otf2_region(struct ct_otf2_writer *writer, const struct ct_region *region)
-{
-    return find_region(writer, region);
-}
-
-OTF2_StringRef ct_otf2_string(struct ct_otf2_writer *writer, const char *text)
-{
-    struct ct_key key = ct_key_of(text, strlen(text), 0);
-    OTF2_StringRef string = ct_map_get_number(&writer->strings, key, OTF2_UNDEFINED_STRING);
-    if (string != OTF2_UNDEFINED_STRING)
-        return string;
-    pthread_mutex_lock(&writer->conversion->lock);
-    string = ct_otf2_names_add(&writer->conversion->strings, text);
-    pthread_mutex_unlock(&writer->conversion->lock);
-    ct_map_put_number(&writer->strings, key, string);
-    return string;
-}
 
 static void open_track(struct ct_otf2_writer *writer, uint32_t rank, uint32_t index)
 {
@@ -167,7 +129,7 @@ static void write_gpu_work(struct ct_otf2_writer *writer, const struct ct_event 
     if (function)
         enter(writer, writer->attributes, region, event->begin);
 
-    OTF2_RegionRef innermost = function ? find_region(writer, function) : region;
+    OTF2_RegionRef innermost = function ? ct_otf2_region(writer, function) : region;
     if (event->operation_count == 1)
         ct_otf2_describe_operation(writer, event->operations, false);
     for (uint32_t i = 0; i < event->operation_count; i++) {
@@ -185,7 +147,7 @@ static void write_gpu_work(struct ct_otf2_writer *writer, const struct ct_event 
 
 static void write_event(struct ct_otf2_writer *writer, const struct ct_event *event)
 {
-    OTF2_RegionRef region = find_region(writer, event->region);
+    OTF2_RegionRef region = ct_otf2_region(writer, event->region);
     if (CT_LIKELY(event->kind == CT_EVENT_CALL)) {
         write_call(writer, event, region);
     } else if (event->kind == CT_EVENT_GPU) {

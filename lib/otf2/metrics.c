@@ -48,9 +48,7 @@ void ct_otf2_write_transfer(void *context, const struct ct_transfer *transfer)
 #define VALUE(field, ...) {.signed_int = (int64_t)global.field},
     const OTF2_MetricValue values[] = {CT_OTF2_TRANSFER_MEMBERS(VALUE)};
 #undef VALUE
-    ct_otf2_describe_operation(writer, &transfer->operation, false);
-    OTF2_AttributeList_AddRegionRef(writer->attributes, CT_ATTRIBUTE_LAUNCHED_BY,
-                                    ct_otf2_region(writer, transfer->operation.function));
+    ct_otf2_describe_transfer(writer, transfer);
     OTF2_EvtWriter_Metric(writer->network.out, writer->attributes, advance(&writer->network, transfer->time),
                           TRANSFER_METRIC, CT_LENGTH(values), types, values);
 }

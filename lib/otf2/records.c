@@ -4,15 +4,6 @@
 
 #include <stb/stb_ds.h>
 
-OTF2_AttributeList *ct_otf2_gpu_record_attributes(const struct ct_otf2_moment *moment)
-{
-    if (moment->event->operation_count > 1)
-        ct_otf2_describe_operation(moment->writer, moment->operation, false);
-    else if (moment->operation->sequence != 0)
-        OTF2_AttributeList_AddUint64(moment->writer->attributes, CT_ATTRIBUTE_SEQUENCE, moment->operation->sequence);
-    return moment->writer->attributes;
-}
-
 CT_INLINE void begin_message(const struct ct_otf2_moment *at)
 {
     const struct ct_operation *operation = at->operation;
@@ -109,21 +100,6 @@ static void write_other(const struct ct_otf2_moment *at, bool at_end)
         (at_end ? end_io : begin_io)(at);
 }
 
-CT_INLINE int64_t verdict_on(const struct ct_otf2_writer *writer, const struct ct_event *event,
-                             const struct ct_operation *operation)
-{
-    const struct ct_otf2_pairing *pairing = writer->conversion->pairing;
-    if (CT_LIKELY(!pairing) || operation->phase == CT_PHASE_ENQUEUE || ct_op_class(operation->op) == CT_CLASS_IO)
-        return CT_OTF2_AS_RECORDED;
-    return ct_otf2_pairing_verdict(pairing, event, operation);
-}
-
-bool ct_otf2_is_unpaired(const struct ct_otf2_writer *writer, const struct ct_event *event,
-                         const struct ct_operation *operation)
-{
-    return verdict_on(writer, event, operation) == CT_OTF2_UNPAIRED;
-}
-
 static void hold_back(struct ct_otf2_track *track, int64_t time, const struct ct_operation *operation)
 {
     size_t place = arrlenu(track->late);
@@ -165,7 +141,7 @@ CT_INLINE void write_side(struct ct_otf2_writer *writer, const struct ct_event *
         const struct ct_operation *operation = &event->operations[i];
         const struct ct_comm *comm =
             operation->comm || operation->op != CT_OP_CREATE ? operation->comm : operation->created;
-        int64_t verdict = verdict_on(writer, event, operation);
+        int64_t verdict = ct_otf2_verdict(writer, event, operation);
         if (!comm || operation->phase == CT_PHASE_ENQUEUE || verdict == CT_OTF2_UNPAIRED ||
             is_unfinished(event, operation, at_end))
             continue;

@@ -1,8 +1,11 @@
 /* Writes the events of one process: events.c its regions, records.c what lies in them, attributes.c their arguments. */
 #pragma once
 
+#include <stb/stb_ds.h>
+
 #include "lib/attribute/attribute.h"
 #include "lib/base/map.h"
+#include "lib/model/transfer.h"
 #include "lib/otf2/conversion.h"
 
 struct ct_otf2_late_receive {
@@ -55,17 +58,39 @@ static inline OTF2_TimeStamp ct_otf2_advance(struct ct_otf2_track *track, int64_
     return (OTF2_TimeStamp)track->time;
 }
 
-OTF2_RegionRef ct_otf2_region(struct ct_otf2_writer *writer, const struct ct_region *region);
+OTF2_RegionRef ct_otf2_add_region(struct ct_otf2_writer *writer, const struct ct_region *region);
+
+CT_INLINE OTF2_RegionRef ct_otf2_region(struct ct_otf2_writer *writer, const struct ct_region *region)
+{
+    if (CT_LIKELY(region->index < arrlenu(writer->regions) && writer->regions[region->index] != OTF2_UNDEFINED_REGION))
+        return writer->regions[region->index];
+    return ct_otf2_add_region(writer, region);
+}
+
 OTF2_StringRef ct_otf2_string(struct ct_otf2_writer *writer, const char *text);
 
 /* These add attributes for the next event. An operation's are brief where its record holds the rest. */
 void ct_otf2_describe_call(struct ct_otf2_writer *writer, const struct ct_event *event);
 void ct_otf2_describe_gpu_work(struct ct_otf2_writer *writer, const struct ct_event *event);
 void ct_otf2_describe_operation(struct ct_otf2_writer *writer, const struct ct_operation *operation, bool brief);
+void ct_otf2_describe_transfer(struct ct_otf2_writer *writer, const struct ct_transfer *transfer);
+
+/* See pairing.h. */
+CT_INLINE int64_t ct_otf2_verdict(const struct ct_otf2_writer *writer, const struct ct_event *event,
+                                  const struct ct_operation *operation)
+{
+    const struct ct_otf2_pairing *pairing = writer->conversion->pairing;
+    if (CT_LIKELY(!pairing) || operation->phase == CT_PHASE_ENQUEUE || ct_op_class(operation->op) == CT_CLASS_IO)
+        return CT_OTF2_AS_RECORDED;
+    return ct_otf2_pairing_verdict(pairing, event, operation);
+}
 
 /* Whether the operation lacks a record because its partner is missing. */
-bool ct_otf2_is_unpaired(const struct ct_otf2_writer *writer, const struct ct_event *event,
-                         const struct ct_operation *operation);
+CT_INLINE bool ct_otf2_is_unpaired(const struct ct_otf2_writer *writer, const struct ct_event *event,
+                                   const struct ct_operation *operation)
+{
+    return ct_otf2_verdict(writer, event, operation) == CT_OTF2_UNPAIRED;
+}
 
 /* Writes the records of an event's operations, at its begin and then at its end. */
 void ct_otf2_write_records(struct ct_otf2_writer *writer, const struct ct_event *event);

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import shutil
 import statistics
 import subprocess
 import time

@@ -42,13 +42,6 @@ static const struct ct_region *region_in(const struct ct_import_reading *reading
                : NULL;
 }
 
-static uint64_t site_of(struct ct_import_reading *reading)
-{
-    uint64_t id = ct_import_value(&reading->given, CT_OTF2_PATH_ATTRIBUTE);
-    reading->has_paths |= ct_site_is_path(id);
-    return ct_site_is_path(id) ? id : 0;
-}
-
 static void describe_gpu_work(struct ct_import_reading *reading)
 {
     const struct ct_import_attributes *given = &reading->given;
@@ -63,7 +56,7 @@ static void describe_gpu_work(struct ct_import_reading *reading)
                                : event->begin,
         .call = ct_import_value(given, CT_ATTRIBUTE_CALL),
         .function = region_in(reading, CT_ATTRIBUTE_LAUNCHED_BY),
-        .site = site_of(reading),
+        .site = ct_import_site(given),
         .range = region_in(reading, CT_ATTRIBUTE_RANGE)};
     reading->function = reading->function != NULL ? reading->function : event->cause.function;
     event->bytes = ct_import_has(given, CT_ATTRIBUTE_OPERATION) ? 0 : ct_import_value(given, CT_ATTRIBUTE_BYTES);
@@ -83,7 +76,8 @@ static void describe_call(struct ct_import_reading *reading)
     event->calls = is_run ? given->values[CT_ATTRIBUTE_POLLS] : !(event->flags & CT_EVENT_RESUMED);
     event->inside = is_run ? (int64_t)MIN(ct_import_value(given, CT_ATTRIBUTE_TIME_INSIDE), INT64_MAX) : -1;
     event->range = reading->range;
-    event->site = site_of(reading);
+    event->site = ct_import_site(given);
+    reading->has_paths |= event->site != 0;
 }
 
 static void describe_tracer(struct ct_import_reading *reading)

@@ -218,5 +218,6 @@ struct ct_operation ct_import_transferring(const struct ct_import_reading *readi
                                  .comm = binding != NULL ? binding->comm : NULL,
                                  .bytes = ct_import_value(given, CT_ATTRIBUTE_BYTES),
                                  .sequence = ct_import_value(given, CT_ATTRIBUTE_SEQUENCE),
+                                 .site = ct_import_site(given),
                                  .algorithm = text_in(reading, given, CT_ATTRIBUTE_ALGORITHM)};
 }

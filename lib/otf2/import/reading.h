@@ -71,6 +71,13 @@ CT_INLINE uint64_t ct_import_value(const struct ct_import_attributes *attributes
     return ct_import_has(attributes, attribute) ? attributes->values[attribute] : 0;
 }
 
+/* The id of the call path, or 0. */
+CT_INLINE uint64_t ct_import_site(const struct ct_import_attributes *attributes)
+{
+    uint64_t id = ct_import_value(attributes, CT_OTF2_PATH_ATTRIBUTE);
+    return ct_site_is_path(id) ? id : 0;
+}
+
 /* attributes.c */
 void ct_import_name_attributes(struct ct_import_reading *reading);
 void ct_import_add_attributes(const struct ct_import_reading *reading, const OTF2_AttributeList *list,
