@@ -1,4 +1,8 @@
-/* Makes one kind of MPI call many times, and prints as JSON what a call cost. overhead.py runs it under each tracer. */
+/* Makes one kind of MPI call many times, and prints as JSON what a call cost. overhead.py runs it under each tracer.
+ *
+ * With a folder of pipes, it works in turns: each rank does its steps once for every byte in the pipe that bears its
+ * number. The first turn is the warm-up. Rank 0 prints a line whenever it begins to wait. */
+#include <limits.h>
 #include <mpi.h>
 #include <pthread.h>
 #include <stdbool.h>
@@ -18,7 +22,7 @@ struct pattern {
     int calls; /* per step */
 };
 
-static int rank;
+static int rank, rank_count;
 
 static uint64_t read_ns(clockid_t clock)
 {
@@ -92,13 +96,16 @@ struct work {
     void (*volatile step)(MPI_Comm comm); /* keeps the compiler from dropping the empty loop */
     MPI_Comm comm;
     long steps;
+    uint64_t cpu; /* of the last turn */
 };
 
 static void *repeat(void *argument)
 {
-    const struct work *work = argument;
+    struct work *work = argument;
+    uint64_t begin = read_ns(CLOCK_THREAD_CPUTIME_ID);
     for (long i = 0; i < work->steps; i++)
         work->step(work->comm);
+    work->cpu = read_ns(CLOCK_THREAD_CPUTIME_ID) - begin;
     return NULL;
 }
 
@@ -127,62 +134,137 @@ static double time_slow_steps(const struct work *work)
     return count * ns_per_count;
 }
 
-static void measure(const struct pattern *pattern, long steps, int thread_count)
-{
-    struct work works[MAX_THREADS] = {{.step = pattern->step}};
-    pthread_t threads[MAX_THREADS];
-    for (int i = 0; i < thread_count; i++) {
-        works[i] = (struct work){.step = pattern->step, .steps = steps};
-        MPI_Comm_dup(MPI_COMM_WORLD, &works[i].comm);
-    }
-    double tail = time_slow_steps(&works[0]); /* also warms up */
+struct task {
+    const struct pattern *pattern;
+    long steps; /* of one thread in one turn */
+    int thread_count;
+    FILE *turns; /* NULL for a single turn */
+};
 
-    /* The CPU time of the whole process includes a tracer's own threads, and leaves out other programs. */
-    uint64_t cpu = read_ns(CLOCK_PROCESS_CPUTIME_ID);
-    for (int i = 1; i < thread_count; i++)
+/* Returns whether there is another. */
+static bool await_turn(const struct task *task)
+{
+    if (task->turns == NULL)
+        return false;
+    if (rank == 0) {
+        puts("waiting");
+        fflush(stdout);
+    }
+    bool has_turn = fgetc(task->turns) != EOF;
+    MPI_Barrier(MPI_COMM_WORLD);
+    return has_turn;
+}
+
+/* Returns the CPU time of the threads that made the calls. */
+static uint64_t run_threads(struct work *works, int count)
+{
+    pthread_t threads[MAX_THREADS];
+    for (int i = 1; i < count; i++)
         pthread_create(&threads[i], NULL, repeat, &works[i]);
     repeat(&works[0]);
-    for (int i = 1; i < thread_count; i++)
+    uint64_t cpu = works[0].cpu;
+    for (int i = 1; i < count; i++) {
         pthread_join(threads[i], NULL);
-    cpu = read_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu;
+        cpu += works[i].cpu;
+    }
+    return cpu;
+}
 
+/* Grows while no thread of the process runs, a tracer's included. */
+static int64_t read_lost_ns(void)
+{
+    return (int64_t)(read_ns(CLOCK_MONOTONIC) - read_ns(CLOCK_PROCESS_CPUTIME_ID));
+}
+
+/* While another program has one rank's core, the other rank spins, and that would pass for the cost of its calls. */
+static bool was_disturbed(int64_t lost_ns, uint64_t cpu)
+{
+    int disturbed = rank_count > 1 && lost_ns > (int64_t)cpu / 100;
+    MPI_Allreduce(MPI_IN_PLACE, &disturbed, 1, MPI_INT, MPI_LOR, MPI_COMM_WORLD);
+    return disturbed;
+}
+
+static void measure(const struct task *task)
+{
+    const struct pattern *pattern = task->pattern;
+    struct work works[MAX_THREADS] = {{.step = pattern->step}};
+    for (int i = 0; i < task->thread_count; i++) {
+        works[i] = (struct work){.step = pattern->step, .steps = task->steps};
+        MPI_Comm_dup(MPI_COMM_WORLD, &works[i].comm);
+    }
+    await_turn(task);
+    double tail = time_slow_steps(&works[0]); /* also warms up */
+    await_turn(task);
+
+    /* The CPU time of the whole process leaves out other programs. It includes a tracer's own threads, also what they
+     * do between turns. */
+    uint64_t beside = read_ns(CLOCK_THREAD_CPUTIME_ID) - read_ns(CLOCK_PROCESS_CPUTIME_ID), counted_cpu = 0;
+    int turns = 0, counted_turns = 0;
+    do {
+        int64_t lost_ns = read_lost_ns();
+        uint64_t cpu = run_threads(works, task->thread_count);
+        beside -= cpu - works[0].cpu;
+        if (!was_disturbed(read_lost_ns() - lost_ns, cpu)) {
+            counted_cpu += cpu;
+            counted_turns++;
+        }
+        turns++;
+    } while (await_turn(task));
+    beside += read_ns(CLOCK_PROCESS_CPUTIME_ID) - read_ns(CLOCK_THREAD_CPUTIME_ID);
+
+    long calls = task->steps * task->thread_count * pattern->calls; /* in a turn */
+    double beside_ns = (double)(int64_t)beside / (double)(calls * turns);
+    double own_ns = counted_turns > 0 ? (double)counted_cpu / (double)(calls * counted_turns) : 0;
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
-    long calls = steps * thread_count * pattern->calls;
     if (rank == 0)
-        printf("{\"ns\": %.3f, \"tail_ns\": %.1f, \"calls\": %ld, \"peak_kib\": %ld}\n", (double)cpu / (double)calls,
-               tail / pattern->calls, calls + (long)TIMED_STEPS * pattern->calls, usage.ru_maxrss);
+        printf("{\"ns\": %.3f, \"beside_ns\": %.3f, \"tail_ns\": %.1f, \"calls\": %ld, \"counted\": %.3f, "
+               "\"peak_kib\": %ld}\n",
+               own_ns + beside_ns, beside_ns, tail / pattern->calls, calls * turns + (long)TIMED_STEPS * pattern->calls,
+               (double)counted_turns / turns, usage.ru_maxrss);
 }
 
 /* The call path of each step gets so many more frames. */
-static __attribute__((noinline)) void descend(long depth, const struct pattern *pattern,
-                                              long steps, /* NOLINT(misc-no-recursion) */
-                                              int thread_count)
+static __attribute__((noinline)) void descend(long depth, const struct task *task) /* NOLINT(misc-no-recursion) */
 {
     if (depth > 0)
-        descend(depth - 1, pattern, steps, thread_count);
+        descend(depth - 1, task);
     else
-        measure(pattern, steps, thread_count);
+        measure(task);
     __asm__ volatile(""); /* keeps the calls from becoming jumps */
+}
+
+static FILE *open_turns(const char *folder)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%d", folder, rank);
+    FILE *turns = fopen(path, "r");
+    if (turns == NULL) {
+        perror(path);
+        MPI_Abort(MPI_COMM_WORLD, 1);
+    }
+    return turns;
 }
 
 int main(int argc, char **argv)
 {
     const struct pattern *pattern = NULL;
-    for (size_t i = 0; (argc == 4 || argc == 5) && i < sizeof patterns / sizeof patterns[0]; i++) {
+    for (size_t i = 0; argc >= 4 && argc <= 6 && i < sizeof patterns / sizeof patterns[0]; i++) {
         if (strcmp(argv[1], patterns[i].name) == 0)
             pattern = &patterns[i];
     }
     long steps = pattern != NULL ? strtol(argv[2], NULL, 10) : 0;
     long threads = pattern != NULL ? strtol(argv[3], NULL, 10) : 0;
     if (steps < 1 || threads < 1 || threads > MAX_THREADS) {
-        fprintf(stderr, "usage: %s nothing|clock|send|mix|pingpong|allreduce STEPS THREADS [DEPTH]\n", argv[0]);
+        fprintf(stderr, "usage: %s nothing|clock|send|mix|pingpong|allreduce STEPS THREADS [DEPTH [PIPES]]\n", argv[0]);
         return 2;
     }
     int provided = 0;
     MPI_Init_thread(&argc, &argv, threads > 1 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    descend(argc == 5 ? strtol(argv[4], NULL, 10) : 0, pattern, steps, (int)threads);
+    MPI_Comm_size(MPI_COMM_WORLD, &rank_count);
+    struct task task = {pattern, steps, (int)threads, argc > 5 ? open_turns(argv[5]) : NULL};
+    descend(argc > 4 ? strtol(argv[4], NULL, 10) : 0, &task);
     MPI_Finalize();
     return 0;
 }

@@ -1,15 +1,21 @@
 #!/usr/bin/python3
 """What tracing adds to an MPI call, against two bare clock reads and against EZTrace where it is installed.
 
-Every round runs each case once under each tracer, so that a change in the machine's speed touches all alike. Figures
-are medians over the rounds. Run it with: bazel run //bench/overhead
+A shared machine changes its speed from one second to the next. So for each case the untraced job, the traced ones and
+those that measure the floor are all started together, and take turns of some milliseconds while the others sleep. A
+round does that with new processes, and figures are medians over the rounds. With two ranks, a turn in which another
+program took a rank's core does not count, nor does a round that has mostly such turns.
+
+Run it with: bazel run //bench/overhead
 """
 
 from __future__ import annotations
 
 import argparse
+import contextlib
 import json
 import os
+import random
 import shutil
 import statistics
 import subprocess
@@ -35,6 +41,8 @@ ENVIRONMENT = {
     "HWLOC_COMPONENTS": "-cuda,-gl,-nvml,-opencl",
 }
 
+TURNS = 40
+
 Figures = dict[str, float]
 
 
@@ -42,7 +50,7 @@ Figures = dict[str, float]
 class Case:
     title: str
     pattern: str
-    steps: int
+    steps: int  # in all turns together
     ranks: int = 1
     threads: int = 1
     depth: int = 0
@@ -67,55 +75,121 @@ CASES = [
 
 
 def tracer_command(tracer: str, folder: Path) -> list[str]:
-    commtrace = ["env", f"LD_PRELOAD={PRELOAD}", f"COMMTRACE_DIR={folder}", "COMMTRACE_CONVERT=off"]
+    """A tracer that is not named here is the path of another build's preload."""
+    settings = [f"COMMTRACE_DIR={folder}", "COMMTRACE_CONVERT=off", "COMMTRACE_QUIET=on"]
+    commtrace = ["env", f"LD_PRELOAD={PRELOAD}", *settings]
     return {
         "none": [],
-        "commtrace": [*commtrace, "COMMTRACE_QUIET=on"],
-        "keep 8M": [*commtrace, "COMMTRACE_QUIET=on", "COMMTRACE_KEEP=8M"],
+        "commtrace": commtrace,
+        "no paths": [*commtrace, "COMMTRACE_PATHS=off"],
+        "keep 8M": [*commtrace, "COMMTRACE_KEEP=8M"],
         "eztrace": ["eztrace", "-t", "openmpi", "-o", str(folder)],
-    }[tracer]
+    }.get(tracer, ["env", f"LD_PRELOAD={tracer}", *settings])
 
 
-def run(case: Case, tracer: str, scale: float) -> Figures:
+class Job:
     """A rank is bound to one core, which a tracer's own threads must share. Its threads get all cores."""
-    with tempfile.TemporaryDirectory() as folder:
+
+    def __init__(self, case: Case, tracer: str, steps: float, cleanup: contextlib.ExitStack) -> None:
+        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+        self.trace = folder / "trace"
+        self.pipes = []
+        for rank in range(case.ranks):
+            os.mkfifo(folder / str(rank))
+            self.pipes.append((folder / str(rank)).open("r+b", buffering=0))
         command = ["mpiexec.openmpi", "-n", str(case.ranks), "--bind-to", "core" if case.threads == 1 else "none"]
-        command += tracer_command(tracer, Path(folder))
+        command += ["--mca", "orte_tmpdir_base", str(folder), *tracer_command(tracer, self.trace)]
         command += [sys.executable, str(SCRIPT)] if case.is_python else [str(PROGRAM)]
-        command += [case.pattern, str(max(1, int(case.steps * scale))), str(case.threads), str(case.depth)]
-        output = subprocess.run(command, env=ENVIRONMENT, check=True, capture_output=True, text=True).stdout
-        figures: Figures = json.loads(next(line for line in output.splitlines() if line.startswith("{")))
-        written = sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file())
-    return {**figures, "bytes": written / case.ranks / figures["calls"]}
+        command += [case.pattern, str(max(1, int(steps))), str(case.threads), str(case.depth), str(folder)]
+        self.process = cleanup.enter_context(
+            subprocess.Popen(
+                command,
+                env=ENVIRONMENT,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+            )
+        )
+        cleanup.callback(self.process.terminate)
+
+    def read_line(self, beginning: str) -> str:
+        others = ""
+        for line in self.process.stdout or []:
+            if line.startswith(beginning):
+                return line
+            others += line
+        sys.exit(f"{self.process.args!r} ended early:\n{others}")
+
+    def take_turn(self) -> None:
+        for pipe in self.pipes:
+            pipe.write(b".")
+        self.read_line("waiting")
+
+    def stop(self) -> Figures:
+        for pipe in self.pipes:
+            pipe.close()
+        figures: Figures = json.loads(self.read_line("{"))
+        return figures
+
+    def bytes_per_rank(self) -> float:
+        self.process.communicate()
+        return sum(path.stat().st_size for path in self.trace.rglob("*") if path.is_file()) / len(self.pipes)
+
+
+def run(runs: list[tuple[Case, str]], scale: float, turns: int = TURNS) -> list[Figures]:
+    with contextlib.ExitStack() as cleanup:
+        # EZTrace is ten times slower, and keeps its trace in memory.
+        jobs = [
+            Job(case, tracer, case.steps * scale / turns / (5 if tracer == "eztrace" else 1), cleanup)
+            for case, tracer in runs
+        ]
+        for job in jobs:
+            job.read_line("waiting")
+        for _ in range(1 + turns):
+            for job in random.sample(jobs, len(jobs)):
+                job.take_turn()
+        results = [job.stop() for job in jobs]
+        return [{**result, "bytes": job.bytes_per_rank() / result["calls"]} for job, result in zip(jobs, results)]
 
 
 def compare_calls(cases: list[Case], rounds: int, scale: float, tracers: list[str]) -> None:
     floors = []
     added: dict[tuple[Case, str], list[Figures]] = defaultdict(list)
-    for _ in range(rounds):
-        floors.append(run(CLOCK, "none", scale)["ns"] - run(NOTHING, "none", scale)["ns"])
-        for case in cases:
-            plain = run(case, "none", scale)
-            for tracer in tracers:
-                # EZTrace is ten times slower, and keeps its trace in memory.
-                traced = run(case, tracer, scale / 5 if tracer == "eztrace" else scale)
-                extra = {name: traced[name] - plain[name] for name in ("ns", "tail_ns", "bytes")}
-                added[case, tracer].append({**extra, "plain": plain["ns"], "ratio": extra["ns"] / floors[-1]})
+    for case in cases * rounds:
+        runs = [(CLOCK, "none"), (NOTHING, "none"), (case, "none"), *((case, tracer) for tracer in tracers)]
+        clock, nothing, plain, *others = run(runs, scale)
+        floors.append(clock["ns"] - nothing["ns"])
+        for tracer, traced in zip(tracers, others):
+            extra = {name: traced[name] - plain[name] for name in ("ns", "beside_ns", "tail_ns", "bytes")}
+            results = added[case, tracer]
+            if min(plain["counted"], traced["counted"]) >= 0.5:
+                results.append({**extra, "plain": plain["ns"], "ratio": extra["ns"] / floors[-1]})
 
     print(f"Two clock reads (the floor): {statistics.median(floors):.1f} ns\n")
-    print(f"{'per call':28}{'tracer':11}{'untraced':>9}{'added ns':>10}{'x floor':>9}{'p99.9 added':>13}{'bytes':>7}")
+    print(
+        f"{'per call':28}{'tracer':11}{'untraced':>9}{'added ns':>10}{'x floor':>9}{'least':>7}{'most':>7}"
+        f"{'in its threads':>16}{'p99.9 added':>13}{'bytes':>7}{'rounds':>8}"
+    )
     for (case, tracer), results in added.items():
+        if not results:
+            print(f"{case.title:28}{tracer[-10:]:11}other programs disturbed every round")
+            continue
         median = {name: statistics.median(result[name] for result in results) for name in results[0]}
+        ratios = [result["ratio"] for result in results]
         print(
-            f"{case.title:28}{tracer:11}{median['plain']:9.1f}{median['ns']:10.1f}{median['ratio']:9.2f}"
-            f"{median['tail_ns']:13.0f}{median['bytes']:7.1f}"
+            f"{case.title:28}{tracer[-10:]:11}{median['plain']:9.1f}{median['ns']:10.1f}{median['ratio']:9.2f}"
+            f"{min(ratios):7.2f}{max(ratios):7.2f}{median['beside_ns']:16.1f}{median['tail_ns']:13.0f}"
+            f"{median['bytes']:7.1f}{len(results):8}"
         )
 
 
 def compare_memory(scale: float) -> None:
-    plain = run(SEND, "none", scale)["peak_kib"]
-    short, long = ((run(SEND, "commtrace", scale * factor)["peak_kib"] - plain) / 1024 for factor in (1, 10))
-    print(f"\nPeak memory added: {short:.1f} MiB; at ten times the calls: {long:.1f} MiB")
+    plain, short = (result["peak_kib"] for result in run([(SEND, "none"), (SEND, "commtrace")], scale))
+    long = run([(SEND, "commtrace")], scale * 10)[0]["peak_kib"]
+    print(
+        f"Peak memory added: {(short - plain) / 1024:.1f} MiB; at ten times the calls: {(long - plain) / 1024:.1f} MiB"
+    )
 
 
 def compare_start(rounds: int) -> None:
@@ -133,17 +207,31 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of calls")
+    patterns = sorted({case.pattern for case in CASES})
+    parser.add_argument("--only", nargs="+", choices=[*patterns, "python", "process"], help="run these cases alone")
     parser.add_argument(
-        "--only", nargs="+", choices=sorted({case.pattern for case in CASES}), help="run these cases alone"
+        "--tracers",
+        nargs="+",
+        default=["commtrace", "keep 8M"] + (["eztrace"] if shutil.which("eztrace") else []),
+        help="any of commtrace, 'no paths', 'keep 8M', eztrace, and the full path of another libcommtrace.so",
     )
     parser.add_argument("--no-eztrace", action="store_true")
     options = parser.parse_args()
 
-    tracers = ["commtrace", "keep 8M"] + (["eztrace"] if shutil.which("eztrace") and not options.no_eztrace else [])
-    cases = [case for case in CASES if case.ranks <= len(CORES) and case.pattern in (options.only or [case.pattern])]
-    compare_calls(cases, options.rounds, options.scale, tracers)
-    if not options.only:
-        print(f"\nSampling a Python thread takes {run(SAMPLING, 'commtrace', 1)['share']:.3%} of a core")
+    tracers = [tracer for tracer in options.tracers if tracer != "eztrace" or not options.no_eztrace]
+    for tracer in tracers:
+        if f"LD_PRELOAD={tracer}" in tracer_command(tracer, Path()) and not Path(tracer).is_file():
+            parser.error(f"{tracer} is neither a tracer nor a file")
+    wanted = options.only or [*patterns, "python", "process"]
+    cases = [
+        case for case in CASES if case.ranks <= len(CORES) and ("python" if case.is_python else case.pattern) in wanted
+    ]
+    if cases:
+        compare_calls(cases, options.rounds, options.scale, tracers)
+    if "process" in wanted:
+        print(
+            f"\nSampling a Python thread takes {run([(SAMPLING, 'commtrace')], 1, turns=1)[0]['share']:.3%} of a core"
+        )
         compare_memory(options.scale)
         compare_start(options.rounds)
 
