@@ -79,6 +79,13 @@ static const struct {
 #undef CT_MPI_CONSTANT
 };
 
+int64_t ct_mpi_ask_bytes(const void *status)
+{
+    int64_t bytes = 0;
+    ct_mpi.ask.Get_count_c(status, ct_mpi.constants[CT_MPI_BYTE], &bytes);
+    return bytes;
+}
+
 enum ct_reduction ct_mpi_reduction(ct_mpi_handle op)
 {
     for (enum ct_mpi_constant constant = 0; constant <= CT_MPI_NO_OP; constant++) {

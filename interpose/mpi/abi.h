@@ -102,18 +102,20 @@ CT_INLINE int ct_mpi_status_field(const void *status, size_t offset)
     return value;
 }
 
+int64_t ct_mpi_ask_bytes(const void *status);
+
 /* Open MPI and MPICH keep the size in fields that their ABIs fix. The standard ABI leaves those open. */
 CT_INLINE uint64_t ct_mpi_status_bytes(const void *status)
 {
     enum ct_mpi_family family = ct_mpi_family();
     int64_t bytes = 0;
-    if (family == CT_MPI_OPEN_MPI)
+    if (CT_LIKELY(family == CT_MPI_OPEN_MPI))
         memcpy(&bytes, (const char *)status + 16, sizeof bytes);
-    else if (family == CT_MPI_MPICH)
+    else if (CT_LIKELY(family == CT_MPI_MPICH))
         bytes = (uint32_t)ct_mpi_status_field(status, 0) | (int64_t)((uint32_t)ct_mpi_status_field(status, 4) >> 1)
                                                                << 32;
     else
-        ct_mpi.ask.Get_count_c(status, ct_mpi.constants[CT_MPI_BYTE], &bytes);
+        bytes = ct_mpi_ask_bytes(status);
     return bytes > 0 ? (uint64_t)bytes : 0;
 }
 

@@ -77,8 +77,12 @@ CT_INLINE void *ct_mpi_status_for(struct ct_mpi_call *call, void *status)
 
 CT_INLINE struct ct_words ct_mpi_status_words(const void *status)
 {
-    int32_t source = ct_mpi_peer(ct_mpi_status_field(status, ct_mpi.layout.source_offset));
-    int32_t tag = ct_mpi_tag(ct_mpi_status_field(status, ct_mpi.layout.tag_offset));
+    int32_t source = ct_mpi_status_field(status, ct_mpi.layout.source_offset);
+    int32_t tag = ct_mpi_status_field(status, ct_mpi.layout.tag_offset);
+    if (CT_UNLIKELY((source | tag) < 0)) {
+        source = ct_mpi_peer(source);
+        tag = ct_mpi_tag(tag);
+    }
     return (struct ct_words){{ct_mpi_status_bytes(status), ct_word_pair((uint32_t)source, (uint32_t)tag)}};
 }
 

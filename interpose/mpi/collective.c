@@ -292,6 +292,6 @@ static void neighbours(const struct ct_mpi_call *call, const void *send, const s
     ct_mpi_tell_balance(balance);
 }
 
-#define CT_MPI_KEY ((struct ct_repeat_key){{comm, type, ct_word_pair((uint32_t)count, is_in_place(send)), op}})
+#define CT_MPI_KEY ((struct ct_repeat_key){{comm, type, op}, {(uint32_t)count, is_in_place(send)}})
 #define CT_MPI_TABLE "interpose/mpi/collective.def"
 #include "interpose/mpi/wrapper.h"

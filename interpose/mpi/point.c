@@ -91,6 +91,6 @@ static void enter_matched(const struct ct_mpi_call *call, int64_t count, ct_mpi_
     ct_mpi_enter(call, args);
 }
 
-#define CT_MPI_KEY ((struct ct_repeat_key){{comm, type, (uint32_t)count, ct_word_pair((uint32_t)peer, (uint32_t)tag)}})
+#define CT_MPI_KEY ((struct ct_repeat_key){{comm, type, (uint32_t)count}, {(uint32_t)peer, (uint32_t)tag}})
 #define CT_MPI_TABLE "interpose/mpi/point.def"
 #include "interpose/mpi/wrapper.h"

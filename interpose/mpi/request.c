@@ -49,8 +49,9 @@ CT_INLINE void save(struct requests *saved, int count, const void *requests)
     saved->statuses = saved->few_statuses;
     if (CT_UNLIKELY(saved->count > FEW))
         make_room(saved);
-    for (size_t i = 0; i < saved->count; i++)
-        saved->handles[i] = request_value(ct_mpi_handle_at(requests, i));
+    uint64_t *handles = saved->handles;
+    for (size_t i = 0, end = saved->count; i < end; i++)
+        handles[i] = request_value(ct_mpi_handle_at(requests, i));
 }
 
 CT_INLINE void release(struct requests *saved)
@@ -223,12 +224,17 @@ static __attribute__((noinline)) bool is_cancelled(const void *status)
     return ct_mpi.ask.Test_cancelled(status, &cancelled) == 0 && cancelled;
 }
 
+CT_INLINE struct ct_words completion_of(const void *status, size_t position, bool cancelled)
+{
+    struct ct_words found = ct_mpi_status_words(status);
+    return (struct ct_words){{found.at[0], found.at[1], ct_word_pair((uint32_t)position, cancelled)}};
+}
+
 CT_INLINE struct ct_words completion(struct finished finished, int i)
 {
     const void *status = status_at(finished, i);
     bool cancelled = CT_UNLIKELY(atomic_load_explicit(&may_be_cancelled, memory_order_relaxed)) && is_cancelled(status);
-    struct ct_words found = ct_mpi_status_words(status);
-    return (struct ct_words){{found.at[0], found.at[1], ct_word_pair((uint32_t)position_at(finished, i), cancelled)}};
+    return completion_of(status, position_at(finished, i), cancelled);
 }
 
 CT_INLINE void leave_through(const struct requests *saved, struct finished finished, int last, int result)
@@ -260,10 +266,28 @@ CT_INLINE struct finished some_of(int result, const int *count, const int *posit
                              statuses};
 }
 
-CT_INLINE void leave_wait(struct requests *saved, struct finished finished, int result)
+static __attribute__((noinline)) void leave_wait(struct requests *saved, const int *done, int count,
+                                                 const void *statuses, int result)
 {
+    struct finished finished = all_of(result, done, count, statuses);
     leave_through(saved, finished, last_real(saved, finished, result), result);
     release(saved);
+}
+
+/* The same for a call that waits for all its requests, with the usual case inlined. */
+CT_INLINE void leave_wait_for_all(struct requests *saved, int count, const char *statuses, int result)
+{
+    size_t last = saved->count - 1;
+    if (CT_UNLIKELY(result != 0) || CT_UNLIKELY(last >= FEW) || CT_UNLIKELY(saved->few_handles[last] == 0) ||
+        CT_UNLIKELY(atomic_load_explicit(&may_be_cancelled, memory_order_relaxed))) {
+        leave_wait(saved, NULL, count, statuses, result);
+        return;
+    }
+    for (size_t i = 0; i < last; i++, statuses += ct_mpi.layout.status_size) {
+        if (CT_LIKELY(saved->few_handles[i] != 0))
+            ct_call_detail(CT_DETAIL_COMPLETE, completion_of(statuses, i, false));
+    }
+    ct_call_leave_with(CT_DETAIL_COMPLETE, completion_of(statuses, last, false));
 }
 
 /* Ends a call that began with enter_repeatable. */

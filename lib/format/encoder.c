@@ -26,6 +26,8 @@ static uint32_t escape(enum ct_escape kind, uint32_t bits)
 void ct_encoder_begin(struct ct_encoder *encoder, uint8_t *chunk, _Atomic uint32_t *published)
 {
     memset(encoder->slots, 0, CT_SLOT_COUNT * sizeof *encoder->slots);
+    if (encoder->marks != NULL)
+        memset(encoder->marks, 0, CT_SLOT_COUNT * sizeof *encoder->marks);
     encoder->start = encoder->next = chunk;
     encoder->published = published;
     encoder->time = 0;
@@ -85,6 +87,8 @@ static unsigned put_slot(struct ct_encoder *encoder, const struct ct_slot *slot)
     if (ct_encoder_holds(encoder, slot, count, position))
         return position;
 
+    if (encoder->marks != NULL)
+        encoder->marks[position] = 0;
     struct ct_slot *held = &encoder->slots[position];
     unsigned similar = find_similar(encoder, slot->head, position);
     put_bits(encoder, escape(CT_ESCAPE_FILL, position | (similar != position ? CT_FILL_COPIES : 0)), 3);

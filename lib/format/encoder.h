@@ -21,6 +21,7 @@ struct ct_encoder {
     struct ct_slot *slots;
     uint8_t *start;
     _Atomic uint32_t *published; /* how many bytes of the chunk hold whole records */
+    uint32_t *marks;             /* NULL, or a word of the owner's for each slot. It is cleared when the slot changes */
 };
 
 /* Begins an empty chunk of CT_CHUNK_CAPACITY bytes. `slots` must be set, and `limit` is left to the caller. */
@@ -76,11 +77,14 @@ CT_INLINE bool ct_encoder_holds(const struct ct_encoder *encoder, const struct c
                                 unsigned position)
 {
     const struct ct_slot *held = &encoder->slots[position];
-    uint64_t difference = held->head ^ slot->head;
+    if (CT_UNLIKELY(held->head != slot->head))
+        return false;
 #pragma GCC unroll 7
-    for (unsigned i = 0; i < word_count; i++)
-        difference |= held->words.at[i] ^ slot->words.at[i];
-    return difference == 0;
+    for (unsigned i = 0; i < word_count; i++) {
+        if (CT_UNLIKELY(held->words.at[i] != slot->words.at[i]))
+            return false;
+    }
+    return true;
 }
 
 /* The release store orders the record's bytes before its publication, for the drain thread and for whoever reads the
@@ -100,17 +104,22 @@ CT_INLINE bool ct_encoder_is_open(const struct ct_encoder *encoder)
     return (uintptr_t)encoder->next < (uintptr_t)encoder->limit;
 }
 
-/* These three need ct_encoder_is_open. */
+/* These four need ct_encoder_is_open. The first is for a slot that is known to be at `position`. */
+CT_INLINE bool ct_encoder_try_timed_at(struct ct_encoder *encoder, uint64_t time, unsigned position)
+{
+    uint64_t delta = time - encoder->time;
+    if (CT_UNLIKELY(delta >= 1U << CT_TIMED_TIME_BITS))
+        return false;
+    encoder->time = time;
+    ct_encoder_publish(encoder, CT_TAG_TIMED + (position + ((uint32_t)delta << CT_SLOT_BITS)) * 4, 3);
+    return true;
+}
+
 CT_INLINE bool ct_encoder_try_timed(struct ct_encoder *encoder, uint64_t time, const struct ct_slot *slot,
                                     unsigned word_count)
 {
     unsigned position = ct_slot_position(slot, word_count);
-    uint64_t delta = time - encoder->time;
-    if (CT_UNLIKELY(!ct_encoder_holds(encoder, slot, word_count, position) || delta >> CT_TIMED_TIME_BITS != 0))
-        return false;
-    encoder->time = time;
-    ct_encoder_publish(encoder, CT_TAG_TIMED | position << 2 | (uint32_t)delta << (2 + CT_SLOT_BITS), 3);
-    return true;
+    return ct_encoder_holds(encoder, slot, word_count, position) && ct_encoder_try_timed_at(encoder, time, position);
 }
 
 CT_INLINE bool ct_encoder_try_detail(struct ct_encoder *encoder, const struct ct_slot *slot, unsigned word_count)
@@ -118,14 +127,14 @@ CT_INLINE bool ct_encoder_try_detail(struct ct_encoder *encoder, const struct ct
     unsigned position = ct_slot_position(slot, word_count);
     if (CT_UNLIKELY(!ct_encoder_holds(encoder, slot, word_count, position)))
         return false;
-    ct_encoder_publish(encoder, CT_TAG_DETAIL | position << 2, 2);
+    ct_encoder_publish(encoder, CT_TAG_DETAIL + position * 4, 2);
     return true;
 }
 
 CT_INLINE bool ct_encoder_try_leave(struct ct_encoder *encoder, uint64_t time)
 {
     uint64_t delta = time - encoder->time;
-    if (CT_UNLIKELY(delta >> CT_LEAVE_TIME_BITS != 0))
+    if (CT_UNLIKELY(delta >= 1U << CT_LEAVE_TIME_BITS))
         return false;
     encoder->time = time;
     ct_encoder_publish(encoder, CT_TAG_LEAVE | (uint32_t)delta << 2, 2);

@@ -35,7 +35,7 @@ struct ct_function {
     uint8_t op;      /* enum ct_op */
     uint32_t flags;  /* enum ct_flag */
 
-    _Atomic uint32_t ready; /* non-zero while its calls may take the hot path */
+    _Atomic uint32_t ready; /* its key while its calls may take the hot path, else 0 */
     _Atomic uint32_t key;
     struct ct_function *next;
 };
@@ -63,7 +63,8 @@ struct ct_caller {
     struct ct_encoder encoder;
     /* CT_FRAME_NONE between calls, else the stack frame of the open one. 0 until the thread's first record. */
     uintptr_t frame;
-    uint64_t return_address; /* of the open call */
+    uint64_t return_address;                /* of the open call */
+    const struct ct_known_path *known_path; /* from which CT_CALL_PATH last had its answer, or NULL */
 };
 extern CT_THREAD_LOCAL struct ct_caller ct_caller __attribute__((visibility("hidden")));
 
@@ -83,16 +84,11 @@ CT_INLINE const struct ct_slot *ct_slot_spill(const struct ct_slot *slot, struct
     return copy;
 }
 
-/* Whether a call may take the hot path. Acquiring `ready` makes the function's key visible. */
-CT_INLINE bool ct_call_may_begin(const struct ct_function *function)
-{
-    return ct_caller.frame == CT_FRAME_NONE && atomic_load_explicit(&function->ready, memory_order_acquire);
-}
-
-/* The hot half of ct_call_begin. If it fails, it has done nothing. */
+/* The hot half of ct_call_begin. If it fails, it has done nothing. Acquiring `ready` makes the function's key visible.
+ */
 CT_INLINE bool ct_call_try_begin(struct ct_function *function)
 {
-    if (CT_UNLIKELY(!ct_call_may_begin(function)))
+    if (CT_UNLIKELY(ct_caller.frame != CT_FRAME_NONE || !atomic_load_explicit(&function->ready, memory_order_acquire)))
         return false;
     ct_caller.frame = CT_CALL_FRAME;
     ct_caller.return_address = CT_CALL_SITE;

@@ -36,7 +36,7 @@ static bool passes_filters(const struct ct_function *function)
 static void update_readiness(struct ct_function *function)
 {
     bool ready = function->key != KEY_FILTERED && !paused && observer == NULL;
-    atomic_store_explicit(&function->ready, ready, memory_order_release);
+    atomic_store_explicit(&function->ready, ready ? function->key : 0, memory_order_release);
 }
 
 static uint32_t define(const struct ct_function *function)

@@ -1,18 +1,24 @@
 #include "lib/record/repeat.h"
 
-void ct_repeat_remember(const struct ct_function *function, const struct ct_repeat_key *key)
+void ct_repeat_remember(const struct ct_repeat_key *key)
 {
     uint16_t bits = 0;
     memcpy(&bits, ct_caller.encoder.next - 3, sizeof bits);
-    bits %= CT_SLOT_COUNT << 2;
-    const struct ct_slot *slot = &ct_caller.encoder.slots[bits >> 2];
-    if (bits % 4 != CT_TAG_TIMED || ct_slot_word_count(slot) > CT_REPEAT_WORDS)
+    uint16_t position = (bits >> 2) % CT_SLOT_COUNT;
+    struct ct_repeats *repeats = ct_repeats_own();
+    const struct ct_known_path *path = ct_caller.known_path;
+    uint64_t head = repeats->slots[position].head;
+    if (bits % 4 != CT_TAG_TIMED || head >> 16 != path->path || !ct_clock_counts_cycles)
         return;
-    struct ct_repeat *repeat = ct_repeat_find(slot->head >> 16, *key);
-    repeat->function = function;
-    repeat->key = *key;
-    repeat->slot = slot;
-    repeat->bits = bits;
-    repeat->head = slot->head;
-    memcpy(repeat->words, slot->words.at, sizeof repeat->words);
+    repeats->of_slots[position].path = path;
+    repeats->of_slots[position].key = *key;
+    repeats->marks[position] = head % CT_KEY_LIMIT;
+    *ct_repeat_position(repeats, path->frame, *key) = position;
+}
+
+void ct_repeat_forget(void)
+{
+    struct ct_repeats *repeats = ct_repeats_own();
+    if (repeats != NULL)
+        memset(repeats->marks, 0, sizeof repeats->marks);
 }

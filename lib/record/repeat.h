@@ -1,53 +1,56 @@
 /* The shortest way to record an entry: that of a call which repeats an earlier one, from the same path.
  *
- * Most of what a wrapper does before the real call goes into turning arguments into a slot, and finding that slot's
- * position. So a thread remembers both for each path and raw arguments, which are the key. When a key comes
- * again, and the slot and the call path are still the same, only the time and the position are left to write.
+ * Most of what a wrapper does before the real call goes into finding its path, turning arguments into a slot, and
+ * finding that slot's position. So for each slot, a thread remembers the raw arguments and the known path of the call
+ * that named it last, and marks the slot with the function's key. When they come again, and the encoder has not cleared
+ * the mark, only the time and the position are left to write.
  *
- * That suits a function whose entry is one record that depends on nothing but its key. */
+ * That suits a function whose entry is one record that depends on nothing but those arguments. */
 #pragma once
 
 #include "lib/record/call.h"
 #include "lib/stack/path.h"
 
-#define CT_REPEAT_BITS 7
-#define CT_REPEAT_WORDS 5 /* of a slot */
+#define CT_REPEAT_HASH_BITS 11
 
+/* The raw arguments. */
 struct ct_repeat_key {
-    uint64_t at[4];
+    uint64_t words[3];
+    uint32_t numbers[2];
 };
 
 struct ct_repeat {
-    const struct ct_function *function;
+    const struct ct_known_path *path;
     struct ct_repeat_key key;
-    const struct ct_slot *slot;
-    uint32_t bits; /* of the record, but for its time */
-    uint64_t head, words[CT_REPEAT_WORDS];
-} __attribute__((aligned(128)));
+} __attribute__((aligned(64)));
 
-/* A thread's table lies behind its encoder's slots. */
-#define CT_REPEAT_BYTES (sizeof(struct ct_repeat) << CT_REPEAT_BITS)
+/* What the encoder of a thread points into. */
+struct ct_repeats {
+    struct ct_slot slots[CT_SLOT_COUNT];
+    uint32_t marks[CT_SLOT_COUNT];
+    uint16_t positions[1 << CT_REPEAT_HASH_BITS]; /* only guesses */
+    struct ct_repeat of_slots[CT_SLOT_COUNT];     /* valid while the slot has a mark */
+};
 
-CT_INLINE struct ct_repeat *ct_repeat_find(uint64_t path, struct ct_repeat_key key)
+CT_INLINE struct ct_repeats *ct_repeats_own(void)
 {
-    uint64_t mixed = (path + key.at[0] + (key.at[2] << 20) + key.at[3] * 9) * 0x9e3779b97f4a7c15U;
-    return (struct ct_repeat *)(ct_caller.encoder.slots + CT_SLOT_COUNT) + (mixed >> (64 - CT_REPEAT_BITS));
+    return (struct ct_repeats *)ct_caller.encoder.slots;
 }
 
-CT_INLINE bool ct_repeat_holds(const struct ct_repeat *repeat, struct ct_repeat_key key)
+CT_INLINE uint16_t *ct_repeat_position(struct ct_repeats *repeats, const void *frame, struct ct_repeat_key key)
 {
-#pragma GCC unroll 4
-    for (size_t i = 0; i < CT_LENGTH(key.at); i++) {
-        if (CT_UNLIKELY(repeat->key.at[i] != key.at[i]))
-            return false;
-    }
-    const struct ct_slot *slot = repeat->slot;
-#pragma GCC unroll 5
-    for (size_t i = 0; i < CT_REPEAT_WORDS; i++) {
-        if (CT_UNLIKELY(slot->words.at[i] != repeat->words[i]))
-            return false;
-    }
-    return slot->head == repeat->head;
+    uint32_t sum =
+        (uint32_t)((uintptr_t)frame + ct_path_return_address(frame) + key.words[0] + key.words[1] + key.words[2]) +
+        key.numbers[0] * 0x10003 + key.numbers[1] * 0x1000193;
+    return &repeats->positions[sum * 0x9e3779b1U >> (32 - CT_REPEAT_HASH_BITS)];
+}
+
+CT_INLINE bool ct_repeat_has_key(const struct ct_repeat *repeat, struct ct_repeat_key key)
+{
+    const struct ct_repeat_key *held = &repeat->key;
+    return CT_LIKELY(held->words[0] == key.words[0]) && CT_LIKELY(held->words[1] == key.words[1]) &&
+           CT_LIKELY(held->words[2] == key.words[2]) && CT_LIKELY(held->numbers[0] == key.numbers[0]) &&
+           CT_LIKELY(held->numbers[1] == key.numbers[1]);
 }
 
 /* Does the work of ct_call_begin and ct_call_enter, or nothing. It calls no function, so its caller saves few
@@ -55,30 +58,39 @@ CT_INLINE bool ct_repeat_holds(const struct ct_repeat *repeat, struct ct_repeat_
 CT_INLINE bool ct_repeat_try(const struct ct_function *function, struct ct_repeat_key key)
 {
     struct ct_encoder *encoder = &ct_caller.encoder;
-    if (CT_UNLIKELY(!ct_call_may_begin(function) || !ct_encoder_is_open(encoder)))
+    uint32_t ready = atomic_load_explicit(&function->ready, memory_order_relaxed);
+    if (CT_UNLIKELY(ready == 0) || CT_UNLIKELY(ct_caller.frame != CT_FRAME_NONE))
         return false;
-    uint64_t path = ct_path_recall(__builtin_frame_address(0));
-    const struct ct_repeat *repeat = ct_repeat_find(path, key);
-    if (CT_UNLIKELY(repeat->function != function || !ct_repeat_holds(repeat, key) || path != repeat->head >> 16 ||
-                    !ct_clock_counts_cycles))
+    const void *frame = __builtin_frame_address(0);
+    struct ct_repeats *repeats = ct_repeats_own();
+    size_t position = *ct_repeat_position(repeats, frame, key);
+    const struct ct_repeat *repeat = &repeats->of_slots[position];
+    if (CT_UNLIKELY(repeats->marks[position] != ready) || !ct_repeat_has_key(repeat, key))
         return false;
+    if (!ct_clock_counts_cycles)
+        __builtin_unreachable(); /* With another clock, nothing is remembered. */
+    /* A processor reads its counter only once all before is done, but meanwhile goes on with what comes after. So the
+     * stack is compared afterwards, which hides a dozen of its words. */
     uint64_t time = ct_clock_now();
-    uint64_t delta = time - encoder->time;
-    if (CT_UNLIKELY(delta >> CT_TIMED_TIME_BITS != 0))
+    if (CT_UNLIKELY(!ct_path_holds(repeat->path, frame)))
         return false;
-    encoder->time = time;
-    ct_encoder_publish(encoder, repeat->bits | (uint32_t)delta << (2 + CT_SLOT_BITS), 3);
     ct_caller.frame = CT_CALL_FRAME;
     ct_caller.return_address = CT_CALL_SITE;
-    return true;
+    if (CT_LIKELY(ct_encoder_is_open(encoder)) && ct_encoder_try_timed_at(encoder, time, (unsigned)position))
+        return true;
+    ct_caller.frame = CT_FRAME_NONE;
+    return false;
 }
 
-void ct_repeat_remember(const struct ct_function *function, const struct ct_repeat_key *key);
+void ct_repeat_remember(const struct ct_repeat_key *key);
 
 /* For the general way, after its entry. `before` is where the encoder's next record went before that. An entry of three
  * bytes has named a slot that was there already, and has no details: so the call repeats, and may be remembered. */
-CT_INLINE void ct_repeat_note(const struct ct_function *function, const uint8_t *before, struct ct_repeat_key key)
+CT_INLINE void ct_repeat_note(const uint8_t *before, struct ct_repeat_key key)
 {
-    if (ct_encoder_is_open(&ct_caller.encoder) && ct_caller.encoder.next == before + 3)
-        ct_repeat_remember(function, &key);
+    if (ct_encoder_is_open(&ct_caller.encoder) && ct_caller.encoder.next == before + 3 && ct_caller.known_path != NULL)
+        ct_repeat_remember(&key);
 }
+
+/* For when the thread's known paths are gone. */
+void ct_repeat_forget(void);

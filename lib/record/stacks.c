@@ -7,6 +7,7 @@
 #include "lib/base/options.h"
 #include "lib/record/function.h"
 #include "lib/record/record.h"
+#include "lib/record/repeat.h"
 #include "lib/record/thread.h"
 #include "lib/stack/host.h"
 #include "lib/stack/path.h"
@@ -35,6 +36,7 @@ static bool is_recording(void)
 const struct ct_stack_host ct_stack_host = {.define = ct_session_define,
                                             .note = ct_record_note,
                                             .limitation = ct_record_limitation,
+                                            .forget_paths = ct_repeat_forget,
                                             .inspect = inspect,
                                             .begin_sampling = begin_sampling,
                                             .is_recording = is_recording};
@@ -79,8 +81,9 @@ static __attribute__((noinline)) uint64_t find_path_slowly(const void *frame, ui
 
 uint64_t ct_call_find_path(const void *frame, uintptr_t top)
 {
-    uint64_t path = ct_path_recall(frame);
-    return CT_LIKELY(path != 0) ? path : find_path_slowly(frame, top);
+    const struct ct_known_path *known = ct_path_recall(frame);
+    ct_caller.known_path = known;
+    return CT_LIKELY(known != NULL) ? known->path : find_path_slowly(frame, top);
 }
 
 void ct_stacks_forget(void)

@@ -16,7 +16,6 @@
  * per task does not get a row of the timeline for each. */
 #define FRESH_STREAMS 256
 #define MAX_LIVE_THREADS 16000
-#define SLOTS_BYTES (CT_SLOT_COUNT * sizeof(struct ct_slot) + CT_REPEAT_BYTES)
 
 CT_THREAD_LOCAL struct ct_caller ct_caller;
 CT_THREAD_LOCAL struct ct_thread ct_thread;
@@ -48,7 +47,7 @@ static void detach(void *unused)
     ct_call_end_thread();
     ct_path_end_thread();
     ct_writer_release(ct_thread.writer, &ct_thread.stream);
-    munmap(ct_caller.encoder.slots, SLOTS_BYTES);
+    munmap(ct_repeats_own(), sizeof(struct ct_repeats));
 
     struct spare *spare = is_sampler() ? NULL : malloc(sizeof *spare);
     pthread_mutex_lock(&threads.lock);
@@ -99,16 +98,18 @@ static bool attach(struct ct_writer *writer)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, create_exit_key);
     bool fresh = false;
-    struct ct_slot *slots = mmap(NULL, SLOTS_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (slots == MAP_FAILED || !take_stream(writer, &fresh)) {
-        if (slots != MAP_FAILED)
-            munmap(slots, SLOTS_BYTES);
+    struct ct_repeats *repeats =
+        mmap(NULL, sizeof *repeats, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (repeats == MAP_FAILED || !take_stream(writer, &fresh)) {
+        if (repeats != MAP_FAILED)
+            munmap(repeats, sizeof *repeats);
         ct_record_warning("some threads are not traced: memory ran out, or more than %d ran at once", MAX_LIVE_THREADS);
         return false;
     }
     /* A child of _Fork or clone then finds no slot that matches, and so leaves the hot path before it writes. */
-    madvise(slots, SLOTS_BYTES, MADV_WIPEONFORK);
-    ct_caller.encoder.slots = slots;
+    madvise(repeats, sizeof *repeats, MADV_WIPEONFORK);
+    ct_caller.encoder.slots = repeats->slots;
+    ct_caller.encoder.marks = repeats->marks;
     ct_thread.writer = writer;
     pthread_setspecific(exit_key, &ct_thread);
     if (fresh)

@@ -15,6 +15,7 @@ struct ct_activity {
 struct ct_stack_host {
     void (*define)(unsigned kind, const uint64_t *words, size_t count, const char *text, size_t length);
     void (*limitation)(const char *format, ...) CT_PRINTF(1);
+    void (*forget_paths)(void); /* the calling thread's known paths are about to be overwritten */
 
     /* These are called on the sampler's thread. */
     void (*begin_sampling)(void);

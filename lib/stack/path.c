@@ -73,6 +73,7 @@ static bool begin_thread(void)
 
 static void forget_known_paths(struct memory *memory)
 {
+    ct_stack_host.forget_paths();
     memset(memory->table, 0, sizeof memory->table);
     memory->used = 0;
     memory->unload_count = ct_code_unload_count;
@@ -92,24 +93,40 @@ static void walk_own_stack(const struct memory *memory, const void *frame, uintp
     ct_native_walk(registers, &peek, NULL, ct_options()->paths ? CT_NATIVE_MAX_FRAMES : 1, &native);
 }
 
-/* The count of unloaded objects is compared like a word of the stack, so a dlclose ends every known path at once. */
+/* Takes pairs of words as links for as long as they are a saved frame pointer and the return address that it leads to.
+ * `known` has room for `count` + 2 entries of either list. */
+static void list_words(struct ct_known_path *known, const struct ct_stack_word *words, size_t count)
+{
+    _Static_assert(sizeof(struct ct_frame_link) == sizeof(struct ct_stack_word), "they share their room");
+    struct ct_frame_link *link = known->links;
+    for (const uint64_t *frame = known->frame; count >= 2; words += 2, count -= 2) {
+        if (words[0].at != frame || (uintptr_t)words[1].at != words[0].value + sizeof(uint64_t))
+            break;
+        frame = (const uint64_t *)words[1].at - 1;
+        *link++ = (struct ct_frame_link){frame, words[1].value};
+    }
+    *link++ = (struct ct_frame_link){(const uint64_t *)known, ~known->return_address};
+    if (count == 0)
+        return;
+    struct ct_stack_word *rest = memcpy(link, words, count * sizeof *words);
+    rest[count] = (struct ct_stack_word){(const uint64_t *)known, ~(uintptr_t)known->frame};
+    known->words = rest;
+}
+
 static struct ct_known_path *remember_walk(struct memory *memory, const void *frame)
 {
-    const uint64_t *link = frame;
     /* The first of the frames that start a thread implies the others. */
     size_t telling = ct_native_count_telling(&native);
-    size_t walked = telling < native.count ? native.frames[telling].word_count : native.word_count, count = 2 + walked;
-    size_t words = (sizeof(struct ct_known_path) + (count + 1) * sizeof(struct ct_stack_word)) / sizeof(uint64_t);
+    size_t count = telling < native.count ? native.frames[telling].word_count : native.word_count;
+    size_t words = (sizeof(struct ct_known_path) + (count + 2) * sizeof(struct ct_stack_word)) / sizeof(uint64_t);
     if (memory->used + words > ARENA_WORDS || memory->unload_count != ct_code_unload_count)
         forget_known_paths(memory);
     struct ct_known_path *known = (struct ct_known_path *)&memory->arena[memory->used];
     memory->used += words;
 
-    *known = (struct ct_known_path){.frame = frame, .end = known->words + count};
-    known->words[0] = (struct ct_stack_word){(const volatile uint64_t *)&ct_code_unload_count, memory->unload_count};
-    known->words[1] = (struct ct_stack_word){&link[1], link[1]};
-    memcpy(known->words + 2, native.words, walked * sizeof *native.words);
-    known->words[count] = (struct ct_stack_word){&link[1], ~link[1]};
+    *known = (struct ct_known_path){
+        .frame = frame, .return_address = ct_path_return_address(frame), .unload_count = memory->unload_count};
+    list_words(known, native.words, count);
     for (size_t i = 0; i < native.count; i++)
         known->native_key =
             ct_memo_mix(known->native_key + native.frames[i].words.code, native.frames[i].words.position);

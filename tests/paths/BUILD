@@ -23,6 +23,15 @@ filegroup(
     "stuck",
 ]]
 
+[ct_mpi_program(
+    name = name,
+    srcs = ["routes.c"],
+    copts = [flag],
+) for name, flag in [
+    ("routes", "-fno-omit-frame-pointer"),
+    ("routes_without_frame_pointers", "-fomit-frame-pointer"),
+]]
+
 ct_mpi_program(
     name = "model",
     srcs = ["model.f90"],
@@ -49,6 +58,16 @@ ct_pytest(
         ":common",
         ":model",
         ":native",
+    ],
+)
+
+ct_pytest(
+    name = "routes_test",
+    srcs = ["routes_test.py"],
+    data = [
+        ":common",
+        ":routes",
+        ":routes_without_frame_pointers",
     ],
 )
 
