@@ -99,13 +99,24 @@ struct work {
     uint64_t cpu; /* of the last turn */
 };
 
-static void *repeat(void *argument)
+static void repeat(struct work *work)
 {
-    struct work *work = argument;
     uint64_t begin = read_ns(CLOCK_THREAD_CPUTIME_ID);
     for (long i = 0; i < work->steps; i++)
         work->step(work->comm);
     work->cpu = read_ns(CLOCK_THREAD_CPUTIME_ID) - begin;
+}
+
+/* All threads meet before and after each turn. The process ends with the further ones waiting here. */
+static pthread_barrier_t meeting;
+
+static void *repeat_each_turn(void *work)
+{
+    for (;;) {
+        pthread_barrier_wait(&meeting);
+        repeat(work);
+        pthread_barrier_wait(&meeting);
+    }
     return NULL;
 }
 
@@ -156,17 +167,14 @@ static bool await_turn(const struct task *task)
 }
 
 /* Returns the CPU time of the threads that made the calls. */
-static uint64_t run_threads(struct work *works, int count)
+static uint64_t take_turn(struct work *works, int count)
 {
-    pthread_t threads[MAX_THREADS];
-    for (int i = 1; i < count; i++)
-        pthread_create(&threads[i], NULL, repeat, &works[i]);
+    pthread_barrier_wait(&meeting);
     repeat(&works[0]);
-    uint64_t cpu = works[0].cpu;
-    for (int i = 1; i < count; i++) {
-        pthread_join(threads[i], NULL);
+    pthread_barrier_wait(&meeting);
+    uint64_t cpu = 0;
+    for (int i = 0; i < count; i++)
         cpu += works[i].cpu;
-    }
     return cpu;
 }
 
@@ -179,7 +187,7 @@ static int64_t read_lost_ns(void)
 /* While another program has one rank's core, the other rank spins, and that would pass for the cost of its calls. */
 static bool was_disturbed(int64_t lost_ns, uint64_t cpu)
 {
-    int disturbed = rank_count > 1 && lost_ns > (int64_t)cpu / 100;
+    int disturbed = rank_count > 1 && lost_ns > (int64_t)cpu / 50;
     MPI_Allreduce(MPI_IN_PLACE, &disturbed, 1, MPI_INT, MPI_LOR, MPI_COMM_WORLD);
     return disturbed;
 }
@@ -188,9 +196,12 @@ static void measure(const struct task *task)
 {
     const struct pattern *pattern = task->pattern;
     struct work works[MAX_THREADS] = {{.step = pattern->step}};
+    pthread_barrier_init(&meeting, NULL, (unsigned)task->thread_count);
     for (int i = 0; i < task->thread_count; i++) {
         works[i] = (struct work){.step = pattern->step, .steps = task->steps};
         MPI_Comm_dup(MPI_COMM_WORLD, &works[i].comm);
+        if (i > 0)
+            pthread_create(&(pthread_t){0}, NULL, repeat_each_turn, &works[i]);
     }
     await_turn(task);
     double tail = time_slow_steps(&works[0]); /* also warms up */
@@ -202,7 +213,7 @@ static void measure(const struct task *task)
     int turns = 0, counted_turns = 0;
     do {
         int64_t lost_ns = read_lost_ns();
-        uint64_t cpu = run_threads(works, task->thread_count);
+        uint64_t cpu = take_turn(works, task->thread_count);
         beside -= cpu - works[0].cpu;
         if (!was_disturbed(read_lost_ns() - lost_ns, cpu)) {
             counted_cpu += cpu;

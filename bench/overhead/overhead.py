@@ -4,7 +4,7 @@
 A shared machine changes its speed from one second to the next. So for each case the untraced job, the traced ones and
 those that measure the floor are all started together, and take turns of some milliseconds while the others sleep. A
 round does that with new processes, and figures are medians over the rounds. With two ranks, a turn in which another
-program took a rank's core does not count, nor does a round that has mostly such turns.
+program took a rank's core does not count, nor does a round with over two thirds of such turns.
 
 Run it with: bazel run //bench/overhead
 """
@@ -163,7 +163,7 @@ def compare_calls(cases: list[Case], rounds: int, scale: float, tracers: list[st
         for tracer, traced in zip(tracers, others):
             extra = {name: traced[name] - plain[name] for name in ("ns", "beside_ns", "tail_ns", "bytes")}
             results = added[case, tracer]
-            if min(plain["counted"], traced["counted"]) >= 0.5:
+            if min(plain["counted"], traced["counted"]) >= 1 / 3:
                 results.append({**extra, "plain": plain["ns"], "ratio": extra["ns"] / floors[-1]})
 
     print(f"Two clock reads (the floor): {statistics.median(floors):.1f} ns\n")
