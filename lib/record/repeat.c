@@ -10,10 +10,15 @@ void ct_repeat_remember(const struct ct_repeat_key *key)
     uint64_t head = repeats->slots[position].head;
     if (bits % 4 != CT_TAG_TIMED || head >> 16 != path->path || !ct_clock_counts_cycles)
         return;
-    repeats->of_slots[position].path = path;
-    repeats->of_slots[position].key = *key;
-    repeats->marks[position] = head % CT_KEY_LIMIT;
-    *ct_repeat_position(repeats, path->frame, *key) = position;
+    uint32_t mark = head % CT_KEY_LIMIT;
+    repeats->of_slots[position] = (struct ct_repeat){path, *key};
+    repeats->marks[position] = mark;
+
+    uint32_t hash = ct_repeat_first_hash(path->frame, *key);
+    size_t other = *ct_repeat_guess(repeats, hash);
+    if (ct_repeat_is_like(repeats, other, mark, *key))
+        ct_repeat_follow(repeats, path->frame, mark, *key, &hash, &other);
+    *ct_repeat_guess(repeats, hash) = position;
 }
 
 void ct_repeat_forget(void)

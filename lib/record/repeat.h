@@ -12,6 +12,7 @@
 #include "lib/stack/path.h"
 
 #define CT_REPEAT_HASH_BITS 11
+#define CT_REPEAT_MAX_HOPS 4
 
 /* The raw arguments. */
 struct ct_repeat_key {
@@ -37,20 +38,50 @@ CT_INLINE struct ct_repeats *ct_repeats_own(void)
     return (struct ct_repeats *)ct_caller.encoder.slots;
 }
 
-CT_INLINE uint16_t *ct_repeat_position(struct ct_repeats *repeats, const void *frame, struct ct_repeat_key key)
+CT_INLINE uint32_t ct_repeat_mix(uint32_t hash, uint64_t word)
 {
-    uint32_t sum =
-        (uint32_t)((uintptr_t)frame + ct_path_return_address(frame) + key.words[0] + key.words[1] + key.words[2]) +
-        key.numbers[0] * 0x10003 + key.numbers[1] * 0x1000193;
-    return &repeats->positions[sum * 0x9e3779b1U >> (32 - CT_REPEAT_HASH_BITS)];
+    return (hash + (uint32_t)word) * 0x9e3779b1U;
 }
 
-CT_INLINE bool ct_repeat_has_key(const struct ct_repeat *repeat, struct ct_repeat_key key)
+CT_INLINE uint32_t ct_repeat_first_hash(const void *frame, struct ct_repeat_key key)
 {
-    const struct ct_repeat_key *held = &repeat->key;
-    return CT_LIKELY(held->words[0] == key.words[0]) && CT_LIKELY(held->words[1] == key.words[1]) &&
-           CT_LIKELY(held->words[2] == key.words[2]) && CT_LIKELY(held->numbers[0] == key.numbers[0]) &&
-           CT_LIKELY(held->numbers[1] == key.numbers[1]);
+    return ct_repeat_mix(key.numbers[0] * 0x10003 + key.numbers[1] * 0x1000193,
+                         (uintptr_t)frame + ct_path_return_address(frame) + key.words[0] + key.words[1] + key.words[2]);
+}
+
+CT_INLINE uint16_t *ct_repeat_guess(struct ct_repeats *repeats, uint32_t hash)
+{
+    return &repeats->positions[hash >> (32 - CT_REPEAT_HASH_BITS)];
+}
+
+/* Whether the call that a slot remembers had this function and these arguments. */
+CT_INLINE bool ct_repeat_is_like(const struct ct_repeats *repeats, size_t position, uint32_t mark,
+                                 struct ct_repeat_key key)
+{
+    const struct ct_repeat_key *held = &repeats->of_slots[position].key;
+    return CT_LIKELY(repeats->marks[position] == mark) && CT_LIKELY(held->words[0] == key.words[0]) &&
+           CT_LIKELY(held->words[1] == key.words[1]) && CT_LIKELY(held->words[2] == key.words[2]) &&
+           CT_LIKELY(held->numbers[0] == key.numbers[0]) && CT_LIKELY(held->numbers[1] == key.numbers[1]);
+}
+
+/* Goes on from a like call to the one that also has this path, and returns whether there is one. Either way, `*hash`
+ * then leads to its place. Two callers of the program's own wrapper begin with the same hash, so as in ct_path_search,
+ * the word of the stack that differs is mixed in. */
+CT_INLINE bool ct_repeat_follow(struct ct_repeats *repeats, const void *frame, uint32_t mark, struct ct_repeat_key key,
+                                uint32_t *hash, size_t *position)
+{
+    for (int hops = 0;; hops++) {
+        const struct ct_known_path *path = repeats->of_slots[*position].path;
+        if (!ct_path_starts_at(path, frame))
+            return false;
+        const uint64_t *changed = ct_path_compare(path, frame);
+        if (CT_LIKELY((const void *)changed == path))
+            return true;
+        *hash = ct_repeat_mix(*hash, *changed);
+        *position = *ct_repeat_guess(repeats, *hash);
+        if (hops == CT_REPEAT_MAX_HOPS || !ct_repeat_is_like(repeats, *position, mark, key))
+            return false;
+    }
 }
 
 /* Does the work of ct_call_begin and ct_call_enter, or nothing. It calls no function, so its caller saves few
@@ -63,16 +94,16 @@ CT_INLINE bool ct_repeat_try(const struct ct_function *function, struct ct_repea
         return false;
     const void *frame = __builtin_frame_address(0);
     struct ct_repeats *repeats = ct_repeats_own();
-    size_t position = *ct_repeat_position(repeats, frame, key);
-    const struct ct_repeat *repeat = &repeats->of_slots[position];
-    if (CT_UNLIKELY(repeats->marks[position] != ready) || !ct_repeat_has_key(repeat, key))
+    uint32_t hash = ct_repeat_first_hash(frame, key);
+    size_t position = *ct_repeat_guess(repeats, hash);
+    if (!ct_repeat_is_like(repeats, position, ready, key))
         return false;
     if (!ct_clock_counts_cycles)
         __builtin_unreachable(); /* With another clock, nothing is remembered. */
     /* A processor reads its counter only once all before is done, but meanwhile goes on with what comes after. So the
      * stack is compared afterwards, which hides a dozen of its words. */
     uint64_t time = ct_clock_now();
-    if (CT_UNLIKELY(!ct_path_holds(repeat->path, frame)))
+    if (CT_UNLIKELY(!ct_repeat_follow(repeats, frame, ready, key, &hash, &position)))
         return false;
     ct_caller.frame = CT_CALL_FRAME;
     ct_caller.return_address = CT_CALL_SITE;

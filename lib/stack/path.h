@@ -84,14 +84,6 @@ CT_INLINE const uint64_t *ct_path_compare(const struct ct_known_path *known, con
     return known->words != NULL ? ct_path_compare_words(known->words) : outer;
 }
 
-CT_INLINE bool ct_path_holds(const struct ct_known_path *known, const void *frame)
-{
-    const uint64_t *inner = frame;
-    return ct_path_starts_at(known, frame) &&
-           CT_LIKELY((const void *)ct_path_compare_links(known->links, &inner) == known) &&
-           (known->words == NULL || CT_LIKELY((const void *)ct_path_compare_words(known->words) == known));
-}
-
 /* Returns the known path, or NULL and the place for a new one. The thread must have a table.
  *
  * Say that solve and smooth both call reduce, with frames of the same size. The path through solve came first and took
