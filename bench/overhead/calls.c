@@ -55,10 +55,18 @@ static void do_nothing(MPI_Comm comm)
     (void)comm;
 }
 
-static void send_to_nobody(MPI_Comm comm)
+static __attribute__((noinline)) void send_to_nobody(MPI_Comm comm)
 {
     double value = 0;
     MPI_Send(&value, 1, MPI_DOUBLE, MPI_PROC_NULL, 0, comm);
+}
+
+/* The two sends have the same arguments, stack pointer and return address, as through a Fortran binding. */
+static void send_from_two_callers(MPI_Comm comm)
+{
+    send_to_nobody(comm);
+    send_to_nobody(comm);
+    __asm__ volatile(""); /* keeps the second call from becoming a jump */
 }
 
 static void exchange_with_self(MPI_Comm comm)
@@ -88,8 +96,13 @@ static void all_reduce(MPI_Comm comm)
 }
 
 static const struct pattern patterns[] = {
-    {"nothing", do_nothing, 1},     {"clock", read_clock_twice, 1}, {"send", send_to_nobody, 1},
-    {"mix", exchange_with_self, 3}, {"pingpong", ping_pong, 2},     {"allreduce", all_reduce, 1},
+    {"nothing", do_nothing, 1},
+    {"clock", read_clock_twice, 1},
+    {"send", send_to_nobody, 1},
+    {"mix", exchange_with_self, 3},
+    {"pingpong", ping_pong, 2},
+    {"allreduce", all_reduce, 1},
+    {"callers", send_from_two_callers, 2},
 };
 
 struct work {
@@ -267,7 +280,8 @@ int main(int argc, char **argv)
     long steps = pattern != NULL ? strtol(argv[2], NULL, 10) : 0;
     long threads = pattern != NULL ? strtol(argv[3], NULL, 10) : 0;
     if (steps < 1 || threads < 1 || threads > MAX_THREADS) {
-        fprintf(stderr, "usage: %s nothing|clock|send|mix|pingpong|allreduce STEPS THREADS [DEPTH [PIPES]]\n", argv[0]);
+        fprintf(stderr, "usage: %s nothing|clock|send|callers|mix|pingpong|allreduce STEPS THREADS [DEPTH [PIPES]]\n",
+                argv[0]);
         return 2;
     }
     int provided = 0;

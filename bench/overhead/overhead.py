@@ -66,6 +66,7 @@ CASES = [
     Case("Irecv + Isend + Waitall", "mix", 1_500_000),
     Case("MPI_Send, 16 frames deeper", "send", 5_000_000, depth=16),
     Case("the three, 16 frames deeper", "mix", 1_500_000, depth=16),
+    Case("MPI_Send, two callers", "callers", 2_500_000),
     Case("Send from Python", "send", 1_000_000, is_python=True),
     Case("from Python, 16 deeper", "send", 1_000_000, depth=16, is_python=True),
     Case("MPI_Send, 4 threads", "send", 1_500_000, threads=4),
