@@ -104,12 +104,13 @@ def test_fortran_is_named_past_its_binding(flavour):
 
 
 def test_plugin_in_the_place_of_another_has_its_own_lines(tmp_path):
-    work = "void work(void) { MPI_Comm c; MPI_Comm_dup(MPI_COMM_SELF, &c); }\n"
+    """The send repeats, so that it takes the short cut."""
+    work = "void work(void) { for (int i = 0; i < 5; i++) MPI_Send(0, 0, MPI_INT, MPI_PROC_NULL, 7, MPI_COMM_SELF); }\n"
     compile_in(tmp_path, {"first.c": work}, "-shared", "-fPIC", "-o", "first.so")
     compile_in(tmp_path, {"second.c": "\n" + work}, "-shared", "-fPIC", "-o", "second.so")
     plugins = [tmp_path / name for name in ("first.so", "second.so", "first.so")]
-    rows = sites(trace_one([mpi_program("tests/paths/native", "mpich"), *plugins]), "MPI_Comm_dup")
-    assert {row["site"]: row["calls"] for row in rows} == {"first.c:2": 2, "second.c:3": 1}
+    rows = sites(trace_one([mpi_program("tests/paths/native", "mpich"), *plugins]), "MPI_Send")
+    assert {row["site"]: row["calls"] for row in rows} == {"first.c:2": 10, "second.c:3": 5}
     assert all(tuple(lines_in("native.c", row["path"])) == native("plugin", "main_plugin") for row in rows)
 
 
