@@ -139,7 +139,7 @@ CT_INLINE void ct_describe_call(const struct ct_attribute_sink *sink, void *out,
     const struct ct_process *process = event->location->process;
     if (event->region->library != CT_LIBRARY_MPI || process->has_gpu_times)
         sink->number(out, CT_ATTRIBUTE_CALL, event->id);
-    if (ct_event_is_folded(event)) {
+    if (ct_event_is_folded(event) || event->flags & CT_EVENT_FOUND_NOTHING) {
         sink->number(out, CT_ATTRIBUTE_POLLS, event->calls);
         sink->number(out, CT_ATTRIBUTE_TIME_INSIDE, (uint64_t)event->inside);
     }

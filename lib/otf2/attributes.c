@@ -52,13 +52,12 @@ static void add_location(void *writer, enum ct_attribute attribute, const struct
 }
 
 /* A return address of format 1 means something only in its own process, so it gets an id from its frames. */
-static const struct ct_otf2_site *find_site(struct ct_otf2_writer *writer, const struct ct_process *process,
-                                            uint64_t site)
+static const struct ct_otf2_site *find_site(struct ct_otf2_writer *writer, uint64_t site)
 {
     struct ct_otf2_site *known = ct_map_obtain(&writer->sites, (struct ct_key){.low = site}, sizeof *known);
     if (known->id != 0)
         return known;
-    const struct ct_site *path = ct_site_find(writer->conversion->trace, process, site);
+    const struct ct_site *path = ct_site_find(writer->conversion->trace, writer->process, site);
     known->id = ct_site_is_path(site) ? site : path->key >> 16 | CT_PATH_TAG;
     char *text = ct_otf2_path_text(known->id, path);
     ct_otf2_string(writer, text);
@@ -70,19 +69,32 @@ static const struct ct_otf2_site *find_site(struct ct_otf2_writer *writer, const
     return known;
 }
 
-/* With GPU times every call has attributes anyway, and one more costs little. */
 static void add_site(void *out, const struct ct_process *process, uint64_t site)
 {
     struct ct_otf2_writer *writer = out;
-    bool details = writer->conversion->options->details;
-    if (!details && !process->has_gpu_times)
+    (void)process;
+    if (!writer->conversion->options->details)
         return;
-    const struct ct_otf2_site *known = find_site(writer, process, site);
-    OTF2_AttributeList_AddUint64(writer->attributes, CT_OTF2_PATH_ATTRIBUTE, known->id);
-    if (details) {
-        add(writer, CT_ATTRIBUTE_CALL_SITE, known->name);
-        add(writer, CT_ATTRIBUTE_CALL_PATH, known->outline);
-    }
+    const struct ct_otf2_site *known = find_site(writer, site);
+    add(writer, CT_ATTRIBUTE_CALL_SITE, known->name);
+    add(writer, CT_ATTRIBUTE_CALL_PATH, known->outline);
+}
+
+static void add_path(struct ct_otf2_writer *writer, uint64_t site)
+{
+    if (site != 0)
+        OTF2_AttributeList_AddUint64(writer->attributes, CT_OTF2_PATH_ATTRIBUTE, find_site(writer, site)->id);
+}
+
+bool ct_otf2_describe_path(struct ct_otf2_writer *writer, uint64_t site)
+{
+    struct ct_otf2_habits *habits = &writer->track->habits;
+    uint64_t expected = ct_otf2_expected_path(habits);
+    uint64_t id = site == expected || site == 0 ? site : find_site(writer, site)->id;
+    ct_otf2_follow_path(habits, id);
+    if (id != expected)
+        OTF2_AttributeList_AddUint64(writer->attributes, CT_OTF2_PATH_ATTRIBUTE, id);
+    return id != expected;
 }
 
 static const struct ct_attribute_sink sink = {add, add_text, add_label, add_comm, add_region, add_location, add_site};
@@ -125,14 +137,14 @@ void ct_otf2_describe_call(struct ct_otf2_writer *writer, const struct ct_event 
 void ct_otf2_describe_gpu_work(struct ct_otf2_writer *writer, const struct ct_event *event)
 {
     ct_describe_gpu_work(&sink, writer, event);
+    add_path(writer, event->cause.site);
 }
 
 void ct_otf2_describe_transfer(struct ct_otf2_writer *writer, const struct ct_transfer *transfer)
 {
     ct_otf2_describe_operation(writer, &transfer->operation, false);
     add_region(writer, CT_ATTRIBUTE_LAUNCHED_BY, transfer->operation.function);
-    if (transfer->operation.site != 0)
-        add_site(writer, transfer->process, transfer->operation.site);
+    add_path(writer, transfer->operation.site);
 }
 
 OTF2_AttributeList *ct_otf2_gpu_record_attributes(const struct ct_otf2_moment *moment)

@@ -28,6 +28,7 @@ static void close_track(struct ct_otf2_writer *writer, struct ct_otf2_track *tra
     writer->track = track;
     ct_otf2_write_late_receives(writer, INT64_MAX);
     arrfree(track->late);
+    ct_map_free_all(&track->habits.by_id);
 
     struct ct_otf2_location defined = {.last_time = (OTF2_TimeStamp)track->time,
                                        .name = ct_otf2_string(writer, location->name),
@@ -89,6 +90,7 @@ static void write_call(struct ct_otf2_writer *writer, const struct ct_event *eve
     bool described = needs_attributes(writer, event);
     if (described)
         ct_otf2_describe_call(writer, event);
+    described |= ct_otf2_describe_path(writer, event->site);
     enter(writer, described ? writer->attributes : NULL, region, event->begin);
     if (event->operation_count > 0)
         ct_otf2_write_records(writer, event);

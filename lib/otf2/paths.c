@@ -10,6 +10,15 @@
 /* A definition has to fit into one of libotf2's chunks. A longer path loses its outer end. */
 #define MOST_BYTES (128 << 10)
 
+void ct_otf2_learn_path(struct ct_otf2_habits *habits, uint64_t id)
+{
+    struct ct_otf2_habit *habit = ct_map_obtain(&habits->by_id, (struct ct_key){.low = id}, sizeof *habit);
+    habit->id = id;
+    if (habits->last != NULL)
+        habits->last->next = habit;
+    habits->last = habit;
+}
+
 char *ct_otf2_path_text(uint64_t id, const struct ct_site *site)
 {
     char *text = NULL;

@@ -76,6 +76,12 @@ static void define_rank_text(struct ct_otf2_definer *definer, uint32_t rank, con
                                                     OTF2_TYPE_STRING, value);
 }
 
+static void define_rank_time(struct ct_otf2_definer *definer, uint32_t rank, const char *name, int64_t time)
+{
+    OTF2_GlobalDefWriter_WriteLocationGroupProperty(definer->out, rank, ct_otf2_define_string(definer, name),
+                                                    OTF2_TYPE_UINT64, (OTF2_AttributeValue){.uint64 = (uint64_t)time});
+}
+
 static void define_rank(struct ct_otf2_definer *definer, uint32_t rank, OTF2_StringRef name,
                         OTF2_SystemTreeNodeRef node, const char *state)
 {
@@ -90,6 +96,9 @@ static void define_process(struct ct_otf2_definer *definer, const struct ct_proc
     define_rank(definer, rank, ct_otf2_define_format(definer, "%s %u", title, rank), host_node(process->host),
                 state_names[process->state]);
     define_rank_text(definer, rank, "commtrace::command", process->command);
+    define_rank_text(definer, rank, "commtrace::program", process->program);
+    define_rank_time(definer, rank, "commtrace::begin", process->begin);
+    define_rank_time(definer, rank, "commtrace::end", process->end);
     char job[CT_SLURM_NAME_SIZE];
     if (ct_slurm_name(&process->slurm, job))
         define_rank_text(definer, rank, "commtrace::slurm_job", job);

@@ -7,6 +7,7 @@
 #include "lib/base/map.h"
 #include "lib/model/transfer.h"
 #include "lib/otf2/conversion.h"
+#include "lib/otf2/paths.h"
 
 struct ct_otf2_late_receive {
     int64_t time;
@@ -18,6 +19,7 @@ struct ct_otf2_track {
     const struct ct_location *location;
     int64_t time;                      /* of the last event */
     struct ct_otf2_late_receive *late; /* an stb_ds array, by time */
+    struct ct_otf2_habits habits;
 };
 
 struct ct_otf2_site {
@@ -74,6 +76,9 @@ void ct_otf2_describe_call(struct ct_otf2_writer *writer, const struct ct_event 
 void ct_otf2_describe_gpu_work(struct ct_otf2_writer *writer, const struct ct_event *event);
 void ct_otf2_describe_operation(struct ct_otf2_writer *writer, const struct ct_operation *operation, bool brief);
 void ct_otf2_describe_transfer(struct ct_otf2_writer *writer, const struct ct_transfer *transfer);
+
+/* Every call passes its site. False if that needed no attribute: see paths.h. */
+bool ct_otf2_describe_path(struct ct_otf2_writer *writer, uint64_t site);
 
 /* See pairing.h. */
 CT_INLINE int64_t ct_otf2_verdict(const struct ct_otf2_writer *writer, const struct ct_event *event,

@@ -10,7 +10,12 @@ from tests.figures.figures import name_of, recordings
 from tests.support import DEFAULT_MPI, ROOT, built, commtrace, mpi_program, mpirun, run, trace
 
 SUMMARY = (
+    "program",
+    "seconds",
+    "rank_seconds",
+    "steps",
     "calls",
+    "failed_polls",
     "call_seconds",
     "wait_seconds",
     "transfer_seconds",
@@ -62,12 +67,13 @@ def test_a_job_on_a_network_has_the_same_links_and_steps(name, tmp_path):
     assert slowness(report(tmp_path / "archive")) == slowness(report(folder))
 
 
-def test_with_details_an_archive_has_the_same_call_paths(tmp_path):
+@pytest.mark.parametrize("options", [[], ["--details"]])
+def test_an_archive_has_the_same_call_paths(options, tmp_path):
     def sites(path):
         return sorted((row["site"], row["function"], row["calls"], str(row["path"])) for row in report(path)["sites"])
 
     folder = trace([mpi_program("tests/report/meetings", DEFAULT_MPI), "split"], mpi=DEFAULT_MPI).folder
-    commtrace("convert", "-q", "--details", "-o", tmp_path / "archive", folder)
+    commtrace("convert", "-q", *options, "-o", tmp_path / "archive", folder)
     assert sites(tmp_path / "archive") == sites(folder)
     assert sites(folder)[0][0].startswith("meetings.c:")
 

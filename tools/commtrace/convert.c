@@ -170,7 +170,7 @@ const struct ct_command ct_command_convert = {
         "  -o, --output FOLDER  write the archive there, and not in the first DIR\n"
         "  -j, --jobs N         " CT_JOBS_HELP "  -q, --quiet          report only problems\n"
         "  --after-run          do not repeat the problems that the job itself has just printed\n"
-        "  --details            give every call its call path and all its arguments; larger and slower\n"
+        "  --details            give every call its site in words, and all its arguments; larger and slower\n"
         "  --nccl-as cuda|mpi   NCCL's communicators join streams (cuda, the default) or ranks (mpi)\n"
         "  --inter-comms        write inter-communicators as such, which some readers cannot open\n\n"
         "Examples:\n"

@@ -63,17 +63,24 @@ static OTF2_CallbackCode take_process(void *archive, OTF2_LocationGroupRef self,
 {
     return DEFINE(archive, CT_ARCHIVE_PROCESSES, self, struct ct_archive_process, node,
                   type == OTF2_LOCATION_GROUP_TYPE_ACCELERATOR ? creator : self, OTF2_UNDEFINED_STRING,
-                  OTF2_UNDEFINED_STRING, NULL, -1);
+                  OTF2_UNDEFINED_STRING, OTF2_UNDEFINED_STRING, .rank = -1);
 }
 
 static OTF2_CallbackCode take_process_property(void *archive, OTF2_LocationGroupRef group, OTF2_StringRef name,
                                                OTF2_Type type, OTF2_AttributeValue value)
 {
     struct ct_archive_process *process = ct_archive_find(archive, CT_ARCHIVE_PROCESSES, group);
-    if (process != NULL && strcmp(ct_archive_string(archive, name), "commtrace::state") == 0)
+    const char *key = process != NULL ? ct_archive_string(archive, name) : "";
+    if (strcmp(key, "commtrace::state") == 0)
         process->state = value.stringRef;
-    if (process != NULL && strcmp(ct_archive_string(archive, name), "commtrace::command") == 0)
+    else if (strcmp(key, "commtrace::command") == 0)
         process->command = value.stringRef;
+    else if (strcmp(key, "commtrace::program") == 0)
+        process->program = value.stringRef;
+    else if (strcmp(key, "commtrace::begin") == 0)
+        process->begin = value.uint64;
+    else if (strcmp(key, "commtrace::end") == 0)
+        process->end = value.uint64;
     return OTF2_CALLBACK_SUCCESS;
 }
 

@@ -24,7 +24,8 @@ enum ct_archive_table {
 struct ct_archive_process {
     OTF2_SystemTreeNodeRef node;
     OTF2_LocationGroupRef creator; /* of a GPU's context */
-    OTF2_StringRef state, command;
+    OTF2_StringRef state, command, program;
+    OTF2_TimeStamp begin, end;                 /* both 0 if only its events tell */
     const struct ct_archive_location *network; /* or NULL */
     int32_t rank;                              /* -1 if it is no process, or has no events */
 };

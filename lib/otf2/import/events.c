@@ -76,7 +76,9 @@ static void describe_call(struct ct_import_reading *reading)
     event->calls = is_run ? given->values[CT_ATTRIBUTE_POLLS] : !(event->flags & CT_EVENT_RESUMED);
     event->inside = is_run ? (int64_t)MIN(ct_import_value(given, CT_ATTRIBUTE_TIME_INSIDE), INT64_MAX) : -1;
     event->range = reading->range;
-    event->site = ct_import_site(given);
+    event->site =
+        ct_import_has(given, CT_OTF2_PATH_ATTRIBUTE) ? ct_import_site(given) : ct_otf2_expected_path(&reading->habits);
+    ct_otf2_follow_path(&reading->habits, event->site);
     reading->has_paths |= event->site != 0;
 }
 
@@ -191,4 +193,6 @@ void ct_import_end_location(struct ct_import_reading *reading)
 {
     while (arrlenu(reading->open) > 0)
         leave(reading, CT_EVENT_CUT_SHORT);
+    ct_map_free_all(&reading->habits.by_id);
+    reading->habits = (struct ct_otf2_habits){0};
 }

@@ -135,11 +135,15 @@ static void describe_process(struct ct_import_reading *reading, struct ct_archiv
     const struct ct_archive_process *defined = ct_archive_process_of(reading->archive, locations[0]->id);
     const char *command = ct_archive_string(reading->archive, defined->command),
                *state = ct_archive_string(reading->archive, defined->state);
-    const char *program = *command != '\0' ? basename(strndupa(command, strcspn(command, " "))) : "archive";
+    const char *program = ct_archive_string(reading->archive, defined->program);
+    program = *program != '\0' ? program : "archive";
     recording->process->command = ct_trace_intern(trace, command, strlen(command));
     recording->process->program = ct_trace_intern(trace, program, strlen(program));
     recording->process->state = *state == '\0' || strcmp(state, "exited") == 0 ? CT_PROCESS_EXITED : CT_PROCESS_SILENT;
     recording->process->is_filtered = true;
+    recording->first_ticks =
+        defined->end > 0 ? (uint64_t)ct_archive_time(reading->archive, defined->begin) : UINT64_MAX;
+    recording->last_ticks = (uint64_t)ct_archive_time(reading->archive, defined->end);
     for (size_t i = arrlenu(recording->objects); i-- > 0;)
         *ct_map_place(&reading->objects, (struct ct_key){.low = recording->objects[i].handle}) = &recording->objects[i];
     for (uint32_t i = 0; i < arrlenu(locations); i++) {
@@ -181,7 +185,6 @@ static void read_process(struct ct_import_reading *reading, struct ct_archive_lo
 {
     struct ct_recording *recording = reading->recording;
     describe_process(reading, locations);
-    recording->first_ticks = UINT64_MAX;
     for (size_t i = 0; i < arrlenu(locations); i++)
         read_location(reading, locations[i], passes[0]);
     for (size_t i = 0; i < arrlenu(locations) && locations[i]->imported != NULL; i++) {

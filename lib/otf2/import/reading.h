@@ -47,6 +47,7 @@ struct ct_import_reading {
 
     /* Of the location. */
     const struct ct_archive_location *location;
+    struct ct_otf2_habits habits;
     struct ct_imported_models models;
     struct ct_import_open_region *open;
     const struct ct_region *range;
