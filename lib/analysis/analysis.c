@@ -43,15 +43,18 @@ struct pass {
     struct ct_critical_path path;
 };
 
-static bool take_event(void *context, const struct ct_event *event)
+static void take_batch(void *context, const struct ct_batch *batch)
 {
     struct ct_analysis *part = context;
-    bool is_selected = part->selector.takes_all || ct_selector_read(&part->selector, event);
-    FOR_ALL(part, any_event, event, is_selected);
-    if (is_selected) {
-        FOR_ALL(part, event, event);
+    FOR_ALL(part, any_events, batch);
+    if (batch->is_selected) {
+        FOR_ALL(part, events, batch);
     }
-    return is_selected;
+}
+
+static bool select_event(void *part, const struct ct_event *event)
+{
+    return ct_selector_read(&((struct ct_analysis *)part)->selector, event);
 }
 
 static void take_sample(void *part, const struct ct_event *event)
@@ -186,7 +189,8 @@ static bool match(struct pass *pass, bool holds_edges)
     }
     const struct ct_match_handlers handlers = {pass,
                                                parts,
-                                               take_event,
+                                               whole->selector.takes_all ? NULL : select_event,
+                                               take_batch,
                                                take_message,
                                                take_collective,
                                                .sample = take_sample,

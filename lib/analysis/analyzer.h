@@ -42,8 +42,8 @@ struct ct_analyzer {
     void (*close)(void *self);
 
     /* These work on parts. The first sees all events, and the second the selected ones. */
-    void (*any_event)(void *part, const struct ct_event *event, bool is_selected);
-    void (*event)(void *part, const struct ct_event *event);
+    void (*any_events)(void *part, const struct ct_batch *batch);
+    void (*events)(void *part, const struct ct_batch *batch);
     /* Gets every CT_EVENT_SAMPLE, selected or not, in order with the events of its process. */
     void (*sample)(void *part, const struct ct_event *event);
     /* Gets the transfers that have ended, of the selected ranks and times. With a choice of ranges there are none. */

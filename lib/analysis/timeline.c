@@ -75,9 +75,8 @@ static struct ct_track *find_track(struct ct_track **tracks, struct ct_location_
     return CT_ARRAY_AT(tracks[id.process], id.location);
 }
 
-static void take_event(void *part, const struct ct_event *event, bool is_selected)
+static void read_event(struct ct_timeline *whole, const struct ct_event *event, bool is_selected)
 {
-    struct ct_timeline *whole = ((struct ct_timeline *)part)->whole;
     struct ct_track *track = find_track(whole->tracks, ct_location_id(event->location));
     unsigned level = CT_LEVEL_EVENTS;
     if (event->kind == CT_EVENT_RANGE_BEGIN) {
@@ -107,6 +106,12 @@ static void take_event(void *part, const struct ct_event *event, bool is_selecte
         span.region = event->operations->function;
     track->location = event->location;
     add_span(whole, &track->levels[level], span);
+}
+
+static void take_events(void *part, const struct ct_batch *batch)
+{
+    for (const struct ct_event *event = batch->first; event != batch->end; event++)
+        read_event(((struct ct_timeline *)part)->whole, event, batch->is_selected);
 }
 
 static int compare_arrows(const void *left, const void *right)
@@ -253,7 +258,7 @@ static void close_timeline(void *self)
 
 const struct ct_analyzer ct_timeline_analyzer = {open_timeline,
                                                  close_timeline,
-                                                 .any_event = take_event,
+                                                 .any_events = take_events,
                                                  .message = take_message,
                                                  .wait = take_wait,
                                                  .pause = keep_within_limit,

@@ -19,11 +19,6 @@ void ct_decoder_continue(struct ct_decoder *decoder, const uint8_t *bytes, size_
     decoder->stop = reach_end ? decoder->end : size > CT_DECODER_MARGIN ? decoder->end - CT_DECODER_MARGIN : bytes;
 }
 
-CT_INLINE bool is_filled(const struct ct_decoder *decoder, uint32_t slot)
-{
-    return decoder->filled[slot / 64] >> slot % 64 & 1;
-}
-
 /* Ends the chunk. Reading on is harmless, and gives zeros. */
 static uint32_t reject(struct ct_decoder *decoder)
 {
@@ -53,21 +48,13 @@ static uint64_t take_varint(struct ct_decoder *decoder)
     return reject(decoder);
 }
 
-CT_INLINE uint64_t advance(struct ct_decoder *decoder, uint64_t delta)
-{
-    decoder->time += delta;
-    if (decoder->time > decoder->floor)
-        decoder->floor = decoder->time;
-    return decoder->floor;
-}
-
 static void take_fill(struct ct_decoder *decoder)
 {
     uint32_t bits = take_bits(decoder, 3);
     uint32_t index = bits >> 4 & (CT_SLOT_COUNT - 1), changed = bits >> 16;
     uint32_t original = bits >> 4 & CT_FILL_COPIES ? take_bits(decoder, 2) & (CT_SLOT_COUNT - 1) : index;
     struct ct_slot *slot = &decoder->slots[index];
-    if (!is_filled(decoder, original))
+    if (!ct_decoder_is_filled(decoder, original))
         *slot = (struct ct_slot){0};
     else if (original != index)
         *slot = decoder->slots[original];
@@ -97,7 +84,7 @@ static bool take_note(struct ct_decoder *decoder, struct ct_record *record)
 
     *record = (struct ct_record){.type = CT_RECORD_NOTE,
                                  .kind = (uint32_t)kind,
-                                 .time = advance(decoder, delta),
+                                 .time = ct_decoder_advance(decoder, delta),
                                  .words = decoder->note_words,
                                  .word_count = (uint32_t)word_count,
                                  .text_length = (uint32_t)text_length,
@@ -120,46 +107,18 @@ static bool try_note(struct ct_decoder *decoder, struct ct_record *record)
     return false;
 }
 
-CT_INLINE bool take_slot(struct ct_decoder *decoder, bool timed, struct ct_record *record)
-{
-    uint32_t bits = take_bits(decoder, timed ? 3 : 2);
-    uint32_t index = bits >> 2 & (CT_SLOT_COUNT - 1);
-    const struct ct_slot *slot = &decoder->slots[index];
-    uint32_t key = is_filled(decoder, index) ? slot->head & (CT_KEY_LIMIT - 1) : 0;
-    bool is_function = key >= CT_KEY_FIRST_FUNCTION;
-    if (CT_UNLIKELY(decoder->malformed || key == 0 || (is_function && !timed)))
-        return reject(decoder);
-
-    enum ct_record_type timed_type = is_function ? CT_RECORD_ENTER : CT_RECORD_LEAVE;
-    *record = (struct ct_record){.type = timed ? timed_type : CT_RECORD_DETAIL,
-                                 .kind = key,
-                                 .time = timed ? advance(decoder, bits >> (2 + CT_SLOT_BITS)) : decoder->floor,
-                                 .site = slot->head >> 16,
-                                 .words = slot->words.at,
-                                 .word_count = ct_slot_word_count(slot),
-                                 .text = ""};
-    return true;
-}
-
-CT_INLINE bool take_leave(struct ct_decoder *decoder, struct ct_record *record)
-{
-    static const struct ct_words none;
-    uint64_t time = advance(decoder, take_bits(decoder, 2) >> 2);
-    *record = (struct ct_record){.type = CT_RECORD_LEAVE, .time = time, .words = none.at, .text = ""};
-    return !decoder->malformed;
-}
-
 bool ct_decoder_next(struct ct_decoder *decoder, struct ct_record *record)
 {
     while (decoder->next < decoder->stop) {
-        unsigned first = *decoder->next;
-        if ((first & 3) == CT_TAG_TIMED)
-            return take_slot(decoder, true, record);
-        if ((first & 3) == CT_TAG_LEAVE)
-            return take_leave(decoder, record);
-        if ((first & 3) == CT_TAG_DETAIL)
-            return take_slot(decoder, false, record);
-
+        const uint8_t *begin = decoder->next;
+        unsigned first = *begin;
+        if ((first & 3) != CT_TAG_ESCAPE) {
+            uint32_t bits = (first & 3) == CT_TAG_TIMED ? take_bits(decoder, 3) : take_bits(decoder, 2);
+            if (decoder->malformed)
+                return false;
+            decoder->next = begin;
+            return ct_decoder_take_short(decoder, bits, record) || reject(decoder);
+        }
         switch ((enum ct_escape)(first >> 2 & 3)) {
         case CT_ESCAPE_SKIP:
             decoder->time += (uint64_t)(take_bits(decoder, 2) >> 4) << CT_TIMED_TIME_BITS;

@@ -2,13 +2,8 @@
 
 #include <stddef.h>
 
-#include "lib/base/compiler.h"
-
-static const struct {
-    enum ct_op_class class;
-    const char *label;
-} operations[] = {
-#define CT_OPERATION(name, number, class, label) [number] = {CT_CLASS_##class, label},
+const uint8_t ct_op_classes[UINT8_MAX + 1] = {
+#define CT_OPERATION(name, number, class, label) [number] = CT_CLASS_##class,
 #include "lib/format/operation.def"
 #undef CT_OPERATION
 };
@@ -22,12 +17,12 @@ const char *ct_library_name(unsigned library)
 
 const char *ct_op_label(unsigned op)
 {
-    return op < CT_LENGTH(operations) && operations[op].label != NULL ? operations[op].label : "unknown";
-}
-
-enum ct_op_class ct_op_class(unsigned op)
-{
-    return op < CT_LENGTH(operations) ? operations[op].class : CT_CLASS_CONTROL;
+    static const char *const labels[] = {
+#define CT_OPERATION(name, number, class, label) [number] = (label),
+#include "lib/format/operation.def"
+#undef CT_OPERATION
+    };
+    return op < CT_LENGTH(labels) && labels[op] != NULL ? labels[op] : "unknown";
 }
 
 const char *ct_datatype_label(unsigned type)

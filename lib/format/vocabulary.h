@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#include "lib/base/compiler.h"
+
 enum ct_library {
     CT_LIBRARY_MPI,
     CT_LIBRARY_NCCL,
@@ -91,6 +93,12 @@ enum {
 /* These take any number, since it may come from a damaged journal. */
 const char *ct_library_name(unsigned library);
 const char *ct_op_label(unsigned op);
-enum ct_op_class ct_op_class(unsigned op);
 const char *ct_datatype_label(unsigned type);
 const char *ct_reduction_label(unsigned reduction);
+
+extern const uint8_t ct_op_classes[UINT8_MAX + 1];
+
+CT_INLINE enum ct_op_class ct_op_class(uint8_t op)
+{
+    return (enum ct_op_class)ct_op_classes[op];
+}

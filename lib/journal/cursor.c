@@ -20,6 +20,7 @@ struct buffers {
 };
 
 struct ct_journal_cursor {
+    struct ct_decoder *decoder; /* the one in `buffers`. It must come first */
     const struct ct_journal *journal;
     uint32_t stream;
     const struct ct_block_place *place, *end; /* the blocks still to read */
@@ -58,13 +59,13 @@ static const struct ct_block_place *first_place(const struct ct_journal *journal
 }
 
 /* Most of it is never touched, so it is not cleared. */
-static struct buffers *new_buffers(void)
+static void add_buffers(struct ct_journal_cursor *cursor)
 {
-    struct buffers *buffers = ct_memory_allocate_raw(sizeof *buffers);
-    buffers->text = NULL;
-    buffers->decoder.floor = 0;
-    ct_decoder_begin(&buffers->decoder, (const uint8_t *)"", 0);
-    return buffers;
+    cursor->buffers = ct_memory_allocate_raw(sizeof *cursor->buffers);
+    cursor->buffers->text = NULL;
+    cursor->decoder = &cursor->buffers->decoder;
+    cursor->decoder->floor = 0;
+    ct_decoder_begin(cursor->decoder, (const uint8_t *)"", 0);
 }
 
 static void free_buffers(struct buffers *buffers)
@@ -77,7 +78,8 @@ static void free_buffers(struct buffers *buffers)
 struct ct_journal_cursor *ct_journal_cursor_open(const struct ct_journal *journal, uint32_t stream)
 {
     struct ct_journal_cursor *cursor = ct_memory_allocate(1, sizeof *cursor);
-    *cursor = (struct ct_journal_cursor){journal, stream, .chunk_is_whole = true, .buffers = new_buffers()};
+    *cursor = (struct ct_journal_cursor){.journal = journal, .stream = stream, .chunk_is_whole = true};
+    add_buffers(cursor);
     if (journal->places != NULL) {
         cursor->place = first_place(journal, stream);
         cursor->end = first_place(journal, (uint64_t)stream + 1);
@@ -196,21 +198,21 @@ static bool read_window(struct ct_journal_cursor *cursor, size_t begin, size_t e
 
 static size_t offset_of_next(const struct ct_journal_cursor *cursor)
 {
-    return cursor->offset + (size_t)(cursor->buffers->decoder.next - cursor->bytes);
+    return cursor->offset + (size_t)(cursor->decoder->next - cursor->bytes);
 }
 
 static void decode_from(struct ct_journal_cursor *cursor, size_t offset)
 {
     size_t end = cursor->offset + arrlenu(cursor->bytes);
     offset = MIN(offset, end);
-    ct_decoder_continue(&cursor->buffers->decoder, cursor->bytes + (offset - cursor->offset), end - offset,
+    ct_decoder_continue(cursor->decoder, cursor->bytes + (offset - cursor->offset), end - offset,
                         end == cursor->chunk_size);
 }
 
 /* If the decoder has stopped short of the chunk's end, this gives it more of the chunk and returns true. */
 static bool read_on(struct ct_journal_cursor *cursor)
 {
-    if (cursor->buffers->decoder.malformed || cursor->offset + arrlenu(cursor->bytes) >= cursor->chunk_size)
+    if (cursor->decoder->malformed || cursor->offset + arrlenu(cursor->bytes) >= cursor->chunk_size)
         return false;
     size_t offset = offset_of_next(cursor), size = cursor->chunk_size;
     /* A note may be longer than the window. */
@@ -224,7 +226,7 @@ static bool read_on(struct ct_journal_cursor *cursor)
 
 static void load_chunk(struct ct_journal_cursor *cursor)
 {
-    struct ct_decoder *decoder = &cursor->buffers->decoder;
+    struct ct_decoder *decoder = cursor->decoder;
     uint32_t chunk = cursor->place->block.chunk;
     cursor->chunk = cursor->place;
     while (continues(cursor, chunk, is_in_carried(cursor)))
@@ -259,11 +261,11 @@ static void resume(struct ct_journal_cursor *cursor)
 static bool make_record(struct ct_journal_cursor *cursor, enum ct_record_type type, uint32_t kind, uint64_t time,
                         struct ct_record *record)
 {
-    if (time > cursor->buffers->decoder.floor)
-        cursor->buffers->decoder.floor = time;
+    if (time > cursor->decoder->floor)
+        cursor->decoder->floor = time;
     *record = (struct ct_record){.type = type,
                                  .kind = kind,
-                                 .time = cursor->buffers->decoder.floor,
+                                 .time = cursor->decoder->floor,
                                  .words = cursor->buffers->words.at,
                                  .word_count = CT_WORD_COUNT,
                                  .text = ""};
@@ -303,16 +305,17 @@ static bool holes_will_fill(const struct ct_journal_info *info)
     return info->spool == CT_SPOOL_LIVE && info->damaged_bytes == 0 && info->status.dropped == 0 && !info->has_hole;
 }
 
-static bool next_after_chunk(struct ct_journal_cursor *cursor, struct ct_record *record)
+bool ct_journal_cursor_next_slowly(struct ct_journal_cursor *cursor, struct ct_record *record)
 {
-    while (read_on(cursor))
-        if (ct_decoder_next(&cursor->buffers->decoder, record))
+    do {
+        if (ct_decoder_next(cursor->decoder, record))
             return true;
+    } while (read_on(cursor));
     while (!cursor->finished) {
         if (is_at(cursor, CT_BLOCK_RESUME))
             resume(cursor);
         bool more = cursor->place != cursor->end;
-        bool damaged = cursor->chunk_is_damaged || cursor->buffers->decoder.malformed;
+        bool damaged = cursor->chunk_is_damaged || cursor->decoder->malformed;
         bool hole = more && (!cursor->chunk_is_whole || cursor->place->block.chunk != cursor->next_chunk);
         /* Up to the hole, the stream is a true picture of one moment. */
         if (hole && !damaged && holes_will_fill(&cursor->journal->info) && cursor->next_chunk != 0)
@@ -325,22 +328,17 @@ static bool next_after_chunk(struct ct_journal_cursor *cursor, struct ct_record 
             return make_record(cursor, CT_RECORD_GAP, 0, 0, record);
         if (!more)
             cursor->open_run = cursor->stop == NULL && !is_in_carried(cursor) ? find_open_run(cursor) : NULL;
-        else if (ct_decoder_next(&cursor->buffers->decoder, record))
+        else if (ct_decoder_next(cursor->decoder, record))
             return true;
     }
     return close_polls(cursor, record);
 }
 
-bool ct_journal_cursor_next(struct ct_journal_cursor *cursor, struct ct_record *record)
-{
-    return CT_LIKELY(ct_decoder_next(&cursor->buffers->decoder, record)) || next_after_chunk(cursor, record);
-}
-
 void ct_journal_cursor_park(struct ct_journal_cursor *cursor, const struct ct_record *current, size_t most_bytes)
 {
     cursor->window = (uint32_t)MIN(MAX(most_bytes, (size_t)4 * CT_DECODER_MARGIN), CT_CHUNK_CAPACITY);
-    cursor->parked = ct_decoder_pack(&cursor->buffers->decoder, current);
-    size_t unread = (size_t)(cursor->buffers->decoder.end - cursor->buffers->decoder.next);
+    cursor->parked = ct_decoder_pack(cursor->decoder, current);
+    size_t unread = (size_t)(cursor->decoder->end - cursor->decoder->next);
     size_t used = arrlenu(cursor->bytes) - unread;
     cursor->unread = (uint32_t)MIN(unread, cursor->window);
     if (arrcap(cursor->bytes) > cursor->window) {
@@ -354,11 +352,13 @@ void ct_journal_cursor_park(struct ct_journal_cursor *cursor, const struct ct_re
     }
     free_buffers(cursor->buffers);
     cursor->buffers = NULL;
+    cursor->decoder = NULL;
 }
 
 void ct_journal_cursor_wake(struct ct_journal_cursor *cursor, struct ct_record *current)
 {
-    struct buffers *buffers = cursor->buffers = new_buffers();
+    add_buffers(cursor);
+    struct buffers *buffers = cursor->buffers;
     ct_decoder_unpack(cursor->parked, &buffers->decoder, current);
     if (current->text_length > 0)
         current->text = memcpy(arraddnptr(buffers->text, current->text_length), current->text, current->text_length);
@@ -379,7 +379,7 @@ uint64_t ct_journal_stream_end(const struct ct_journal *journal, uint32_t stream
     cursor->next_chunk = cursor->place != cursor->end ? cursor->place->block.chunk : 0;
     for (struct ct_record record; ct_journal_cursor_next(cursor, &record);)
         continue;
-    uint64_t end = cursor->buffers->decoder.floor;
+    uint64_t end = cursor->decoder->floor;
     ct_journal_cursor_close(cursor);
     return end;
 }
@@ -398,9 +398,9 @@ static struct ct_journal_cursor *open_resumed(const struct ct_journal *journal, 
 /* Loads the next chunk, and returns the time of its first record that has one. */
 static uint64_t peek(struct ct_journal_cursor *cursor)
 {
-    cursor->buffers->decoder.floor = 0;
+    cursor->decoder->floor = 0;
     load_chunk(cursor);
-    for (struct ct_record record; ct_decoder_next(&cursor->buffers->decoder, &record);)
+    for (struct ct_record record; ct_decoder_next(cursor->decoder, &record);)
         if (record.type != CT_RECORD_DETAIL)
             return record.time;
     return 0;
@@ -415,7 +415,7 @@ uint64_t ct_journal_stream_after(const struct ct_journal *journal, uint32_t stre
         cursor->place++;
     while (time == UINT64_MAX && cursor->place != cursor->end) {
         load_chunk(cursor);
-        for (struct ct_record record; time == UINT64_MAX && ct_decoder_next(&cursor->buffers->decoder, &record);)
+        for (struct ct_record record; time == UINT64_MAX && ct_decoder_next(cursor->decoder, &record);)
             if (record.type != CT_RECORD_DETAIL &&
                 ct_stream_bytes(cursor->chunk->block.chunk, (uint32_t)offset_of_next(cursor)) >= goal)
                 time = record.time + 1;
@@ -434,13 +434,13 @@ struct ct_stream_position ct_journal_stream_at(const struct ct_journal *journal,
         last = cursor->chunk;
     if (last != NULL) {
         cursor->place = last;
-        cursor->buffers->decoder.floor = 0;
+        cursor->decoder->floor = 0;
         load_chunk(cursor);
         struct ct_record record;
         bool has_more = true;
         do
             at = (struct ct_stream_position){stream, last->block.chunk, (uint32_t)offset_of_next(cursor)};
-        while ((has_more = ct_decoder_next(&cursor->buffers->decoder, &record)) && record.time < until);
+        while ((has_more = ct_decoder_next(cursor->decoder, &record)) && record.time < until);
         if (!has_more && (cursor->chunk_is_whole || until == UINT64_MAX))
             at = (struct ct_stream_position){stream, at.chunk + 1, 0};
     }

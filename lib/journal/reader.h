@@ -9,6 +9,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/format/checkpoint.h"
+#include "lib/format/decoder.h"
 #include "lib/format/format.h"
 
 /* Where reading begins. With all zeros it begins at the oldest record that is left. */
@@ -73,8 +74,15 @@ const char *ct_journal_stem(const struct ct_journal *journal);
 
 /* Reads one stream from its start. A stream belongs to one thread at a time (see CT_DEFINE_THREAD). */
 struct ct_journal_cursor *ct_journal_cursor_open(const struct ct_journal *journal, uint32_t stream);
-bool ct_journal_cursor_next(struct ct_journal_cursor *cursor, struct ct_record *record);
 void ct_journal_cursor_close(struct ct_journal_cursor *cursor);
+
+/* A cursor begins with a pointer to its decoder, so that most records take no call. */
+bool ct_journal_cursor_next_slowly(struct ct_journal_cursor *cursor, struct ct_record *record);
+CT_INLINE bool ct_journal_cursor_next(struct ct_journal_cursor *cursor, struct ct_record *record)
+{
+    return CT_LIKELY(ct_decoder_next_quickly(*(struct ct_decoder **)cursor, record)) ||
+           ct_journal_cursor_next_slowly(cursor, record);
+}
 
 /* A parked cursor keeps only its slots in use, and about `most_bytes` of the records ahead. `current` is the record
  * that it gave last. That holds again once the cursor has been woken. */

@@ -44,6 +44,17 @@ struct ct_endpoint {
     int64_t gap_end; /* of the latest gap in its process's records, or 0 */
 };
 
+/* For one who goes through an array of endpoints. It may last have been used on another core, and is then slow to come.
+ */
+CT_INLINE void ct_endpoint_prefetch(const struct ct_endpoint *current, bool to_write)
+{
+#pragma GCC unroll 8
+    for (size_t offset = 0; offset < sizeof *current; offset += CT_CACHE_LINE) {
+        const char *ahead = (const char *)current + 4 * sizeof *current + offset;
+        to_write ? __builtin_prefetch(ahead, 1) : __builtin_prefetch(ahead, 0);
+    }
+}
+
 /* Whether the times of an endpoint are those of the operation. It may be NULL, or a member that never came. */
 CT_INLINE bool ct_endpoint_has_times(const struct ct_endpoint *endpoint)
 {

@@ -11,13 +11,16 @@
 /* Any of the functions may be NULL. Their arguments hold only during the call. */
 struct ct_match_handlers {
     void *context;
-    /* One for each thread of the team, which the next six functions get in the place of `context`. If it is NULL, the
+    /* One for each thread of the team, which the next seven functions get in the place of `context`. If it is NULL, the
      * pass uses a single thread in each task. */
     void *const *parts;
 
     /* Every event, before any match that it completes. The events of one process come in order, on one thread at a
-     * time. The answer becomes the `is_selected` of the event's endpoints and edges. */
+     * time. The answer becomes the `is_selected` of the event's endpoints and edges. Without this function, all are
+     * selected. */
     bool (*event)(void *part, const struct ct_event *event);
+    /* The same events again, several at a time. That is faster for a handler that has little to do with each. */
+    void (*batch)(void *part, const struct ct_batch *batch);
     /* One endpoint is NULL for what is left unpaired. */
     void (*message)(void *part, const struct ct_endpoint *send, const struct ct_endpoint *receive);
     /* `members` follows comm->members, and none of them is NULL. */
@@ -34,7 +37,7 @@ struct ct_match_handlers {
     /* In the leading task, on one thread at a time while others run the functions above: the edges in order of their
      * end. Of a call that waited for several partners, only the longest wait is given. */
     void (*edge)(void *context, const struct ct_edge *edge);
-    /* From time to time in every task, while no other handler runs. */
+    /* From time to time and at the end, in every task, while no other handler runs. */
     void (*pause)(void *context);
 };
 

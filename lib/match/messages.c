@@ -117,6 +117,19 @@ static struct ct_channel *thaw(struct ct_shard *shard, struct ct_key key, char *
     return channel;
 }
 
+CT_INLINE void put_in_line(struct ct_channel *channel, struct ct_pending *pending)
+{
+    struct queue *queue = &channel->queues[direction_of(pending)];
+    struct ct_pending *before = queue->last;
+    while (before != NULL && was_posted_before(pending, before))
+        before = before->previous;
+    pending->home = channel;
+    pending->previous = before;
+    pending->next = before != NULL ? before->next : queue->first;
+    *(before != NULL ? &before->next : &queue->first) = pending;
+    *(pending->next != NULL ? &pending->next->previous : &queue->last) = pending;
+}
+
 CT_INLINE void enqueue(struct ct_shard *shard, struct ct_pending *pending)
 {
     const struct ct_operation *operation = &pending->endpoint.operation;
@@ -135,15 +148,7 @@ CT_INLINE void enqueue(struct ct_shard *shard, struct ct_pending *pending)
     } else if (CT_UNLIKELY(is_frozen(channel))) {
         channel = *place = thaw(shard, key, *place);
     }
-    struct queue *queue = &channel->queues[direction_of(pending)];
-    struct ct_pending *before = queue->last;
-    while (before != NULL && was_posted_before(pending, before))
-        before = before->previous;
-    pending->home = channel;
-    pending->previous = before;
-    pending->next = before != NULL ? before->next : queue->first;
-    *(before != NULL ? &before->next : &queue->first) = pending;
-    *(pending->next != NULL ? &pending->next->previous : &queue->last) = pending;
+    put_in_line(channel, pending);
 }
 
 CT_INLINE void dequeue(struct ct_shard *shard, struct ct_pending *pending)
@@ -187,15 +192,21 @@ CT_INLINE bool is_doubtful(const struct ct_pending *send, const struct ct_pendin
     return send->endpoint.operation.is_doubtful || receive->endpoint.operation.is_doubtful;
 }
 
-CT_INLINE void pair(struct ct_shard *shard, struct ct_pending *send, struct ct_pending *receive)
+CT_INLINE void deliver_pair(const struct ct_shard *shard, const struct ct_endpoint *send,
+                            const struct ct_endpoint *receive)
 {
     const struct ct_match_handlers *handlers = shard->matcher->handlers;
+    if (handlers->message != NULL)
+        handlers->message(shard->thread->part, send, receive);
+    if (handlers->edge != NULL)
+        ct_edges_of_message(send, receive, &shard->thread->edges);
+}
+
+CT_INLINE void pair(struct ct_shard *shard, struct ct_pending *send, struct ct_pending *receive)
+{
     if (CT_UNLIKELY(is_doubtful(send, receive)))
         ct_shard_process(shard, receive)->doubtful++;
-    if (handlers->message != NULL)
-        handlers->message(shard->thread->part, &send->endpoint, &receive->endpoint);
-    if (handlers->edge != NULL)
-        ct_edges_of_message(&send->endpoint, &receive->endpoint, &shard->thread->edges);
+    deliver_pair(shard, &send->endpoint, &receive->endpoint);
     dequeue(shard, send);
     dequeue(shard, receive);
     ct_shard_release(shard, send);
@@ -231,9 +242,8 @@ CT_INLINE bool block(const struct ct_shard *shard, struct ct_channel *channel, c
     return blocker != NULL;
 }
 
-CT_INLINE bool fits(const struct ct_pending *send, const struct ct_pending *receive)
+CT_INLINE bool fits(const struct ct_endpoint *from, const struct ct_endpoint *to)
 {
-    const struct ct_endpoint *from = &send->endpoint, *to = &receive->endpoint;
     return !to->ended || (from->operation.bytes == to->operation.bytes && !ct_endpoint_precedes(to, from));
 }
 
@@ -254,7 +264,7 @@ static bool pair_among_threads(struct ct_shard *shard, struct ct_channel *channe
             break;
         if (send == NULL || !send->endpoint.is_final)
             return false;
-        if (fits(send, receive)) {
+        if (fits(&send->endpoint, &receive->endpoint)) {
             pair(shard, send, receive);
             return true;
         }
@@ -290,11 +300,12 @@ CT_INLINE bool pair_first(struct ct_shard *shard, struct ct_channel *channel, st
         leave_orphaned(shard, send);
         leave_orphaned(shard, receive);
     } else if (CT_UNLIKELY(is_doubtful(send, receive)) &&
-               (!fits(send, receive) || fell_into_gap(&send->endpoint, &receive->endpoint))) {
+               (!fits(&send->endpoint, &receive->endpoint) || fell_into_gap(&send->endpoint, &receive->endpoint))) {
         struct ct_pending *odd = ct_endpoint_precedes(&receive->endpoint, &send->endpoint) ? receive : send;
         ct_shard_process(shard, odd)->refused++;
         leave_unpaired(shard, odd);
-    } else if (fits(send, receive) || (send->endpoint.operation.flags & (CT_FLAG_ON_STREAM | CT_FLAG_PARTITIONED)) ||
+    } else if (fits(&send->endpoint, &receive->endpoint) ||
+               (send->endpoint.operation.flags & (CT_FLAG_ON_STREAM | CT_FLAG_PARTITIONED)) ||
                !(ct_shard_process(shard, send)->has_threads || ct_shard_process(shard, receive)->has_threads)) {
         pair(shard, send, receive);
     } else {
@@ -382,6 +393,64 @@ CT_INLINE bool can_pair(const struct ct_operation *operation)
         has_peer = operation->peer >= 0 && operation->sequence != 0;
     return operation->comm != NULL && has_peer &&
            (operation->op == CT_OP_RECV || operation->tag != CT_TAG_ANY || (operation->flags & CT_FLAG_ON_STREAM));
+}
+
+/* A message that has ended, between known members with a known tag, of which nothing is in doubt. */
+CT_INLINE bool is_plain(const struct ct_endpoint *endpoint)
+{
+    const struct ct_operation *operation = &endpoint->operation;
+    return endpoint->ended && !endpoint->is_update && ct_is_message(operation) && operation->comm != NULL &&
+           operation->peer >= 0 && operation->tag != CT_TAG_ANY && !operation->is_doubtful &&
+           !(operation->flags & (CT_FLAG_ON_STREAM | CT_FLAG_PARTITIONED));
+}
+
+/* A shortcut with the outcome of add, settle and drain. If its channel is in good order, a plain endpoint either joins
+ * the line or pairs at once, and then it is never copied. */
+CT_INLINE bool take_plain(struct ct_shard *shard, const struct ct_endpoint *endpoint)
+{
+    const struct ct_operation *operation = &endpoint->operation;
+    struct ct_channel *channel =
+        ct_map_get(&shard->channels, key_of(shard, operation, operation->peer, operation->tag));
+    if (channel == NULL || is_frozen(channel) || channel->is_blocked)
+        return false;
+    bool sends = operation->op == CT_OP_SEND;
+    struct ct_pending *partner = channel->queues[sends ? RECEIVES : SENDS].first;
+    const struct ct_match_process *receiver =
+        &shard->matcher->processes[sends && partner != NULL ? partner->endpoint.id.process : endpoint->id.process];
+    if ((!sends || partner != NULL) && (receiver->wildcards > 0 || receiver->took_unknown))
+        return false;
+    if (partner == NULL) {
+        struct ct_pending *pending = ct_shard_keep(shard, endpoint);
+        pending->blocked = NULL;
+        pending->is_wildcard = false;
+        put_in_line(channel, pending);
+        return true;
+    }
+
+    const struct ct_endpoint *send = sends ? endpoint : &partner->endpoint,
+                             *receive = sends ? &partner->endpoint : endpoint;
+    if (channel->queues[sends ? SENDS : RECEIVES].first != NULL || !partner->endpoint.is_final ||
+        partner->endpoint.operation.is_doubtful || !fits(send, receive))
+        return false;
+    deliver_pair(shard, send, receive);
+    if (CT_UNLIKELY(endpoint->watch != NULL))
+        free(endpoint->watch);
+    dequeue(shard, partner);
+    ct_shard_release(shard, partner);
+    if (shard->channels.count > KEPT_CHANNELS)
+        drain(shard, channel);
+    return true;
+}
+
+size_t ct_messages_take_plain(struct ct_shard *shard, const struct ct_endpoint *endpoints, size_t count)
+{
+    const struct ct_matcher *matcher = shard->matcher;
+    if (matcher->gave_up || matcher->has_absent || matcher->trace->has_dropped)
+        return 0;
+    size_t taken = 0;
+    for (; taken < count && is_plain(&endpoints[taken]) && take_plain(shard, &endpoints[taken]); taken++)
+        ct_endpoint_prefetch(&endpoints[taken], false);
+    return taken;
 }
 
 void ct_messages_add(struct ct_shard *shard, struct ct_pending *pending)

@@ -16,9 +16,12 @@
 #include "lib/match/schedule.h"
 #include "lib/team/share.h"
 
-/* What a thread posts in a round should still be in its cache in the next. Between tasks, an exchange costs more. */
-#define ROUND_EVENTS_PER_THREAD(pass) ((size_t)((pass)->trace->team.task_count > 1 ? 8192 : 1024))
+/* What a thread posts in a round should still be in its cache in the next. But threads lose time whenever they meet,
+ * and tasks lose more. */
+#define ROUND_EVENTS_PER_THREAD(pass)                                                                                  \
+    ((size_t)((pass)->trace->team.task_count > 1 ? 8192 : (pass)->thread_count > 1 ? 4096 : 1024))
 #define SHARDS_PER_THREAD 4
+#define ROUNDS_PER_PAUSE 8
 
 /* Up to this many processes in a task keep their buffers between turns. */
 #define MOST_AWAKE 128
@@ -68,7 +71,8 @@ struct pass {
     struct ct_quota quota;
     bool flushes;
     struct ct_edge **found; /* by thread: the edges of the round before */
-    _Atomic size_t events_read, next_shard;
+    struct ct_deal shard_deal;
+    _Atomic size_t events_read;
 
     /* Processes that have ended, and are marked as gone once the shards have had their last endpoints. */
     uint32_t *ended, *ended_before;
@@ -94,28 +98,27 @@ static void deliver_edges(struct pass *pass)
         ct_edge_queue_release(&pass->queue, pass->status.watermark, pass->status.frontier.reached);
 }
 
-static void take_turns(struct pass *pass, struct ct_turns *turns)
+static void take_turns(struct pass *pass, unsigned thread)
 {
     struct ct_progress *progress;
     while (pass->events_read < ROUND_EVENTS_PER_THREAD(pass) * pass->thread_count &&
-           (progress = ct_schedule_next(&pass->schedule)) != NULL)
-        pass->events_read += ct_turn_take(turns, progress, pass->quota);
+           (progress = ct_schedule_next(&pass->schedule, thread)) != NULL)
+        pass->events_read += ct_turn_take(&pass->workers[thread].turns, progress, pass->quota);
 }
 
-static void run_shards(struct pass *pass, struct worker *worker)
+static void run_shard(struct pass *pass, struct worker *worker, size_t index)
 {
-    for (size_t index; (index = pass->next_shard++) < pass->shard_count;) {
-        struct ct_shard *shard = &pass->shards[index];
-        ct_shard_begin(shard, &worker->thread);
-        ct_post_empty(&pass->post, (unsigned)index, shard);
-        if (pass->flushes)
-            ct_shard_flush(shard);
-        int64_t earliest = ct_shard_end(shard);
-        worker->earliest_waiting = MIN(worker->earliest_waiting, earliest);
-    }
+    struct ct_shard *shard = &pass->shards[index];
+    ct_shard_begin(shard, &worker->thread);
+    ct_post_empty(&pass->post, (unsigned)index, shard);
+    if (pass->flushes)
+        ct_shard_flush(shard);
+    int64_t earliest = ct_shard_end(shard);
+    worker->earliest_waiting = MIN(worker->earliest_waiting, earliest);
 }
 
-/* The jobs go from the largest to the smallest, so that the threads finish together. */
+/* A thread first matches what it has just posted, while that is in its cache. Turns come after the jobs that cannot be
+ * put off, so that a thread with fewer of those takes more turns, and the threads finish together. */
 static void work(void *context, unsigned thread)
 {
     struct pass *pass = context;
@@ -124,8 +127,11 @@ static void work(void *context, unsigned thread)
     worker->turns.earliest_posted = worker->earliest_waiting = INT64_MAX;
     if (thread == 0 && pass->handlers->edge != NULL && pass->trace->team.task == 0)
         deliver_edges(pass);
-    take_turns(pass, &worker->turns);
-    run_shards(pass, worker);
+    for (size_t shard; ct_deal_take_own(&pass->shard_deal, thread, &shard);)
+        run_shard(pass, worker, shard);
+    take_turns(pass, thread);
+    for (size_t shard; ct_deal_take_any(&pass->shard_deal, thread, &shard);)
+        run_shard(pass, worker, shard);
 }
 
 static void save_edges(void *context, struct ct_wire *wire)
@@ -267,24 +273,26 @@ static void plan_round(struct pass *pass, bool sweep_is_over)
     pass->flushes = status->waiting > LIMIT(processes) / (status->has_doubt ? 4 : 1);
 }
 
-static void run_round(struct pass *pass)
+static void run_round(struct pass *pass, bool pauses)
 {
-    pass->events_read = pass->next_shard = 0;
+    pass->events_read = 0;
+    ct_deal_begin(&pass->shard_deal, pass->shard_count);
     if (pass->handlers->parts != NULL)
         ct_team_run(&pass->trace->team, work, pass);
     else
         work(pass, 0);
     ct_post_deliver(&pass->post);
     pass_edges_on(pass);
-    if (pass->handlers->pause != NULL)
+    if (pauses && pass->handlers->pause != NULL)
         pass->handlers->pause(pass->handlers->context);
 }
 
 static void run_rounds(struct pass *pass)
 {
     set_quota(pass);
+    unsigned round = 0;
     do {
-        run_round(pass);
+        run_round(pass, ++round % ROUNDS_PER_PAUSE == 0);
         bool sweep_is_over = ct_schedule_end_sweep(&pass->schedule, &pass->ended);
         share_status(pass);
         plan_round(pass, sweep_is_over);
@@ -296,7 +304,7 @@ static void run_rounds(struct pass *pass)
     /* Whether it is a fault to be left without a partner depends on whose journals are whole. */
     ct_trace_share_warnings(pass->trace);
     pass->flushes = true;
-    run_round(pass);
+    run_round(pass, true);
     pass->status.watermark = pass->status.frontier.reached = INT64_MIN;
     deliver_edges(pass);
     ct_edge_queue_close(&pass->queue);
@@ -376,7 +384,8 @@ static void open_pass(struct pass *pass)
     open_matcher(pass);
     ct_post_open(pass->trace, pass->thread_count, pass->shard_count, &pass->post);
     pass->post.by_communicator = pass->options->by_communicator;
-    ct_schedule_open(pass->trace, pass->options->host_offsets, &pass->schedule);
+    ct_deal_open(pass->thread_count, &pass->shard_deal);
+    ct_schedule_open(pass->trace, pass->thread_count, pass->options->host_offsets, &pass->schedule);
     pass->queue =
         (struct ct_edge_queue){deliver_edge, pass, .patience = EDGE_PATIENCE(pass->trace->info.process_count)};
     pass->status.watermark = pass->status.frontier.reached = INT64_MIN;
@@ -400,6 +409,7 @@ static void close_pass(struct pass *pass)
     }
     for (unsigned i = 0; i < pass->shard_count; i++)
         ct_shard_free(&pass->shards[i]);
+    ct_deal_close(&pass->shard_deal);
     ct_signs_free(&pass->signs);
     ct_schedule_close(&pass->schedule);
     ct_post_close(&pass->post);

@@ -1,5 +1,7 @@
 #include "lib/match/post.h"
 
+#include "lib/team/deal.h"
+
 static unsigned box_count(const struct ct_post *post)
 {
     return post->shard_count + post->trace->team.task_count;
@@ -30,9 +32,18 @@ void ct_post_open(struct ct_trace *trace, unsigned thread_count, unsigned shard_
                              .box_of_process = ct_memory_allocate(info->process_count, sizeof(uint32_t))};
     post->filling = new_rows(post);
     post->delivered = new_rows(post);
+    size_t own_count = 0;
+    for (uint32_t i = 0; i < info->process_count; i++)
+        own_count += info->processes[i].task == trace->team.task;
+    /* The thread that reads a process also runs the shard that has its receives. Most messages go to neighbours, so
+     * they never leave that thread. */
+    unsigned each = shard_count / thread_count;
     for (uint32_t i = 0, own = 0; i < info->process_count; i++) {
         unsigned task = info->processes[i].task;
-        post->box_of_process[i] = task == trace->team.task ? own++ % shard_count : shard_count + task;
+        bool is_own = task == trace->team.task;
+        post->box_of_process[i] =
+            is_own ? ct_deal_owner(own, own_count, thread_count) * each + own % each : shard_count + task;
+        own += is_own;
     }
 }
 

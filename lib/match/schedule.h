@@ -6,9 +6,8 @@
  * next turn. */
 #pragma once
 
-#include <stdatomic.h>
-
 #include "lib/match/turn.h"
+#include "lib/team/deal.h"
 
 /* Where the unread parts of a task's processes begin, or of all tasks' processes. INT64_MAX if there are none. */
 struct ct_frontier {
@@ -21,16 +20,17 @@ struct ct_schedule {
     const int64_t *host_offsets;
     struct ct_progress *progress;     /* an stb_ds array, of the task's processes */
     struct ct_progress **open, **due; /* stb_ds arrays: those that are not done, and those of this sweep */
-    _Atomic size_t next;              /* in `due` */
+    struct ct_deal deal;              /* of `due` */
     struct ct_frontier frontier;      /* as of the end of the last sweep */
 };
 
 /* The first sweep has every process. */
-void ct_schedule_open(const struct ct_trace *trace, const int64_t *host_offsets, struct ct_schedule *schedule);
+void ct_schedule_open(const struct ct_trace *trace, unsigned thread_count, const int64_t *host_offsets,
+                      struct ct_schedule *schedule);
 void ct_schedule_close(struct ct_schedule *schedule);
 
 /* Any thread may ask for the next turn of the sweep. NULL if there is none. */
-struct ct_progress *ct_schedule_next(struct ct_schedule *schedule);
+struct ct_progress *ct_schedule_next(struct ct_schedule *schedule, unsigned thread);
 
 /* If the sweep is over: updates `open` and `frontier`, adds the processes that ended in it to the stb_ds array `ended`,
  * and returns true. */

@@ -49,19 +49,7 @@ CT_INLINE void settle(struct ct_shard *shard, struct ct_pending *pending)
 
 CT_INLINE void add(struct ct_shard *shard, const struct ct_endpoint *endpoint)
 {
-    struct ct_cohort *cohort = arrlast(shard->cohorts);
-    int64_t begin = CT_UNLIKELY(endpoint->watch != NULL) && endpoint->watch->begin < endpoint->begin
-                        ? endpoint->watch->begin
-                        : endpoint->begin;
-    cohort->time = begin < cohort->time ? begin : cohort->time;
-    cohort->count++;
-    shard->waiting++;
-
-    struct ct_pending *pending = ct_slabs_take(&shard->pending_slabs, sizeof *pending);
-    pending->cohort = cohort;
-    /* In two halves, since compilers copy a struct of this size with one slow instruction. */
-    size_t half = sizeof *endpoint / 2;
-    memcpy(mempcpy(&pending->endpoint, endpoint, half), (const char *)endpoint + half, sizeof *endpoint - half);
+    struct ct_pending *pending = ct_shard_keep(shard, endpoint);
     pending->endpoint.operation.is_doubtful |= shard->matcher->gave_up;
     shard->has_doubt |= pending->endpoint.operation.is_doubtful;
     if (CT_LIKELY(!endpoint->is_orphan))
@@ -94,7 +82,7 @@ static void update(struct ct_shard *shard, const struct ct_endpoint *last)
 
 void ct_shard_take(struct ct_shard *shard, const struct ct_endpoint *endpoints, size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count && (i += ct_messages_take_plain(shard, endpoints + i, count - i)) < count; i++) {
         if (CT_UNLIKELY(endpoints[i].is_update))
             update(shard, &endpoints[i]);
         else

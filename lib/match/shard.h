@@ -71,6 +71,24 @@ CT_INLINE struct ct_match_process *ct_shard_process(const struct ct_shard *shard
     return &shard->matcher->processes[pending->endpoint.id.process];
 }
 
+CT_INLINE struct ct_pending *ct_shard_keep(struct ct_shard *shard, const struct ct_endpoint *endpoint)
+{
+    struct ct_cohort *cohort = arrlast(shard->cohorts);
+    int64_t begin = CT_UNLIKELY(endpoint->watch != NULL) && endpoint->watch->begin < endpoint->begin
+                        ? endpoint->watch->begin
+                        : endpoint->begin;
+    cohort->time = begin < cohort->time ? begin : cohort->time;
+    cohort->count++;
+    shard->waiting++;
+
+    struct ct_pending *pending = ct_slabs_take(&shard->pending_slabs, sizeof *pending);
+    pending->cohort = cohort;
+    /* In two halves, since compilers copy a struct of this size with one slow instruction. */
+    size_t half = sizeof *endpoint / 2;
+    memcpy(mempcpy(&pending->endpoint, endpoint, half), (const char *)endpoint + half, sizeof *endpoint - half);
+    return pending;
+}
+
 CT_INLINE void ct_shard_release(struct ct_shard *shard, struct ct_pending *pending)
 {
     shard->waiting--;

@@ -38,8 +38,9 @@ void ct_signer_free(struct ct_signer *signer);
 CT_INLINE bool ct_signer_is_needed(const struct ct_event *call)
 {
     const struct ct_operation *first = call->operation_count > 0 ? call->operations : NULL;
-    return first != NULL && ((first->comm != NULL && first->comm->kind == CT_OBJECT_WINDOW) ||
-                             (first->created != NULL && first->created->kind == CT_OBJECT_WINDOW));
+    return first != NULL && first->op != CT_OP_SEND && first->op != CT_OP_RECV &&
+           ((first->comm != NULL && first->comm->kind == CT_OBJECT_WINDOW) ||
+            (first->created != NULL && first->created->kind == CT_OBJECT_WINDOW));
 }
 
 /* The latest signs. It starts zeroed. */

@@ -11,8 +11,10 @@
 #define OVERTIME_PER_REQUEST 4
 #define MOST_OVERTIME 65536
 
+#define MOST_POSTED (1 << 20)
+
 struct ct_posted {
-    uint64_t id;
+    uint64_t turn;
     uint32_t box, index;
 };
 
@@ -68,18 +70,22 @@ CT_INLINE void place_in(const struct ct_turns *turns, const struct ct_event *eve
     endpoint->is_selected = is_selected;
 }
 
-/* The endpoint that this turn posted under the id, or NULL. Ids rise, and the newest are the likeliest. */
+CT_INLINE void note_posted(struct ct_turns *turns, uint64_t id, uint32_t box)
+{
+    turns->first_posted = turns->first_posted != 0 ? turns->first_posted : id;
+    if (CT_LIKELY(id - turns->first_posted < MOST_POSTED))
+        *CT_ARRAY_AT(turns->posted, id - turns->first_posted) =
+            (struct ct_posted){turns->number, box, (uint32_t)arrlenu(turns->boxes[box])};
+    turns->open_count++;
+}
+
+/* The endpoint that this turn posted under the id, or NULL. */
 CT_INLINE struct ct_endpoint *find_posted(const struct ct_turns *turns, uint64_t id)
 {
-    size_t high = arrlenu(turns->posted), low = high > 4 && turns->posted[high - 4].id <= id ? high - 4 : 0;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const struct ct_posted *posted = &turns->posted[middle];
-        if (posted->id == id)
-            return &turns->boxes[posted->box][posted->index];
-        *(posted->id < id ? &low : &high) = middle + (posted->id < id);
-    }
-    return NULL;
+    uint64_t index = id - turns->first_posted;
+    if (index >= arrlenu(turns->posted) || turns->posted[index].turn != turns->number)
+        return NULL;
+    return &turns->boxes[turns->posted[index].box][turns->posted[index].index];
 }
 
 CT_INLINE void take_watch(struct ct_turns *turns, struct ct_progress *progress, struct ct_endpoint *endpoint)
@@ -98,15 +104,15 @@ CT_INLINE void post(struct ct_turns *turns, struct ct_progress *progress, const 
     bool is_orphan = CT_UNLIKELY(trace->has_dropped) && has_lost_partner(trace, operation);
     uint32_t box = ct_post_box(turns->post, progress->process->index, operation, is_orphan);
     enum ct_phase phase = operation->phase;
-    if (phase == CT_PHASE_POST) {
-        arrput(turns->posted, ((struct ct_posted){operation->id, box, (uint32_t)arrlenu(turns->boxes[box])}));
-        turns->open_count++;
-    }
-    turns->lost_rounds |= is_orphan && operation->round != 0;
+    if (phase == CT_PHASE_POST)
+        note_posted(turns, operation->id, box);
+    if (CT_UNLIKELY(is_orphan))
+        turns->lost_rounds |= operation->round != 0;
     turns->collectives += !ct_is_message(operation);
     turns->earliest_posted = MIN(turns->earliest_posted, event->begin);
 
     struct ct_endpoint *endpoint = arraddnptr(turns->boxes[box], 1);
+    ct_endpoint_prefetch(endpoint, true);
     endpoint->operation = *operation;
     endpoint->operation.blas = NULL;
     endpoint->begin = event->begin;
@@ -174,23 +180,56 @@ CT_INLINE void follow_call(struct ct_turns *turns, struct ct_progress *progress,
         ct_signer_read(progress->signer, &progress->watches, call, is_selected, &turns->thread->edges);
 }
 
-CT_INLINE void take_event(struct ct_turns *turns, struct ct_progress *progress, const struct ct_event *event)
+static void take_batch(struct ct_turns *turns, struct ct_progress *progress, const struct ct_batch *batch)
 {
     const struct ct_match_handlers *handlers = turns->handlers;
-    bool is_selected = handlers->event == NULL || handlers->event(turns->thread->part, event);
-    progress->selected += is_selected;
-    progress->reached = MAX(progress->reached, event->end);
-    if (CT_UNLIKELY(event->flags & CT_EVENT_GAP))
-        progress->gap_end = event->end;
-    if (handlers->edge != NULL) {
-        ct_edges_of_event(event, is_selected, &turns->thread->edges);
-        if (event->kind == CT_EVENT_CALL)
-            follow_call(turns, progress, event, is_selected);
+    if (batch->first == batch->end)
+        return;
+    if (handlers->batch != NULL)
+        handlers->batch(turns->thread->part, batch);
+    bool is_selected = batch->is_selected, wants_edges = handlers->edge != NULL;
+    bool wants_endings = handlers->transfer != NULL;
+    int64_t reached = progress->reached;
+    for (const struct ct_event *event = batch->first; event != batch->end; event++) {
+        reached = MAX(reached, event->end);
+        if (CT_UNLIKELY(event->flags & CT_EVENT_GAP))
+            progress->gap_end = event->end;
+        if (wants_edges) {
+            ct_edges_of_event(event, is_selected, &turns->thread->edges);
+            if (event->kind == CT_EVENT_CALL)
+                follow_call(turns, progress, event, is_selected);
+        }
+        if (wants_endings)
+            count_endings(turns, event);
+        for (uint32_t i = 0, count = event->operation_count; i < count; i++)
+            take_operation(turns, progress, event, is_selected, &event->operations[i]);
     }
-    if (handlers->transfer != NULL)
-        count_endings(turns, event);
-    for (uint32_t i = 0; i < event->operation_count; i++)
-        take_operation(turns, progress, event, is_selected, &event->operations[i]);
+    progress->reached = reached;
+    progress->selected += is_selected ? (uint64_t)(batch->end - batch->first) : 0;
+}
+
+/* Returns how many events it took. A sample always comes last in the room. It takes no part in the matching, and so
+ * does not count. */
+static size_t take_events(struct ct_turns *turns, struct ct_progress *progress, size_t most)
+{
+    const struct ct_match_handlers *handlers = turns->handlers;
+    const struct ct_event *events = turns->room.events;
+    size_t count = most > 0 ? ct_resolver_read(progress->resolver, &turns->room, most) : 0;
+    progress->is_done = count == 0;
+    bool has_sample = count > 0 && events[count - 1].kind == CT_EVENT_SAMPLE;
+    count -= has_sample;
+
+    struct ct_batch batch = {progress->process, true, events, handlers->event != NULL ? events : events + count};
+    for (; batch.end != events + count; batch.end++) {
+        if (handlers->event(turns->thread->part, batch.end) != batch.is_selected) {
+            take_batch(turns, progress, &batch);
+            batch = (struct ct_batch){batch.process, !batch.is_selected, batch.end, batch.end};
+        }
+    }
+    take_batch(turns, progress, &batch);
+    if (has_sample)
+        handlers->sample(turns->thread->part, &events[count]);
+    return count;
 }
 
 static void end_turn(const struct ct_turns *turns, struct ct_progress *progress)
@@ -219,13 +258,9 @@ static struct ct_resolver *open_resolver(const struct ct_turns *turns, const str
     return resolver;
 }
 
-/* Samples take no part in the matching, and so none of a turn's quota. */
-CT_INLINE const struct ct_event *next_event(const struct ct_turns *turns, struct ct_resolver *resolver)
+static uint64_t left_of(uint64_t limit, uint64_t used)
 {
-    const struct ct_event *event;
-    while ((event = ct_resolver_next(resolver)) != NULL && CT_UNLIKELY(event->kind == CT_EVENT_SAMPLE))
-        turns->handlers->sample(turns->thread->part, event);
-    return event;
+    return limit > used ? limit - used : 0;
 }
 
 size_t ct_turn_take(struct ct_turns *turns, struct ct_progress *progress, struct ct_quota quota)
@@ -236,22 +271,19 @@ size_t ct_turn_take(struct ct_turns *turns, struct ct_progress *progress, struct
         ct_resolver_wake(progress->resolver);
     if (turns->handlers->transfer != NULL)
         ct_resolver_listen(progress->resolver, turns->handlers->transfer, turns->thread->part);
-    ct_array_clear(turns->posted);
+    turns->number++;
+    turns->first_posted = 0;
     turns->open_count = turns->collectives = 0;
 
     uint64_t limit = turns->options->event_limit != 0 ? turns->options->event_limit : UINT64_MAX;
     int64_t begin = progress->reached;
     size_t count = 0, overtime = 0, most_open = 0;
-    for (;; count++) {
+    while (!progress->is_done) {
+        size_t most = MIN(left_of(quota.events, count), left_of(quota.collectives, turns->collectives));
         most_open = MAX(most_open, turns->open_count);
-        if ((count >= quota.events || turns->collectives >= quota.collectives) &&
-            (turns->open_count == 0 || overtime++ >= MIN(OVERTIME_PER_REQUEST * most_open, MOST_OVERTIME)))
+        if (most == 0 && (turns->open_count == 0 || overtime++ >= MIN(OVERTIME_PER_REQUEST * most_open, MOST_OVERTIME)))
             break;
-        const struct ct_event *event = progress->selected < limit ? next_event(turns, progress->resolver) : NULL;
-        progress->is_done = event == NULL;
-        if (event == NULL)
-            break;
-        take_event(turns, progress, event);
+        count += take_events(turns, progress, MIN(MAX(most, 1), left_of(limit, progress->selected)));
     }
     progress->stride = progress->reached - begin;
     end_turn(turns, progress);

@@ -36,7 +36,12 @@ struct ct_turns {
     int64_t earliest_posted;    /* the earliest begin of what it has posted; reset for each round */
     bool lost_rounds;           /* it met prepared operations whose earlier starts were dropped */
 
-    struct ct_posted *posted; /* an stb_ds array: the endpoints that were posted open in this turn */
+    struct ct_event_room room;
+
+    /* An stb_ds array of the endpoints that were posted open in this turn, by how far their ids are above the first. */
+    struct ct_posted *posted;
+    uint64_t first_posted; /* that id, or 0 */
+    uint64_t number;       /* of this turn, from 1 */
     size_t open_count;
     uint32_t collectives;
     uint8_t ended_count; /* of the event in hand, for its endpoints */

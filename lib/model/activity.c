@@ -1,26 +1,24 @@
 /* Classes events and operations for the analyses. */
 #include "lib/model/activity.h"
 
-bool ct_activity_is_communication(enum ct_op op)
-{
-    enum ct_op_class class = ct_op_class(op);
-    return class >= CT_CLASS_POINT && class <= CT_CLASS_IO;
-}
-
 bool ct_activity_moves_data(enum ct_op op)
 {
     return op == CT_OP_BLAS || op == CT_OP_COPY || ct_activity_is_communication(op);
 }
 
-bool ct_activity_communicates(const struct ct_event *event)
+uint32_t ct_activity_traits(const struct ct_region *region)
 {
-    if (event->flags & CT_EVENT_CUT_SHORT)
-        return false;
-    if (event->kind == CT_EVENT_CALL)
-        return !(event->region->flags & CT_FLAG_ON_STREAM) && event->region->library != CT_LIBRARY_NCCL &&
-               ct_activity_is_communication(event->region->op);
-    if (event->kind != CT_EVENT_GPU)
-        return false;
+    bool is_nccl = region->library == CT_LIBRARY_NCCL;
+    if (region->op == CT_OP_INIT || (region->op == CT_OP_CREATE && is_nccl && !(region->flags & CT_FLAG_COLLECTIVE)))
+        return CT_TRAIT_STARTS_UP;
+    if (region->op == CT_OP_FINALIZE || (region->op == CT_OP_DESTROY && is_nccl))
+        return CT_TRAIT_SHUTS_DOWN;
+    bool only_queues = is_nccl || (region->flags & CT_FLAG_ON_STREAM);
+    return ct_activity_is_communication(region->op) && !only_queues ? CT_TRAIT_COMMUNICATES : 0;
+}
+
+bool ct_activity_gpu_communicates(const struct ct_event *event)
+{
     if (event->operation_count == 0)
         return event->region->kind == CT_REGION_KERNEL && event->cause.function &&
                (event->cause.function->op == CT_OP_GROUP_END ||
@@ -39,26 +37,6 @@ bool ct_activity_computes(const struct ct_event *event)
     const struct ct_region *caller = event->cause.function;
     bool is_programs = caller == NULL || caller->op == CT_OP_BLAS || caller->library == CT_LIBRARY_CUDA;
     return is_programs && !ct_activity_communicates(event);
-}
-
-int ct_activity_weight(const struct ct_event *event, const struct ct_operation *operation)
-{
-    if (operation->op == CT_OP_PROBE)
-        return 0;
-
-    bool receives = operation->op == CT_OP_RECV || operation->op == CT_OP_FILE_READ;
-    switch (operation->phase) {
-    case CT_PHASE_WHOLE:
-        return !(receives && event->flags & CT_EVENT_CUT_SHORT) && !(event->flags & CT_EVENT_NOT_STARTED);
-    case CT_PHASE_POST:
-        return !receives;
-    case CT_PHASE_COMPLETE:
-        return receives;
-    case CT_PHASE_CANCEL:
-        return receives ? 0 : -1;
-    default:
-        return 0;
-    }
 }
 
 static double share_weight(const struct ct_share *share, const struct ct_operation *operation)

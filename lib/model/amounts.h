@@ -55,10 +55,9 @@ CT_INLINE void ct_amount_of_operation(const struct ct_operation *operation, int 
     take(context, &place, &amount);
 }
 
-CT_INLINE void ct_amounts_of_call(const struct ct_event *event, ct_amount_fn *take, void *context)
+CT_INLINE void ct_amounts_of_call(const struct ct_event *event, uint32_t process, ct_amount_fn *take, void *context)
 {
-    struct ct_place place = {event->region, event->range, .site = event->site,
-                             .process = event->location->process->index};
+    struct ct_place place = {event->region, event->range, .site = event->site, .process = process};
     struct ct_amount call = {
         .calls = event->calls, .host_ns = MAX(event->inside, 0), .communicates = ct_activity_communicates(event)};
     const struct ct_operation *largest = NULL;
@@ -136,7 +135,7 @@ CT_INLINE void ct_amounts_of_gpu(const struct ct_event *event, ct_amount_fn *tak
 CT_INLINE void ct_amounts_of(const struct ct_event *event, ct_amount_fn *take, void *context)
 {
     if (event->kind == CT_EVENT_CALL)
-        ct_amounts_of_call(event, take, context);
+        ct_amounts_of_call(event, event->location->process->index, take, context);
     else if (event->kind == CT_EVENT_GPU)
         ct_amounts_of_gpu(event, take, context);
 }

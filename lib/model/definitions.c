@@ -259,7 +259,7 @@ static void define_filter(struct reader *reader)
     reader->recording->is_filtered = true;
     if (word[0] < CT_LIBRARY_COUNT && pairing_depends_on(word[1], word[2]))
         doubt(reader, 1U << word[0]);
-    if (ct_op_class((unsigned)word[1]) == CT_CLASS_REQUEST)
+    if (word[1] <= UINT8_MAX && ct_op_class((uint8_t)word[1]) == CT_CLASS_REQUEST)
         add_change(reader, CT_CHANGE_HIDDEN_WAITS, 0);
     char message[512];
     snprintf(message, sizeof(message), "A filter left out the calls of %.200s.", keep(reader, text_of(reader->record)));

@@ -24,6 +24,11 @@ enum ct_trait {
     CT_TRAIT_AWAITS_STREAM = 1 << 1, /* waits for the work of the stream that it is given */
     CT_TRAIT_ABANDONS_WORK = 1 << 2, /* ends a communicator without finishing what was queued on it */
     CT_TRAIT_ENDS_WORLD = 1 << 3,    /* MPI_Finalize, and not the end of a session */
+
+    /* These follow from the other fields of the region. See activity.h. */
+    CT_TRAIT_COMMUNICATES = 1 << 4,
+    CT_TRAIT_STARTS_UP = 1 << 5,
+    CT_TRAIT_SHUTS_DOWN = 1 << 6,
 };
 
 /* A name in the timeline. One per kind and name in the whole trace, valid until ct_trace_close. */
@@ -225,6 +230,26 @@ struct ct_resolver;
 struct ct_resolver *ct_resolver_open(struct ct_trace *trace, const struct ct_process *process);
 const struct ct_event *ct_resolver_next(struct ct_resolver *resolver); /* NULL at the end */
 void ct_resolver_close(struct ct_resolver *resolver);
+
+/* Room for events that are read at once. It starts zeroed, and may serve one resolver after another. It fits in the
+ * processor's first cache. */
+#define CT_ROOM_EVENTS 40
+struct ct_event_room {
+    struct ct_event events[CT_ROOM_EVENTS];
+    struct ct_operation operations[2 * CT_ROOM_EVENTS];
+    size_t to_clear; /* so many events have fields set that a call leaves alone */
+};
+
+/* Reads at least one event and at most `most`, and returns how many; 0 at the end. They hold until the room or the
+ * resolver is next used. */
+size_t ct_resolver_read(struct ct_resolver *resolver, struct ct_event_room *room, size_t most);
+
+/* Events of one process that follow each other, and that are all selected or all not. None is a sample. */
+struct ct_batch {
+    const struct ct_process *process;
+    bool is_selected;
+    const struct ct_event *first, *end;
+};
 
 /* Asks for samples too, before the first event is read. They come in order with the `end` of the threads' other events.
  * So one that falls between two calls comes between them, and one that falls inside a call comes before it. */

@@ -21,7 +21,7 @@ struct evidence {
     const struct ct_clock_sample *anchor; /* the earliest sample */
 };
 
-int64_t ct_host_clock_bend(const struct ct_host_clock *clock, int64_t time)
+static int64_t bend(const struct ct_host_clock *clock, int64_t time)
 {
     double position =
         fmin(fmax((double)(time - clock->bend_begin) / (double)clock->bend_step, 0), (double)clock->bend_count);
@@ -132,4 +132,11 @@ void ct_trace_settle_times(struct ct_trace *trace)
         if (process->end > trace->info.duration)
             trace->info.duration = process->end;
     }
+}
+
+int64_t ct_host_clock_time_slowly(const struct ct_host_clock *clock, uint64_t ticks)
+{
+    int64_t passed = ct_ticks_limit(ticks) - (int64_t)clock->ticks;
+    int64_t time = ct_time_limit(((__int128)passed * clock->rate >> CT_RATE_BITS) + clock->time);
+    return clock->bends == NULL ? time : bend(clock, time);
 }

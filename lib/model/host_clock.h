@@ -1,6 +1,7 @@
 /* Turns the ticks of one host into times of the trace. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -20,8 +21,6 @@ struct ct_host_clock {
     int64_t bend_begin, bend_step;
 };
 
-int64_t ct_host_clock_bend(const struct ct_host_clock *clock, int64_t time);
-
 CT_INLINE int64_t ct_time_limit(__int128 time)
 {
     if (CT_LIKELY((unsigned __int128)(time + CT_TIME_LIMIT) <= 2 * (uint64_t)CT_TIME_LIMIT))
@@ -40,9 +39,15 @@ CT_INLINE int64_t ct_host_clock_duration(const struct ct_host_clock *clock, uint
     return ct_time_limit((__int128)ct_ticks_limit(ticks) * clock->rate >> CT_RATE_BITS);
 }
 
+/* For any ticks and any clock. */
+int64_t ct_host_clock_time_slowly(const struct ct_host_clock *clock, uint64_t ticks);
+
 CT_INLINE int64_t ct_host_clock_time(const struct ct_host_clock *clock, uint64_t ticks)
 {
-    int64_t passed = ct_ticks_limit(ticks) - (int64_t)clock->ticks;
-    int64_t time = ct_time_limit(((__int128)passed * clock->rate >> CT_RATE_BITS) + clock->time);
-    return CT_LIKELY(clock->bends == NULL) ? time : ct_host_clock_bend(clock, time);
+    __int128 scaled = (__int128)(int64_t)(ticks - clock->ticks) * clock->rate;
+    uint64_t time = (uint64_t)(scaled >> CT_RATE_BITS) + (uint64_t)clock->time;
+    /* Within two days of the clock's own ticks, a time that lies in the trace has met no limit. */
+    int64_t high = (int64_t)(scaled >> 64);
+    bool is_plain = high == (int32_t)high && (ticks | time) < CT_TIME_LIMIT && clock->bends == NULL;
+    return CT_LIKELY(is_plain) ? (int64_t)time : ct_host_clock_time_slowly(clock, ticks);
 }

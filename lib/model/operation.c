@@ -1,7 +1,5 @@
-/* Works out an operation's peer and sizes from its arguments. */
+/* Works out a collective's sizes from its arguments. */
 #include "lib/model/operation.h"
-
-#include "lib/format/signature.h"
 
 /* How many members an operation's data can come from or go to, with and without its own. */
 struct reach {
@@ -35,7 +33,7 @@ static void measure_rooted(uint64_t block, struct reach reach, struct ct_operati
     }
 }
 
-static void measure_collective(uint64_t size, uint64_t extra, struct ct_operation *operation)
+void ct_operation_measure_collective(uint64_t size, uint64_t extra, struct ct_operation *operation)
 {
     bool sends = !(operation->flags & CT_FLAG_NO_SEND), receives = !(operation->flags & CT_FLAG_NO_RECV);
     uint64_t send = operation->send_block = sends ? size : 0;
@@ -62,43 +60,4 @@ static void measure_collective(uint64_t size, uint64_t extra, struct ct_operatio
         operation->sent = (sends ? send : recv) * reach.others;
         operation->received = (receives ? recv : send) * reach.others;
     }
-}
-
-void ct_operation_describe(const struct ct_args *args, struct ct_operation *operation)
-{
-    enum ct_op_class op_class = ct_op_class(operation->op);
-    bool has_peer = op_class == CT_CLASS_POINT || op_class == CT_CLASS_RMA || op_class == CT_CLASS_RMA_SYNC ||
-                    ct_op_has_root(operation->op);
-    operation->flags |= args->flags;
-    operation->peer = has_peer ? ct_operation_position(operation, args->peer) : CT_PEER_NONE;
-    operation->flags |= args->peer == CT_PEER_ANY && operation->op == CT_OP_RECV ? CT_FLAG_ANY_SOURCE : 0;
-    operation->tag = args->tag;
-    operation->signature = operation->recv_signature = ct_signature_of(args->type);
-    operation->element_size = args->element_size;
-    operation->balance = 0;
-    operation->type = args->type;
-    operation->reduction = args->reduction;
-    operation->count = args->count;
-    operation->bytes = operation->flags & CT_FLAG_IN_KERNEL ? args->count : args->count * args->element_size;
-    operation->send_block = operation->recv_block = operation->sent = operation->received = 0;
-    operation->extra = args->extra;
-    operation->stream = args->stream;
-    if (op_class == CT_CLASS_COLLECTIVE) {
-        operation->flags |= CT_FLAG_COLLECTIVE;
-        measure_collective(operation->bytes, args->extra, operation);
-    }
-}
-
-void ct_operation_apply_status(uint64_t bytes, uint64_t source_and_tag, struct ct_operation *operation)
-{
-    enum ct_op op = operation->op;
-    if (op == CT_OP_FILE_READ || op == CT_OP_FILE_WRITE)
-        operation->bytes = bytes;
-    if ((op != CT_OP_RECV && op != CT_OP_PROBE) || (operation->flags & (CT_FLAG_PARTITIONED | CT_FLAG_NO_STATUS)))
-        return;
-    operation->bytes = bytes;
-    if (operation->peer == CT_PEER_ANY)
-        operation->peer = ct_operation_position(operation, (int32_t)source_and_tag);
-    if (operation->tag == CT_TAG_ANY)
-        operation->tag = (int32_t)(source_and_tag >> 32);
 }

@@ -1,6 +1,7 @@
 /* What follows from the arguments of an operation. */
 #pragma once
 
+#include "lib/format/signature.h"
 #include "lib/model/event.h"
 
 /* The position in comm->members of what the operation's member calls `rank`; or CT_PEER_NONE, CT_PEER_ANY. */
@@ -17,16 +18,54 @@ CT_INLINE int32_t ct_operation_position(const struct ct_operation *operation, in
     return position < (names_second ? comm->size : comm->first_group_size) ? (int32_t)position : CT_PEER_NONE;
 }
 
-/* Sets everything that follows from the arguments (peer, tag, type, count, sizes, stream, low flags) in an operation
- * whose `op`, `flags`, `comm` and `self` are set. */
-void ct_operation_describe(const struct ct_args *args, struct ct_operation *operation);
-
-/* Takes in the words of a CT_DETAIL_STATUS or CT_DETAIL_COMPLETE. */
-void ct_operation_apply_status(uint64_t bytes, uint64_t source_and_tag, struct ct_operation *operation);
-
 CT_INLINE bool ct_op_has_root(enum ct_op op)
 {
     return op == CT_OP_BROADCAST || op == CT_OP_GATHER || op == CT_OP_SCATTER || op == CT_OP_REDUCE;
+}
+
+/* `size` is the block that the member gives, and `extra` as in struct ct_args. */
+void ct_operation_measure_collective(uint64_t size, uint64_t extra, struct ct_operation *operation);
+
+/* Sets everything that follows from the arguments (peer, tag, type, count, sizes, stream, low flags) in an operation
+ * whose `op`, `flags`, `comm` and `self` are set. */
+CT_INLINE void ct_operation_describe(const struct ct_args *args, struct ct_operation *operation)
+{
+    enum ct_op_class op_class = ct_op_class(operation->op);
+    bool has_peer = op_class == CT_CLASS_POINT || op_class == CT_CLASS_RMA || op_class == CT_CLASS_RMA_SYNC ||
+                    ct_op_has_root(operation->op);
+    operation->flags |= args->flags;
+    operation->peer = has_peer ? ct_operation_position(operation, args->peer) : CT_PEER_NONE;
+    operation->flags |= args->peer == CT_PEER_ANY && operation->op == CT_OP_RECV ? CT_FLAG_ANY_SOURCE : 0;
+    operation->tag = args->tag;
+    operation->signature = operation->recv_signature = ct_signature_of(args->type);
+    operation->element_size = args->element_size;
+    operation->balance = 0;
+    operation->type = args->type;
+    operation->reduction = args->reduction;
+    operation->count = args->count;
+    operation->bytes = operation->flags & CT_FLAG_IN_KERNEL ? args->count : args->count * args->element_size;
+    operation->send_block = operation->recv_block = operation->sent = operation->received = 0;
+    operation->extra = args->extra;
+    operation->stream = args->stream;
+    if (op_class == CT_CLASS_COLLECTIVE) {
+        operation->flags |= CT_FLAG_COLLECTIVE;
+        ct_operation_measure_collective(operation->bytes, args->extra, operation);
+    }
+}
+
+/* Takes in the words of a CT_DETAIL_STATUS or CT_DETAIL_COMPLETE. */
+CT_INLINE void ct_operation_apply_status(uint64_t bytes, uint64_t source_and_tag, struct ct_operation *operation)
+{
+    enum ct_op op = operation->op;
+    if (op == CT_OP_FILE_READ || op == CT_OP_FILE_WRITE)
+        operation->bytes = bytes;
+    if ((op != CT_OP_RECV && op != CT_OP_PROBE) || (operation->flags & (CT_FLAG_PARTITIONED | CT_FLAG_NO_STATUS)))
+        return;
+    operation->bytes = bytes;
+    if (operation->peer == CT_PEER_ANY)
+        operation->peer = ct_operation_position(operation, (int32_t)source_and_tag);
+    if (operation->tag == CT_TAG_ANY)
+        operation->tag = (int32_t)(source_and_tag >> 32);
 }
 
 /* The member that the operation's `peer` means, or NULL. */

@@ -4,6 +4,7 @@
 
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
+#include "lib/model/activity.h"
 #include "lib/model/state.h"
 
 void *ct_trace_allocate(struct ct_trace *trace, size_t count, size_t size)
@@ -31,6 +32,7 @@ static struct ct_region *add_region(struct ct_trace *trace, const struct ct_regi
         ct_map_obtain(&trace->regions, ct_key_of(name, length, wanted->kind), sizeof(*region) + length + 1);
     if (region->name == NULL) {
         *region = *wanted;
+        region->traits |= ct_activity_traits(wanted);
         region->index = (uint32_t)trace->regions.count - 1;
         region->name = memcpy(region + 1, name, length);
         trace->name_bytes += length;

@@ -249,6 +249,7 @@ static void describe_blas(struct ct_resolver *resolver, const struct ct_open_cal
         operation);
     operation->bytes = blas->bytes;
     operation->blas = blas;
+    resolver->points_outside = true;
 }
 
 CT_INLINE enum ct_phase phase_of(const struct ct_open_call *call, const struct ct_operation *operation)
@@ -408,7 +409,7 @@ CT_INLINE void make_event(struct ct_resolver *resolver, const struct ct_resolver
                           uint32_t flags)
 {
     const struct ct_open_call *call = &thread->call;
-    struct ct_event *event = &resolver->call;
+    struct ct_event *event = resolver->call;
     event->flags = flags;
     event->location = thread->location;
     event->region = call->function->region;
@@ -456,7 +457,7 @@ void ct_resolver_interrupt_call(struct ct_resolver *resolver, struct ct_resolver
 {
     resolver->operation_count = 0;
     make_event(resolver, thread, time, CT_EVENT_INTERRUPTED);
-    thread->call.earlier += resolver->call.inside;
+    thread->call.earlier += resolver->call->inside;
     arrput(thread->interrupted, thread->call);
     thread->call = (struct ct_open_call){0};
 }

@@ -80,6 +80,7 @@ void ct_misuses_find(struct ct_resolver *resolver, const struct ct_open_call *ca
         if (call->function->op == CT_OP_FINALIZE && !(flags & CT_EVENT_CUT_SHORT))
             ct_requests_list_unfreed(resolver);
     }
-    resolver->call.misuses = resolver->misuses;
-    resolver->call.misuse_count = (uint32_t)arrlenu(resolver->misuses);
+    resolver->points_outside = true;
+    resolver->call->misuses = resolver->misuses;
+    resolver->call->misuse_count = (uint32_t)arrlenu(resolver->misuses);
 }

@@ -62,7 +62,8 @@ CT_INLINE struct ct_request *take(struct ct_resolver *resolver, const struct ct_
     struct ct_request *request =
         unlink_after(&resolver->requests.by_handle, entry, before->next->owner == thread ? before : newest);
     /* Without that request, the call would take another with the same handle. */
-    ct_ledger_link(thread->ledger, thread->unit, request->unit);
+    if (CT_UNLIKELY(thread->ledger != NULL))
+        ct_ledger_link(thread->ledger, thread->unit, request->unit);
     return request;
 }
 

@@ -1,6 +1,7 @@
 /* Reads the threads of one process in order of time, and hands each record to the part that understands it. */
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "lib/model/blind.h"
 #include "lib/resolve/gpu/stage.h"
@@ -24,7 +25,7 @@ static void emit_tracer(struct ct_resolver *resolver, const struct ct_location *
 
 CT_INLINE bool next_is(const struct ct_resolver_thread *thread, enum ct_record_type type)
 {
-    return thread->journal != NULL && thread->record.type == type;
+    return thread->record.type == type;
 }
 
 CT_INLINE int64_t pass_time(const struct ct_resolver *resolver, struct ct_resolver_thread *thread)
@@ -35,12 +36,12 @@ CT_INLINE int64_t pass_time(const struct ct_resolver *resolver, struct ct_resolv
 
 CT_INLINE void give_call(struct ct_resolver *resolver, struct ct_resolver_thread *thread)
 {
-    thread->busy_until = resolver->call.end;
+    thread->busy_until = resolver->call->end;
     thread->next_entry = CT_ENTRY_REPLACES;
     thread->target = 0;
     resolver->has_call = true;
     if (resolver->gpu != NULL)
-        ct_gpu_stage_call(resolver->gpu, &resolver->call, resolver->operations);
+        ct_gpu_stage_call(resolver->gpu, resolver->call, resolver->operations);
 }
 
 /* A thread that has stopped inside a callback is shown where it stopped, and the calls further out do not go on. */
@@ -77,7 +78,7 @@ CT_INLINE void end_call(struct ct_resolver *resolver, struct ct_resolver_thread 
     end_poll_or_call(resolver, thread, end, flags);
 }
 
-static void end_next_poll(struct ct_resolver *resolver)
+__attribute__((noinline)) static void end_next_poll(struct ct_resolver *resolver)
 {
     struct ct_ending_run run = resolver->run;
     resolver->run.thread = NULL;
@@ -101,11 +102,17 @@ CT_INLINE void read_details(struct ct_resolver *resolver, struct ct_resolver_thr
                              ct_call_has(&thread->call, CT_DETAIL_POLLS));
 }
 
+__attribute__((noinline)) static void read_later_details(struct ct_resolver *resolver,
+                                                         struct ct_resolver_thread *thread)
+{
+    read_details(resolver, thread);
+}
+
 CT_INLINE void read_leave(struct ct_resolver *resolver, struct ct_resolver_thread *thread)
 {
     int64_t end = pass_time(resolver, thread);
-    if (thread->record.kind != 0)
-        read_details(resolver, thread);
+    if (CT_UNLIKELY(thread->record.kind != 0))
+        read_later_details(resolver, thread);
     ct_resolver_advance(thread);
     bool still_polling = thread->journal == NULL && ct_call_has(&thread->call, CT_DETAIL_POLLS);
     end_call(resolver, thread, end, still_polling ? CT_EVENT_STILL_POLLING : 0);
@@ -129,10 +136,6 @@ static void read_inner_entry(struct ct_resolver *resolver, struct ct_resolver_th
 
 CT_INLINE void read_enter(struct ct_resolver *resolver, struct ct_resolver_thread *thread)
 {
-    if (CT_UNLIKELY(thread->call.function != NULL)) {
-        read_inner_entry(resolver, thread);
-        return;
-    }
     pass_time(resolver, thread);
     thread->follows_gap = false;
     ct_resolver_enter_call(resolver, thread, &thread->record);
@@ -228,27 +231,51 @@ static void end_gap(struct ct_resolver *resolver, struct ct_resolver_thread *thr
     thread->now = thread->busy_until = end;
 }
 
-CT_INLINE void read_record(struct ct_resolver *resolver, struct ct_resolver_thread *thread)
+__attribute__((noinline)) static void read_other(struct ct_resolver *resolver, struct ct_resolver_thread *thread)
 {
     enum ct_record_type type = thread->record.type;
-    if (CT_UNLIKELY(thread == resolver->sampler)) {
+    if (thread == resolver->sampler) {
         ct_samples_read(resolver);
-    } else if (CT_UNLIKELY(thread->is_in_gap)) {
+    } else if (thread->is_in_gap) {
         int64_t time = ct_resolver_time(resolver, thread->record.time);
         end_gap(resolver, thread, time > thread->now ? time : thread->now);
     } else if (type == CT_RECORD_ENTER) {
-        read_enter(resolver, thread);
+        read_inner_entry(resolver, thread);
     } else if (type == CT_RECORD_NOTE) {
         read_note(resolver, thread);
     } else if (type == CT_RECORD_GAP) {
         read_gap(resolver, thread);
     } else if (thread->call.function == NULL) {
         skip_stray(resolver, thread);
-    } else if (type == CT_RECORD_LEAVE) {
-        read_leave(resolver, thread);
     } else {
-        read_details(resolver, thread);
+        read_later_details(resolver, thread);
     }
+}
+
+/* Whether the next record of the thread on top of the heap comes before all else. */
+CT_INLINE bool stays_first(const struct ct_resolver *resolver, const struct ct_resolver_thread *thread)
+{
+    const struct ct_heap *heap = &resolver->heap;
+    int64_t ticks = ct_ticks_limit(thread->record.time);
+    return (resolver->change == resolver->changes_end || ticks < resolver->change->ticks) &&
+           (heap->count < 2 || (ticks < heap->entries[1].time && (heap->count < 3 || ticks < heap->entries[2].time)));
+}
+
+/* Mostly nothing comes between an entry and its return, and then both are read in one step. */
+CT_INLINE void read_records(struct ct_resolver *resolver, struct ct_resolver_thread *thread)
+{
+    bool is_in_call = thread->call.function != NULL;
+    if (CT_UNLIKELY(!next_is(thread, is_in_call ? CT_RECORD_LEAVE : CT_RECORD_ENTER) || thread == resolver->sampler ||
+                    thread->is_in_gap)) {
+        read_other(resolver, thread);
+        return;
+    }
+    if (CT_LIKELY(!is_in_call)) {
+        read_enter(resolver, thread);
+        if (!next_is(thread, CT_RECORD_LEAVE) || !stays_first(resolver, thread))
+            return;
+    }
+    read_leave(resolver, thread);
 }
 
 static void end_pause(struct ct_resolver *resolver, int64_t time)
@@ -274,7 +301,7 @@ static void end_blindness(struct ct_resolver *resolver, int64_t time)
     resolver->blind_since = -1;
 }
 
-static void apply_change(struct ct_resolver *resolver, const struct ct_change *change)
+__attribute__((noinline)) static void apply_change(struct ct_resolver *resolver, const struct ct_change *change)
 {
     int64_t time = ct_resolver_time(resolver, (uint64_t)change->ticks);
     switch (change->kind) {
@@ -330,12 +357,14 @@ static void settle_ledger(struct ct_resolver *resolver)
 }
 
 /* Closes one thing that is still open where the journal ends. False when nothing is left. */
-static bool finish(struct ct_resolver *resolver)
+__attribute__((noinline)) static bool finish(struct ct_resolver *resolver)
 {
     if (resolver->is_finished)
         return false;
-    if (resolver->imports != NULL && ct_imports_next(resolver->imports, &resolver->call))
+    if (resolver->imports != NULL && ct_imports_next(resolver->imports, &resolver->own_call)) {
+        resolver->call = &resolver->own_call;
         return resolver->has_call = true;
+    }
     if (resolver->reading.ledger != NULL && !resolver->reading.ledger->is_settled)
         settle_ledger(resolver);
     if (resolver->change != resolver->changes_end) {
@@ -380,7 +409,7 @@ CT_INLINE bool step(struct ct_resolver *resolver)
     struct ct_resolver_thread *thread = &resolver->threads[first->index];
     if (CT_UNLIKELY(thread->ledger != NULL))
         find_unit(thread, first->index);
-    read_record(resolver, thread);
+    read_records(resolver, thread);
     if (CT_UNLIKELY(thread->journal == NULL)) {
         ct_heap_pop(&resolver->heap);
     } else if (CT_LIKELY(thread->record.type != CT_RECORD_GAP)) {
@@ -390,12 +419,12 @@ CT_INLINE bool step(struct ct_resolver *resolver)
     return true;
 }
 
-const struct ct_event *ct_resolver_next(struct ct_resolver *resolver)
+CT_INLINE const struct ct_event *next_event(struct ct_resolver *resolver)
 {
     do {
         if (resolver->has_call) {
             resolver->has_call = false;
-            return &resolver->call;
+            return resolver->call;
         }
         if (CT_UNLIKELY(arrlen(resolver->queue) > 0)) {
             if (resolver->queue_taken < arrlenu(resolver->queue))
@@ -409,4 +438,54 @@ const struct ct_event *ct_resolver_next(struct ct_resolver *resolver)
     } while (step(resolver));
     ct_reading_publish(&resolver->reading);
     return NULL;
+}
+
+void ct_resolver_grow_operations(struct ct_resolver *resolver)
+{
+    bool are_own = resolver->operations == resolver->own_operations;
+    resolver->operation_capacity = MAX(2 * resolver->operation_count + 2, arrlenu(resolver->own_operations));
+    arrsetlen(resolver->own_operations, resolver->operation_capacity);
+    if (!are_own)
+        memcpy(resolver->own_operations, resolver->operations,
+               resolver->operation_count * sizeof *resolver->operations);
+    resolver->operations = resolver->own_operations;
+    resolver->points_outside = true;
+}
+
+const struct ct_event *ct_resolver_next(struct ct_resolver *resolver)
+{
+    resolver->call = &resolver->own_call;
+    resolver->operations = resolver->own_operations;
+    resolver->operation_capacity = arrlenu(resolver->own_operations);
+    return next_event(resolver);
+}
+
+/* Calls are made right in the room, and other events are copied there. An event that points to something outside the
+ * room must come last, since the next step may change that. */
+size_t ct_resolver_read(struct ct_resolver *resolver, struct ct_event_room *room, size_t most)
+{
+    memset(room->events, 0, room->to_clear * sizeof *room->events);
+    room->to_clear = 0;
+    resolver->points_outside = false;
+    struct ct_event *slot = room->events, *end = slot + MIN(most, CT_ROOM_EVENTS);
+    struct ct_operation *operations = room->operations;
+    for (size_t left = CT_LENGTH(room->operations); slot != end;) {
+        resolver->call = slot;
+        resolver->operations = operations;
+        resolver->operation_capacity = left;
+        const struct ct_event *event = next_event(resolver);
+        if (event == NULL)
+            break;
+        if (CT_UNLIKELY(event != slot)) {
+            *slot = *event;
+            room->to_clear = (size_t)(slot - room->events) + 1;
+            resolver->points_outside = event->operation_count > 0 || event->misuse_count > 0 || event->sample != NULL;
+        }
+        slot++;
+        if (CT_UNLIKELY(resolver->points_outside))
+            break;
+        operations += event->operation_count;
+        left -= event->operation_count;
+    }
+    return (size_t)(slot - room->events);
 }

@@ -113,7 +113,7 @@ void ct_resolver_close(struct ct_resolver *resolver)
     ct_map_free(&resolver->ranges.started);
     ct_slabs_free(&resolver->ranges.pool);
     arrfree(resolver->ranges.lanes);
-    arrfree(resolver->operations);
+    arrfree(resolver->own_operations);
     arrfree(resolver->blas);
     arrfree(resolver->misuses);
     arrfree(resolver->queue);

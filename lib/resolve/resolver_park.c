@@ -12,8 +12,6 @@ int64_t ct_resolver_earliest(const struct ct_resolver *resolver)
     int64_t earliest = resolver->gpu != NULL ? ct_gpu_stage_earliest(resolver->gpu) : INT64_MAX;
     if (resolver->imports != NULL)
         earliest = MIN(earliest, ct_imports_earliest(resolver->imports));
-    if (resolver->has_call)
-        earliest = MIN(earliest, resolver->call.begin);
     for (size_t i = 0; i < resolver->thread_count; i++) {
         const struct ct_resolver_thread *thread = &resolver->threads[i];
         if (thread->call.function != NULL)
@@ -38,10 +36,7 @@ void ct_resolver_park(struct ct_resolver *resolver)
         ct_slabs_free(&resolver->requests.pool);
         ct_map_free(&resolver->requests.by_handle);
     }
-    if (!resolver->has_call) {
-        arrfree(resolver->operations);
-        resolver->operation_count = resolver->operation_capacity = 0;
-    }
+    arrfree(resolver->own_operations);
     if (resolver->queue_taken == arrlenu(resolver->queue)) {
         arrfree(resolver->queue);
         resolver->queue_taken = 0;

@@ -65,7 +65,7 @@ enum ct_next_entry {
 
 struct ct_resolver_thread {
     struct ct_journal_cursor *journal; /* NULL at its end */
-    struct ct_record record;           /* the next one */
+    struct ct_record record;           /* the next one; at the end it seems a note, for which nobody looks ahead */
     uint32_t records_taken;            /* with that one */
     struct ct_ledger *ledger;          /* or NULL */
     uint32_t unit, launch_unit;        /* in the ledger: its last one, and that behind `launched` */
@@ -132,10 +132,12 @@ struct ct_resolver {
         uint32_t flags;
     } run;
 
-    /* What one step made: at most one call, and then other events. */
+    /* What one step made: at most one call, and then other events. The call and its operations lie in the reader's
+     * room, or else in `own_call` and `own_operations`. */
     bool has_call;
-    struct ct_event call;
-    struct ct_operation *operations;
+    bool points_outside; /* the call uses `own_operations`, `blas` or `misuses` */
+    struct ct_event *call, own_call;
+    struct ct_operation *operations, *own_operations;
     size_t operation_count, operation_capacity;
     struct ct_blas_args *blas;
     struct ct_misuse *misuses;
@@ -155,6 +157,7 @@ CT_INLINE void ct_resolver_advance(struct ct_resolver_thread *thread)
     if (CT_UNLIKELY(!ct_journal_cursor_next(thread->journal, &thread->record))) {
         ct_journal_cursor_close(thread->journal);
         thread->journal = NULL;
+        thread->record.type = CT_RECORD_NOTE;
     }
 }
 
@@ -183,13 +186,13 @@ CT_INLINE void ct_open_calls_free(struct ct_open_call **calls)
     arrfree(*calls);
 }
 
+void ct_resolver_grow_operations(struct ct_resolver *resolver);
+
 /* Room for one more operation of the call that is ending. Earlier ones may move. */
 CT_INLINE struct ct_operation *ct_resolver_add_operation(struct ct_resolver *resolver)
 {
-    if (CT_UNLIKELY(resolver->operation_count == resolver->operation_capacity)) {
-        resolver->operation_capacity = 2 * resolver->operation_capacity + 2;
-        arrsetlen(resolver->operations, resolver->operation_capacity);
-    }
+    if (CT_UNLIKELY(resolver->operation_count == resolver->operation_capacity))
+        ct_resolver_grow_operations(resolver);
     return &resolver->operations[resolver->operation_count++];
 }
 

@@ -4,8 +4,14 @@ package(default_visibility = ["//lib:offline"])
 
 ct_cc_library(
     name = "team",
-    srcs = ["team.c"],
-    hdrs = ["team.h"],
+    srcs = [
+        "deal.c",
+        "team.c",
+    ],
+    hdrs = [
+        "deal.h",
+        "team.h",
+    ],
     deps = ["//lib/base:containers"],
 )
 

@@ -31,8 +31,12 @@ struct ct_threads {
 
 static void await(struct ct_threads *threads, const _Atomic uint64_t *counter, uint64_t wanted)
 {
-    for (int i = 0; i < LOOKS_BEFORE_SLEEP && *counter < wanted; i++)
+    for (int i = 0; i < LOOKS_BEFORE_SLEEP; i++) {
+        /* Whoever raised the counter may still hold the lock, and asking for that would put this thread to sleep. */
+        if (*counter >= wanted)
+            return;
         sched_yield();
+    }
     pthread_mutex_lock(&threads->lock);
     while (*counter < wanted)
         pthread_cond_wait(&threads->changed, &threads->lock);

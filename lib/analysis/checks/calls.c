@@ -132,8 +132,8 @@ CT_INLINE void read_mpi(struct ct_checked_process *checked, struct ct_notes *not
         ct_holdings_read(&checked->holdings, notes, process, operation, is_selected);
 }
 
-void ct_check_call(struct ct_checked_process *checked, struct ct_notes *notes, const struct ct_event *call,
-                   bool is_selected)
+CT_INLINE void check_call(struct ct_checked_process *checked, struct ct_notes *notes, const struct ct_event *call,
+                          bool is_selected)
 {
     if (CT_UNLIKELY((call->flags & (CT_EVENT_FAILED | CT_EVENT_CUT_SHORT)) || call->misuse_count > 0))
         read_irregular(checked, notes, call, is_selected);
@@ -155,6 +155,13 @@ void ct_check_call(struct ct_checked_process *checked, struct ct_notes *notes, c
         if (is_mpi)
             read_mpi(checked, notes, call, operation, is_selected);
     }
+}
+
+void ct_check_calls(struct ct_checked_process *checked, struct ct_notes *notes, const struct ct_batch *batch)
+{
+    for (const struct ct_event *event = batch->first; event != batch->end; event++)
+        if (event->kind == CT_EVENT_CALL)
+            check_call(checked, notes, event, batch->is_selected);
 }
 
 void ct_check_process_end(struct ct_checked_process *checked, struct ct_notes *notes, const struct ct_process *process)

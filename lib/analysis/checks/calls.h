@@ -25,8 +25,7 @@ struct ct_checked_process {
     bool may_be_alone; /* set from outside: the launcher started several, and no communicator joins any two */
 };
 
-void ct_check_call(struct ct_checked_process *checked, struct ct_notes *notes, const struct ct_event *call,
-                   bool is_selected);
+void ct_check_calls(struct ct_checked_process *checked, struct ct_notes *notes, const struct ct_batch *batch);
 
 /* After the process's last event. It also frees all but the conduct. */
 void ct_check_process_end(struct ct_checked_process *checked, struct ct_notes *notes, const struct ct_process *process);

@@ -7,11 +7,10 @@
 #include "lib/analysis/hang/hang.h"
 #include "lib/base/memory.h"
 
-static void take_event(void *part, const struct ct_event *event, bool is_selected)
+static void take_events(void *part, const struct ct_batch *batch)
 {
     struct ct_suspicious *suspicious = part;
-    if (event->kind == CT_EVENT_CALL)
-        ct_check_call(&suspicious->processes[event->location->process->index], &suspicious->notes, event, is_selected);
+    ct_check_calls(&suspicious->processes[batch->process->index], &suspicious->notes, batch);
 }
 
 static void take_message(void *part, const struct ct_endpoint *send, const struct ct_endpoint *receive)
@@ -169,7 +168,7 @@ static void close_suspicious(void *self)
 
 const struct ct_analyzer ct_suspicious_analyzer = {open_suspicious,
                                                    close_suspicious,
-                                                   .any_event = take_event,
+                                                   .any_events = take_events,
                                                    .message = take_message,
                                                    .collective = take_collective,
                                                    .save = save,

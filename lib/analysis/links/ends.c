@@ -24,21 +24,31 @@ void ct_ends_close(struct ct_ends *ends)
     arrfree(ends->ends);
 }
 
-static int compare_priorities(const void *left, const void *right)
+/* The highest threshold that at most `capacity` priorities are below. Floats that are not negative have the order of
+ * their bits, so it is found one bit at a time, which is far quicker than sorting. */
+static float find_threshold(const struct ct_ends *ends)
 {
-    float a = *(const float *)left, b = *(const float *)right;
-    return (a > b) - (a < b);
+    size_t count = arrlenu(ends->ends);
+    uint32_t *priorities = ct_memory_allocate(count, sizeof *priorities), bits = 0;
+    for (size_t i = 0; i < count; i++)
+        memcpy(&priorities[i], &ends->ends[i].priority, sizeof *priorities);
+    for (uint32_t bit = 1U << 30; bit != 0; bit >>= 1) {
+        size_t below = 0;
+        for (size_t i = 0; i < count; i++)
+            below += priorities[i] < (bits | bit);
+        bits |= below <= ends->capacity ? bit : 0;
+    }
+    free(priorities);
+    float threshold;
+    memcpy(&threshold, &bits, sizeof threshold);
+    return threshold;
 }
 
 static void cut(struct ct_ends *ends)
 {
-    float *priorities = NULL;
-    for (size_t i = 0; arrlenu(ends->ends) > ends->capacity && i < arrlenu(ends->ends); i++)
-        arrput(priorities, ends->ends[i].priority);
-    ct_array_sort(priorities, sizeof *priorities, compare_priorities);
-    if (priorities != NULL && priorities[ends->capacity] < ends->threshold)
-        ends->threshold = priorities[ends->capacity];
-    arrfree(priorities);
+    float threshold = arrlenu(ends->ends) > ends->capacity ? find_threshold(ends) : INFINITY;
+    if (threshold < ends->threshold)
+        ends->threshold = threshold;
 
     size_t count = 0;
     for (size_t i = 0; i < arrlenu(ends->ends); i++) {

@@ -61,10 +61,11 @@ static void close_gpus(void *self)
     free(gpus->users);
 }
 
-static void take_event(void *part, const struct ct_event *event)
+static void take_events(void *part, const struct ct_batch *batch)
 {
-    if (event->kind == CT_EVENT_GPU)
-        ct_kernels_add(&((struct ct_gpus *)part)->users[event->location->process->index], event);
+    for (const struct ct_event *event = batch->first; event != batch->end; event++)
+        if (event->kind == CT_EVENT_GPU)
+            ct_kernels_add(&((struct ct_gpus *)part)->users[batch->process->index], event);
 }
 
 static void move(void *whole, uint32_t process, struct ct_wire *wire)
@@ -267,5 +268,5 @@ void ct_gpus_explain(struct ct_analysis *analysis)
     }
 }
 
-const struct ct_analyzer ct_gpus_analyzer = {open_gpus,    close_gpus,       .event = take_event,
+const struct ct_analyzer ct_gpus_analyzer = {open_gpus,    close_gpus,       .events = take_events,
                                              .move = move, .finish = finish, .judge = judge};

@@ -58,7 +58,7 @@ CT_INLINE struct ct_bandwidth_row *find_row(struct ct_bandwidth *bandwidth, cons
     return &arrlast(bandwidth->rows);
 }
 
-static void add(struct ct_bandwidth *bandwidth, struct sample sample)
+CT_INLINE void add(struct ct_bandwidth *bandwidth, struct sample sample)
 {
     if (sample.bytes == 0 || sample.ns <= 0)
         return;
@@ -117,7 +117,7 @@ static void read_gpu(struct ct_bandwidth *bandwidth, const struct ct_event *even
 }
 
 /* Collectives, and whatever ran on a stream. */
-static void take_event(void *bandwidth, const struct ct_event *event)
+CT_INLINE void read_event(struct ct_bandwidth *bandwidth, const struct ct_event *event)
 {
     if (event->operation_count == 0 || event->flags & (CT_EVENT_UNTIMED | CT_EVENT_CUT_SHORT))
         return;
@@ -129,9 +129,16 @@ static void take_event(void *bandwidth, const struct ct_event *event)
     for (uint32_t i = 0; i < event->operation_count; i++) {
         const struct ct_operation *operation = &event->operations[i];
         bool ends = operation->phase == CT_PHASE_WHOLE || operation->phase == CT_PHASE_COMPLETE;
-        if (ends && operation->flags & CT_FLAG_COLLECTIVE && ct_op_class(operation->op) == CT_CLASS_COLLECTIVE)
+        if (CT_UNLIKELY(operation->flags & CT_FLAG_COLLECTIVE) && ends &&
+            ct_op_class(operation->op) == CT_CLASS_COLLECTIVE)
             add_operation(bandwidth, operation, event->end - operation->posted);
     }
+}
+
+static void take_events(void *bandwidth, const struct ct_batch *batch)
+{
+    for (const struct ct_event *event = batch->first; event != batch->end; event++)
+        read_event(bandwidth, event);
 }
 
 /* Messages between hosts' calls, timed from when both sides were ready. */
@@ -230,7 +237,7 @@ static void close_bandwidth(void *self)
 }
 
 const struct ct_analyzer ct_bandwidth_analyzer = {.close = close_bandwidth,
-                                                  .event = take_event,
+                                                  .events = take_events,
                                                   .message = take_message,
                                                   .save = save,
                                                   .merge = merge,

@@ -53,18 +53,22 @@ static void sort_flows(struct ct_flows *process)
     process->sorted = length;
 }
 
-static void add_flow(struct ct_flows *process, enum flow_kind kind, uint32_t target, uint64_t messages, uint64_t bytes)
+CT_INLINE void add_flow(struct ct_flows *process, enum flow_kind kind, uint32_t target, uint64_t messages,
+                        uint64_t bytes)
 {
     uint64_t key = ct_word_pair(target, kind);
     for (size_t low = 0, high = process->sorted; low < high;) {
-        size_t middle = low + (high - low) / 2;
+        size_t middle = (low + high) / 2;
         struct flow *flow = &process->flows[middle];
         if (flow->key == key) {
             flow->messages += messages;
             flow->bytes += bytes;
             return;
         }
-        *(flow->key < key ? &low : &high) = middle + (flow->key < key);
+        if (flow->key < key)
+            low = middle + 1;
+        else
+            high = middle;
     }
     arrput(process->flows, ((struct flow){key, messages, bytes}));
     if (arrlenu(process->flows) >= 2 * process->sorted)
@@ -81,7 +85,7 @@ struct traffic {
     int sign;
 };
 
-static void add_collective(struct ct_matrix *matrix, const struct traffic *traffic, int32_t root)
+CT_INLINE void add_collective(struct ct_matrix *matrix, const struct traffic *traffic, int32_t root)
 {
     struct ct_flows *process = &matrix->processes[traffic->process->index];
     enum ct_flow flow = ct_rule_flow(traffic->op);
@@ -93,7 +97,7 @@ static void add_collective(struct ct_matrix *matrix, const struct traffic *traff
                  (uint32_t)(root - root % matrix->block), 0, traffic->block);
 }
 
-static void add(struct ct_matrix *matrix, const struct traffic *traffic)
+CT_INLINE void add(struct ct_matrix *matrix, const struct traffic *traffic)
 {
     const struct ct_member *peer = ct_activity_member(traffic->comm, traffic->peer);
     int32_t rank = peer ? peer->rank : -1;
@@ -114,7 +118,7 @@ static bool size_is_one_block(enum ct_op op)
     return op == CT_OP_BROADCAST || op == CT_OP_REDUCE || op == CT_OP_ALL_REDUCE;
 }
 
-static uint64_t operation_block(const struct ct_operation *operation)
+CT_INLINE uint64_t operation_block(const struct ct_operation *operation)
 {
     if (operation->op == CT_OP_BROADCAST || operation->op == CT_OP_SCATTER)
         return operation->recv_block;
@@ -124,14 +128,14 @@ static uint64_t operation_block(const struct ct_operation *operation)
     return is_total ? block / MAX(operation->comm->size, 1) : block;
 }
 
-static void take_event(void *matrix, const struct ct_event *event)
+CT_INLINE void read_event(struct ct_matrix *matrix, const struct ct_process *process, const struct ct_event *event)
 {
     for (uint32_t i = 0; i < event->operation_count; i++) {
         const struct ct_operation *operation = &event->operations[i];
-        int weight = operation->comm && operation->op != CT_OP_RECV ? ct_activity_weight(event, operation) : 0;
+        int weight = operation->op != CT_OP_RECV && operation->comm ? ct_activity_weight(event, operation) : 0;
         if (weight == 0)
             continue;
-        struct traffic traffic = {.process = event->location->process,
+        struct traffic traffic = {.process = process,
                                   .op = operation->op,
                                   .comm = operation->comm,
                                   .peer = operation->peer,
@@ -141,6 +145,12 @@ static void take_event(void *matrix, const struct ct_event *event)
                                   .sign = weight};
         add(matrix, &traffic);
     }
+}
+
+static void take_events(void *matrix, const struct ct_batch *batch)
+{
+    for (const struct ct_event *event = batch->first; event != batch->end; event++)
+        read_event(matrix, batch->process, event);
 }
 
 static void take_dropped(void *matrix, const struct ct_process *process, const struct ct_total *total)
@@ -293,4 +303,4 @@ static void close_matrix(void *self)
 }
 
 const struct ct_analyzer ct_matrix_analyzer = {
-    open_matrix, close_matrix, .event = take_event, .dropped = take_dropped, .move = move, .finish = finish};
+    open_matrix, close_matrix, .events = take_events, .dropped = take_dropped, .move = move, .finish = finish};

@@ -25,7 +25,7 @@ enum ct_part ct_part_of_function(const struct ct_region *function)
         return CT_PART_SHUTDOWN;
     if (function->op == CT_OP_SYNCHRONIZE || (function->op == CT_OP_COPY && !(function->flags & CT_FLAG_ON_STREAM)))
         return CT_PART_AWAITING_GPU;
-    if (!ct_activity_communicates(&(struct ct_event){CT_EVENT_CALL, .region = function}))
+    if (!ct_activity_function_communicates(function))
         return CT_PART_OTHER_CALLS;
     return ct_op_class(function->op) == CT_CLASS_IO ? CT_PART_FILE : CT_PART_TRANSFER;
 }
@@ -42,9 +42,16 @@ CT_INLINE enum ct_part part_of_event(struct ct_parts *parts, const struct ct_eve
     return *known - 1;
 }
 
+CT_INLINE int64_t share_of(struct ct_window window, int64_t begin, int64_t end)
+{
+    begin = MAX(begin, window.begin);
+    end = MIN(end, window.end);
+    return end > begin ? end - begin : 0;
+}
+
 static int64_t length_within(const struct ct_parts *parts, int64_t begin, int64_t end)
 {
-    return MAX(ct_window_clamp(parts->scope->window, end) - ct_window_clamp(parts->scope->window, begin), 0);
+    return share_of(parts->scope->window, begin, end);
 }
 
 /* Start-up lasts to the end of the first call that starts a library, and so it takes in all before that call. */
@@ -64,18 +71,28 @@ static void follow_lifetime(const struct ct_parts *parts, struct thread *thread,
     thread->is_shutting_down = !moves_data && (thread->is_shutting_down || part == CT_PART_SHUTDOWN);
 }
 
-static void take_event(void *self, const struct ct_event *event, bool is_selected)
+static void take_events(void *self, const struct ct_batch *batch)
 {
-    if ((event->kind != CT_EVENT_CALL && event->kind != CT_EVENT_TRACER) || event->location->kind != CT_LOCATION_THREAD)
-        return;
     struct ct_parts *parts = self;
-    struct thread **threads = &parts->processes[event->location->process->index].threads;
-    struct thread *thread = CT_ARRAY_AT(*threads, event->location->index);
-    enum ct_part part = part_of_event(parts, event);
-    int64_t ns = length_within(parts, event->begin, event->end);
-    thread->times.ns[is_selected ? part : CT_PART_UNSEEN] += event->kind == CT_EVENT_CALL ? MIN(event->inside, ns) : ns;
-    if (CT_UNLIKELY(!thread->has_moved_data || thread->is_shutting_down || part == CT_PART_SHUTDOWN))
-        follow_lifetime(parts, thread, event, part);
+    struct thread **threads = &parts->processes[batch->process->index].threads, *thread = NULL;
+    const struct ct_location *location = NULL;
+    struct ct_window window = parts->scope->window;
+    for (const struct ct_event *event = batch->first; event != batch->end; event++) {
+        if (event->kind != CT_EVENT_CALL && event->kind != CT_EVENT_TRACER)
+            continue;
+        if (CT_UNLIKELY(thread == NULL || event->location != location)) {
+            if (event->location->kind != CT_LOCATION_THREAD)
+                continue;
+            location = event->location;
+            thread = CT_ARRAY_AT(*threads, location->index);
+        }
+        enum ct_part part = part_of_event(parts, event);
+        int64_t ns = share_of(window, event->begin, event->end);
+        thread->times.ns[batch->is_selected ? part : CT_PART_UNSEEN] +=
+            event->kind == CT_EVENT_CALL ? MIN(event->inside, ns) : ns;
+        if (CT_UNLIKELY(!thread->has_moved_data || thread->is_shutting_down || part == CT_PART_SHUTDOWN))
+            follow_lifetime(parts, thread, event, part);
+    }
 }
 
 static void take_wait(void *whole, const struct ct_edge *edge, const struct ct_charge *charge)
@@ -157,5 +174,5 @@ static void close_parts(void *self)
     free(parts->waits);
 }
 
-const struct ct_analyzer ct_parts_analyzer = {open_parts, close_parts, .any_event = take_event, .wait = take_wait,
+const struct ct_analyzer ct_parts_analyzer = {open_parts, close_parts, .any_events = take_events, .wait = take_wait,
                                               .move = move};

@@ -7,6 +7,7 @@
 #include "lib/model/blind.h"
 
 #define MOST_CELLS 16384
+#define RECENT_BITS 9
 
 struct ct_last_call {
     int64_t end; /* 0 before the first */
@@ -19,6 +20,15 @@ struct cell {
     struct ct_known_site site;
     bool is_dropped; /* so its range is unknown */
     enum ct_amount_role role;
+};
+
+/* Spares a place that was met lately the search for its site and its cell. */
+struct ct_recent_cell {
+    const struct ct_region *function; /* NULL in an unused one */
+    const struct ct_region *range;
+    const struct ct_comm *comm;
+    uint64_t site, rest;
+    struct cell *cell;
 };
 
 static void add_to_rows(struct ct_profile *profile, struct cell *cell)
@@ -62,35 +72,45 @@ static void empty_cells(struct ct_profile *profile)
         ct_profile_sums_free(&cell->sums);
     }
     ct_map_free_all(&profile->cells);
+    memset(profile->recent, 0, sizeof *profile->recent << RECENT_BITS);
 }
 
-static struct cell *add_cell(struct ct_profile *profile, struct ct_key key, const struct ct_place *place,
-                             const struct ct_known_site *site, bool is_dropped, enum ct_amount_role role)
+/* The `variety` has the class of size, the role, and in its lowest bit whether the calls were dropped. */
+static struct cell *find_cell(struct ct_profile *profile, struct ct_place place, uint32_t variety)
 {
+    static const struct ct_known_site no_site;
+    const struct ct_known_site *site =
+        place.function->kind == CT_REGION_FUNCTION
+            ? ct_site_cache_find(&profile->scope->sites, profile->scope->trace, place.process, place.site)
+            : &no_site;
+    /* There are fewer than 2^21 regions. */
+    uint64_t range = place.range ? place.range->index + 1 : 0;
+    struct ct_key key = {ct_word_pair(place.comm ? place.comm->index + 1 : 0, site->site ? site->site->index : 0),
+                         (uint64_t)variety << 42 | range << 21 | place.function->index};
+    struct cell *cell = ct_map_get(&profile->cells, key);
+    if (cell != NULL)
+        return cell;
     if (profile->cells.count >= MOST_CELLS)
         empty_cells(profile);
-    struct cell *cell = ct_map_obtain(&profile->cells, key, sizeof *cell);
-    *cell = (struct cell){{.min_bytes = UINT64_MAX}, *place, *site, is_dropped, role};
+    cell = ct_map_obtain(&profile->cells, key, sizeof *cell);
+    *cell = (struct cell){{.min_bytes = UINT64_MAX}, place, *site, variety & 1, variety >> 1 & 3};
     return cell;
 }
 
 CT_INLINE struct ct_profile_sums *find_sums(struct ct_profile *profile, const struct ct_place *place, bool is_dropped,
                                             enum ct_amount_role role)
 {
-    static const struct ct_known_site no_site;
-    const struct ct_known_site *site =
-        CT_LIKELY(place->function->kind == CT_REGION_FUNCTION)
-            ? ct_site_cache_find(&profile->scope->sites, profile->scope->trace, place->process, place->site)
-            : &no_site;
-    /* There are fewer than 2^21 regions and 2^26 communicators, and 66 classes of size. */
-    uint64_t size = place->has_size ? ct_activity_size_class(place->bytes) + 1 : 0;
-    uint64_t range = place->range ? place->range->index + 1 : 0, comm = place->comm ? place->comm->index + 1 : 0;
-    struct ct_key key = {
-        ct_word_pair((uint32_t)(comm << 3 | role << 1 | is_dropped), site->site ? site->site->index : 0),
-        size << 42 | range << 21 | place->function->index};
-    struct cell *cell = ct_map_get(&profile->cells, key);
-    if (CT_UNLIKELY(cell == NULL))
-        cell = add_cell(profile, key, place, site, is_dropped, role);
+    uint32_t variety = (place->has_size ? ct_activity_size_class(place->bytes) + 1 : 0) << 3 | role << 1 | is_dropped;
+    uint64_t rest = ct_word_pair(variety, place->process);
+    uint64_t mixed =
+        ((place->site << 20) + (uintptr_t)place->function + (uintptr_t)place->range + rest) * 0x9e3779b97f4a7c15U;
+    struct ct_recent_cell *recent = &profile->recent[mixed >> (64 - RECENT_BITS)];
+    if (CT_UNLIKELY(recent->function != place->function || recent->site != place->site || recent->rest != rest ||
+                    recent->comm != place->comm || recent->range != place->range)) {
+        struct cell *found = find_cell(profile, *place, variety);
+        *recent = (struct ct_recent_cell){place->function, place->range, place->comm, place->site, rest, found};
+    }
+    struct cell *cell = recent->cell;
     if (place->has_size) {
         cell->sums.min_bytes = MIN(cell->sums.min_bytes, place->bytes);
         cell->sums.max_bytes = MAX(cell->sums.max_bytes, place->bytes);
@@ -144,9 +164,9 @@ static void count_irregular(struct ct_profile_counts *counts, const struct ct_ev
 }
 
 /* A thread that only looks on now and then, as a watchdog does, has not worked since the process's last call. */
-CT_INLINE int64_t find_work_before(const struct ct_profile *profile, const struct ct_event *event)
+CT_INLINE int64_t find_work_before(const struct ct_profile *profile, struct ct_last_call *last,
+                                   const struct ct_event *event)
 {
-    struct ct_last_call *last = &profile->last_calls[event->location->process->index];
     if (CT_UNLIKELY(event->location != last->location)) {
         if (event->kind == CT_EVENT_CALL && event->region->op == CT_OP_OTHER && last->location != NULL)
             return 0;
@@ -157,23 +177,36 @@ CT_INLINE int64_t find_work_before(const struct ct_profile *profile, const struc
     return MAX(event->end - event->inside - since, 0);
 }
 
-static void take_event(void *part, const struct ct_event *event, bool is_selected)
+__attribute__((noinline)) static void read_other(struct ct_profile *profile, const struct ct_event *event)
 {
-    struct ct_profile *profile = part;
-    if (event->kind == CT_EVENT_CALL || (event->flags & CT_EVENT_GAP))
-        profile->work_ns = find_work_before(profile, event);
-    if (!is_selected)
-        return;
-    profile->counts.events++;
-    if (CT_UNLIKELY(event->flags & (CT_EVENT_CUT_SHORT | CT_EVENT_UNTIMED)))
-        count_irregular(&profile->counts, event);
     if (event->kind == CT_EVENT_RANGE_END) {
         struct ct_profile_sums *sums =
             find_sums(profile, &(struct ct_place){.function = event->region}, false, CT_AMOUNT_PLAIN);
         sums->instances++;
         sums->range_ns += event->end - event->begin;
+    } else if (event->kind == CT_EVENT_GPU) {
+        ct_amounts_of_gpu(event, add_amount, profile);
     }
-    ct_amounts_of(event, add_amount, profile);
+}
+
+static void take_events(void *part, const struct ct_batch *batch)
+{
+    struct ct_profile *profile = part;
+    uint32_t process = batch->process->index;
+    struct ct_last_call *last = &profile->last_calls[process];
+    profile->counts.events += batch->is_selected ? (uint64_t)(batch->end - batch->first) : 0;
+    for (const struct ct_event *event = batch->first; event != batch->end; event++) {
+        if (event->kind == CT_EVENT_CALL || (event->flags & CT_EVENT_GAP))
+            profile->work_ns = find_work_before(profile, last, event);
+        if (!batch->is_selected)
+            continue;
+        if (CT_UNLIKELY(event->flags & (CT_EVENT_CUT_SHORT | CT_EVENT_UNTIMED)))
+            count_irregular(&profile->counts, event);
+        if (event->kind == CT_EVENT_CALL)
+            ct_amounts_of_call(event, process, add_amount, profile);
+        else
+            read_other(profile, event);
+    }
 }
 
 /* All time in communication has been booked as transfer. What turns out to be waiting is taken off at the end. */
@@ -233,6 +266,7 @@ static void open_profile(void *self, void *whole, struct ct_scope *scope)
 {
     struct ct_profile *profile = self;
     profile->scope = scope;
+    profile->recent = ct_memory_allocate(1 << RECENT_BITS, sizeof *profile->recent);
     profile->is_whole = self == whole;
     profile->last_calls = profile->is_whole
                               ? ct_memory_allocate_lines(scope->info->process_count, sizeof *profile->last_calls)
@@ -243,12 +277,13 @@ static void close_profile(void *self)
 {
     struct ct_profile *profile = self;
     empty_cells(profile);
+    free(profile->recent);
     for (unsigned table = 0; table < CT_PROFILE_TABLE_COUNT; table++)
         ct_profile_rows_free(&profile->tables[table]);
     if (profile->is_whole)
         free(profile->last_calls);
 }
 
-const struct ct_analyzer ct_profile_analyzer = {open_profile,      close_profile,           .any_event = take_event,
+const struct ct_analyzer ct_profile_analyzer = {open_profile,      close_profile,           .any_events = take_events,
                                                 .wait = take_wait, .dropped = take_dropped, .save = save,
                                                 .merge = merge,    .finish = finish};

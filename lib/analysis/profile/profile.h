@@ -16,6 +16,7 @@ struct ct_profile {
 
     struct ct_scope *scope;
     struct ct_map cells;
+    struct ct_recent_cell *recent;
     struct ct_last_call *last_calls; /* the whole's, by process */
     int64_t work_ns;                 /* before the call that is being read */
     bool is_whole;

@@ -31,12 +31,8 @@ static void add(struct ct_working_process *process, const struct ct_region *rang
         *time = (struct time_in){range, time->ns + ns};
 }
 
-static void take_event(void *part, const struct ct_event *event, bool is_selected)
+static void read_event(struct ct_working_process *process, const struct ct_event *event, bool is_selected)
 {
-    if (event->kind == CT_EVENT_CALL && !event->range)
-        return;
-
-    struct ct_working_process *process = &((struct ct_work *)part)->processes[event->location->process->index];
     if (event->kind == CT_EVENT_GPU) {
         if (is_selected && event->cause.range && !(event->flags & CT_EVENT_UNTIMED) && !ct_activity_communicates(event))
             add(process, event->cause.range, event->end - event->begin);
@@ -54,6 +50,14 @@ static void take_event(void *part, const struct ct_event *event, bool is_selecte
         arrput(thread->open, event->region);
     else if (event->kind == CT_EVENT_RANGE_END && arrlenu(thread->open) > 0)
         (void)arrpop(thread->open);
+}
+
+static void take_events(void *part, const struct ct_batch *batch)
+{
+    struct ct_working_process *process = &((struct ct_work *)part)->processes[batch->process->index];
+    for (const struct ct_event *event = batch->first; event != batch->end; event++)
+        if (event->kind != CT_EVENT_CALL || event->range != NULL)
+            read_event(process, event, batch->is_selected);
 }
 
 static void move(void *whole, uint32_t index, struct ct_wire *wire)
@@ -119,4 +123,4 @@ static void close_work(void *self)
     free(work->processes);
 }
 
-const struct ct_analyzer ct_work_analyzer = {open_work, close_work, .any_event = take_event, .move = move};
+const struct ct_analyzer ct_work_analyzer = {open_work, close_work, .any_events = take_events, .move = move};

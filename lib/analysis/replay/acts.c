@@ -258,11 +258,8 @@ __attribute__((noinline)) static void read_gpu(struct ct_trail *trail, struct ct
         add_size(event, &stream->open);
 }
 
-void ct_acts_read(void *part, const struct ct_event *event, bool is_selected)
+CT_INLINE void read_event(struct ct_trail *trail, struct ct_trail_process *process, const struct ct_event *event)
 {
-    (void)is_selected;
-    struct ct_trail *trail = part;
-    struct ct_trail_process *process = &trail->processes[event->location->process->index];
     if (CT_LIKELY(event->kind == CT_EVENT_CALL)) {
         read_call(trail, process, event);
     } else if (event->kind == CT_EVENT_GPU) {
@@ -272,6 +269,14 @@ void ct_acts_read(void *part, const struct ct_event *event, bool is_selected)
         process->totals.missing_ns += ct_window_clamp(window, event->end) - ct_window_clamp(window, event->begin);
         process->last_end = MAX(process->last_end, event->end);
     }
+}
+
+void ct_acts_read(void *part, const struct ct_batch *batch)
+{
+    struct ct_trail *trail = part;
+    struct ct_trail_process *process = &trail->processes[batch->process->index];
+    for (const struct ct_event *event = batch->first; event != batch->end; event++)
+        read_event(trail, process, event);
 }
 
 void ct_acts_finish(struct ct_trail_process *process)

@@ -139,25 +139,41 @@ static struct ct_act *shrink(struct ct_act *acts)
     return copy;
 }
 
-static void thin(struct ct_trail *trail)
+static void thin_needs(struct ct_trail *trail)
 {
+    struct ct_need_record *needs = trail->needs;
     size_t kept = 0;
-    for (size_t i = 0; i < arrlenu(trail->needs); i++)
-        if (trail->needs[i].is_long || ct_stretches_have(trail->stretches, trail->needs[i].kept_by))
-            trail->needs[kept++] = trail->needs[i];
+    for (size_t i = 0, count = arrlenu(needs); i < count; i++)
+        if (needs[i].is_long || ct_stretches_have(trail->stretches, needs[i].kept_by))
+            needs[kept++] = needs[i];
     arrsetlen(trail->needs, kept);
     trail->old_needs = kept;
+}
+
+static struct ct_act *thin_acts(const struct ct_stretches *stretches, struct ct_act *acts)
+{
+    size_t kept = 0;
+    for (size_t i = 0, count = arrlenu(acts); i < count; i++)
+        if (acts[i].is_long || ct_stretches_have(stretches, acts[i].end))
+            acts[kept++] = acts[i];
+    arrsetlen(acts, kept);
+    return arrcap(acts) > 2 * kept + 4 ? shrink(acts) : acts;
+}
+
+/* The first piece is the needs, and the others are the acts of each process. */
+static void thin_piece(void *context, size_t piece)
+{
+    struct ct_trail *trail = context;
+    if (piece == 0)
+        thin_needs(trail);
+    else
+        trail->processes[piece - 1].acts = thin_acts(trail->stretches, trail->processes[piece - 1].acts);
+}
+
+static void thin(struct ct_trail *trail)
+{
+    ct_team_each(ct_trace_team(trail->scope->trace), 1 + trail->scope->info->process_count, thin_piece, trail);
     trail->new_acts = 0;
-    for (size_t process = 0; process < trail->scope->info->process_count; process++) {
-        struct ct_act **acts = &trail->processes[process].acts;
-        kept = 0;
-        for (size_t i = 0; i < arrlenu(*acts); i++)
-            if ((*acts)[i].is_long || ct_stretches_have(trail->stretches, (*acts)[i].end))
-                (*acts)[kept++] = (*acts)[i];
-        arrsetlen(*acts, kept);
-        if (arrcap(*acts) > 2 * kept + 4)
-            *acts = shrink(*acts);
-    }
 }
 
 static void add_needs(struct ct_trail *trail, const struct ct_need_record *needs)
@@ -262,7 +278,7 @@ static void close_trail(void *self)
 
 const struct ct_analyzer ct_trail_analyzer = {open_trail,
                                               close_trail,
-                                              .any_event = ct_acts_read,
+                                              .any_events = ct_acts_read,
                                               .message = take_message,
                                               .collective = take_collective,
                                               .pause = take_pause,

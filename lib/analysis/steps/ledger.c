@@ -110,10 +110,9 @@ static uint8_t classify(const struct ct_region *function)
     if (class == CT_CLASS_IO)
         return REGION_ACCOUNT + (function->flags & CT_FLAG_COLLECTIVE ? CT_ACCOUNT_JOINT_FILE : CT_ACCOUNT_FILE);
     bool is_joint_set_up = class == CT_CLASS_OBJECT || function->op == CT_OP_INIT || function->op == CT_OP_FINALIZE;
-    return is_joint_set_up || ct_activity_communicates(&(struct ct_event){CT_EVENT_CALL, .region = function})
-               ? REGION_ACCOUNT + CT_ACCOUNT_HELD
-           : ct_activity_moves_data(function->op) ? REGION_WORK
-                                                  : REGION_IGNORED;
+    return is_joint_set_up || ct_activity_function_communicates(function) ? REGION_ACCOUNT + CT_ACCOUNT_HELD
+           : ct_activity_moves_data(function->op)                         ? REGION_WORK
+                                                                          : REGION_IGNORED;
 }
 
 /* A GPU that never got to the end of its queue has more likely hung than worked, once the job's last step was over. */
@@ -197,17 +196,21 @@ static void read_gpu(struct ct_ledger *ledger, uint32_t index, const struct ct_e
         leave_marks(ledger, process, &process->gpu_credit, event, event->end);
 }
 
-static void take_event(void *part, const struct ct_event *event, bool is_selected)
+CT_INLINE void read_event(struct ct_ledger *ledger, uint32_t index, const struct ct_event *event)
 {
-    (void)is_selected;
-    struct ct_ledger *ledger = part;
-    uint32_t index = event->location->process->index;
     if (CT_LIKELY(event->kind == CT_EVENT_CALL))
         read_call(ledger, index, event);
     else if (event->kind == CT_EVENT_GPU)
         read_gpu(ledger, index, event);
     else if (event->kind == CT_EVENT_TRACER && !(event->flags & CT_EVENT_BLIND))
         book(ledger, index, &ledger->processes[index].host, CT_ACCOUNT_UNSEEN, event->begin, event->end);
+}
+
+static void take_events(void *part, const struct ct_batch *batch)
+{
+    uint32_t index = batch->process->index;
+    for (const struct ct_event *event = batch->first; event != batch->end; event++)
+        read_event(part, index, event);
 }
 
 static struct ct_look join_looks(struct ct_look earlier, struct ct_look later)
@@ -517,6 +520,6 @@ static void close_ledger(void *self)
     ct_naps_free(&ledger->naps);
 }
 
-const struct ct_analyzer ct_ledger_analyzer = {open_ledger,           close_ledger,      .any_event = take_event,
+const struct ct_analyzer ct_ledger_analyzer = {open_ledger,           close_ledger,      .any_events = take_events,
                                                .sample = take_sample, .wait = take_wait, .save = save,
                                                .merge = merge,        .move = move,      .finish = finish};

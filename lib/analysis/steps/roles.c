@@ -174,11 +174,12 @@ static void watch(struct ct_roles *roles, const struct ct_event *event)
     }
 }
 
-static void take_event(void *part, const struct ct_event *event, bool is_selected)
+static void take_events(void *part, const struct ct_batch *batch)
 {
-    (void)is_selected;
-    if (CT_UNLIKELY(ct_window_contains(((struct ct_roles *)part)->watched, event->begin)))
-        watch(part, event);
+    struct ct_window watched = ((struct ct_roles *)part)->watched;
+    for (const struct ct_event *event = batch->first; event != batch->end; event++)
+        if (CT_UNLIKELY(ct_window_contains(watched, event->begin)))
+            watch(part, event);
 }
 
 static void move(void *whole, uint32_t index, struct ct_wire *wire)
@@ -323,5 +324,5 @@ static void close_roles(void *self)
     free(roles->groups);
 }
 
-const struct ct_analyzer ct_roles_analyzer = {open_roles, close_roles, .any_event = take_event, .move = move,
+const struct ct_analyzer ct_roles_analyzer = {open_roles, close_roles, .any_events = take_events, .move = move,
                                               .finish = finish};

@@ -69,10 +69,8 @@ static void read_gpu(const struct ct_ranks *ranks, struct ct_active_process *pro
     own->gpu_exposed_ns -= communicates ? 0 : added;
 }
 
-static void take_event(void *part, const struct ct_event *event)
+CT_INLINE void read_event(const struct ct_ranks *ranks, struct ct_active_process *process, const struct ct_event *event)
 {
-    const struct ct_ranks *ranks = part;
-    struct ct_active_process *process = &ranks->processes[event->location->process->index];
     struct totals *totals = &process->totals;
     if (event->kind != CT_EVENT_CALL && event->kind != CT_EVENT_GPU) {
         totals->own.stall_ns += event->flags & CT_EVENT_STALL ? event->end - event->begin : 0;
@@ -101,6 +99,14 @@ static void take_event(void *part, const struct ct_event *event)
     else if (!totals->is_shutting_down)
         totals->done = MAX(totals->done, event->begin);
     totals->is_shutting_down = !communicates && (totals->is_shutting_down || ct_activity_shuts_down(event->region));
+}
+
+static void take_events(void *part, const struct ct_batch *batch)
+{
+    const struct ct_ranks *ranks = part;
+    struct ct_active_process *process = &ranks->processes[batch->process->index];
+    for (const struct ct_event *event = batch->first; event != batch->end; event++)
+        read_event(ranks, process, event);
 }
 
 static void take_dropped(void *whole, const struct ct_process *process, const struct ct_total *total)
@@ -295,5 +301,5 @@ static void close_ranks(void *self)
 }
 
 const struct ct_analyzer ct_ranks_analyzer = {
-    open_ranks,   close_ranks,     .event = take_event, .wait = take_wait, .dropped = take_dropped,
+    open_ranks,   close_ranks,     .events = take_events, .wait = take_wait, .dropped = take_dropped,
     .move = move, .finish = finish};
