@@ -54,9 +54,10 @@ static bool step(struct walk *walk, struct ct_frame_rule rule)
     }
 
     uint64_t return_address = 0, frame_pointer = 0;
-    if (!read_word(walk, top - sizeof return_address, &return_address))
+    uintptr_t return_address_at = top + (uintptr_t)(intptr_t)rule.return_address_at;
+    if (!read_word(walk, return_address_at, &return_address))
         return false;
-    depend_on(walk->stack, top - sizeof return_address, return_address);
+    depend_on(walk->stack, return_address_at, return_address);
     /* A function that was interrupted as it returned may have restored the register already. */
     if (saved_at != 0 && read_word(walk, saved_at, &frame_pointer))
         *registers = (struct ct_registers){.frame_pointer = frame_pointer, .frame_pointer_at = saved_at};

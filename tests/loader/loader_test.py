@@ -71,7 +71,8 @@ def test_the_same_module_loaded_plainly_gets_no_warning():
 
 @each_mpi
 def test_mpi_through_dlsym_on_a_handle(mpi):
-    path = re.search(r"libmpi(ch|_abi)?\.so\S* => (\S+)", run(["ldd", mpi_program("tests/mpi/known_c", mpi)]).stdout)[2]
+    libraries = run([mpi_program("tests/mpi/known_c", mpi)], {"LD_TRACE_LOADED_OBJECTS": "1"}).stdout
+    path = re.search(r"libmpi(ch|_abi)?\.so\S* => (\S+)", libraries)[2]
     world = (
         "byref(c_char.in_dll(mpi, 'ompi_mpi_comm_world'))"
         if mpi == "openmpi"
