@@ -10,6 +10,12 @@ static void enter_on(const struct ct_mpi_call *call, ct_mpi_handle object)
         ct_mpi_enter(call, (struct ct_args){.object = ct_mpi_handle_value(object), .peer = CT_PEER_NONE});
 }
 
+static void enter_abort(const struct ct_mpi_call *call, ct_mpi_handle comm)
+{
+    enter_on(call, comm);
+    ct_record_sync();
+}
+
 static void leave(const struct ct_mpi_call *call, int result)
 {
     if (call->recorded)

@@ -32,6 +32,17 @@ def test_a_bad_end_keeps_its_status_and_leaves_an_archive(flavour, ending):
     assert not spools_of(result.folder)
 
 
+@pytest.mark.parametrize("flavour", MPIS)
+def test_an_abort_is_in_the_journal_even_if_nobody_saves_the_spool(flavour):
+    settings = {"COMMTRACE_AGENT": "off", "COMMTRACE_CONVERT": "off"}
+    folder = trace([job(flavour), "mpi_abort"], settings, mpi=flavour, check=False).folder
+    commtrace("hang", folder)  # saves any spool that the launcher has left
+    for tail in folder.glob("journal/*/*.tail.ctj"):
+        tail.unlink()
+    commtrace("convert", folder)
+    assert load(folder).counts(rank=1)["MPI_Abort"] == 1
+
+
 def read_counts(folder):
     """Each rank's process id, and how many of its calls have returned."""
     contents = [path.read_bytes() for path in sorted(folder.glob("count-*"))]
