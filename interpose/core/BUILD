@@ -14,7 +14,10 @@ ct_cc_library(
         "wrapper.h",
     ],
     linkopts = ["-ldl"],
-    deps = ["//lib/record"],
+    deps = [
+        "//lib/locate",
+        "//lib/record",
+    ],
 )
 
 ct_cc_library(

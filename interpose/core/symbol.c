@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "interpose/core/objects.h"
+#include "lib/locate/soname.h"
 #include "lib/record/record.h"
 
 /* Calls from these addresses go to `real`. Never changed or freed, so readers need no lock. */
@@ -16,18 +17,6 @@ struct ct_binding {
 
 extern struct ct_symbol symbols_begin[] __asm__("__start_ct_symbols") __attribute__((weak, visibility("hidden")));
 extern struct ct_symbol symbols_end[] __asm__("__stop_ct_symbols") __attribute__((weak, visibility("hidden")));
-
-/* The last resort, for a program that found our export and so never loaded the library. MPI's name cannot be guessed.
- */
-static const struct {
-    enum ct_library library;
-    const char *soname;
-} sonames[] = {
-    {CT_LIBRARY_NCCL, "libnccl.so.2"},
-    {CT_LIBRARY_CUBLAS, "libcublas.so.13"},
-    {CT_LIBRARY_CUBLAS, "libcublas.so.12"},
-    {CT_LIBRARY_NVSHMEM, "libnvshmem_host.so.3"},
-};
 
 /* Spares nearly all lookups the search of our table. */
 static bool may_be_wrapped(const char *name)
@@ -68,10 +57,11 @@ static void *find_for_caller(const struct ct_symbol *symbol, uintptr_t site, voi
         real = next;
     if (real == NULL)
         real = ct_objects_find_anywhere(name, NULL);
-    for (size_t i = 0; real == NULL && i < CT_LENGTH(sonames); i++) {
-        if (sonames[i].library == symbol->function.library)
-            real = ct_objects_find_by_loading(sonames[i].soname, name);
-    }
+    /* The last resort, for a program that found our export and so never loaded the library. MPI's name would be a
+     * guess. */
+    enum ct_library library = symbol->function.library;
+    for (size_t i = 0; real == NULL && library != CT_LIBRARY_MPI && ct_locate_soname(library, i) != NULL; i++)
+        real = ct_objects_find_by_loading(ct_locate_soname(library, i), name);
     return real;
 }
 

@@ -23,6 +23,7 @@ ct_cc_library(
     deps = [
         "//interpose/core",
         "//lib/format",
+        "//lib/locate",
         "//lib/record",
     ],
 )

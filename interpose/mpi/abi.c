@@ -95,41 +95,6 @@ enum ct_reduction ct_mpi_reduction(ct_mpi_handle op)
     return CT_REDUCTION_CUSTOM;
 }
 
-/* A library that has this function but keeps an ABI of its own answers -1. */
-static bool has_standard_abi(const void *real)
-{
-    int (*get_version)(int *major, int *minor) = ct_symbol_beside(real, "PMPI_Abi_get_version");
-    int major = -1;
-    int minor = -1;
-    return get_version != NULL && get_version(&major, &minor) == 0 && major == 1;
-}
-
-/* Only the first line counts: a library that translates between ABIs goes on to quote the one behind it. */
-static bool has_mpich_abi(const void *real)
-{
-    static const char *const names[] = {"MPICH", "MVAPICH", "Intel(R) MPI"};
-    static char version[8192];
-    int (*get_version)(char *text, int *length) = ct_symbol_beside(real, "PMPI_Get_library_version");
-    int length = 0;
-    if (get_version == NULL || get_version(version, &length) != 0)
-        return false;
-    version[strcspn(version, "\n")] = '\0';
-    for (size_t i = 0; i < CT_LENGTH(names); i++) {
-        if (strstr(version, names[i]) != NULL)
-            return true;
-    }
-    return false;
-}
-
-static enum ct_mpi_family identify(const void *real)
-{
-    if (has_standard_abi(real))
-        return CT_MPI_STANDARD;
-    if (ct_symbol_beside(real, constants[CT_MPI_COMM_WORLD].open_mpi) != NULL)
-        return CT_MPI_OPEN_MPI;
-    return has_mpich_abi(real) ? CT_MPI_MPICH : CT_MPI_UNKNOWN;
-}
-
 /* The program may hold a copy of the object, and then that copy is the one in use. */
 static ct_mpi_handle find_open_mpi_object(const void *real, const char *name)
 {
@@ -172,7 +137,7 @@ static bool find_queries(enum ct_mpi_family family, const void *real)
 
 static enum ct_mpi_family load(const void *real)
 {
-    enum ct_mpi_family family = identify(real);
+    enum ct_mpi_family family = ct_locate_mpi_family(ct_symbol_beside, real);
     if (family != CT_MPI_UNKNOWN && find_constants(family, real) && find_queries(family, real)) {
         ct_mpi.layout = layouts[family];
         return family;

@@ -12,16 +12,9 @@
 
 #include "lib/base/compiler.h"
 #include "lib/format/vocabulary.h"
+#include "lib/locate/mpi.h"
 
 typedef uintptr_t ct_mpi_handle;
-
-enum ct_mpi_family {
-    CT_MPI_UNSEEN,
-    CT_MPI_UNKNOWN,
-    CT_MPI_OPEN_MPI,
-    CT_MPI_MPICH,
-    CT_MPI_STANDARD, /* the ABI of MPI 5 */
-};
 
 /* Room for any family's MPI_Status. */
 struct ct_mpi_status {
