@@ -24,9 +24,9 @@ ct_cc_library(
     name = "dlsym",
     srcs = [
         "dlsym.S",
-        "imports.c",
-        "imports.h",
         "lookup.c",
+        "references.c",
+        "references.h",
         "unseen.c",
         "unseen.h",
         "weak.c",

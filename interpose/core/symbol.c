@@ -9,10 +9,10 @@
 #include "lib/record/record.h"
 
 /* Calls from these addresses go to `real`. Never changed or freed, so readers need no lock. */
-struct ct_binding {
+struct ct_route {
     uintptr_t begin, end;
     void *real;
-    struct ct_binding *next;
+    struct ct_route *next;
 };
 
 extern struct ct_symbol symbols_begin[] __asm__("__start_ct_symbols") __attribute__((weak, visibility("hidden")));
@@ -69,11 +69,11 @@ static void bind_caller(struct ct_symbol *symbol, uintptr_t site, void *real)
 {
     struct ct_object caller = {.begin = site, .end = site + 1};
     ct_objects_at(site, &caller);
-    struct ct_binding *binding = malloc(sizeof *binding);
-    if (binding == NULL)
+    struct ct_route *route = malloc(sizeof *route);
+    if (route == NULL)
         return;
-    *binding = (struct ct_binding){caller.begin, caller.end, real, atomic_load(&symbol->bindings)};
-    while (!atomic_compare_exchange_weak(&symbol->bindings, &binding->next, binding)) {
+    *route = (struct ct_route){caller.begin, caller.end, real, atomic_load(&symbol->routes)};
+    while (!atomic_compare_exchange_weak(&symbol->routes, &route->next, route)) {
     }
 }
 
@@ -81,7 +81,7 @@ static void bind_caller(struct ct_symbol *symbol, uintptr_t site, void *real)
 static bool serves_every_caller(const struct ct_symbol *symbol, const void *real, const void *next)
 {
     return symbol->function.library == CT_LIBRARY_MPI ||
-           (real == next && !is_versioned(real) && atomic_load(&symbol->bindings) == NULL &&
+           (real == next && !is_versioned(real) && atomic_load(&symbol->routes) == NULL &&
             atomic_load(&symbol->looked_up) == NULL);
 }
 
@@ -107,9 +107,9 @@ static __attribute__((noinline)) void *resolve_first_call(struct ct_symbol *symb
 
 void *ct_symbol_resolve(struct ct_symbol *symbol, uintptr_t site)
 {
-    for (const struct ct_binding *binding = atomic_load(&symbol->bindings); binding != NULL; binding = binding->next) {
-        if (site >= binding->begin && site < binding->end)
-            return binding->real;
+    for (const struct ct_route *route = atomic_load(&symbol->routes); route != NULL; route = route->next) {
+        if (site >= route->begin && site < route->end)
+            return route->real;
     }
     return resolve_first_call(symbol, site);
 }

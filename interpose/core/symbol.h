@@ -5,13 +5,13 @@
 
 #include "lib/record/call.h"
 
-struct ct_binding;
+struct ct_route;
 
 struct ct_symbol {
     void *_Atomic real; /* set if one real function serves every caller */
     struct ct_function function;
-    struct ct_binding *_Atomic bindings; /* else one per calling object, since each may need its own copy */
-    void *_Atomic looked_up;             /* what dlsym found when it gave the program our wrapper instead */
+    struct ct_route *_Atomic routes; /* else one per calling object, since each may need its own copy */
+    void *_Atomic looked_up;         /* what dlsym found when it gave the program our wrapper instead */
 } __attribute__((aligned(64)));
 
 /* Defines ct_symbol_<symbol>. The linker gathers them all into the table that our dlsym searches. */

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "interpose/core/imports.h"
 #include "interpose/core/objects.h"
+#include "interpose/core/references.h"
 #include "lib/record/record.h"
 #include "lib/stack/path.h"
 
@@ -27,39 +27,40 @@ static _Atomic uint32_t found; /* a bit for each enum ct_library */
 
 /* The walk holds a lock of the loader, so what it finds is judged afterwards. */
 struct search {
-    uint64_t since;              /* only objects that were loaded after this generation */
-    const struct link_map *only; /* or only this one */
-    size_t position, count;      /* in the loader's list */
-    struct ct_import import;     /* the first that is not bound to a wrapper; `symbol` is NULL if there is none */
+    uint64_t since;                /* only objects that were loaded after this generation */
+    const struct link_map *only;   /* or only this one */
+    size_t position, count;        /* in the loader's list */
+    struct ct_reference reference; /* the first that is not bound to a wrapper; `symbol` is NULL if there is none */
     char module[MODULE_NAME_BYTES];
 };
 
-static bool is_of_interest(const struct ct_import *import)
+static bool is_of_interest(const struct ct_reference *reference)
 {
-    enum ct_library library = import->symbol->function.library;
+    enum ct_library library = reference->symbol->function.library;
     return library != CT_LIBRARY_CUDA && !(found >> library & 1);
 }
 
 /* An address that has not been bound yet lies in the module itself, or nowhere. */
-static bool leads_elsewhere(const struct ct_imports *imports, const struct ct_import *import)
+static bool leads_elsewhere(const struct ct_references *references, const struct ct_reference *reference)
 {
     struct ct_object target;
-    uintptr_t place = imports->base + import->offset;
-    return ct_objects_at(import->address, &target) && !(place >= target.begin && place < target.end) &&
-           !ct_objects_is_ours(import->address);
+    uintptr_t place = references->base + reference->offset;
+    return ct_objects_at(reference->address, &target) && !(place >= target.begin && place < target.end) &&
+           !ct_objects_is_ours(reference->address);
 }
 
-/* No wrapper is loaded in another namespace, so there every import passes by. */
-static bool search_in(struct search *search, const char *path, struct ct_imports imports, bool is_in_other_namespace)
+/* No wrapper is loaded in another namespace, so there every reference passes by. */
+static bool search_in(struct search *search, const char *path, struct ct_references references,
+                      bool is_in_other_namespace)
 {
-    for (struct ct_import import; ct_imports_next(&imports, &import);) {
-        if (!is_of_interest(&import))
+    for (struct ct_reference reference; ct_references_next(&references, &reference);) {
+        if (!is_of_interest(&reference))
             continue;
         /* All calls of one module are bound in one scope. */
-        if (!is_in_other_namespace && ct_objects_is_ours(import.address))
+        if (!is_in_other_namespace && ct_objects_is_ours(reference.address))
             return false;
-        if (is_in_other_namespace || leads_elsewhere(&imports, &import)) {
-            search->import = import;
+        if (is_in_other_namespace || leads_elsewhere(&references, &reference)) {
+            search->reference = reference;
             snprintf(search->module, sizeof search->module, "%s", basename(path));
             return true;
         }
@@ -73,7 +74,7 @@ static bool search_other_namespaces(struct search *search)
     const struct r_debug_extended *space = (const struct r_debug_extended *)ct_objects_debugger_view();
     while (space != NULL && space->base.r_version >= 2 && (space = space->r_next) != NULL) {
         for (const struct link_map *map = space->base.r_map; map != NULL; map = map->l_next) {
-            if (search_in(search, map->l_name, ct_imports_of(map->l_addr, map->l_ld, true), true))
+            if (search_in(search, map->l_name, ct_references_of(map->l_addr, map->l_ld, true), true))
                 return true;
         }
     }
@@ -102,7 +103,7 @@ static int search_object(struct dl_phdr_info *object, size_t size, void *context
                                           : search->count - search->position <= object->dlpi_adds - search->since;
     search->position++;
     return is_wanted && search_in(search, object->dlpi_name,
-                                  ct_imports_of(object->dlpi_addr, ct_imports_dynamic(object), true), false);
+                                  ct_references_of(object->dlpi_addr, ct_references_dynamic(object), true), false);
 }
 
 static void tell_of(enum ct_library library)
@@ -136,11 +137,11 @@ static void tell_all(void)
  * warning waits for the first recorded call. That may never come in a rank of an MPI job, which is told of at once. */
 static void keep(const struct search *search)
 {
-    enum ct_library library = search->import.symbol->function.library;
+    enum ct_library library = search->reference.symbol->function.library;
     if (atomic_fetch_or(&found, 1U << library) >> library & 1)
         return;
     memcpy(findings[library].module, search->module, sizeof search->module);
-    findings[library].function = search->import.symbol->function.name;
+    findings[library].function = search->reference.symbol->function.name;
     ct_call_on_new_function(tell_all);
     if (library == CT_LIBRARY_MPI || ct_record_has_started())
         tell_of(library);
@@ -152,7 +153,7 @@ static void check(uint64_t since, const struct link_map *only)
     for (struct search search = {.since = since, .only = only}; dl_iterate_phdr(search_object, &search) != 0;
          search = (struct search){.since = since, .only = only}) {
         /* A tool or program that stands before us has taken the call, and passes it on to us. */
-        if (search.import.address == (uintptr_t)ct_objects_find_global(search.import.symbol->function.name))
+        if (search.reference.address == (uintptr_t)ct_objects_find_global(search.reference.symbol->function.name))
             break;
         keep(&search);
     }

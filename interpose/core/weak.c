@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "interpose/core/imports.h"
 #include "interpose/core/objects.h"
+#include "interpose/core/references.h"
 #include "interpose/core/symbol.h"
 
 static void *pointer(uintptr_t address)
@@ -16,10 +16,10 @@ static void *pointer(uintptr_t address)
 }
 
 /* The next weak reference to a wrapped function whose address the program can look at. */
-static bool next_reference(struct ct_imports *imports, struct ct_import *import)
+static bool next_reference(struct ct_references *references, struct ct_reference *reference)
 {
-    while (ct_imports_next(imports, import)) {
-        if (import->is_weak)
+    while (ct_references_next(references, reference)) {
+        if (reference->is_weak)
             return true;
     }
     return false;
@@ -27,8 +27,8 @@ static bool next_reference(struct ct_imports *imports, struct ct_import *import)
 
 static bool has_references(const struct dl_phdr_info *object)
 {
-    struct ct_imports imports = ct_imports_of(object->dlpi_addr, ct_imports_dynamic(object), false);
-    return next_reference(&imports, &(struct ct_import){0});
+    struct ct_references references = ct_references_of(object->dlpi_addr, ct_references_dynamic(object), false);
+    return next_reference(&references, &(struct ct_reference){0});
 }
 
 static void clear(const struct dl_phdr_info *object, uintptr_t offset)
@@ -60,12 +60,12 @@ static void clear(const struct dl_phdr_info *object, uintptr_t offset)
 
 static void clear_absent(const struct dl_phdr_info *object)
 {
-    struct ct_imports imports = ct_imports_of(object->dlpi_addr, ct_imports_dynamic(object), false);
-    for (struct ct_import import; next_reference(&imports, &import);) {
-        const char *name = import.symbol->function.name;
-        if (ct_objects_is_ours(import.address) && ct_objects_find_next(name) == NULL &&
+    struct ct_references references = ct_references_of(object->dlpi_addr, ct_references_dynamic(object), false);
+    for (struct ct_reference reference; next_reference(&references, &reference);) {
+        const char *name = reference.symbol->function.name;
+        if (ct_objects_is_ours(reference.address) && ct_objects_find_next(name) == NULL &&
             ct_objects_find_anywhere(name, NULL) == NULL)
-            clear(object, import.offset);
+            clear(object, reference.offset);
     }
 }
 

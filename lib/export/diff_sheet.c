@@ -43,7 +43,7 @@ void ct_sheet_of_sides(const struct ct_diff *diff, struct ct_sheet *sheet)
     *sheet = (struct ct_sheet){.table = {"runs", .title = "Compared"}};
     for (enum ct_when when = CT_BEFORE; when < CT_WHEN_COUNT; when++) {
         const struct ct_diff_side *side = &diff->sides[when];
-        const struct ct_summary *summary = &side->report->summary;
+        const struct ct_report_summary *summary = &side->report->summary;
         ct_wording_append(cell_at(sheet, when, "run"), when == CT_BEFORE ? "before" : "after");
         ct_wording_append(cell_at(sheet, when, "ranks"), "%d", summary->ranks);
         put_time(cell_at(sheet, when, "length"), summary->duration_ns);

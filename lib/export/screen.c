@@ -11,7 +11,7 @@
 #define FUNCTIONS_SHOWN 6
 #define NOTABLE_WAITING 0.1 /* of the ranks' time; page/main.js has the same */
 
-static void write_heading(const struct ct_summary *summary, FILE *out)
+static void write_heading(const struct ct_report_summary *summary, FILE *out)
 {
     uint64_t polls = summary->total.own.failed_polls, calls = summary->total.own.calls - polls;
     fprintf(out, "%s: %d rank%s on %d host%s, %s, %s call%s", summary->program ? summary->program : "trace",
@@ -70,7 +70,7 @@ static void write_findings(const struct ct_report *report, FILE *out)
     ct_text_write_findings(report, FINDINGS_SHOWN, out);
 }
 
-static void write_steps(const struct ct_summary *summary, FILE *out)
+static void write_steps(const struct ct_report_summary *summary, FILE *out)
 {
     if (summary->median_step_ns < 0)
         return;

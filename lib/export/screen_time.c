@@ -17,7 +17,7 @@ static void remark_on_waiting(const struct ct_rank_row *total, FILE *out)
     }
 }
 
-static void remark_on_traffic(const struct ct_summary *summary, FILE *out)
+static void remark_on_traffic(const struct ct_report_summary *summary, FILE *out)
 {
     fprintf(out, "   %s message%s, %s collective%s", ct_figure_count(summary->messages).text,
             ct_plural(summary->messages), ct_figure_count(summary->collectives).text, ct_plural(summary->collectives));

@@ -59,6 +59,7 @@ ct_cc_library(
         "index.h",
         "list.c",
         "numbered.c",
+        "open.c",
         "parking.c",
         "parking.h",
         "scan.c",

@@ -17,7 +17,7 @@
 #include "lib/run/owner.h"
 #include "lib/stack/sampler.h"
 
-static enum ct_role role;
+static enum ct_owner_role role;
 static char library_path[PATH_MAX];
 
 const char *ct_lifetime_converter(void)
@@ -67,7 +67,7 @@ static void forget_parent(void)
     errno = saved;
 }
 
-static enum ct_role find_role(void)
+static enum ct_owner_role find_role(void)
 {
     char text[PATH_MAX];
     char *arguments[4];
@@ -112,7 +112,7 @@ __attribute__((constructor)) void ct_lifetime_begin(void)
 bool ct_record_export(const char *name, const char *value)
 {
     ct_lifetime_begin();
-    return role != CT_ROLE_SHELL && getenv(name) == NULL && setenv(name, value, 0) == 0;
+    return role != CT_OWNER_SHELL && getenv(name) == NULL && setenv(name, value, 0) == 0;
 }
 
 const char *ct_record_library_path(void)

@@ -54,20 +54,20 @@ static bool is_one_of(const char *path, const char *patterns)
     return ct_parse_patterns_match(patterns, slash != NULL ? slash + 1 : path + (path[0] == '-'));
 }
 
-enum ct_role ct_owner_role(int argc, char **argv)
+enum ct_owner_role ct_owner_role(int argc, char **argv)
 {
     if (argc < 1 || argv[0] == NULL)
-        return CT_ROLE_PROGRAM;
+        return CT_OWNER_PROGRAM;
     if (is_one_of(argv[0], "sh bash dash zsh ksh csh tcsh fish make gmake commtrace"))
-        return CT_ROLE_SHELL;
+        return CT_OWNER_SHELL;
     if (is_one_of(argv[0], "mpirun mpirun.* mpiexec mpiexec.* orterun prterun oshrun nvshmrun* srun jsrun aprun "
                            "torchrun"))
-        return CT_ROLE_LAUNCHER;
+        return CT_OWNER_LAUNCHER;
     for (int i = 1; i < argc && i <= 3 && is_one_of(argv[0], "python*"); i++) {
         if (is_one_of(argv[i], "torchrun torch.distributed.run torch.distributed.launch"))
-            return CT_ROLE_LAUNCHER;
+            return CT_OWNER_LAUNCHER;
     }
-    return CT_ROLE_PROGRAM;
+    return CT_OWNER_PROGRAM;
 }
 
 struct name {
@@ -139,33 +139,33 @@ static void find_base(void)
         strcpy(owner.base, ".");
 }
 
-static void begin_launch(enum ct_role role, const char *identity)
+static void begin_launch(enum ct_owner_role role, const char *identity)
 {
-    snprintf(owner.launch, sizeof owner.launch, "%c%016" PRIx64, role == CT_ROLE_LAUNCHER ? 'L' : 'P',
+    snprintf(owner.launch, sizeof owner.launch, "%c%016" PRIx64, role == CT_OWNER_LAUNCHER ? 'L' : 'P',
              ct_process_random());
     owner.began_launch = true;
     find_base();
     take_ownership(identity);
 }
 
-void ct_owner_begin(enum ct_role role)
+void ct_owner_begin(enum ct_owner_role role)
 {
     find_base();
-    if (role == CT_ROLE_SHELL)
+    if (role == CT_OWNER_SHELL)
         return;
 
     char identity[CT_IDENTITY_SIZE];
     char token[32];
     ct_process_identity(identity);
     snprintf(token, sizeof token, "%016" PRIx64, ct_process_random());
-    setenv(CT_JOB_VARIABLE, token, role == CT_ROLE_LAUNCHER);
+    setenv(CT_JOB_VARIABLE, token, role == CT_OWNER_LAUNCHER);
 
     const char *value = getenv(CT_OWNER_VARIABLE);
     if (value != NULL)
         inherit(value);
-    if (role == CT_ROLE_LAUNCHER ? !is_launcher() : value == NULL && !ct_job_has_launcher())
+    if (role == CT_OWNER_LAUNCHER ? !is_launcher() : value == NULL && !ct_job_has_launcher())
         begin_launch(role, identity);
-    else if (role == CT_ROLE_LAUNCHER && !owner_is_alive())
+    else if (role == CT_OWNER_LAUNCHER && !owner_is_alive())
         take_ownership(identity);
     else if (strcmp(owner.identity, identity) == 0) /* the owner has run another program in its place */
         owner.pid = getpid();

@@ -14,16 +14,16 @@
  * number. */
 #define CT_OWNER_VARIABLE CT_INTERNAL_PREFIX "OWNER"
 
-enum ct_role {
-    CT_ROLE_PROGRAM,
-    CT_ROLE_SHELL,    /* runs one job after another, and owns none of them */
-    CT_ROLE_LAUNCHER, /* owns what it starts, unless another launcher on its host has started it */
+enum ct_owner_role {
+    CT_OWNER_PROGRAM,
+    CT_OWNER_SHELL,    /* runs one job after another, and owns none of them */
+    CT_OWNER_LAUNCHER, /* owns what it starts, unless another launcher on its host has started it */
 };
 
-enum ct_role ct_owner_role(int argc, char **argv);
+enum ct_owner_role ct_owner_role(int argc, char **argv);
 
 /* Makes this process the owner if its role calls for that, and tells its children through the environment. */
-void ct_owner_begin(enum ct_role role);
+void ct_owner_begin(enum ct_owner_role role);
 
 /* Where relative output folders start: the first working folder of the launch, else this process's. */
 const char *ct_owner_base(void);

@@ -4,7 +4,7 @@
 /* clang-format off */
 #define COLUMN(row, key, heading, type, field, ...) \
     {key, heading, CT_COLUMN_##type, .offset = offsetof(struct row, field), __VA_ARGS__}
-#define SUMMARY(...) COLUMN(ct_summary, __VA_ARGS__)
+#define SUMMARY(...) COLUMN(ct_report_summary, __VA_ARGS__)
 #define FINDING(...) COLUMN(ct_finding_row, __VA_ARGS__)
 #define DOUBT(...) COLUMN(ct_doubt_row, __VA_ARGS__)
 #define PART(...) COLUMN(ct_time_row, __VA_ARGS__)

@@ -102,8 +102,8 @@ static void add_doubts(struct ct_diff *diff)
         for (size_t i = 0; i < arrlenu(report->doubts); i++)
             ct_wording_append(add_doubt(diff), "%s: %s", names[when], report->doubts[i].message);
     }
-    const struct ct_summary *before = &diff->sides[CT_BEFORE].report->summary,
-                            *after = &diff->sides[CT_AFTER].report->summary;
+    const struct ct_report_summary *before = &diff->sides[CT_BEFORE].report->summary,
+                                   *after = &diff->sides[CT_AFTER].report->summary;
     if (diff->sides->steps == 0 && before->steps + after->steps > 0)
         ct_wording_append(add_doubt(diff), "Steps were found in only one of the runs, so they are compared whole. "
                                            "--step-at names the range or line at which steps begin.");

@@ -53,10 +53,10 @@ static int64_t clock_error(const struct ct_trace_info *info)
     return most;
 }
 
-static struct ct_summary summarise(const struct ct_analysis *analysis, const struct ct_trace_info *info)
+static struct ct_report_summary summarise(const struct ct_analysis *analysis, const struct ct_trace_info *info)
 {
     const struct ct_selection *selection = &analysis->selector.selection;
-    return (struct ct_summary){
+    return (struct ct_report_summary){
         .program = info->process_count > 0 ? info->processes[0].program : NULL,
         .command = info->process_count > 0 ? info->processes[0].command : NULL,
         .ranks = info->rank_count,

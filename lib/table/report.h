@@ -36,7 +36,7 @@ struct ct_doubt_row {
 };
 
 /* Times are sums over the selected ranks. */
-struct ct_summary {
+struct ct_report_summary {
     const char *program, *command, *folder, *slurm_job;
     int32_t ranks, traced_ranks, selected_ranks, hosts;
     int64_t duration_ns;
@@ -57,7 +57,7 @@ struct ct_summary {
 /* Its arrays are stb_ds arrays. */
 struct ct_report {
     const struct ct_analysis *analysis;
-    struct ct_summary summary;
+    struct ct_report_summary summary;
     char slurm_job[CT_SLURM_NAME_SIZE];
     struct ct_finding_row *findings;
     struct ct_doubt_row *doubts;

@@ -81,7 +81,7 @@ static const char *explain_untimed(const struct ct_trace_info *info)
 
 static void doubt_events(const struct ct_report *report, struct ct_doubt_row **doubts)
 {
-    const struct ct_summary *summary = &report->summary;
+    const struct ct_report_summary *summary = &report->summary;
     uint64_t unfinished = report->analysis->profile.counts.unfinished;
     if (unfinished > 0)
         ct_wording_append(new_doubt(doubts),
@@ -119,7 +119,7 @@ static void doubt_waits(const struct ct_ranks *ranks, struct ct_doubt_row **doub
             ct_figure_time(ranks->uncertain_ns).text);
 }
 
-static void doubt_clocks(const struct ct_summary *summary, struct ct_doubt_row **doubts)
+static void doubt_clocks(const struct ct_report_summary *summary, struct ct_doubt_row **doubts)
 {
     if (summary->clock_error_ns < 0)
         ct_wording_append(new_doubt(doubts), "Some hosts are aligned by their wall clocks alone, so waiting between "

@@ -147,7 +147,7 @@ static const char *state_of(const struct ct_hang *hang)
 
 json_t *ct_status_make(const struct ct_report *report, const struct ct_hang *hang, json_t *hang_object)
 {
-    const struct ct_summary *summary = &report->summary;
+    const struct ct_report_summary *summary = &report->summary;
     int64_t stretch_ns = MAX(summary->duration_ns - MAX(summary->from_ns, 0), 1);
     json_t *status = json_pack("{s:s, s:s, s:O?, s:s?, s:s?, s:i, s:i, s:o, s:o, s:o, s:f}", "event", "status", "state",
                                state_of(hang), "message", json_object_get(hang_object, "message"), "program",

@@ -31,7 +31,8 @@ static void clear_progress(void)
     progress_is_shown = false;
 }
 
-void ct_command_progress(const char *phase, uint64_t done, uint64_t total)
+/* A ct_progress_fn: a line on standard error if that is a terminal, once a phase has taken a second. */
+static void show_progress(const char *phase, uint64_t done, uint64_t total)
 {
     static uint64_t due;
     uint64_t now = ct_clock_monotonic_ns();
@@ -73,7 +74,8 @@ char *ct_command_retype_dashes(char *word)
     return asprintf(&flag, "%s%s", is_short ? "-" : "--", name) < 0 ? word : flag;
 }
 
-char *ct_command_expand_home(char *word)
+/* Returns "~/x" or "--output=~/x" with the home folder written out, and any other word as it is. */
+static char *expand_home(char *word)
 {
     const char *equals = strncmp(word, "--", 2) == 0 ? strchr(word, '=') : NULL;
     const char *value = equals != NULL ? equals + 1 : word;
@@ -92,7 +94,7 @@ bool ct_command_asks_for_help(const char *argument)
 bool ct_command_prepare(const struct ct_command *command, int argc, char **argv)
 {
     for (int i = 1; !command->takes_program && i < argc && strcmp(argv[i - 1], "--") != 0; i++) {
-        argv[i] = ct_command_expand_home(ct_command_retype_dashes(argv[i]));
+        argv[i] = expand_home(ct_command_retype_dashes(argv[i]));
         if (ct_command_asks_for_help(argv[i])) {
             ct_command_print_help(command, stdout);
             return true;
@@ -167,7 +169,9 @@ static void announce(const char *notice, FILE *out)
         fprintf(out, "%s\n", line);
 }
 
-char *ct_command_choose_run(const char *given, FILE *notices)
+/* Returns the folder of the run that an argument means, on the heap. Where there are several runs, a line on `notices`
+ * says which this is. That is stdout for a text that people read, else stderr, or NULL for no line. */
+static char *choose_run(const char *given, FILE *notices)
 {
     struct ct_run_choice choice;
     ct_runs_choose(given, &choice);
@@ -181,14 +185,14 @@ int ct_command_choose_runs(const struct ct_command *command, int argc, char **ar
     if (optind >= argc)
         return ct_command_misuse(command, "%s needs the output folder of a traced run", command->name);
     for (int i = optind; i < argc; i++)
-        argv[i] = ct_command_choose_run(argv[i], ct_command_leads() ? notices : NULL);
+        argv[i] = choose_run(argv[i], ct_command_leads() ? notices : NULL);
     return CT_EXIT_OK;
 }
 
 int ct_command_open_runs(const struct ct_command *command, int argc, char **argv, struct ct_skip skip,
                          struct ct_trace **trace)
 {
-    struct ct_trace_options options = {ct_command_progress, ct_command_team.thread_count, ct_command_team.tasks, skip};
+    struct ct_trace_options options = {show_progress, ct_command_team.thread_count, ct_command_team.tasks, skip};
     struct ct_error error;
     char anchor[PATH_MAX];
     if (command->reads_archives && argc == optind + 1 && options.tasks == NULL &&

@@ -57,22 +57,12 @@ void ct_command_print_help(const struct ct_command *command, FILE *out);
  * `word` if that is no such flag, or names a file. */
 char *ct_command_retype_dashes(char *word);
 
-/* Returns "~/x" or "--output=~/x" with the home folder written out, and any other word as it is. */
-char *ct_command_expand_home(char *word);
-
 /* These print the message, and return the status to exit with. */
 int ct_command_fail(const struct ct_error *error);
 int ct_command_misuse(const struct ct_command *command, const char *format, ...) CT_PRINTF(2);
 
 /* For the '?' and ':' of getopt_long, whose short options must begin with ':'. */
 int ct_command_bad_flag(const struct ct_command *command, int result, char **argv);
-
-/* A ct_progress_fn: a line on standard error if that is a terminal, once a phase has taken a second. */
-void ct_command_progress(const char *phase, uint64_t done, uint64_t total);
-
-/* Returns the folder of the run that an argument means, on the heap. Where there are several runs, a line on `notices`
- * says which this is. That is stdout for a text that people read, else stderr, or NULL for no line. */
-char *ct_command_choose_run(const char *given, FILE *notices);
 
 /* Replaces each argument after the flags with the folder of its run, and opens these as one trace, with progress.
  * Returns an exit status. */

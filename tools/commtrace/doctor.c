@@ -46,7 +46,7 @@ static int run(int argc, char **argv)
     if (status != CT_SETTINGS_GO_ON)
         return status;
     const char *program = argv[optind];
-    if (program != NULL && ct_owner_role(1, argv + optind) == CT_ROLE_LAUNCHER) {
+    if (program != NULL && ct_owner_role(1, argv + optind) == CT_OWNER_LAUNCHER) {
         program = find_launched(argc - optind, argv + optind);
         if (program == NULL)
             return ct_command_misuse(&ct_command_doctor,

@@ -138,7 +138,7 @@ static int run(int argc, char **argv)
     if (!ct_install_find_self(self, &error) || !set_preload(&error))
         return ct_command_fail(&error);
     allow_preload_under_asan();
-    ct_owner_begin(CT_ROLE_LAUNCHER);
+    ct_owner_begin(CT_OWNER_LAUNCHER);
     unsetenv(CT_JOB_VARIABLE); /* the command may be a script of several jobs */
 
     char **command = ct_forward_environment(argc - optind, argv + optind);

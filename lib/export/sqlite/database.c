@@ -20,7 +20,7 @@ static void check(struct ct_sqlite *database, int result)
     ct_error_set(&database->error, result == SQLITE_IOERR ? code : 0, "%s", sqlite3_errmsg(database->connection));
 }
 
-void ct_sqlite_run(struct ct_sqlite *database, const char *format, ...)
+static CT_PRINTF(2) void run(struct ct_sqlite *database, const char *format, ...)
 {
     if (database->has_failed)
         return;
@@ -41,15 +41,15 @@ void ct_sqlite_open(const char *path, struct ct_sqlite *database)
     *database = (struct ct_sqlite){0};
     check(database,
           sqlite3_open_v2(path, &database->connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, "unix-none"));
-    ct_sqlite_run(database,
-                  "PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
-                  "PRAGMA user_version = %d; BEGIN",
-                  SCHEMA_VERSION);
+    run(database,
+        "PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
+        "PRAGMA user_version = %d; BEGIN",
+        SCHEMA_VERSION);
 }
 
 bool ct_sqlite_close(struct ct_sqlite *database, struct ct_error *error)
 {
-    ct_sqlite_run(database, "COMMIT");
+    run(database, "COMMIT");
     check(database, sqlite3_close(database->connection));
     ct_map_free(&database->paths);
     *error = database->error;
@@ -89,7 +89,7 @@ struct ct_sqlite_table ct_sqlite_create(struct ct_sqlite *database, const char *
         ct_wording_append(&all, ",\n  \"%s\" %s /* %s */", info->name, info->form == CT_FORM_TEXT ? "TEXT" : "INTEGER",
                           info->description);
     }
-    ct_sqlite_run(database, "DROP TABLE IF EXISTS %s; CREATE TABLE %s (\n  %s\n)", name, name, all);
+    run(database, "DROP TABLE IF EXISTS %s; CREATE TABLE %s (\n  %s\n)", name, name, all);
     arrfree(all);
     return (struct ct_sqlite_table){database, prepare_insert(database, name), .attributes = attributes};
 }

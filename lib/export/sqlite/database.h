@@ -25,7 +25,6 @@ struct ct_sqlite_table {
 
 void ct_sqlite_open(const char *path, struct ct_sqlite *database);
 bool ct_sqlite_close(struct ct_sqlite *database, struct ct_error *error);
-void ct_sqlite_run(struct ct_sqlite *database, const char *format, ...) CT_PRINTF(2);
 
 /* Makes a table, in the place of any of that name. `columns` is as in CREATE TABLE, and a column for each of the
  * `attributes` follows those. */

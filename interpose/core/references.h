@@ -5,7 +5,7 @@
 
 #include "interpose/core/symbol.h"
 
-struct ct_import {
+struct ct_reference {
     struct ct_symbol *symbol;
     uintptr_t offset;  /* where in the object the function's address is stored */
     uintptr_t address; /* what is stored there */
@@ -13,7 +13,7 @@ struct ct_import {
 };
 
 /* A cursor. */
-struct ct_imports {
+struct ct_references {
     uintptr_t base;
     const Elf64_Sym *symbols;
     const char *names;
@@ -24,8 +24,8 @@ struct ct_imports {
 };
 
 /* The object's dynamic section, or NULL. */
-const Elf64_Dyn *ct_imports_dynamic(const struct dl_phdr_info *object);
+const Elf64_Dyn *ct_references_dynamic(const struct dl_phdr_info *object);
 
 /* `with_calls` adds the references that only serve calls, which the loader may not bind until the first one. */
-struct ct_imports ct_imports_of(uintptr_t base, const Elf64_Dyn *dynamic, bool with_calls);
-bool ct_imports_next(struct ct_imports *imports, struct ct_import *import);
+struct ct_references ct_references_of(uintptr_t base, const Elf64_Dyn *dynamic, bool with_calls);
+bool ct_references_next(struct ct_references *references, struct ct_reference *reference);
