@@ -85,8 +85,8 @@ static int32_t fixed_bytes_of(const uint8_t *function, uintptr_t instruction, co
 
 #else
 
-/* On aarch64 the top is an expression only in a frame that holds SVE's vectors, whose size only the processor knows. A walk
- * ends there. */
+/* On aarch64 the top is an expression only in a frame that holds SVE's vectors, whose size only the processor knows. A
+ * walk ends there. */
 static struct ct_frame_rule rule_of_aligning_function(const uint8_t *description)
 {
     (void)description;

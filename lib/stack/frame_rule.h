@@ -20,7 +20,7 @@ struct ct_frame_rule {
     uint8_t base; /* enum ct_frame_base */
     int32_t offset;
     int32_t return_address_at; /* from the top */
-    int32_t frame_pointer_at; /* where the caller's is saved, from the top; 0 if it is still in its register */
+    int32_t frame_pointer_at;  /* where the caller's is saved, from the top; 0 if it is still in its register */
     /* With CT_BASE_FRAME: how far the function's first instructions put the stack pointer below the frame pointer, or
      * -1 if that is not known. */
     int32_t fixed_bytes;

@@ -1,4 +1,5 @@
-/* Makes up for two ways in which qemu-user differs from Linux. tools/test-aarch64 links this into all that it builds. */
+/* Makes up for two ways in which qemu-user differs from Linux. tools/test-aarch64 links this into all that it builds.
+ */
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <stdarg.h>
