@@ -112,6 +112,26 @@ def test_an_occasional_call_is_in_the_step_whose_work_comes_before_it(before, af
     assert [row["step"] for row in loop.report()["steps"] if row["seconds"] > 0.5] == [long_step]
 
 
+def test_the_passes_of_a_middle_loop_are_no_steps():
+    chance, loop = random.Random(2), Loop(2)
+    for step in range(15):
+        for _ in range(3 if step % 5 in (0, 3) else 2):
+            for _ in range(chance.randint(8, 14)):
+                loop.shift(MS)
+            loop.reduce()
+        loop.meet("MPI_Bcast", count=1)
+    assert loop.report()["summary"]["steps"] == 15
+
+
+def test_a_first_step_counts_although_its_gradients_are_grouped_in_another_way():
+    loop = Loop(2)
+    for step in range(12):
+        loop.shift(10 * MS)
+        for count in (1024, 2048, 4096, 8192) if step else (15360,):
+            loop.reduce(MS, count)
+    assert loop.report()["summary"]["steps"] == 12
+
+
 def test_a_few_calls_of_the_set_up_are_no_steps():
     loop = Loop(2)
     for others in (0, 2, 0, 0):
@@ -203,6 +223,19 @@ def test_a_ring_is_a_halo_and_a_chain_is_a_pipeline(method, role):
     for _ in range(12):
         getattr(loop, method)(MS)
     assert roles(loop.report()) == {(0, 1, 2, 3): role}
+
+
+def test_two_stages_that_send_and_receive_at_once_are_a_pipeline():
+    job = Job(2)
+    for now in range(MS, 600 * MS, 50 * MS):
+        for rank, groups in zip(job.ranks, (["S", "RS", "RS", "R"], ["R", "RS", "RS", "S"])):
+            for i, group in enumerate(groups):
+                time = now + 10 * MS * i
+                for request, call in enumerate(group, 1):
+                    rank.post(time + 20 * request, "MPI_Isend" if call == "S" else "MPI_Irecv", 1 - rank.rank, request)
+                rank.wait_all(time + 100, time + US, dict.fromkeys(range(1, len(group) + 1), 1 - rank.rank))
+            rank.all_reduce(now + 45 * MS, now + 46 * MS)
+    assert roles(job.report()) == {(0, 1): "pipeline_parallel"}
 
 
 def test_a_header_before_its_data_makes_no_pipeline():

@@ -9,6 +9,7 @@
 #define MOST_OPTIMIZER_TIMES 65536
 #define MOST_GLIMPSES 16384
 #define GLIMPSE_AFTER_NS 10000000
+#define FETCH_BYTES 65536 /* and more, as against a loss */
 
 /* Sizes may use up only some of the tokens, for they can be new in every step. */
 #define MOST_TOKENS_WITH_SIZES (CT_MOST_TOKENS * 3 / 4)
@@ -122,10 +123,19 @@ CT_INLINE void make_beat(struct ct_beats *beats, const struct ct_event *event, u
     beats->has_synchronized = false;
 }
 
+static void add_glimpse(struct ct_beats *beats, int64_t time, uint64_t path)
+{
+    if (arrlenu(beats->glimpses) == MOST_GLIMPSES)
+        arrdeln(beats->glimpses, 0, MOST_GLIMPSES / 2);
+    arrput(beats->glimpses, ((struct ct_glimpse){time, path}));
+}
+
 static bool read_kernel(struct ct_beats *beats, const struct ct_event *event, struct ct_beat *beat)
 {
     bool is_replayed = event->flags & CT_EVENT_REPLAYED;
     beats->replayed += is_replayed && event->operation_count > 0;
+    if (event->bytes >= FETCH_BYTES && event->direction == CT_COPY_DEVICE_TO_HOST)
+        add_glimpse(beats, event->cause.launched, 0);
     if (event->region->kind != CT_REGION_KERNEL)
         return false;
     /* Kernels that were timed only now and then would make one step of each gap. */
@@ -144,13 +154,10 @@ static bool read_kernel(struct ct_beats *beats, const struct ct_event *event, st
     return true;
 }
 
-static void add_glimpse(struct ct_beats *beats, int64_t time, uint64_t path)
+static void note_place(struct ct_beats *beats, int64_t time, uint64_t path)
 {
-    if (time < beats->done + GLIMPSE_AFTER_NS || !ct_site_is_path(path))
-        return;
-    if (arrlenu(beats->glimpses) == MOST_GLIMPSES)
-        arrdeln(beats->glimpses, 0, MOST_GLIMPSES / 2);
-    arrput(beats->glimpses, ((struct ct_glimpse){time, path}));
+    if (time >= beats->done + GLIMPSE_AFTER_NS && ct_site_is_path(path))
+        add_glimpse(beats, time, path);
 }
 
 CT_INLINE bool read_call(struct ct_beats *beats, const struct ct_event *event, struct ct_beat *beat)
@@ -175,7 +182,7 @@ CT_INLINE bool read_call(struct ct_beats *beats, const struct ct_event *event, s
                 beats->broken_at = MIN(beats->broken_at, beats->done);
         }
         if (op == CT_OP_SYNCHRONIZE)
-            add_glimpse(beats, event->begin, event->site);
+            note_place(beats, event->begin, event->site);
         beats->synchronizations += op == CT_OP_SYNCHRONIZE && !beats->has_synchronized;
         beats->has_synchronized |= op == CT_OP_SYNCHRONIZE;
         return false;
@@ -213,7 +220,7 @@ bool ct_beats_next(struct ct_beats *beats, struct ct_beat *beat)
         if (CT_UNLIKELY(event->kind == CT_EVENT_RANGE_BEGIN))
             beats->has_step_ranges |= strcmp(event->region->name, CT_STEP_RANGE) == 0;
         else if (CT_UNLIKELY(event->kind == CT_EVENT_SAMPLE) && event->sample->thread_id == beats->process->pid)
-            add_glimpse(beats, event->end, event->sample->path);
+            note_place(beats, event->end, event->sample->path);
     }
     return false;
 }

@@ -43,7 +43,7 @@ enum ct_beat_source {
 /* Where the program was well after a beat, by a sample of its main thread or by a wait for the GPU. */
 struct ct_glimpse {
     int64_t time;
-    uint64_t path;
+    uint64_t path; /* or 0, for a large copy from the GPU */
 };
 
 struct ct_beats {

@@ -51,7 +51,7 @@ static bool is_below(const struct ct_site *path, const struct ct_site *other)
 }
 
 /* Whether the run-up of the open step was seen at the end of the loop's body, and elsewhere only in its last quarter.
- */
+ * Fetching data from the GPU, as a checkpoint does, also ends a step. */
 static bool began_with_a_tail(const struct follower *follower)
 {
     const struct ct_beats *beats = follower->beats;
@@ -61,6 +61,8 @@ static bool began_with_a_tail(const struct follower *follower)
     for (size_t i = arrlenu(beats->glimpses); i-- > 0 && beats->glimpses[i].time > follower->opening.after;) {
         if (beats->glimpses[i].time > follower->opening.begin)
             continue;
+        if (beats->glimpses[i].path == 0)
+            return true;
         if (calls[0] == NULL) {
             calls[0] = ct_site_find(beats->trace, beats->process, beats->tokens[follower->opening.token].site);
             calls[1] = ct_site_find(beats->trace, beats->process, beats->tokens[follower->closing].site);

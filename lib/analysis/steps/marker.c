@@ -339,6 +339,21 @@ static bool is_accidental(const struct trial *trial)
     return outside > 2 * inside;
 }
 
+/* "H after N" skips those passes of a middle loop in which the outer loop's calls come between the two. Its passes then
+ * mostly have those calls, but far from all. */
+static bool skips_passes(const struct trial *trial, const struct candidate *candidate)
+{
+    if (candidate->form != CT_MARKER_AFTER)
+        return false;
+    size_t skipped = trial->tallies[candidate->other].beats - trial->firing_count;
+    for (size_t token = 1; token < trial->token_count; token++) {
+        const struct tally *tally = &trial->tallies[token];
+        if (tally->beats == skipped && is_core(trial, token) && tally->passes + 2 < trial->firing_count)
+            return true;
+    }
+    return false;
+}
+
 static bool is_main_loop(const struct trial *trial)
 {
     struct span span = {0};
@@ -435,6 +450,20 @@ static struct candidate *list_candidates(const struct trial *trial)
     ct_map_free(&numbers);
     ct_array_sort(candidates, sizeof *candidates, compare_candidates);
     return candidates;
+}
+
+/* Whether most calls of the core come in as many passes as the marker does. */
+static bool are_passes_whole(const struct trial *trial)
+{
+    size_t core = 0, everywhere = 0;
+    for (size_t token = 1; token < trial->token_count; token++) {
+        const struct tally *tally = &trial->tallies[token];
+        if (trial->beats->tokens[token].parent == 0 && is_core(trial, token)) {
+            core++;
+            everywhere += tally->passes + (tally->first_burst == 0) >= trial->firing_count;
+        }
+    }
+    return (double)everywhere > CORE_SHARE * (double)core;
 }
 
 /* A function may also be called once or twice before the loop, and the first pass may lack one. So the count that
@@ -553,10 +582,10 @@ bool ct_marker_choose(const struct ct_beats *beats, const struct ct_beat *sample
             continue;
         trials++;
         cut(&trial, &candidates[i]);
-        is_found = is_main_loop(&trial);
+        is_found = !skips_passes(&trial, &candidates[i]) && is_main_loop(&trial);
         if (!is_found)
             continue;
-        size_t settled = settle_count(candidates, i);
+        size_t settled = are_passes_whole(&trial) ? i : settle_count(candidates, i);
         cut(&trial, &candidates[settled]);
         adopt(&trial, &candidates[is_main_loop(&trial) ? settled : i], marker);
         marker->lead = find_lead(&trial);

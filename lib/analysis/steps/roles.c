@@ -40,6 +40,7 @@ struct ct_watched_process {
     struct use *uses;
     uint64_t sites[KEPT_SITES]; /* the greatest keys of those at which it talks to some ranks and not to all */
     uint32_t operations, products;
+    bool is_root;
 };
 
 /* The sums of a communicator's uses. */
@@ -88,7 +89,6 @@ static void note_message(struct use *use, const struct ct_event *event, const st
     use->messaged += (float)operation->bytes + 1;
     if (operation->op == CT_OP_RECV) {
         use->receives++;
-        use->unanswered = 0;
         return;
     }
     use->sends++;
@@ -151,6 +151,26 @@ static bool counts_here(const struct ct_event *event, const struct ct_operation 
            (operation->phase == CT_PHASE_ENQUEUE && !is_message);
 }
 
+static bool is_traffic(const struct ct_operation *operation)
+{
+    const struct ct_comm *comm = operation->comm;
+    return comm != NULL && comm->size >= 2 && comm->kind != CT_OBJECT_FILE &&
+           ct_activity_is_communication(operation->op);
+}
+
+/* An answer has come when its receive ends, and so after any send that was made together with it. */
+static void note_answers(struct ct_watched_process *process, const struct ct_event *event)
+{
+    for (const struct ct_operation *operation = event->operations;
+         operation != event->operations + event->operation_count; operation++) {
+        bool ends = operation->phase == CT_PHASE_WHOLE || operation->phase == CT_PHASE_COMPLETE;
+        struct use *use =
+            ends && operation->op == CT_OP_RECV && is_traffic(operation) ? find_use(process, operation->comm) : NULL;
+        if (use != NULL)
+            use->unanswered = 0;
+    }
+}
+
 static void watch(struct ct_roles *roles, const struct ct_event *event)
 {
     uint32_t index = event->location->process->index;
@@ -161,10 +181,10 @@ static void watch(struct ct_roles *roles, const struct ct_event *event)
     for (const struct ct_operation *operation = event->operations;
          operation != event->operations + event->operation_count; operation++) {
         const struct ct_comm *comm = operation->comm;
-        if (!counts_here(event, operation) || comm == NULL || comm->size < 2 || comm->kind == CT_OBJECT_FILE ||
-            !ct_activity_is_communication(operation->op))
+        if (!counts_here(event, operation) || !is_traffic(operation))
             continue;
         process->operations++;
+        process->is_root |= ct_op_class(operation->op) == CT_CLASS_COLLECTIVE && operation->peer == operation->self;
         if (ct_op_class(operation->op) != CT_CLASS_COLLECTIVE || comm->size < roles->scope->info->process_count)
             note_site(process,
                       ct_site_cache_find(&roles->scope->sites, roles->scope->trace, index, operation->site)->site->key);
@@ -172,6 +192,7 @@ static void watch(struct ct_roles *roles, const struct ct_event *event)
         if (use != NULL)
             note_operation(roles, process, use, event, operation);
     }
+    note_answers(process, event);
 }
 
 static void take_events(void *part, const struct ct_batch *batch)
@@ -292,6 +313,9 @@ static void finish(void *whole)
         roles->has_pipeline |= role == CT_ROLE_PIPELINE_PARALLEL;
     }
     ct_map_free_all(&traffics);
+    roles->is_root = ct_memory_allocate(info->process_count, sizeof *roles->is_root);
+    for (size_t i = 0; i < info->process_count; i++)
+        roles->is_root[i] = roles->processes[i].is_root;
     find_groups(roles);
 }
 
@@ -322,6 +346,7 @@ static void close_roles(void *self)
     free(roles->processes);
     free(roles->roles);
     free(roles->groups);
+    free(roles->is_root);
 }
 
 const struct ct_analyzer ct_roles_analyzer = {open_roles, close_roles, .any_events = take_events, .move = move,

@@ -17,6 +17,7 @@ enum ct_role {
 struct ct_roles {
     uint8_t *roles;   /* by communicator: enum ct_role */
     uint32_t *groups; /* by process: the lowest process that does the same work */
+    bool *is_root;    /* by process: of some collective */
     bool has_pipeline;
 
     struct ct_scope *scope;
