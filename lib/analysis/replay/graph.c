@@ -6,6 +6,8 @@
 #include "lib/analysis/replay/change.h"
 #include "lib/analysis/replay/search.h"
 #include "lib/analysis/replay/streams.h"
+#include "lib/model/blind.h"
+#include "lib/model/rules.h"
 
 #define ORIGIN 0
 #define NO_POINT UINT32_MAX
@@ -176,9 +178,10 @@ static bool prepare_streams(const struct ct_graph *graph, struct ct_trail_proces
     return true;
 }
 
-static void lay_out_process(struct builder *builder, uint32_t index, struct ct_trail_process *process)
+static void lay_out_process(struct builder *builder, const struct ct_process *known, struct ct_trail_process *process)
 {
     struct ct_graph *graph = builder->graph;
+    uint32_t index = known->index;
     bool has_streams = prepare_streams(graph, process);
     const struct ct_act *acts = process->acts;
     size_t count = arrlenu(acts), i = 0;
@@ -192,7 +195,10 @@ static void lay_out_process(struct builder *builder, uint32_t index, struct ct_t
     for (; i < count; i++) {
         if (arrlast(graph->lanes).location != acts[i].lane)
             begin_lane(graph, index, acts[i].lane);
-        spans[i] = lay_out_on_stream(builder, &acts[i], host, process->totals.devices != 0);
+        bool sees_work =
+            process->totals.devices != 0 &&
+            (acts[i].kind == CT_ACT_WORK || ct_blind_ns(known, acts[i].launched, acts[i].launched + 1) == 0);
+        spans[i] = lay_out_on_stream(builder, &acts[i], host, sees_work);
     }
     if (has_streams)
         tie_streams(builder, acts, spans);
@@ -283,6 +289,21 @@ static struct ct_input find_partner(const struct builder *builder, const struct 
     return input;
 }
 
+/* Ties a call to the end of the partner's work, if that work filled most of the call and ended just before it did. */
+static void tie_guess(struct builder *builder, uint32_t waiter, const struct ct_need_record *need)
+{
+    const struct ct_point *points = builder->graph->points;
+    const struct ct_lane *lane = &builder->graph->lanes[builder->first_lanes[need->partner.process]];
+    int64_t begin = points[waiter - 1].time;
+    for (uint32_t i = first_from(builder->graph, lane, need->end);
+         i-- > lane->first + 1 && ct_rule_was_held_until(begin, points[i].time, need->end);) {
+        if (points[i].effort == CT_EFFORT_HOST && points[i - 1].time < (begin + points[i].time) / 2) {
+            tie(builder, waiter, (struct ct_input){points[i].time, i, .is_remote = true, .is_send = true});
+            return;
+        }
+    }
+}
+
 static uint32_t find_meeting(struct builder *builder, struct ct_map *meetings, uint32_t first, uint64_t meeting)
 {
     uint32_t point = first + (uint32_t)ct_map_number(meetings, (struct ct_key){0, meeting});
@@ -323,6 +344,10 @@ static void tie_needs(struct builder *builder, const struct ct_need_record *need
         uint32_t waiter = need->awaits ? find_waiter(builder, need) : NO_POINT;
         if (waiter == NO_POINT)
             continue;
+        if (need->is_guess) {
+            tie_guess(builder, waiter, need);
+            continue;
+        }
         if (need->is_loop)
             arrput(loops, ((struct loop){waiter, need->kept_by}));
         uint32_t meeting = need->meeting != 0 ? find_meeting(builder, &meetings, first_meeting, need->meeting) : 0;
@@ -442,7 +467,7 @@ void ct_graph_open(struct ct_trail *trail, struct ct_graph *graph)
     begin_lane(graph, CT_NO_PROCESS, 0);
     add_point(&builder, (struct ct_point){.time = INT64_MIN});
     for (uint32_t i = 0; i < count; i++)
-        lay_out_process(&builder, i, &trail->processes[i]);
+        lay_out_process(&builder, &trail->scope->info->processes[i], &trail->processes[i]);
     builder.first_lanes[count] = (uint32_t)arrlenu(graph->lanes);
     tie_unexplained_holds(&builder);
     tie_needs(&builder, trail->needs);

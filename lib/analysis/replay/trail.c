@@ -8,6 +8,8 @@
 #include "lib/match/edges.h"
 #include "lib/team/share.h"
 
+#define LONG_SEND_NS 200000
+
 CT_INLINE bool can_wait(const struct ct_stretches *stretches, const struct ct_endpoint *endpoint)
 {
     return endpoint->ended && !(endpoint->flags & CT_EVENT_CUT_SHORT) &&
@@ -46,6 +48,16 @@ CT_INLINE void add_need(struct ct_trail *trail, const struct ct_endpoint *waiter
                                         0, waiter->id, partner->id, is_long, true, .is_send = is_send}));
 }
 
+/* A send that is over before its receive begins may still have waited for the receiver to make any call at all. */
+static void add_guess(struct ct_trail *trail, const struct ct_endpoint *send, const struct ct_endpoint *receive)
+{
+    size_t count = arrlenu(trail->needs);
+    if (!(send->operation.flags & CT_FLAG_ON_STREAM))
+        add_need(trail, send, receive, true);
+    if (arrlenu(trail->needs) > count)
+        arrlast(trail->needs).is_guess = true;
+}
+
 static void take_message(void *part, const struct ct_endpoint *send, const struct ct_endpoint *receive)
 {
     if (!ct_endpoint_has_times(send) || !ct_endpoint_has_times(receive))
@@ -53,6 +65,8 @@ static void take_message(void *part, const struct ct_endpoint *send, const struc
     add_need(part, receive, send, false);
     if (ct_send_needs_receive(send, receive))
         add_need(part, send, receive, true);
+    else if (CT_UNLIKELY(send->end - send->wait_begin >= LONG_SEND_NS))
+        add_guess(part, send, receive);
 }
 
 /* A non-blocking collective goes in rounds, so some members may end it before another has entered its wait, and the

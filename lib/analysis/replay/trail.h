@@ -46,6 +46,7 @@ struct ct_need_record {
     bool is_long, awaits, is_send;
     bool is_loop;   /* the waiter made calls over and over, from `kept_by` on, until the partner had come */
     bool is_polled; /* those calls were polls, between which it may have worked */
+    bool is_guess;  /* it holds only if the partner came back to MPI just before `end`, and that is the arrival */
 };
 
 /* These are exact, however little is kept. */
