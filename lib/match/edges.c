@@ -3,6 +3,7 @@
 
 #include <sys/param.h>
 
+#include "lib/match/watches.h"
 #include "lib/model/rules.h"
 
 struct ct_edge ct_edge_of_event(const struct ct_event *event, bool is_selected, enum ct_edge_kind kind)
@@ -142,6 +143,26 @@ static const struct ct_endpoint **find_latest(const struct ct_comm *comm, const 
     return latest;
 }
 
+/* A non-blocking collective that all have begun may stand still until the last of them enters its wait. */
+static void add_waits_for_progress(const struct ct_comm *comm, const struct ct_endpoint *const *members,
+                                   const struct ct_endpoint *last, struct ct_edge **edges)
+{
+    const struct ct_endpoint *absent = last;
+    for (uint32_t i = 0; i < comm->size; i++)
+        if (members[i]->location != NULL && members[i]->wait_begin > absent->wait_begin)
+            absent = members[i];
+    if (absent->watch != NULL || absent->wait_begin - last->begin < CT_LEAST_ABSENCE_NS)
+        return;
+    for (uint32_t i = 0; i < comm->size; i++) {
+        const struct ct_endpoint *member = members[i];
+        if (member->location != NULL && member->ended && !(member->flags & CT_EVENT_CUT_SHORT)) {
+            struct ct_edge edge = describe(member, absent, CT_EDGE_COLLECTIVE);
+            edge.end = edge.begin;
+            add_absence(edge, member, (struct ct_window){last->begin, absent->wait_begin}, edges);
+        }
+    }
+}
+
 /* Ranks 2 and 3 come 50 ms late, a few microseconds apart. Mending only the later one would gain nothing, so the two
  * take turns in being blamed: for rank 0's wait and for rank 1's, in an order that changes from one collective to the
  * next. */
@@ -175,6 +196,8 @@ void ct_edges_of_collective(const struct ct_comm *comm, const struct ct_endpoint
         }
     }
     arrfree(latest);
+    if (CT_UNLIKELY(last->wait_begin != last->begin))
+        add_waits_for_progress(comm, members, last, edges);
 }
 
 void ct_wire_edge(struct ct_wire *wire, struct ct_edge *edge)
