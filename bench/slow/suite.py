@@ -36,6 +36,7 @@ SETTINGS = {
 }
 LOAD = "import time\nend = time.time() + 60\nwhile time.time() < end: pass"
 ONSET_MARGIN = 2  # steps
+GREAT_ERROR = 0.1
 
 
 def run_job(case: Case, folder: Path, is_mended: bool, options: argparse.Namespace) -> None:
@@ -155,6 +156,8 @@ def score(cases: list[Case], options: argparse.Namespace) -> None:
             marks.append(mark(case, result))
             errors.append(gain_error(case, result, options.folder))
             problems += [name for name, is_right in marks[-1].items() if not is_right and name != "all three"]
+            if errors[-1] > GREAT_ERROR:
+                problems.append(f"the gain is off by {errors[-1]:.0%} of the run")
         elif result["findings"]:
             alarms.append(case)
             wrong = sum(not is_borne_out(finding, case, options.folder / case.name) for finding in result["findings"])

@@ -211,9 +211,14 @@ void ct_findings_word_slowness(const struct ct_report *report, const struct ct_f
     row->function = slowness->wait_function;
     row->site = slowness->wait_path != NULL ? slowness->wait_path->name : finding->path ? finding->path->name : NULL;
     row->range = slowness->range != NULL ? slowness->range->name : NULL;
-    if (slowness->steps > 0)
-        append_steps(&row->message, finding, slowness);
-    append_gain(&row->message, report, finding, slowness->steps > 0);
+    if (slowness->hidden_ns > 0) {
+        ct_wording_append(&row->message, "A slower rank hides this. Once that is mended, mending this would save %s. ",
+                          ct_figure_time(slowness->hidden_ns).text);
+    } else {
+        if (slowness->steps > 0)
+            append_steps(&row->message, finding, slowness);
+        append_gain(&row->message, report, finding, slowness->steps > 0);
+    }
     if (finding->kind == CT_FINDING_SERIALISATION) {
         word_serialisation(report, slowness, row);
         return;
@@ -221,7 +226,7 @@ void ct_findings_word_slowness(const struct ct_report *report, const struct ct_f
 
     bool is_one = append_subject(&row->message, report, finding);
     append_loss(&row->message, finding, is_one);
-    if (slowness->wait_function != NULL) {
+    if (slowness->wait_function != NULL && slowness->hidden_ns == 0) {
         ct_wording_append(&row->message, ", and the others wait for %s", is_one ? "it" : "them");
         append_wait_place(&row->message, report, slowness);
     }

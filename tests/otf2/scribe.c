@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/format/stack_records.h"
 #include "lib/journal/builder.h"
 
 #define MOST_NUMBERS 64
@@ -16,10 +17,29 @@ static struct ct_words words_from(const uint64_t *numbers)
     return words;
 }
 
+/* The numbers are a time and a struct ct_sample_words. Its path is 0, or a number for the Python file. */
+static void write_sample(struct ct_builder *builder, const uint64_t *number, const char *file)
+{
+    struct ct_sample_words sample;
+    memcpy(&sample, number + 1, sizeof sample);
+    if (sample.path != 0) {
+        struct ct_frame_words frame = {sample.path, 1};
+        sample.path = ct_path_extend(0, frame);
+        ct_builder_define(builder, 0, CT_DEFINE_PYTHON_CODE, &frame.code, 1, file);
+        ct_builder_define(builder, 0, CT_DEFINE_PATH, (uint64_t[]){sample.path, 0, frame.code, frame.position}, 4,
+                          NULL);
+    }
+    ct_builder_samples(builder);
+    ct_builder_note(builder, number[0], CT_NOTE_SAMPLE, &sample.thread, CT_WORDS_IN(sample), NULL);
+    ct_builder_thread(builder, 0);
+}
+
 static void obey(struct ct_builder *builder, char verb, const uint64_t *number, size_t count, const char *text)
 {
     if (verb == 't')
         ct_builder_thread(builder, (unsigned)number[0]);
+    else if (verb == 's')
+        write_sample(builder, number, text);
     else if (verb == 'e')
         ct_builder_enter(builder, number[0], (uint32_t)number[1], words_from(number + 2));
     else if (verb == 'a')

@@ -11,6 +11,7 @@ ct_pytest(
     srcs = [
         "findings_test.py",
         "gpu_test.py",
+        "samples_test.py",
         "steps_test.py",
     ],
     data = _DATA + ["loops.py"],

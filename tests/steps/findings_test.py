@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from tests.otf2.journals import WORLD, args
-from tests.report.jobs import MS, SECOND, US, report
+from tests.otf2.journals import REQUEST, SUM, WORLD, args
+from tests.report.jobs import MS, SECOND, US, Job, report
 from tests.steps.loops import Loop, simple
 from tests.support import commtrace
 
@@ -28,6 +28,7 @@ ALL = [0, 1, 2, 3]
         (lambda rank, step: 60 * (rank == 2 and 24 <= step < 30), ("straggler", [2], 24, 29), 0.36),
         (lambda rank, step: 300 * (rank == 2 and step >= 57), ("straggler", [2], 57, 59), 0.9),
         (lambda rank, step: 40 * (rank == 0 and step % 2), ("straggler", [0], 0, 59), 1.2),
+        (lambda rank, step: 30 * (rank < 3 and step >= 20), ("straggler", [0, 1, 2], 20, 59), 1.2),
         (lambda rank, step: 30 * (step >= 20), ("slowdown", ALL, 20, 59), 1.2),
         (lambda rank, step: 60 * (20 <= step < 35), ("slowdown", ALL, 20, 34), 0.9),
         (lambda rank, step: 400 * (rank == 0 and step == 30), ("stall", [0], 30, 30), 0.4),
@@ -73,6 +74,85 @@ def test_a_rank_that_waits_for_a_straggler_outside_traced_calls_is_not_blamed(fo
             rank.all_reduce(start + also_late if rank.rank == 3 else first + 20, loop.now)
     (finding,) = loop.report()["findings"]
     assert (finding["ranks"], finding["gain_seconds"]) == (ranks, pytest.approx(3.65, rel=0.05))
+
+
+@pytest.mark.parametrize(("extra", "expected"), [(0, []), (40, [("straggler", [2], 0, 39)])])
+def test_a_master_that_leads_by_collectives_is_no_peer_of_its_workers(extra, expected):
+    loop = Loop()
+    for _ in range(40):
+        loop.meet("MPI_Bcast", lambda rank: MS * (rank == 0), count=1)
+        loop.meet("MPI_Gather", lambda rank: MS * (30 * (rank > 0) + extra * (rank == 2)), count=1)
+    assert [gist(finding) for finding in loop.report()["findings"]] == expected
+
+
+def test_a_straggler_is_found_behind_a_collective_that_moves_only_in_its_wait():
+    loop = Loop()
+    for step in range(40):
+        start = loop.now
+        entries = [start + (50 if rank == 3 and step >= 15 else 20) * MS for rank in range(4)]
+        loop.now = max(entries) + 10 * US
+        for rank, entry in zip(loop.job.ranks, entries):
+            rank.call(start + 10, start + 20, "MPI_Iallreduce", args(WORLD, 1, reduction=SUM, extra=8), (REQUEST, 7))
+            rank.wait_all(entry, loop.now, {7: -1})
+    (finding,) = loop.report()["findings"]
+    assert (gist(finding), finding["gain_seconds"]) == (("straggler", [3], 15, 39), pytest.approx(0.75, rel=0.05))
+    assert finding["cause"] != "no_progress"
+
+
+@pytest.mark.parametrize(("before", "after", "cause"), [(20, 0, "unknown"), (0, 20, "no_progress")])
+def test_progress_is_the_cause_only_where_it_would_help(before, after, cause):
+    loop = Loop(2)
+    receiver, sender = loop.job.ranks
+    for _ in range(30):
+        start, back = loop.now, loop.now + 60 * MS
+        loop.now = back + after * MS + 50 * US
+        sender.post(start + 10, "MPI_Isend", 0, 7, count=10_000)
+        sender.wait_all(back, back + 10 * US, {7: 0}, count=10_000)
+        sender.all_reduce(back + 20 * US, loop.now)
+        receiver.receive(start + before * MS + 100, back + 10 * US, 1, count=10_000)
+        receiver.all_reduce(loop.now - 10 * US, loop.now)
+    finding = loop.report()["findings"][0]
+    assert (finding["kind"], finding["ranks"], finding["cause"]) == ("straggler", [1], cause)
+
+
+def test_a_send_that_waits_for_any_call_of_its_receiver_shortens_with_the_receivers_work():
+    loop = Loop(2)
+    sender, receiver = loop.job.ranks
+    for _ in range(30):
+        start, back = loop.now, loop.now + 40 * MS
+        loop.now = back + 2 * MS
+        sender.call(start + 10 * MS, back + 10 * US, "MPI_Send", args(WORLD, 256, 1))
+        receiver.call(back, back + 20 * US, "MPI_Send", args(WORLD, 1, -2))
+        receiver.receive(back + 30 * US, back + 40 * US, 0, count=256)
+        for rank in loop.job.ranks:
+            rank.all_reduce(loop.now - 10 * US, loop.now)
+    summary = loop.report()["summary"]
+    # With 25 ms of work on each, every step is 15 ms shorter.
+    assert summary["seconds"] - summary["balanced_seconds"] == pytest.approx(0.45, rel=0.05)
+
+
+def test_checkpoints_are_stalls_although_their_rank_is_behind_in_the_next_step_too():
+    def work(rank, step):
+        # The others have begun the next step's work by the time the checkpoint is over.
+        if step % 10 == 9:
+            return 520 if rank == 0 else 40
+        return 1 if rank > 0 and step % 10 == 0 and step > 0 else 20 + 3 * (rank == 0 and step % 10 == 5)
+
+    assert [gist(finding) for finding in simple(work, steps=45).report()["findings"]] == [("stall", [0], 9, 39)]
+
+
+def test_workers_that_wait_for_a_slow_master_are_not_out_of_balance():
+    job = Job(4, end=1600 * MS)
+    master = job.ranks[0]
+    for task in range(99):
+        worker, now = job.ranks[1 + task % 3], (1 + 15 * task) * MS
+        asked = max(now - 20 * MS, 100 * worker.rank)
+        worker.send(asked, 0)
+        master.receive(now + 100, now + 200, worker.rank)
+        master.call(now + 15 * MS - 100, now + 15 * MS - 50, "MPI_Isend", args(WORLD, 1, worker.rank), (REQUEST, 7))
+        master.wait_all(now + 15 * MS - 40, now + 15 * MS - 30, {7: worker.rank})
+        worker.receive(asked + 20, now + 15 * MS, 0)
+    assert [(finding["kind"], finding["ranks"]) for finding in job.report()["findings"]] == [("straggler", [0])]
 
 
 def test_efficiencies_are_printed_as_shares():

@@ -2,11 +2,12 @@
 
 import pytest
 
-from tests.otf2.journals import NCCL, NCCL_WORLD, STREAM, SUM, args
+from tests.otf2.journals import COPY, LAUNCH, NCCL, NCCL_WORLD, STREAM, SUM, WORLD, args
 from tests.report.jobs import MS, US, Job, column
 
 CUDA = 4
 SYNCHRONIZE, ABORT = 400, 401
+LAUNCH_OF_COPY, TO_HOST = 2, 2
 GPU_TIMING, SAMPLE_IS_OVER = 66, 1
 
 
@@ -57,6 +58,50 @@ def test_a_rank_whose_kernels_are_no_longer_timed_is_neither_blamed_nor_hides_a_
     for step in range(30):
         training.step(host=lambda rank, step=step: 100 * (rank == 3 and step >= 15), untimed=[1] * (step >= 5))
     assert slow(training.report()) == [("straggler", [3], "unknown")]
+
+
+def test_a_checkpoint_belongs_to_the_step_whose_weights_it_fetches():
+    training = Training(2)
+    saver = training.job.ranks[0]
+    for step in range(20):
+        if step == 11:
+            saver.note(training.now + 10 * US, LAUNCH, 9999, LAUNCH_OF_COPY, STREAM)
+            saver.note(training.now + 15 * US, COPY, training.now + MS, 50 * MS, 9999, 0, 0, 10**8, TO_HOST)
+        training.step(host=lambda rank, step=step: 2 + 500 * (rank == 0 and step == 11))
+    assert [row["step"] for row in training.report()["steps"] if row["seconds"] > 0.4] == [10]
+
+
+def test_the_gain_of_a_slow_gpu_includes_the_steps_between_samples():
+    training = Training()
+    for step in range(20):
+        for rank in training.job.ranks if step == 8 else ():
+            rank.define(GPU_TIMING, 0, SAMPLE_IS_OVER, time=training.now + 2 * US)
+        training.step(gpu=lambda rank: 140 if rank == 1 else 40, timed=step < 8)
+    (finding,) = training.report()["findings"]
+    assert (finding["ranks"], finding["cause"]) == ([1], "gpu_compute")
+    assert finding["gain_seconds"] == pytest.approx(2, rel=0.06)
+
+
+@pytest.mark.parametrize(("manner", "expected"), [("idle", []), ("gpu", [("imbalance", [0, 1, 2, 3], "gpu_compute")])])
+def test_turns_on_a_shared_gpu_are_no_imbalance(manner, expected):
+    training = Training()
+    for step in range(60):
+        times = {"gpu": lambda rank: 10, manner: lambda rank, step=step: 1 + 8 * (rank == step % 4)}
+        training.step(**times)
+    assert slow(training.report()) == expected
+
+
+@pytest.mark.parametrize(("milliseconds", "ranks"), [(1800, []), (5000, [[0]])])
+def test_a_rank_may_take_a_while_to_load_its_kernels(milliseconds, ranks):
+    training = Training()
+    for rank in training.job.ranks:
+        begin = MS + milliseconds * MS * (rank.rank == 0)
+        rank.call(US, 2 * US, "MPI_Barrier", args(WORLD))
+        rank.call(begin, (milliseconds + 2) * MS, "MPI_Bcast", args(WORLD, 1, 0, extra=8))
+    training.now = (milliseconds + 3) * MS
+    for _ in range(20):
+        training.step()
+    assert [row["ranks"] for row in training.report()["findings"]] == ranks
 
 
 def test_between_samples_work_is_not_divided_between_host_and_gpu():

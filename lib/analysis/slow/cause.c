@@ -15,6 +15,8 @@
 #define NAMED_SHARE 0.35 /* of the excess, for a cause that stacks show */
 #define PLACE_SHARE 0.3  /* of the excess, for a path or kernel to be named */
 #define LEAST_SAMPLES 3  /* for a cause that rests on their states alone */
+#define LEAST_POINTS 16
+#define TIMES_ERROR 8
 
 struct scheduling {
     double steps, wall, work, cpu, queued;
@@ -35,17 +37,24 @@ struct places {
 };
 
 struct sums {
-    double steps, span, work, gpu, awaited, file;
+    double steps, span, work, gpu, kernels, awaited, file;
     double blind_steps; /* in which compute kernels were not timed */
     struct scheduling pure;
     double queued; /* in all stretches that touch it */
     unsigned samples[CT_CAUSE_COUNT], sample_count;
 };
 
+/* For a straight line through points that are samples: x is the part of its stretch that is the subject's, and y the
+ * part in which it had a core. */
+struct line {
+    double count, x, y, xx, xy, yy;
+};
+
 struct inquiry {
     const struct ct_grid *grid;
     struct sums sums[CT_CELL_PART_COUNT];
     struct places paths, kernels, calls;
+    struct line cpu;
 };
 
 static double host_work(const struct ct_ledger *ledger, uint32_t process, size_t column)
@@ -190,6 +199,22 @@ static const struct ct_site *find_site(const struct inquiry *inquiry, uint32_t p
     return number != 0 ? ct_site_cache_find(&scope->sites, scope->trace, process, number)->site : NULL;
 }
 
+static void add_point(struct line *line, double x, double y)
+{
+    *line =
+        (struct line){line->count + 1, line->x + x, line->y + y, line->xx + x * x, line->xy + x * y, line->yy + y * y};
+}
+
+/* Whether y rises with x by this much, and beyond doubt. */
+static bool rises(const struct line *line, double least)
+{
+    if (line->count < LEAST_POINTS)
+        return false;
+    double xx = line->xx - line->x * line->x / line->count, xy = line->xy - line->x * line->y / line->count;
+    double yy = line->yy - line->y * line->y / line->count;
+    return xy > least * xx && xy * xy * (line->count - 2) > TIMES_ERROR * TIMES_ERROR * (xx * yy - xy * xy);
+}
+
 static void read_look(struct inquiry *inquiry, uint32_t process, const uint8_t *parts, const struct ct_look *look)
 {
     const struct ct_ledger *ledger = inquiry->grid->ledger;
@@ -200,6 +225,9 @@ static void read_look(struct inquiry *inquiry, uint32_t process, const uint8_t *
         if (shares[part].wall >= PURE * (double)look->wall_ns)
             add_scheduling(&inquiry->sums[part].pure, &shares[part]);
     }
+    if (look->wall_ns > 0 && shares[CT_CELL_SUBJECT].wall + shares[CT_CELL_MODEL].wall >= PURE * (double)look->wall_ns)
+        add_point(&inquiry->cpu, shares[CT_CELL_SUBJECT].wall / (double)look->wall_ns,
+                  (double)look->cpu_ns / (double)look->wall_ns);
 
     enum ct_cell_part part = parts[ct_ledger_column_at(ledger, look->time)];
     if (part == CT_CELL_IGNORED || look->flags & CT_THREAD_IN_CALL ||
@@ -231,6 +259,8 @@ static void read_process(struct inquiry *inquiry, uint32_t process, const uint8_
         if (ct_ledger_is_blind(&ledger->scope->info->processes[process], ledger->column_bounds[column],
                                ledger->column_bounds[column + 1]))
             sums->blind_steps += grid->steps[column];
+        else
+            sums->kernels += (double)ledger->cells[process * grid->column_count + column].ns[CT_ACCOUNT_GPU_COMPUTE];
         sums->file += (double)spending.file_ns;
         takes_part = true;
     }
@@ -269,6 +299,30 @@ static enum ct_slow_cause judge_scheduling(const struct scheduling *subject, con
     return computes_more ? CT_CAUSE_HOST_COMPUTE : CT_CAUSE_CPU_CONTENTION;
 }
 
+static bool are_at_one_line(const struct place *a, const struct place *b)
+{
+    return a->site->frames[a->site->named_frame].key == b->site->frames[b->site->named_frame].key;
+}
+
+/* A thread that blocks for a moment, again and again, waits for a core each time that it wakes. If that is at a line
+ * which the model never comes to, the cause is what it blocks for there. */
+static enum ct_slow_cause judge_contention(const struct places *paths, const double *host)
+{
+    const struct place *ready = excess_place(paths, CT_CAUSE_HOST_COMPUTE, host), *blocked = NULL;
+    if (ready == NULL || paths->ns[CT_CELL_MODEL] < 2 * LEAST_SAMPLES)
+        return CT_CAUSE_CPU_CONTENTION;
+    for (const struct place *place = paths->all; place != paths->all + arrlenu(paths->all); place++) {
+        if (!are_at_one_line(place, ready))
+            continue;
+        if (place->ns[CT_CELL_MODEL] > 0)
+            return CT_CAUSE_CPU_CONTENTION;
+        if (place != ready && place->cause != CT_CAUSE_UNKNOWN &&
+            (blocked == NULL || place->ns[CT_CELL_SUBJECT] > blocked->ns[CT_CELL_SUBJECT]))
+            blocked = place;
+    }
+    return blocked != NULL ? blocked->cause : CT_CAUSE_CPU_CONTENTION;
+}
+
 /* `host` has the two parts' work on the host for one step. */
 static enum ct_slow_cause judge_host(const struct inquiry *inquiry, const double *host, struct ct_explanation *result)
 {
@@ -292,6 +346,8 @@ static enum ct_slow_cause judge_host(const struct inquiry *inquiry, const double
         double expected = subject->sample_count * excess / host[CT_CELL_SUBJECT];
         if (cause == CT_CAUSE_BLOCKED && expected >= 2 * LEAST_SAMPLES && more[CT_CAUSE_HOST_COMPUTE] > 0.85 * excess)
             cause = CT_CAUSE_CPU_CONTENTION;
+        if (cause == CT_CAUSE_CPU_CONTENTION)
+            cause = judge_contention(&inquiry->paths, host);
         /* A single look at a file or a queue outweighs none at anything else. And writing a file is partly computing.
          */
         bool is_named = cause == CT_CAUSE_BLOCKED
@@ -324,7 +380,10 @@ static struct ct_explanation judge(const struct inquiry *inquiry)
     double host_excess = host[CT_CELL_SUBJECT] - host[CT_CELL_MODEL];
     if (gpu[CT_CELL_SUBJECT] - gpu[CT_CELL_MODEL] > MAX(host_excess, 0)) {
         const struct place *kernel = excess_place(&inquiry->kernels, CT_CAUSE_UNKNOWN, gpu);
+        double in_kernels = subject->kernels / MAX(subject->steps - subject->blind_steps, 1) -
+                            model->kernels / MAX(model->steps - model->blind_steps, 1);
         return (struct ct_explanation){CT_CAUSE_GPU_COMPUTE, CT_SIDE_GPU,
+                                       .is_in_kernels = in_kernels > (gpu[CT_CELL_SUBJECT] - gpu[CT_CELL_MODEL]) / 2,
                                        .kernel = kernel != NULL ? kernel->region : NULL};
     }
     if (host_excess <= 0)
@@ -332,7 +391,13 @@ static struct ct_explanation judge(const struct inquiry *inquiry)
 
     bool is_in_calls = file[CT_CELL_SUBJECT] - file[CT_CELL_MODEL] >= host_excess / 2;
     result.cause = is_in_calls ? CT_CAUSE_FILE_IO : judge_host(inquiry, host, &result);
-    result.is_crowded = result.cause == CT_CAUSE_HOST_COMPUTE && subject->queued / subject->steps >= 0.6 * host_excess;
+    /* Samples that are longer than a step lie only partly in the subject, if that moves from rank to rank. */
+    result.uses_more_cpu = rises(&inquiry->cpu, host_excess / 4 / (subject->span / subject->steps));
+    if (result.uses_more_cpu && (result.cause == CT_CAUSE_UNKNOWN || result.cause == CT_CAUSE_CPU_CONTENTION))
+        result.cause = CT_CAUSE_HOST_COMPUTE;
+    result.may_be_scheduling &= !result.uses_more_cpu;
+    result.is_crowded = result.cause == CT_CAUSE_HOST_COMPUTE && !result.uses_more_cpu &&
+                        subject->queued / subject->steps >= 0.6 * host_excess;
     bool is_ready = result.cause == CT_CAUSE_CPU_CONTENTION;
     const struct place *path = excess_place(&inquiry->paths, is_ready ? CT_CAUSE_HOST_COMPUTE : result.cause, host);
     const struct place *call = excess_place(&inquiry->calls, CT_CAUSE_UNKNOWN, host);

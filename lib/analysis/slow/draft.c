@@ -4,6 +4,8 @@
 
 #include "lib/base/memory.h"
 
+#define LITTLE 0.15 /* of a rank's time */
+
 struct ct_draft ct_draft_open(struct ct_grid *grid, enum ct_finding_kind kind)
 {
     return (struct ct_draft){grid, ct_memory_allocate(grid->process_count, grid->column_count),
@@ -19,6 +21,19 @@ void ct_draft_explain(struct ct_draft *draft)
 {
     draft->explanation = ct_cause_explain(draft->grid, draft->parts);
     draft->finding.cause = draft->explanation.cause;
+}
+
+struct ct_explanation ct_draft_explain_part(const struct ct_draft *draft, enum ct_cell_part part)
+{
+    size_t count = draft->grid->process_count * draft->grid->column_count;
+    uint8_t *parts = ct_memory_allocate(count, sizeof *parts);
+    for (size_t i = 0; i < count; i++)
+        parts[i] = draft->parts[i] == part            ? CT_CELL_SUBJECT
+                   : draft->parts[i] == CT_CELL_MODEL ? CT_CELL_MODEL
+                                                      : CT_CELL_IGNORED;
+    struct ct_explanation explanation = ct_cause_explain(draft->grid, parts);
+    free(parts);
+    return explanation;
 }
 
 double ct_draft_caused_ns(const struct ct_draft *draft)
@@ -96,15 +111,23 @@ static uint32_t find_chief(const struct ct_draft *draft, const uint32_t *subject
     return chief;
 }
 
+/* A transfer that stands still holds up one rank, and through that one many more. So it comes first if it is long. */
+static int64_t weight_of(const struct ct_hold_up *hold_up, int64_t lost_ns)
+{
+    return hold_up->reason == CT_REASON_NO_PROGRESS && hold_up->ns > lost_ns / 2 ? INT64_MAX / 2 + hold_up->ns
+                                                                                 : hold_up->ns;
+}
+
 /* The ledger knows the costliest place among the steps. For any other time, the whole run's must do. */
 static enum ct_wait_reason find_wait_place(struct ct_draft *draft, const uint32_t *subjects, uint32_t chief)
 {
     struct ct_analysis *analysis = draft->grid->analysis;
     struct ct_slowness *slowness = &draft->slowness;
     const struct ct_hold_up *most = &(struct ct_hold_up){0};
+    int64_t lost_ns = slowness->lost_ns * (int64_t)MAX(slowness->steps, 1);
     for (size_t i = 0; i < 2 * arrlenu(subjects); i++) {
         const struct ct_hold_up *hold_up = &analysis->ledger.hold_ups[subjects[i / 2]][i % 2];
-        most = hold_up->ns > most->ns ? hold_up : most;
+        most = weight_of(hold_up, lost_ns) > weight_of(most, lost_ns) ? hold_up : most;
     }
     const int64_t *bounds = analysis->ledger.column_bounds;
     struct ct_window when = draft->finding.when;
@@ -128,6 +151,23 @@ static enum ct_wait_reason find_wait_place(struct ct_draft *draft, const uint32_
     return CT_REASON_ARRIVAL;
 }
 
+/* Transfers also stand still beside a rank that simply has more work. Had they moved, the others would wait for it at
+ * their next meeting instead. So progress is the cause only if that rank then waits itself, or they do nothing else. */
+static bool is_work_the_cause(const struct ct_draft *draft)
+{
+    const struct ct_grid *grid = draft->grid;
+    double work[CT_CELL_PART_COUNT] = {0}, span[CT_CELL_PART_COUNT] = {0};
+    for (uint32_t process = 0; process < grid->process_count; process++) {
+        for (size_t column = grid->steady.first; column < grid->steady.end; column++) {
+            enum ct_cell_part part = ct_draft_parts(draft, process)[column];
+            work[part] += (double)ct_ledger_spending(grid->ledger, process, column).work_ns;
+            span[part] += grid->measured_lengths[column] * grid->steps[column];
+        }
+    }
+    return draft->explanation.side != 0 && work[CT_CELL_SUBJECT] > (1 - LITTLE) * span[CT_CELL_SUBJECT] &&
+           work[CT_CELL_MODEL] > LITTLE * span[CT_CELL_MODEL];
+}
+
 static void name_ranks(struct ct_draft *draft, const uint32_t *subjects)
 {
     struct ct_analysis *analysis = draft->grid->analysis;
@@ -139,7 +179,7 @@ static void name_ranks(struct ct_draft *draft, const uint32_t *subjects)
         return;
 
     uint32_t chief = find_chief(draft, subjects);
-    if (find_wait_place(draft, subjects, chief) == CT_REASON_NO_PROGRESS)
+    if (find_wait_place(draft, subjects, chief) == CT_REASON_NO_PROGRESS && !is_work_the_cause(draft))
         finding->cause = CT_CAUSE_NO_PROGRESS;
     if (slowness->is_of_all_ranks || slowness->moves)
         return;

@@ -24,6 +24,9 @@ void ct_draft_mark(struct ct_draft *draft, uint32_t process, struct ct_columns c
 void ct_draft_explain(struct ct_draft *draft);
 double ct_draft_caused_ns(const struct ct_draft *draft);
 
+/* What the cells of one part do longer than the model. */
+struct ct_explanation ct_draft_explain_part(const struct ct_draft *draft, enum ct_cell_part part);
+
 /* For a finding that holds over one stretch of the steady steps: sets how many those are, how long they take, and how
  * long the others do. If there are no others, that is left to the gain. */
 void ct_draft_set_stretch(struct ct_draft *draft, struct ct_columns stretch);

@@ -21,23 +21,10 @@ static double noise_between(const double *work, const double *other, struct ct_c
     return noise;
 }
 
-/* What the ranks of one part do longer than the model. */
-static struct ct_explanation explain_part(const struct ct_draft *draft, enum ct_cell_part part)
-{
-    size_t count = draft->grid->process_count * draft->grid->column_count;
-    uint8_t *parts = ct_memory_allocate(count, sizeof *parts);
-    for (size_t i = 0; i < count; i++)
-        parts[i] = draft->parts[i] == part            ? CT_CELL_SUBJECT
-                   : draft->parts[i] == CT_CELL_MODEL ? CT_CELL_MODEL
-                                                      : CT_CELL_IGNORED;
-    struct ct_explanation explanation = ct_cause_explain(draft->grid, parts);
-    free(parts);
-    return explanation;
-}
-
 static bool lies_elsewhere(const struct ct_draft *draft)
 {
-    struct ct_explanation own = explain_part(draft, CT_CELL_FOLLOWER), other = explain_part(draft, CT_CELL_SUBJECT);
+    struct ct_explanation own = ct_draft_explain_part(draft, CT_CELL_FOLLOWER);
+    struct ct_explanation other = ct_draft_explain_part(draft, CT_CELL_SUBJECT);
     if (own.side != CT_SIDE_HOST)
         return false;
     if (own.work_path != NULL && other.work_path != NULL)

@@ -8,6 +8,8 @@
 /* A column says nothing if more of some rank's time in it was not recorded, or was commtrace's doing. */
 #define MOST_UNSEEN 0.1
 
+#define MASTER_SHARE 0.25 /* of the median rank's work */
+
 static bool is_seen(const struct ct_grid *grid, size_t column)
 {
     const struct ct_ledger *ledger = grid->ledger;
@@ -63,25 +65,46 @@ static void fill_columns(struct ct_grid *grid)
     grid->steady_ns = ct_grid_sum(grid, grid->lengths, grid->steady);
 }
 
+/* A master that hands out and gathers by collectives makes the same calls as its workers. It is their root, and has
+ * hardly any work. Returns whether each process is one. */
+static bool *find_masters(const struct ct_grid *grid)
+{
+    bool *is_master = ct_memory_allocate(grid->process_count, sizeof *is_master);
+    double *works = ct_memory_allocate(grid->process_count, sizeof *works);
+    for (uint32_t process = 0; process < grid->process_count; process++)
+        works[process] = ct_grid_quantile(ct_grid_work(grid, process), grid->steady, 0.5);
+    double most = MASTER_SHARE * ct_median(works, grid->process_count);
+    for (uint32_t process = 0; process < grid->process_count; process++)
+        is_master[process] = grid->analysis->roles.is_root[process] && works[process] < most;
+    free(works);
+    return is_master;
+}
+
 /* Group 0 has all ranks. It serves those that have no peers. */
 static void find_peers(struct ct_grid *grid)
 {
     const uint32_t *lowest = grid->analysis->roles.groups;
-    uint32_t *sizes = ct_memory_allocate(grid->process_count, sizeof *sizes);
+    bool *is_master = find_masters(grid);
+    struct {
+        uint32_t size, group;
+    } *alike = ct_memory_allocate(grid->process_count, sizeof *alike);
     for (uint32_t process = 0; process < grid->process_count; process++)
-        sizes[lowest[process]]++;
+        alike[lowest[process]].size += !is_master[process];
     arrput(grid->peers, NULL);
     for (uint32_t process = 0; process < grid->process_count; process++) {
+        uint32_t size = alike[lowest[process]].size, *group = &alike[lowest[process]].group;
         arrput(grid->peers[0], process);
-        if (sizes[lowest[process]] == 1 || sizes[lowest[process]] == grid->process_count)
+        if (is_master[process] || size == 1 || size == grid->process_count)
             continue;
-        if (lowest[process] == process)
+        if (*group == 0) {
+            *group = (uint32_t)arrlenu(grid->peers);
             arrput(grid->peers, NULL);
-        grid->groups[process] =
-            lowest[process] == process ? (uint32_t)arrlenu(grid->peers) - 1 : grid->groups[lowest[process]];
-        arrput(grid->peers[grid->groups[process]], process);
+        }
+        grid->groups[process] = *group;
+        arrput(grid->peers[*group], process);
     }
-    free(sizes);
+    free(alike);
+    free(is_master);
 }
 
 static void find_levels(struct ct_grid *grid)

@@ -64,10 +64,14 @@ static bool is_steady(const double *values, struct ct_columns columns)
 static bool is_scheduling(const struct ct_draft *draft, const struct spread *spread, struct ct_columns stretch)
 {
     const struct ct_grid *grid = draft->grid;
+    bool is_short = ct_grid_quantile(spread->loss, stretch, 0.5) < LONGEST_SLICE;
+    /* Ranks that share a GPU wait for their turns on it, and then no kernel runs longer. */
     if (draft->explanation.side == CT_SIDE_GPU)
+        return is_short && !draft->explanation.is_in_kernels;
+    if (draft->explanation.uses_more_cpu || ct_cause_has_a_name(draft->finding.cause))
         return false;
     double queued = scheduling_ns(grid, spread->peers, stretch);
-    bool is_erratic = ct_grid_quantile(spread->loss, stretch, 0.5) < LONGEST_SLICE && !is_steady(spread->loss, stretch);
+    bool is_erratic = is_short && !is_steady(spread->loss, stretch);
     if (queued < 0)
         return is_erratic;
     /* The work of mended stragglers is not that which their samples saw. */
@@ -136,7 +140,9 @@ static void judge_imbalance(struct ct_grid *grid, const struct spread *spread)
     struct ct_draft draft = ct_draft_open(grid, CT_FINDING_IMBALANCE);
     mark_cells(&draft, spread, stretch);
     ct_draft_explain(&draft);
-    if (is_scheduling(&draft, spread, stretch) ||
+    /* Workers that all wait for their master are busy by turns, but not waited for. */
+    bool is_awaited = ct_draft_caused_ns(&draft) >= loss / 4 || ct_grid_has_guesses(grid, stretch);
+    if (!is_awaited || is_scheduling(&draft, spread, stretch) ||
         (draft.explanation.is_crowded && loss < CT_CROWDED_SHARE * grid->steady_ns)) {
         ct_draft_discard(&draft);
         return;

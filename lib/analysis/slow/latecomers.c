@@ -17,6 +17,9 @@
 #define LEAST_SPREAD 4
 #define START_UP_JITTER 0.25 /* of the work that all ranks do then, such as importing a framework */
 
+/* A GPU's libraries load as they are first used, which may take this long. */
+#define LONGEST_JITTER (4 * CT_LONG_DELAY)
+
 /* By process, over the columns. */
 struct sums {
     double *delay, *held, *work;
@@ -95,8 +98,10 @@ static void judge(struct ct_grid *grid, const struct sums *sums, struct ct_colum
         values[i] = sums->delay[peers[i]];
     double typical_delay = ct_median(values, arrlenu(values));
     arrfree(values);
+    bool has_gpu = grid->analysis->scope.info->processes[chief].has_gpu_times;
+    double jitter = has_gpu ? LONGEST_JITTER : MIN(START_UP_JITTER * level, LONGEST_JITTER);
     if (sums->delay[chief] < TIMES_TYPICAL * typical_delay ||
-        (is_start_up(grid, columns, chief) && sums->delay[chief] < MIN(START_UP_JITTER * level, 4 * CT_LONG_DELAY)))
+        (is_start_up(grid, columns, chief) && sums->delay[chief] < jitter))
         return;
 
     struct ct_draft draft = ct_draft_open(grid, CT_FINDING_STRAGGLER);
@@ -113,6 +118,8 @@ static void judge(struct ct_grid *grid, const struct sums *sums, struct ct_colum
         ct_draft_explain(&draft);
     bool is_scheduling = draft.finding.cause == CT_CAUSE_CPU_CONTENTION || draft.explanation.may_be_scheduling ||
                          draft.explanation.is_crowded;
+    /* Ranks that share a GPU take their turns in a fixed order, so that the same one is always a little late. */
+    is_scheduling |= has_gpu && draft.explanation.side != CT_SIDE_HOST && columns.first == grid->steady.first;
     if (is_scheduling && sums->delay[chief] < MAX(CT_LONG_DELAY, 0.25 * grid->steady_ns)) {
         ct_draft_discard(&draft);
         return;

@@ -14,6 +14,7 @@
 #define PASSING_FACTOR 1.5 /* for one that ends again, or that a busy machine could have caused */
 #define LEAST_RUN_SHARE 0.04
 #define TIMES_ERROR 5
+#define LEAST_SPARED 0.125 /* of the ranks */
 
 /* The best split of a steady rise lies in its middle. This goes back to where the steps were last as quick as at first,
  * and on to the end unless they become quick again. */
@@ -107,6 +108,27 @@ static void mend(struct ct_grid *grid, struct ct_columns before, struct ct_colum
     }
 }
 
+/* If most ranks turn slow, the median does too, and the search for stragglers sees nothing. They are stragglers all the
+ * same if a good part of their peers work as before. */
+static void spare_the_unchanged(struct ct_draft *draft, struct ct_columns before, struct ct_columns stretch)
+{
+    const struct ct_grid *grid = draft->grid;
+    uint32_t *spared = NULL;
+    for (uint32_t process = 0; process < grid->process_count; process++) {
+        double rise = rise_of(ct_grid_work(grid, process), before, stretch);
+        double of_peers = rise_of(grid->levels[grid->groups[process]], before, stretch);
+        bool has_peers = grid->groups[process] != 0 || arrlenu(grid->peers) == 1;
+        if (has_peers && of_peers > (double)draft->slowness.lost_ns / 2 && rise < of_peers / 8)
+            arrput(spared, process);
+    }
+    draft->slowness.is_of_all_ranks = arrlenu(spared) < LEAST_SPARED * grid->process_count;
+    for (size_t i = 0; !draft->slowness.is_of_all_ranks && i < arrlenu(spared); i++) {
+        ct_draft_mark(draft, spared[i], (struct ct_columns){before.first, stretch.end}, CT_CELL_IGNORED);
+        draft->finding.kind = CT_FINDING_STRAGGLER;
+    }
+    arrfree(spared);
+}
+
 static void judge(struct ct_grid *grid, struct ct_columns before, struct ct_columns stretch)
 {
     struct ct_draft draft = ct_draft_open(grid, CT_FINDING_SLOWDOWN);
@@ -135,6 +157,8 @@ static void judge(struct ct_grid *grid, struct ct_columns before, struct ct_colu
     ct_draft_set_stretch(&draft, stretch);
     draft.slowness.step_ns = (int64_t)(ct_grid_sum(grid, grid->lengths, stretch) / ct_grid_steps(grid, stretch));
     draft.slowness.is_of_all_ranks = true;
+    if (draft.explanation.side != 0 && *cause != CT_CAUSE_CPU_CONTENTION)
+        spare_the_unchanged(&draft, before, stretch);
     draft.finding.gain_ns = (int64_t)gain;
     ct_draft_publish(&draft);
     mend(grid, before, stretch);

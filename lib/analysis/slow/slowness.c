@@ -54,6 +54,18 @@ static void replay(struct ct_analysis *analysis, struct ct_finding *findings)
     arrfree(changes);
 }
 
+/* The replay may show that a stall cost far less than its step grew by, as when all ranks also evaluated then. */
+static void drop_small_stalls(struct ct_analysis *analysis, size_t first)
+{
+    for (size_t i = arrlenu(analysis->findings); i-- > first;) {
+        struct ct_finding *finding = &analysis->findings[i];
+        if (finding->kind == CT_FINDING_STALL && (double)finding->gain_ns < CT_LEAST_LOSS) {
+            arrfree(finding->ranks);
+            arrdel(analysis->findings, i);
+        }
+    }
+}
+
 void ct_slowness_find(struct ct_analysis *analysis)
 {
     size_t first = arrlenu(analysis->findings);
@@ -63,6 +75,7 @@ void ct_slowness_find(struct ct_analysis *analysis)
     ct_grid_close(&grid);
     if (analysis->slownesses != NULL)
         replay(analysis, analysis->findings + first);
+    drop_small_stalls(analysis, first);
 }
 
 void ct_slowness_free(struct ct_analysis *analysis)

@@ -16,6 +16,7 @@ struct ct_slowness {
     bool has_onset, has_end;   /* whether the steps before, and those after, are free of it */
     bool moves;                /* from rank to rank */
     bool is_of_all_ranks;
+    int64_t hidden_ns; /* if a slower rank hides it: what it would gain once that one is mended; else 0 */
     uint64_t stalled[CT_STALLS_NAMED]; /* the first of the steps */
 
     /* Where the time goes. */

@@ -151,11 +151,6 @@ static struct ct_draft draft_group(const struct search *search, size_t group)
     return draft;
 }
 
-static bool has_a_name(enum ct_slow_cause cause)
-{
-    return cause == CT_CAUSE_DATA_LOADING || cause == CT_CAUSE_GARBAGE_COLLECTION || cause == CT_CAUSE_FILE_IO;
-}
-
 /* All ranks busy with calls that other steps lack, again and again: an evaluation, or a solver that needs longer. */
 static bool is_planned(const struct search *search, size_t group, const struct ct_draft *draft)
 {
@@ -185,7 +180,10 @@ static bool stands_out(const struct search *search, size_t group, const struct c
     double total = (double)draft->finding.gain_ns, each = (double)slowness->lost_ns, usual = (double)slowness->usual_ns;
     if (total < MAX(CT_LEAST_LOSS, MIN(LEAST_RUN_SHARE * search->grid->steady_ns, 10 * CT_LONG_DELAY)))
         return false;
-    if (has_a_name(cause))
+    /* A loader takes a moment to start its workers at each epoch. */
+    if (cause == CT_CAUSE_DATA_LOADING && slowness->is_of_all_ranks)
+        return total >= CT_LONG_DELAY;
+    if (ct_cause_has_a_name(cause))
         return true;
     if (each < usual || is_planned(search, group, draft) ||
         (!slowness->is_of_all_ranks && search->grid->process_count > 1 && ct_draft_caused_ns(draft) < total / 4))
@@ -229,7 +227,8 @@ static void join_by_cause(struct search *search)
     size_t firsts[CT_CAUSE_COUNT];
     memset(firsts, 0xff, sizeof firsts);
     for (size_t i = 0; i < arrlenu(stalls); i++) {
-        if (stalls[i].group == SIZE_MAX || !has_a_name(stalls[stalls[i].group].cause) || stalls[i].rank_count == 0)
+        if (stalls[i].group == SIZE_MAX || !ct_cause_has_a_name(stalls[stalls[i].group].cause) ||
+            stalls[i].rank_count == 0)
             continue;
         size_t *first = &firsts[stalls[stalls[i].group].cause];
         stalls[i].group = *first = MIN(*first, i);

@@ -22,6 +22,8 @@
 #define LEAST_RUN_SHARE 0.02
 #define MOST_FINDINGS 16
 #define LEAST_MATCHED 2
+#define ALIKE 0.75        /* of the chief's lateness */
+#define HIDDEN_SHARE 0.15 /* of the steps' time, for a rank that nobody waits for yet */
 
 /* A machine that is merely busy does as much to one rank for a while. */
 #define CONTENTION_SHARE 0.25
@@ -40,11 +42,17 @@ struct search {
     bool *is_done;            /* by process */
 };
 
+/* While a rank stalls, the others go on to do the next step's work. It is then behind in that step too, but no slower.
+ */
 static void find_excess(struct search *search, uint32_t process, uint32_t group)
 {
     const struct ct_grid *grid = search->grid;
     for (size_t column = 0; column < grid->column_count; column++)
         search->excess[column] = ct_grid_work(grid, process)[column] - grid->levels[group][column];
+    for (size_t column = grid->steady.end; column-- > grid->steady.first + 1;)
+        if (search->excess[column - 1] > 4 * grid->lengths[column] &&
+            grid->levels[group][column] < grid->levels[group][column - 1] / 2)
+            search->excess[column] = MIN(search->excess[column], 0);
 }
 
 static size_t count_hits(const double *excess, struct ct_columns columns, double threshold)
@@ -182,7 +190,9 @@ static bool gather_fellows(struct search *search, const struct lateness *all, co
             ct_draft_mark(draft, peers[i], chief->stretch, CT_CELL_SUBJECT);
             least_late = MIN(least_late, excess);
         } else if (own->total == 0 || shared <= 0) {
-            ct_draft_mark(draft, peers[i], chief->stretch, CT_CELL_MODEL);
+            /* The samples of a rank that was mended still show its fault. */
+            if (!grid->is_straggler[peers[i]] || arrlenu(peers) == 2)
+                ct_draft_mark(draft, peers[i], chief->stretch, CT_CELL_MODEL);
             arrput(others, excess);
         }
     }
@@ -192,6 +202,32 @@ static bool gather_fellows(struct search *search, const struct lateness *all, co
     bool stands_apart = others != NULL && (spread <= least_late / 2 || spread <= chief->excess / 4);
     arrfree(others);
     return stands_apart;
+}
+
+static bool is_sure(struct ct_explanation explanation)
+{
+    return explanation.cause != CT_CAUSE_UNKNOWN && explanation.cause != CT_CAUSE_CPU_CONTENTION &&
+           !explanation.may_be_scheduling && !explanation.is_crowded;
+}
+
+/* Fellows that are clearly less late than the chief, and for another cause, are left for a finding of their own. */
+static void part_by_cause(const struct lateness *all, const struct lateness *chief, struct ct_draft *draft)
+{
+    uint32_t *lesser = NULL;
+    for (uint32_t process = 0; process < draft->grid->process_count; process++) {
+        if (ct_draft_parts(draft, process)[chief->stretch.first] == CT_CELL_SUBJECT &&
+            all[process].excess < ALIKE * chief->excess) {
+            ct_draft_mark(draft, process, chief->stretch, CT_CELL_OTHER);
+            arrput(lesser, process);
+        }
+    }
+    if (lesser == NULL)
+        return;
+    struct ct_explanation own = ct_draft_explain_part(draft, CT_CELL_OTHER);
+    bool differs = is_sure(own) && own.cause != ct_draft_explain_part(draft, CT_CELL_SUBJECT).cause;
+    for (size_t i = 0; i < arrlenu(lesser); i++)
+        ct_draft_mark(draft, lesser[i], chief->stretch, differs ? CT_CELL_IGNORED : CT_CELL_SUBJECT);
+    arrfree(lesser);
 }
 
 /* Late ranks come down to the work of the others in the same column, in order of their own. So if all ranks vary from
@@ -262,14 +298,23 @@ static bool is_late(const struct ct_draft *draft, uint32_t process, struct ct_co
     return part == CT_CELL_SUBJECT || part == CT_CELL_FOLLOWER;
 }
 
+/* Nobody waits for a rank while another is later still. */
+static bool is_hidden(const struct ct_grid *grid, const struct lateness *late)
+{
+    return ct_grid_sum(grid, grid->measured_lengths, late->stretch) - ct_grid_sum(grid, grid->lengths, late->stretch) >
+           late->total / 4;
+}
+
 static void judge(struct search *search, const struct lateness *all, const struct lateness *chief)
 {
     struct ct_grid *grid = search->grid;
     struct ct_draft draft = ct_draft_open(grid, CT_FINDING_STRAGGLER);
-    bool is_real = gather_fellows(search, all, chief, &draft) &&
-                   (ct_draft_caused_ns(&draft) >= chief->total / 4 || ct_grid_has_guesses(grid, chief->stretch));
+    bool stands_apart = gather_fellows(search, all, chief, &draft);
+    bool is_awaited = ct_draft_caused_ns(&draft) >= chief->total / 4 || ct_grid_has_guesses(grid, chief->stretch);
+    bool is_real = stands_apart && (is_awaited || is_hidden(grid, chief));
     if (is_real) {
         ct_followers_find(&draft, chief->process, chief->stretch);
+        part_by_cause(all, chief, &draft);
         ct_draft_explain(&draft);
         bool is_scheduling = draft.finding.cause == CT_CAUSE_CPU_CONTENTION ||
                              (draft.finding.cause == CT_CAUSE_UNKNOWN && draft.explanation.may_be_scheduling);
@@ -277,6 +322,7 @@ static void judge(struct search *search, const struct lateness *all, const struc
         is_real = !is_scheduling || gain >= MAX(CONTENTION_SHARE * grid->steady_ns, CT_LONG_DELAY / 2) ||
                   gain >= MAX(CONTENTION_SHARE * ct_grid_sum(grid, grid->lengths, chief->stretch), 4 * CT_LONG_DELAY);
         is_real &= !draft.explanation.is_crowded || gain >= MIN(CT_CROWDED_SHARE * grid->steady_ns, 4 * CT_LONG_DELAY);
+        is_real &= is_awaited || (is_sure(draft.explanation) && gain >= HIDDEN_SHARE * grid->steady_ns);
     }
     if (!is_real) {
         for (uint32_t process = 0; process < grid->process_count; process++)
@@ -290,7 +336,8 @@ static void judge(struct search *search, const struct lateness *all, const struc
     ct_draft_set_stretch(&draft, chief->stretch);
     draft.slowness.lost_ns = (int64_t)chief->excess;
     struct ct_columns stretch = include_warm_up(search, chief, &draft);
-    draft.finding.gain_ns = (int64_t)mend(&draft, grid->groups[chief->process], stretch, true);
+    int64_t gain_ns = (int64_t)mend(&draft, grid->groups[chief->process], stretch, true);
+    *(is_awaited ? &draft.finding.gain_ns : &draft.slowness.hidden_ns) = gain_ns;
     ct_draft_publish(&draft);
 }
 

@@ -1,0 +1,77 @@
+"""Causes on a crowded machine, in made-up jobs whose ranks reduce after each step and are sampled every 40 ms."""
+
+import random
+from collections import namedtuple
+
+import pytest
+
+from tests.report.jobs import MS, US
+from tests.steps.loops import Loop
+
+RUNNING, FILE_IO, SLEEP = 1, 2, 7
+IN_CALL, COLLECTING = 1, 2
+MODULES = ["work", "extra", "dataloader"]
+
+# What a rank does: in which module, in which state, and the shares of the time on a core and waiting for one.
+Doing = namedtuple("Doing", "module state cpu queued flags", defaults=[0])
+SPINNING = Doing(None, RUNNING, 0.3, 0.7, IN_CALL)
+ASLEEP = Doing("work", SLEEP, 0, 0)
+
+
+def sample(rank, timeline, end):
+    """`timeline` has a Doing for each millisecond."""
+    chance, since = random.Random(rank.rank), 0
+    while (time := since + chance.randrange(30, 50)) < end:
+        now, past = timeline[time], timeline[since:time]
+        path = MODULES.index(now.module) + 1 if now.module else 0
+        shares = len(past), sum(each.cpu for each in past), sum(each.queued for each in past)
+        words = 1000 + rank.rank, path, now.state, now.flags, *(int(1000 * ms) for ms in shares)
+        rank.say("s", time * MS, *words, text=f"{now.module}.py")
+        since = time
+
+
+def findings(work, steps=100, size=4):
+    """`work` gives a list with a Doing for each millisecond of a rank's work in a step."""
+    loop, timelines = Loop(size), [[SPINNING] for _ in range(size)]
+    loop.now = MS
+    for step in range(steps):
+        works = [work(rank, step) for rank in range(size)]
+        length = max(map(len, works))
+        loop.reduce(lambda rank, works=works: len(works[rank]) * MS - 10 * US)
+        for timeline, own in zip(timelines, works):
+            timeline += own + [SPINNING] * (length - len(own))
+    for rank, timeline in zip(loop.job.ranks, timelines):
+        sample(rank, timeline, len(timeline))
+    return [(row["kind"], row["ranks"], row["cause"]) for row in loop.report()["findings"]]
+
+
+@pytest.mark.parametrize(
+    ("extra", "cause"),
+    [
+        (Doing("extra", RUNNING, 0.8, 0.2), "host_compute"),
+        (Doing("extra", RUNNING, 0.3, 0.7, COLLECTING), "garbage_collection"),
+        (Doing("work", RUNNING, 0.05, 0.95), None),
+    ],
+)
+def test_lateness_that_moves_is_told_from_queueing_for_a_core(extra, cause):
+    found = findings(lambda rank, step: [ASLEEP] * 10 + [extra] * 20 * (rank == random.Random(step).randrange(4)))
+    assert found == [("imbalance", [0, 1, 2, 3], cause)] * bool(cause)
+
+
+@pytest.mark.parametrize(("module", "cause"), [("extra", "file_io"), ("work", "cpu_contention")])
+def test_a_rank_that_queues_after_each_short_write_is_slowed_by_its_file(module, cause):
+    writing = [Doing(module, RUNNING, 0.1, 0.9)] * 18 + [Doing(module, FILE_IO, 0, 0)] * 2
+    assert findings(lambda rank, step: [ASLEEP] * 15 + writing * (rank == 2)) == [("straggler", [2], cause)]
+
+
+@pytest.mark.parametrize(("pause", "is_found"), [(90, False), (900, True)])
+def test_loaders_may_take_a_moment_to_start_an_epoch(pause, is_found):
+    loading = [Doing("dataloader", SLEEP, 0, 0)] * pause
+    found = findings(lambda rank, step: loading * (step in (10, 20)) + [ASLEEP] * 15, steps=30)
+    assert found == [("stall", [0, 1, 2, 3], "data_loading")] * is_found
+
+
+def test_a_straggler_behind_a_slower_one_has_its_own_cause():
+    extras = {1: [Doing("dataloader", SLEEP, 0, 0)] * 60, 2: [Doing("extra", RUNNING, 1, 0)] * 30}
+    found = findings(lambda rank, step: [ASLEEP] * 20 + extras.get(rank, []), steps=40)
+    assert found == [("straggler", [1], "data_loading"), ("straggler", [2], "host_compute")]
