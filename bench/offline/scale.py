@@ -12,6 +12,7 @@ import argparse
 import json
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from run import COMMTRACE, WORKLOAD, Cost, measure
@@ -27,16 +28,24 @@ def show(label: str, cost: Cost) -> None:
     print(f"  {label:46} {cost.cpu:7.2f} s CPU {cost.wall:7.2f} s wall {cost.peak_mib:6.0f} MiB", flush=True)
 
 
+def measure_twins(argv: list) -> Cost:
+    """Runs a command twice at once. That shows how much a second core can give on this machine."""
+    with ThreadPoolExecutor(2) as pool:
+        return max(pool.map(measure, [argv, argv]), key=lambda cost: cost.wall)
+
+
 def cores(scratch: Path) -> None:
     for shape, ranks, steps in (("journals", 8, 150_000), ("journals", 1024, 1200), ("random", 64, 30_000)):
         folder = scratch / f"{shape}{ranks}"
         events = generate(folder, shape, ranks, steps)
-        rounds = [[measure([COMMTRACE, "report", folder, "-j", jobs]) for jobs in (1, 2)] for _ in range(ROUNDS)]
-        one, two = (min(costs, key=lambda cost: cost.wall) for costs in zip(*rounds))
+        report = [COMMTRACE, "report", folder, "-j"]
+        rounds = [(measure([*report, 1]), measure([*report, 2]), measure_twins([*report, 1])) for _ in range(ROUNDS)]
+        one, two, twins = (min(costs, key=lambda cost: cost.wall) for costs in zip(*rounds))
         show(f"report, {ranks} ranks ({shape}), 1 thread", one)
         show(f"report, {ranks} ranks ({shape}), 2 threads", two)
         rate = f"; {events / one.cpu / 1e6:.1f} million events a second on one" if shape == "journals" else ""
         print(f"  two threads are {one.wall / two.wall:.2f} times as fast{rate}")
+        print(f"  two separate runs at once get {2 * one.wall / twins.wall:.2f} times as much done as one")
 
 
 def pipeline(scratch: Path) -> None:

@@ -210,6 +210,39 @@ static bool check_event(void *context, const struct ct_event *event)
     return true;
 }
 
+static void assert_same_operation(const struct ct_operation *left, const struct ct_operation *right)
+{
+    assert_true(left->op == right->op && left->phase == right->phase && left->id == right->id &&
+                left->bytes == right->bytes && left->peer == right->peer &&
+                (left->blas == NULL) == (right->blas == NULL));
+    assert_true(left->blas == NULL || right->blas == NULL || left->blas->flops == right->blas->flops);
+}
+
+static void assert_room_has_the_same_events(struct ct_trace *trace, const struct ct_process *process, uint64_t *seed)
+{
+    static struct ct_event_room room;
+    struct ct_resolver *singly = ct_resolver_open(trace, process), *at_once = ct_resolver_open(trace, process);
+    for (size_t count;
+         (count = ct_resolver_read(at_once, &room, 1 + ct_fixture_random(seed, 2 * CT_ROOM_EVENTS))) > 0;) {
+        for (const struct ct_event *event = room.events; event != room.events + count; event++) {
+            const struct ct_event *alone = ct_resolver_next(singly);
+            assert_non_null(alone);
+            assert_true(event->kind == alone->kind && event->flags == alone->flags && event->region == alone->region &&
+                        event->begin == alone->begin && event->end == alone->end && event->id == alone->id &&
+                        event->cause.location == alone->cause.location && event->bytes == alone->bytes);
+            assert_int_equal(event->operation_count, alone->operation_count);
+            for (uint32_t i = 0; i < event->operation_count; i++)
+                assert_same_operation(&event->operations[i], &alone->operations[i]);
+            assert_int_equal(event->misuse_count, alone->misuse_count);
+            for (uint32_t i = 0; i < event->misuse_count; i++)
+                assert_int_equal(event->misuses[i].kind, alone->misuses[i].kind);
+        }
+    }
+    assert_null(ct_resolver_next(singly));
+    ct_resolver_close(singly);
+    ct_resolver_close(at_once);
+}
+
 static void nonsense_still_gives_an_orderly_timeline(void **state)
 {
     (void)state;
@@ -232,6 +265,7 @@ static void nonsense_still_gives_an_orderly_timeline(void **state)
         ct_trace_match(trace, &(struct ct_match_options){0},
                        &(struct ct_match_handlers){.context = &timeline, .event = check_event});
         assert_memory_equal(timeline.depth, (struct timeline){0}.depth, sizeof(timeline.depth));
+        assert_room_has_the_same_events(trace, ct_trace_info(trace)->processes, &seed);
         ct_fixture_matches(trace);
         assert_string_not_equal(ct_fixture_warnings(trace), "");
     }

@@ -7,6 +7,7 @@
 
 #define MOST_PER_PROCESS 1024
 #define MOST 32768
+#define FEED_LENGTH 256
 
 /* A wait for more messages than this, as in an all-to-all, cannot tell which was slow. */
 #define MOST_IN_WAIT 32
@@ -73,21 +74,41 @@ CT_INLINE bool is_wanted(const struct ct_ends *ends, uint64_t group, float bytes
 
 static void keep(struct ct_ends *ends, const struct ct_end *end)
 {
+    if (end->priority >= ends->threshold)
+        return;
     arrsetcap(ends->ends, ends->capacity + ends->capacity / 4 + 1);
     arrput(ends->ends, *end);
     if (arrlenu(ends->ends) == arrcap(ends->ends))
         cut(ends);
 }
 
-static void add(struct ct_ends *ends, float group_bytes, struct ct_end *end)
+/* The caller has taken the lock, and this gives it back. */
+static void empty_feed(struct ct_end_feed *feed)
+{
+    for (size_t i = 0; i < arrlenu(feed->waiting); i++)
+        keep(feed->sample, &feed->waiting[i]);
+    pthread_mutex_unlock(&feed->sample->lock);
+    ct_array_clear(feed->waiting);
+}
+
+static void add(struct ct_end_feed *feed, float group_bytes, struct ct_end *end)
 {
     end->chance = 1 / (group_bytes + CT_LINK_FIXED_BYTES);
     end->priority = (float)(uint32_t)(end->group >> 40) / (1 << 24) * end->chance;
-    if (end->priority >= ends->threshold)
+    if (end->priority >= feed->sample->threshold)
         return;
-    pthread_mutex_lock(&ends->lock);
-    keep(ends, end);
-    pthread_mutex_unlock(&ends->lock);
+    arrput(feed->waiting, *end);
+    if (arrlenu(feed->waiting) % FEED_LENGTH == 0 && pthread_mutex_trylock(&feed->sample->lock) == 0)
+        empty_feed(feed);
+}
+
+void ct_end_feed_close(struct ct_end_feed *feed)
+{
+    if (feed->waiting == NULL)
+        return;
+    pthread_mutex_lock(&feed->sample->lock);
+    empty_feed(feed);
+    arrfree(feed->waiting);
 }
 
 double ct_ends_weight(const struct ct_ends *ends, const struct ct_end *end)
@@ -95,7 +116,7 @@ double ct_ends_weight(const struct ct_ends *ends, const struct ct_end *end)
     return ends->threshold > 0 ? MAX((double)end->chance / ends->threshold, 1) : 1;
 }
 
-void ct_ends_add_transfer(struct ct_ends *ends, const struct ct_transfer *transfer)
+void ct_ends_add_transfer(struct ct_end_feed *feed, const struct ct_transfer *transfer)
 {
     const struct ct_operation *operation = &transfer->operation;
     const struct ct_process *from = operation->comm->members[transfer->from].process;
@@ -120,7 +141,7 @@ void ct_ends_add_transfer(struct ct_ends *ends, const struct ct_transfer *transf
                                       (float)transfer->fast_ns,
                                       (float)transfer->first_bytes * (float)transfer->channel_count,
                                       operation->algorithm != NULL && strcmp(operation->algorithm, "RING") != 0}};
-    add(ends, (float)(is_known ? operation->bytes : transfer->bytes), &end);
+    add(feed, (float)(is_known ? operation->bytes : transfer->bytes), &end);
 }
 
 static bool has_exact_times(const struct ct_endpoint *endpoint)
@@ -132,7 +153,7 @@ static bool has_exact_times(const struct ct_endpoint *endpoint)
 
 /* A message may need both ranks to be inside the library, so it can proceed once the partner waits for it too. If the
  * partner had posted it but was not waiting yet, some other call may have moved it, and there is no telling when. */
-static void add_wait(struct ct_ends *ends, uint64_t group, const struct ct_endpoint *own,
+static void add_wait(struct ct_end_feed *feed, uint64_t group, const struct ct_endpoint *own,
                      const struct ct_endpoint *partner)
 {
     bool is_sender = own->operation.op == CT_OP_SEND, is_on_stream = own->operation.flags & CT_FLAG_ON_STREAM;
@@ -158,32 +179,33 @@ static void add_wait(struct ct_ends *ends, uint64_t group, const struct ct_endpo
                                        MAX(send->begin, receive->begin) + (own->end - own->wait_begin) / 4 <
                                            MIN(send->wait_begin, receive->wait_begin)),
                     .is_on_stream = is_on_stream}};
-    add(ends, own->wait_bytes, &end);
+    add(feed, own->wait_bytes, &end);
 }
 
-CT_INLINE void offer_wait(struct ct_ends *ends, const struct ct_endpoint *own, const struct ct_endpoint *partner)
+CT_INLINE void offer_wait(struct ct_end_feed *feed, const struct ct_endpoint *own, const struct ct_endpoint *partner)
 {
     uint64_t group = mix(ct_word_pair(own->id.process, own->id.location) + (own->wait_id << 20), (uint64_t)own->end);
-    if (CT_UNLIKELY(is_wanted(ends, group, own->wait_bytes)) && own->is_selected && own->wait_count <= MOST_IN_WAIT &&
-        has_exact_times(own))
-        add_wait(ends, group, own, partner);
+    if (CT_UNLIKELY(is_wanted(feed->sample, group, own->wait_bytes)) && own->is_selected &&
+        own->wait_count <= MOST_IN_WAIT && has_exact_times(own))
+        add_wait(feed, group, own, partner);
 }
 
-void ct_ends_add_message(struct ct_ends *ends, const struct ct_endpoint *send, const struct ct_endpoint *receive)
+void ct_ends_add_message(struct ct_end_feed *feed, const struct ct_endpoint *send, const struct ct_endpoint *receive)
 {
     if (send == NULL || receive == NULL)
         return;
-    offer_wait(ends, send, receive);
-    offer_wait(ends, receive, send);
+    offer_wait(feed, send, receive);
+    offer_wait(feed, receive, send);
 }
 
 /* The member that came last waited for nobody, and its own clock tells how long the transfers took. */
-void ct_ends_add_collective(struct ct_ends *ends, const struct ct_comm *comm, const struct ct_endpoint *const *members)
+void ct_ends_add_collective(struct ct_end_feed *feed, const struct ct_comm *comm,
+                            const struct ct_endpoint *const *members)
 {
     const struct ct_endpoint *last = members[0];
     const struct ct_operation *operation = &last->operation;
     uint64_t group = mix(mix(ct_word_pair(comm->index, operation->round), 0), operation->sequence);
-    if (comm->size < 2 || last->location == NULL || !is_wanted(ends, group, (float)operation->bytes) ||
+    if (comm->size < 2 || last->location == NULL || !is_wanted(feed->sample, group, (float)operation->bytes) ||
         ct_op_class(operation->op) != CT_CLASS_COLLECTIVE || ct_rule_need(operation) != CT_NEED_EVERYONE ||
         (operation->flags & (CT_FLAG_NONBLOCKING | CT_FLAG_VARYING)) || operation->round != 0)
         return;
@@ -204,7 +226,7 @@ void ct_ends_add_collective(struct ct_ends *ends, const struct ct_comm *comm, co
                          .op = (uint8_t)operation->op,
                          .message.is_on_stream = operation->flags & CT_FLAG_ON_STREAM};
     if (last->is_selected)
-        add(ends, (float)operation->bytes, &end);
+        add(feed, (float)operation->bytes, &end);
 }
 
 void ct_ends_exchange(struct ct_ends *ends, struct ct_wire *wire)
@@ -219,10 +241,8 @@ void ct_ends_exchange(struct ct_ends *ends, struct ct_wire *wire)
     if (!wire->is_read)
         return;
     ends->threshold = MIN(ends->threshold, threshold);
-    for (size_t i = 0; i < arrlenu(other); i++) {
-        if (other[i].priority < ends->threshold)
-            keep(ends, &other[i]);
-    }
+    for (size_t i = 0; i < arrlenu(other); i++)
+        keep(ends, &other[i]);
     arrfree(other);
 }
 

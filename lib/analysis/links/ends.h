@@ -48,7 +48,7 @@ struct ct_end {
     };
 };
 
-/* Any thread may add to it. */
+/* Any thread may add to it, through a feed of its own. */
 struct ct_ends {
     pthread_mutex_t lock;
     _Atomic float threshold; /* that priorities have to be below */
@@ -59,9 +59,19 @@ struct ct_ends {
 void ct_ends_open(struct ct_ends *ends, size_t process_count);
 void ct_ends_close(struct ct_ends *ends);
 
-void ct_ends_add_transfer(struct ct_ends *ends, const struct ct_transfer *transfer);
-void ct_ends_add_message(struct ct_ends *ends, const struct ct_endpoint *send, const struct ct_endpoint *receive);
-void ct_ends_add_collective(struct ct_ends *ends, const struct ct_comm *comm, const struct ct_endpoint *const *members);
+/* Gathers ends, so that threads seldom meet at the lock. Set `sample`, and zero the rest. */
+struct ct_end_feed {
+    struct ct_ends *sample;
+    struct ct_end *waiting; /* an stb_ds array */
+};
+
+void ct_ends_add_transfer(struct ct_end_feed *feed, const struct ct_transfer *transfer);
+void ct_ends_add_message(struct ct_end_feed *feed, const struct ct_endpoint *send, const struct ct_endpoint *receive);
+void ct_ends_add_collective(struct ct_end_feed *feed, const struct ct_comm *comm,
+                            const struct ct_endpoint *const *members);
+
+/* Adds what is still in the feed, and frees it. */
+void ct_end_feed_close(struct ct_end_feed *feed);
 
 /* Writes the sample, or adds one that was written. */
 void ct_ends_exchange(struct ct_ends *ends, struct ct_wire *wire);

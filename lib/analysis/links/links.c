@@ -7,6 +7,8 @@ static void open_links(void *self, void *whole, struct ct_scope *scope)
     struct ct_links *links = self;
     links->scope = scope;
     links->whole = whole;
+    for (int method = 0; method < CT_LINK_METHOD_COUNT; method++)
+        links->feeds[method].sample = &links->whole->ends[method];
     if (self != whole)
         return;
     links->cores = ct_memory_allocate(scope->info->process_count, sizeof *links->cores);
@@ -44,7 +46,7 @@ static void add_sum(struct ct_links *links, const struct ct_link_row *added)
 static void take_transfer(void *part, const struct ct_transfer *transfer)
 {
     struct ct_links *links = part;
-    ct_ends_add_transfer(&links->whole->ends[CT_BY_TRANSFERS], transfer);
+    ct_ends_add_transfer(&links->feeds[CT_BY_TRANSFERS], transfer);
     struct ct_link_row row = {ct_transfer_sender(transfer), ct_transfer_receiver(transfer), .operations = 1,
                               .bytes = transfer->bytes,
                               .collective_bytes = transfer->operation.flags & CT_FLAG_COLLECTIVE ? transfer->bytes : 0};
@@ -55,12 +57,12 @@ static void take_transfer(void *part, const struct ct_transfer *transfer)
 
 static void take_message(void *part, const struct ct_endpoint *send, const struct ct_endpoint *receive)
 {
-    ct_ends_add_message(&((struct ct_links *)part)->whole->ends[CT_BY_MESSAGES], send, receive);
+    ct_ends_add_message(&((struct ct_links *)part)->feeds[CT_BY_MESSAGES], send, receive);
 }
 
 static void take_collective(void *part, const struct ct_comm *comm, const struct ct_endpoint *const *members)
 {
-    ct_ends_add_collective(&((struct ct_links *)part)->whole->ends[CT_BY_COLLECTIVES], comm, members);
+    ct_ends_add_collective(&((struct ct_links *)part)->feeds[CT_BY_COLLECTIVES], comm, members);
 }
 
 static void take_sample(void *part, const struct ct_event *event)
@@ -78,6 +80,8 @@ static void exchange(void *self, struct ct_wire *wire)
 {
     struct ct_links *links = self;
     bool is_whole = links == links->whole;
+    for (int method = 0; method < CT_LINK_METHOD_COUNT; method++)
+        ct_end_feed_close(&links->feeds[method]);
     CT_WIRE(wire, is_whole);
     for (int method = 0; is_whole && method < CT_LINK_METHOD_COUNT; method++)
         ct_ends_exchange(&links->ends[method], wire);

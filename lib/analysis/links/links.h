@@ -30,8 +30,9 @@ struct ct_links {
 
     struct ct_scope *scope;
     struct ct_links *whole;
-    struct ct_ends ends[CT_LINK_METHOD_COUNT]; /* in the whole */
-    struct ct_map sums;                        /* of transfers, to rows by their two ranks */
+    struct ct_ends ends[CT_LINK_METHOD_COUNT];      /* in the whole */
+    struct ct_end_feed feeds[CT_LINK_METHOD_COUNT]; /* in a part */
+    struct ct_map sums;                             /* of transfers, to rows by their two ranks */
     struct ct_core_use {
         int64_t wanted_ns, waiting_ns; /* it wanted a core; it had none */
     } * cores;                         /* in the whole, by process */

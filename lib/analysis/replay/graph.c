@@ -11,6 +11,7 @@
 
 #define ORIGIN 0
 #define NO_POINT UINT32_MAX
+#define NEEDS_IN_SLICE 4096
 
 /* An input before it is filed under its point. Until then, its slack is the time at which it came. */
 struct tie {
@@ -322,8 +323,27 @@ static void fold_loop(struct ct_graph *graph, uint32_t waiter, int64_t since)
         graph->points[i].time = since;
 }
 
-static void tie_needs(struct builder *builder, const struct ct_need_record *needs)
+/* Searching for the two points of each need takes long, so all threads share that. */
+struct search {
+    const struct builder *builder;
+    const struct ct_need_record *needs;
+    struct tie *found; /* by need */
+};
+
+static void search_slice(void *context, size_t slice)
 {
+    const struct search *search = context;
+    for (size_t i = slice * NEEDS_IN_SLICE; i < MIN((slice + 1) * NEEDS_IN_SLICE, arrlenu(search->needs)); i++) {
+        const struct ct_need_record *need = &search->needs[i];
+        search->found[i] = (struct tie){need->awaits ? find_waiter(search->builder, need) : NO_POINT,
+                                        find_partner(search->builder, need)};
+    }
+}
+
+static void tie_needs(struct builder *builder, struct ct_team *team, const struct ct_need_record *needs)
+{
+    struct tie *found = ct_memory_allocate(arrlenu(needs), sizeof *found);
+    ct_team_each(team, arrlenu(needs) / NEEDS_IN_SLICE + 1, search_slice, &(struct search){builder, needs, found});
     struct ct_graph *graph = builder->graph;
     struct ct_map meetings = {0};
     struct loop {
@@ -336,12 +356,12 @@ static void tie_needs(struct builder *builder, const struct ct_need_record *need
             continue;
         uint32_t meeting = find_meeting(builder, &meetings, first_meeting, needs[i].meeting);
         graph->points[meeting].time = MAX(graph->points[meeting].time, needs[i].arrival);
-        tie(builder, meeting, find_partner(builder, &needs[i]));
+        tie(builder, meeting, found[i].input);
     }
     for (size_t i = 0; i < arrlenu(needs); i++) {
         const struct ct_need_record *need = &needs[i];
         graph->has_links = graph->is_linked[need->waiter.process] = graph->is_linked[need->partner.process] = true;
-        uint32_t waiter = need->awaits ? find_waiter(builder, need) : NO_POINT;
+        uint32_t waiter = found[i].point;
         if (waiter == NO_POINT)
             continue;
         if (need->is_guess) {
@@ -352,12 +372,12 @@ static void tie_needs(struct builder *builder, const struct ct_need_record *need
             arrput(loops, ((struct loop){waiter, need->kept_by}));
         uint32_t meeting = need->meeting != 0 ? find_meeting(builder, &meetings, first_meeting, need->meeting) : 0;
         tie(builder, waiter,
-            meeting != 0 ? (struct ct_input){graph->points[meeting].time, meeting, .is_remote = true}
-                         : find_partner(builder, need));
+            meeting != 0 ? (struct ct_input){graph->points[meeting].time, meeting, .is_remote = true} : found[i].input);
     }
     for (size_t i = 0; i < arrlenu(loops); i++)
         fold_loop(graph, loops[i].waiter, loops[i].since);
     arrfree(loops);
+    free(found);
     ct_map_free(&meetings);
 }
 
@@ -470,7 +490,7 @@ void ct_graph_open(struct ct_trail *trail, struct ct_graph *graph)
         lay_out_process(&builder, &trail->scope->info->processes[i], &trail->processes[i]);
     builder.first_lanes[count] = (uint32_t)arrlenu(graph->lanes);
     tie_unexplained_holds(&builder);
-    tie_needs(&builder, trail->needs);
+    tie_needs(&builder, ct_trace_team(trail->scope->trace), trail->needs);
     arrfree(trail->needs);
     file_inputs(&builder);
     graph->likeness_count = builder.likenesses.count;

@@ -114,6 +114,7 @@ static void run_trial(void *context, size_t index)
 
 void ct_replay_gains(const struct ct_replay *replay, struct ct_change *changes, size_t count)
 {
+    struct ct_team *team = ct_trace_team(replay->trail.scope->trace);
     struct trials trials = {.graph = &replay->graph};
     for (size_t i = 0; i < count; i++) {
         changes[i].gain_ns = CT_GAIN_UNKNOWN;
@@ -123,9 +124,9 @@ void ct_replay_gains(const struct ct_replay *replay, struct ct_change *changes, 
         if (changes[i].kind == CT_CHANGE_EVEN_WORK && changes[i].apart == NULL)
             arrput(trials.list, ((struct trial){&changes[i], .across_kinds = true}));
         if (trials.pieces == NULL && (changes[i].kind == CT_CHANGE_WORK || changes[i].kind == CT_CHANGE_TRANSFERS))
-            trials.pieces = ct_savings_sort(&replay->graph);
+            trials.pieces = ct_savings_sort(&replay->graph, team);
     }
-    ct_team_each(ct_trace_team(replay->trail.scope->trace), arrlenu(trials.list), run_trial, &trials);
+    ct_team_each(team, arrlenu(trials.list), run_trial, &trials);
     struct ct_window window = replay->trail.stretches->window;
     for (size_t i = 0; i < arrlenu(trials.list); i++) {
         struct ct_change *change = trials.list[i].change;

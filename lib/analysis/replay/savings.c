@@ -21,8 +21,6 @@ struct plan {
 static int compare_pieces(const void *left, const void *right)
 {
     const struct ct_piece *a = left, *b = right;
-    if (a->likeness != b->likeness)
-        return ct_array_order(a->likeness, b->likeness);
     return a->ns != b->ns ? (a->ns > b->ns) - (a->ns < b->ns) : ct_array_order(a->point, b->point);
 }
 
@@ -31,14 +29,36 @@ static bool begins_piece(const struct ct_point *point)
     return point->effort != CT_EFFORT_FIXED && point->piece_ns >= 0;
 }
 
-struct ct_piece *ct_savings_sort(const struct ct_graph *graph)
+struct sorting {
+    struct ct_piece *pieces;
+    size_t *begins; /* by likeness, and one more */
+};
+
+static void sort_like_pieces(void *context, size_t likeness)
 {
-    struct ct_piece *pieces = NULL;
+    const struct sorting *sorting = context;
+    size_t begin = sorting->begins[likeness], count = sorting->begins[likeness + 1] - begin;
+    if (count > 1)
+        qsort(&sorting->pieces[begin], count, sizeof *sorting->pieces, compare_pieces);
+}
+
+struct ct_piece *ct_savings_sort(const struct ct_graph *graph, struct ct_team *team)
+{
+    const struct ct_point *points = graph->points;
+    struct sorting sorting = {.begins = ct_memory_allocate(graph->likeness_count + 1, sizeof *sorting.begins)};
     for (uint32_t i = 0; i < graph->point_count; i++)
-        if (begins_piece(&graph->points[i]))
-            arrput(pieces, ((struct ct_piece){graph->points[i].likeness, i, graph->points[i].piece_ns}));
-    ct_array_sort(pieces, sizeof *pieces, compare_pieces);
-    return pieces;
+        if (begins_piece(&points[i]))
+            sorting.begins[points[i].likeness]++;
+    for (size_t i = 1; i <= graph->likeness_count; i++)
+        sorting.begins[i] += sorting.begins[i - 1];
+    arrsetlen(sorting.pieces, sorting.begins[graph->likeness_count]);
+    for (uint32_t i = 0; i < graph->point_count; i++)
+        if (begins_piece(&points[i]))
+            sorting.pieces[--sorting.begins[points[i].likeness]] =
+                (struct ct_piece){points[i].likeness, i, points[i].piece_ns};
+    ct_team_each(team, graph->likeness_count, sort_like_pieces, &sorting);
+    free(sorting.begins);
+    return sorting.pieces;
 }
 
 static bool *set_of(const struct ct_graph *graph, const uint32_t *processes)

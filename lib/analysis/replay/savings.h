@@ -11,7 +11,7 @@ struct ct_piece {
 };
 
 /* Returns an stb_ds array, with like pieces together and the shortest first. */
-struct ct_piece *ct_savings_sort(const struct ct_graph *graph);
+struct ct_piece *ct_savings_sort(const struct ct_graph *graph, struct ct_team *team);
 
 /* `saved` has a zero for each point. `pieces` is needed for CT_CHANGE_WORK and CT_CHANGE_TRANSFERS. Returns false if
  * the graph has nothing to take as a model.
