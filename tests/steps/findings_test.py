@@ -155,6 +155,15 @@ def test_workers_that_wait_for_a_slow_master_are_not_out_of_balance():
     assert [(finding["kind"], finding["ranks"]) for finding in job.report()["findings"]] == [("straggler", [0])]
 
 
+def test_a_slow_half_of_uneven_ranks_is_measured_against_the_usual_rank_of_the_other_half():
+    def work(rank, step):
+        return 100 + 50 * (rank >= 16) + random.Random(100 * step + rank).uniform(-20, 20)
+
+    (finding,) = [row for row in simple(work, size=32).report()["findings"] if row["kind"] == "straggler"]
+    assert finding["ranks"] == list(range(16, 32))
+    assert float(re.search(r"take ([\d.]+) ms a step longer", finding["message"])[1]) == pytest.approx(50, rel=0.05)
+
+
 def test_efficiencies_are_printed_as_shares():
     text = commtrace("report", simple(lambda rank, step: 30 if rank else 10).write(), "--table", "summary").stdout
     assert re.search(r"load balance +0\.833\n", text)

@@ -298,6 +298,28 @@ static bool is_late(const struct ct_draft *draft, uint32_t process, struct ct_co
     return part == CT_CELL_SUBJECT || part == CT_CELL_FOLLOWER;
 }
 
+/* The mean of the late ranks, in one step. If half of the ranks are late and all vary, the median rank of a step is the
+ * slowest of the others, so it counts from what those usually have. */
+static double find_loss(struct search *search, const struct ct_draft *draft, const struct lateness *chief)
+{
+    uint32_t group = search->grid->groups[chief->process];
+    const uint32_t *peers = search->grid->peers[group];
+    double sum = 0, count = 0, *models = NULL;
+    for (size_t i = 0; i < arrlenu(peers); i++) {
+        find_excess(search, peers[i], group);
+        enum ct_cell_part part = ct_draft_parts(draft, peers[i])[chief->stretch.first];
+        if (part == CT_CELL_SUBJECT) {
+            sum += usual_excess(search, chief->stretch);
+            count++;
+        } else if (part == CT_CELL_MODEL) {
+            arrput(models, ct_grid_quantile(search->excess, chief->stretch, 0.5));
+        }
+    }
+    double usual = ct_quantile_in_place(models, arrlenu(models), 0.5);
+    arrfree(models);
+    return sum / MAX(count, 1) - MIN(usual, 0);
+}
+
 /* Nobody waits for a rank while another is later still. */
 static bool is_hidden(const struct ct_grid *grid, const struct lateness *late)
 {
@@ -334,7 +356,7 @@ static void judge(struct search *search, const struct lateness *all, const struc
         grid->is_straggler[process] |= is_late(&draft, process, chief->stretch) &&
                                        2 * ct_columns_count(chief->stretch) > ct_columns_count(grid->steady);
     ct_draft_set_stretch(&draft, chief->stretch);
-    draft.slowness.lost_ns = (int64_t)chief->excess;
+    draft.slowness.lost_ns = (int64_t)find_loss(search, &draft, chief);
     struct ct_columns stretch = include_warm_up(search, chief, &draft);
     int64_t gain_ns = (int64_t)mend(&draft, grid->groups[chief->process], stretch, true);
     *(is_awaited ? &draft.finding.gain_ns : &draft.slowness.hidden_ns) = gain_ns;
