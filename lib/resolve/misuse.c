@@ -10,11 +10,12 @@ static void add(struct ct_resolver *resolver, enum ct_misuse_kind kind, uint64_t
 }
 
 /* A refusal adds nothing if the arguments have told more. And the code that MPI_Abort is given, as MPI-IO calls it too,
- * is no error class. */
+ * is no error class. Nor is that of an MPI that cannot start or end, as when another rank has gone. */
 static bool is_news(const struct ct_resolver *resolver, const struct ct_open_call *call)
 {
+    enum ct_op op = call->function->op;
     return call->misuse[0] < CT_MISUSE_REFUSED ||
-           (arrlenu(resolver->misuses) == 0 && call->function->op != CT_OP_ABORT &&
+           (arrlenu(resolver->misuses) == 0 && op != CT_OP_ABORT && op != CT_OP_INIT && op != CT_OP_FINALIZE &&
             call->function->op_class != CT_CLASS_IO);
 }
 
