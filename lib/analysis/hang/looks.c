@@ -72,14 +72,16 @@ const struct ct_thread_look *ct_looks_take_sample(struct ct_thread_look **looks,
     int64_t in_files = is_writing || (is_outside && sample->state == CT_THREAD_FILE_IO) ? sample->wall_ns : 0;
     look->busy = look->busy * kept + (float)busy / span;
     look->in_files = look->in_files * kept + (float)in_files / span;
-    look->activity = activity_of((float)busy / wall, (float)in_files / wall);
+    /* The system adds up the wait for a core only when that has ended. */
+    bool is_running = is_outside && sample->state == CT_THREAD_RUNNING;
+    look->activity = activity_of(is_running ? 1 : (float)busy / wall, (float)in_files / wall);
     look->time = event->end;
     look->wall_ns = sample->wall_ns;
 
     uint64_t path = is_outside && sample->state != CT_THREAD_RUNNING ? sample->path : 0;
     look->spot = path != 0 && path == look->path ? (uint32_t)(path ^ path >> 32) | 1 : 0;
     look->path = path;
-    if (is_outside && sample->state == CT_THREAD_RUNNING && sample->path != 0)
+    if (is_running && sample->path != 0)
         note_running(look, sample->path);
     return look;
 }
