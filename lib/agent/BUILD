@@ -30,6 +30,8 @@ ct_cc_library(
         "agent.c",
         "deaths.c",
         "deaths.h",
+        "first.c",
+        "first.h",
         "hardware.c",
         "hardware.h",
         "samples.c",

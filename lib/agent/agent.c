@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "lib/agent/deaths.h"
+#include "lib/agent/first.h"
 #include "lib/agent/hardware.h"
 #include "lib/agent/samples.h"
 #include "lib/agent/spare.h"
@@ -98,8 +99,10 @@ static void read_letters(int mailbox, struct ct_ward ***wards)
 {
     for (struct ct_letter letter; read(mailbox, &letter, sizeof letter) == sizeof letter;) {
         struct ct_ward *ward = ct_ward_open(&letter);
-        if (ward != NULL)
-            arrput(*wards, ward);
+        if (ward == NULL)
+            continue;
+        arrput(*wards, ward);
+        ct_first_follow(ward);
     }
 }
 
@@ -112,6 +115,7 @@ static void await_news(int mailbox, struct ct_ward **wards, int milliseconds)
         awaited[i] = (struct pollfd){.fd = i < count ? wards[i]->pidfd : mailbox, .events = POLLIN};
     poll(awaited, count + 1, milliseconds);
     struct ct_clock_sample now = ct_clock_sample();
+    ct_first_look(wards);
     for (size_t i = 0; i < count; i++) {
         if (awaited[i].revents != 0)
             ct_death_note(wards[i], now);

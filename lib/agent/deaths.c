@@ -1,10 +1,12 @@
 #include "lib/agent/deaths.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "lib/agent/first.h"
 #include "lib/base/file.h"
 #include "lib/base/process.h"
 #include "lib/journal/head.h"
@@ -41,8 +43,9 @@ void ct_death_note(struct ct_ward *ward, struct ct_clock_sample now)
     const struct ct_spool_header *header = ward->spool.header;
     uint64_t last_life = header->pulses[header->pulse_count % 2].monotonic_ns;
     uint32_t status = status_of(ward);
+    bool is_exact = ward->pidfd >= 0 && now.monotonic_ns - last_life < EXACT_NS;
     if (status != 0 || !header->is_closed)
-        ward->death = (struct ct_death){now.ticks, status, ward->pidfd >= 0 && now.monotonic_ns - last_life < EXACT_NS};
+        ward->death = (struct ct_death){.ticks = now.ticks, .status = status, .is_exact = is_exact};
     ward->has_ended = true;
 }
 
@@ -80,4 +83,9 @@ void ct_death_save(const struct ct_ward *ward)
         free(contents.blocks);
     if (ward->death.ticks != 0)
         ct_head_write_death(ward->stem, &ward->death);
+    if (ward->death.status == SIGKILL && ct_first_was_lost(ward)) {
+        struct ct_death death = ward->death;
+        death.has_left_first = true;
+        ct_head_write_death(ward->stem, &death);
+    }
 }

@@ -16,6 +16,9 @@ struct ct_ward {
     atomic_bool has_ended;
     struct ct_death death; /* set before `has_ended` */
 
+    /* See first.h. A watch is 0 or less if there is none. */
+    atomic_int journal_watch, socket_watch;
+
     pthread_mutex_t summarizing;
     atomic_bool is_hurried; /* an urgent task looks after its summary */
     _Atomic uint64_t summed_bytes, summed_at_ns, cost_bytes, tidied_file;

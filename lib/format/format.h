@@ -93,9 +93,10 @@ enum ct_status_flag {
 
 /* How a process ended, unless it closed its journal and then exited with 0. */
 struct ct_death {
-    uint64_t ticks;    /* when the agent saw it gone; 0 if it has not */
-    uint32_t status;   /* as waitpid gives it; 0 if the system did not tell */
-    uint32_t is_exact; /* that was within a quarter of a second of its last sign of life */
+    uint64_t ticks;          /* when the agent saw it gone; 0 if it has not */
+    uint32_t status;         /* as waitpid gives it; 0 if the system did not tell */
+    uint16_t is_exact;       /* that was within a quarter of a second of its last sign of life */
+    uint16_t has_left_first; /* its launcher lost it while the host's other ranks still lived */
 };
 
 /* The two lowest bits of a record. Times are ticks since the record before, and start from 0 in each chunk. */

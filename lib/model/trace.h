@@ -36,9 +36,10 @@ struct ct_process_death {
     /* If so, `time` is within a quarter of a second of the last sign of life, and such deaths on one host came in the
      * order of their times. If not, the process died between the two: its core dump was long, or the agent was late. */
     bool is_exact;
-    int64_t time;    /* when the system reported it gone */
-    int signal;      /* that killed it; 0 if none did, or the system did not tell */
-    int exit_status; /* likewise */
+    int64_t time;        /* when the system reported it gone */
+    int signal;          /* that killed it; 0 if none did, or the system did not tell */
+    int exit_status;     /* likewise */
+    bool has_left_first; /* its launcher lost it while the other ranks of its host still lived */
 };
 
 /* The longest time from the end of a call to the end of its thread's next one. */

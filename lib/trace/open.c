@@ -211,6 +211,7 @@ static struct ct_process_death death_of(const struct ct_recording *recording)
     int status = (int)death->status;
     return (struct ct_process_death){.is_known = death->ticks != 0,
                                      .is_exact = death->is_exact != 0,
+                                     .has_left_first = death->has_left_first != 0,
                                      .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
                                      .exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : 0};
 }

@@ -40,6 +40,6 @@ def death_in(journal):
             _, _, kind, _, _, _, length, _, _ = _HEADER.unpack(file.read(_HEADER.size))
             payload = file.read(length)
     assert kind == _DEATH_BLOCK
-    ticks, status, is_exact = struct.unpack("<QII", payload)
+    ticks, status, is_exact, _ = struct.unpack("<QIHH", payload)
     exit_status = os.WEXITSTATUS(status) if os.WIFEXITED(status) else 0
     return Death(ticks, os.WTERMSIG(status), exit_status, bool(is_exact)) if ticks else None

@@ -210,6 +210,31 @@ def test_the_rank_that_crashed_is_told_from_those_that_the_launcher_killed():
     assert [rank["state"] for rank in killed["ranks"]] == ["dead"] * 4
 
 
+def test_a_rank_that_got_sigkill_is_named_though_mpich_kills_the_others_at_once():
+    with play("healthy", 3, 0, "mpich") as job:
+        os.kill(job.wait_for(lambda answer: has_begun(answer, 3))["ranks"][1]["pid"], signal.SIGKILL)
+        job.end()
+        answer = job.wait_for(lambda answer: answer["culprits"])
+    assert (answer["verdict"], answer["culprits"]) == ("dead", [1])
+
+
+def test_no_rank_is_named_when_mpich_kills_them_one_by_one_since_mpiexec_has_gone():
+    with play("healthy", 3, 0, "mpich", patience="1min") as job:
+        job.wait_for(lambda answer: has_begun(answer, 3))
+        job.launcher.kill()
+        answer = job.end()
+    assert (answer["verdict"], answer["culprits"]) == ("dead", [])
+
+
+def test_ranks_whose_mpi_cannot_start_are_not_blamed_for_their_arguments():
+    leave_early = ["sh", "-c", '[ "$OMPI_COMM_WORLD_RANK" = 1 ] && exec sleep 1; exec "$0" "$@"']
+    with running("openmpi", 3, [*leave_early, mpi_program("tests/hang/faults", "openmpi"), "finish", 0]) as job:
+        job.wait_for(lambda answer: answer["suspects"] == [1])
+        job.launcher.terminate()
+        answer = job.end()
+    assert (answer["culprits"], answer["suspects"]) == ([], [1])
+
+
 def test_a_stopped_rank_is_named():
     with play("healthy", 3, 0) as job:
         pid = job.wait_for(lambda answer: has_begun(answer, 3))["ranks"][1]["pid"]

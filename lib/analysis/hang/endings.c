@@ -12,6 +12,9 @@
  * others has probably died before them. */
 #define PROBABLE_LEAD_NS (CT_HANG_SECOND * 3 / 20)
 
+/* The system may report the deaths of processes that were killed together this far apart. */
+#define REPORTING_NS (CT_HANG_SECOND / 20)
+
 /* By the shell's custom, a handler that ends a process exits with this plus the number of its signal. */
 #define SIGNAL_STATUS_BASE 128
 
@@ -322,6 +325,28 @@ static bool find_probable_rejection(const struct inquest *inquest)
     return true;
 }
 
+/* MPICH's launcher answers the loss of one rank with SIGKILL for all. A user who kills the ranks one by one may
+ * look the same, so this is not certain, and does not hold if a rank of another host was clearly dead before. */
+static bool find_lost_rank(const struct inquest *inquest)
+{
+    const struct ending *lost = NULL;
+    for (const struct ending *ending = inquest->endings; ending != end_of_list(inquest); ending++) {
+        if (ending->manner == CT_MANNER_KILLED && ending->rank->process->death.has_left_first &&
+            (lost == NULL || ending->latest < lost->latest))
+            lost = ending;
+    }
+    for (const struct ending *ending = inquest->endings; lost != NULL && ending != end_of_list(inquest); ending++) {
+        if (ending->rank->process->host != lost->rank->process->host &&
+            ending->latest + error_between(inquest, ending, lost) + REPORTING_NS < lost->earliest)
+            return false;
+    }
+    if (lost == NULL)
+        return false;
+    blame(inquest, lost->rank, CT_FINDING_DEATH);
+    inquest->finding->certain = false;
+    return true;
+}
+
 /* The rank that the others waited for, if they all gave signs of life after its last, and most did so clearly. The
  * order in which the system reports deaths is no such evidence: processes that one command has killed go milliseconds
  * apart, in any order. */
@@ -407,7 +432,7 @@ bool ct_hang_find_ending(const struct ct_hang_state *state, const struct ct_hang
     list_endings(&inquest);
     bool found = find_rejection(&inquest) || find_abort(&inquest) || find_failure(&inquest) ||
                  find_first_kill(&inquest) || find_outlived(&inquest) || find_probable_first(&inquest) ||
-                 find_probable_rejection(&inquest) || find_common_end(&inquest);
+                 find_probable_rejection(&inquest) || find_lost_rank(&inquest) || find_common_end(&inquest);
     if (found && finding->kind == CT_FINDING_DEATH) {
         const struct ct_hang_rank *rank = &state->hang->ranks[finding->rank];
         finding->outlived =

@@ -322,7 +322,7 @@ void raise_exception(int rank, uint64_t time, const char *type)
 void end_with(int rank, uint64_t time, int signal, int exit_status)
 {
     end_rank(rank, time, signal != 0 ? CT_PROCESS_DEAD : CT_PROCESS_EXITED);
-    job.ranks[rank].death = (struct ct_process_death){true, true, (int64_t)(time * MS), signal, exit_status};
+    job.ranks[rank].death = (struct ct_process_death){true, true, (int64_t)(time * MS), signal, exit_status, false};
 }
 
 const char *answer_of(const struct ct_hang *hang)
