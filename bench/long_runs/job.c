@@ -1,8 +1,8 @@
-/* A long run in little time: job calls|hang|comms COUNT
+/* A long run in little time: job calls|hang|comms COUNT [CALLS_A_SECOND]
  *
- * With "calls", each rank makes COUNT calls around a ring. With "hang", the last rank then sleeps while the others wait
- * for it. With "comms", the ranks make, use and free COUNT communicators. Rank 0 writes its own CPU time and peak
- * memory. */
+ * With "calls", each rank makes COUNT calls around a ring, at about that rate if one is given. With "hang", the last
+ * rank then sleeps while the others wait for it. With "comms", the ranks make, use and free COUNT communicators. Rank 0
+ * writes its own CPU time and peak memory. */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define CALLS_PER_STEP 4
+#define STEPS_PER_NAP 1000
 
 static void step(int rank, int size)
 {
@@ -44,13 +45,17 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     long count = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
+    long rate = argc > 3 ? strtol(argv[3], NULL, 10) : 0;
     const char *manner = argc > 1 ? argv[1] : "";
 
     getrusage(RUSAGE_SELF, &before);
     for (long i = 0; strcmp(manner, "comms") == 0 && i < count; i++)
         use_a_communicator();
-    for (long i = 0; strcmp(manner, "comms") != 0 && i < count / CALLS_PER_STEP; i++)
+    for (long i = 0; strcmp(manner, "comms") != 0 && i < count / CALLS_PER_STEP; i++) {
         step(rank, size);
+        if (rate > 0 && i % STEPS_PER_NAP == 0)
+            usleep((useconds_t)(1000000L * STEPS_PER_NAP * CALLS_PER_STEP / rate));
+    }
     getrusage(RUSAGE_SELF, &after);
     if (rank == 0)
         printf("%f %ld\n", cpu_seconds(&after) - cpu_seconds(&before), after.ru_maxrss);

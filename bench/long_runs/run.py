@@ -1,20 +1,23 @@
 #!/usr/bin/python3
 """What a long run costs: `hang` and `report --from` beside a full report, and calls and communicators under --keep.
 
-    tools/bazel run //bench/long_runs -- --calls 10e6
+    tools/bazel run //bench/long_runs -- [readers] [limits] [communicators] [--calls 10e6]
 
-Times are CPU times, and the least of a few rounds.
+Times are CPU times. Those of readers and limits are the least of a few rounds.
 """
 
 from __future__ import annotations
 
 import argparse
+import contextlib
+import ctypes
 import json
 import os
 import subprocess
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 PROGRAM = Path("bench/long_runs/job_openmpi").resolve()
 COMMTRACE = Path("tools/commtrace/commtrace").resolve()
@@ -28,11 +31,29 @@ ENVIRONMENT = {
     "HWLOC_COMPONENTS": "-cuda,-gl,-nvml,-opencl",
 }
 ROUNDS = 3
+PR_SET_CHILD_SUBREAPER = 36
 
 
-def traced(folder: Path, keep: str, ranks: int, manner: str, count: int) -> list[str]:
+class Cost(NamedTuple):
+    rank_seconds: float
+    rank_mib: float
+    agent_seconds: float
+    agent_mib: float
+    journal_mib: float
+
+
+def await_agent() -> tuple[float, float]:
+    """Its CPU seconds and peak MiB. It is an orphan, which this process has adopted."""
+    seconds = mib = 0.0
+    with contextlib.suppress(ChildProcessError):
+        while usage := os.wait4(-1, 0)[2]:
+            seconds, mib = seconds + usage.ru_utime + usage.ru_stime, max(mib, usage.ru_maxrss / 1024)
+    return seconds, mib
+
+
+def traced(folder: Path, keep: str, ranks: int, manner: str, count: int, rate: int = 0) -> list[str]:
     run = [COMMTRACE, "run", "--quiet", "--convert", "off", "--keep", keep, "-o", folder, "--"]
-    return [str(word) for word in [*run, "mpiexec.openmpi", "--oversubscribe", "-n", ranks, PROGRAM, manner, count]]
+    return [str(word) for word in [*run, "mpiexec.openmpi", "--oversubscribe", "-n", ranks, PROGRAM, manner, count, rate]]
 
 
 def ask(*words: object) -> tuple[float, dict]:
@@ -55,51 +76,70 @@ def compare_readers(title: str, folder: Path) -> None:
     print(f"report of the last 2% {window / whole:.1%}", flush=True)
 
 
-def read_long_runs(scratch: Path, ranks: int, calls: int, pause: float) -> None:
+def read_long_runs(scratch: Path, options: argparse.Namespace) -> None:
+    calls, ranks = int(options.calls), options.ranks
     for manner, title in (("calls", "finished"), ("hang", "hung, then killed")):
         folder = scratch / manner
-        argv = traced(folder, "auto", ranks, manner, calls // ranks)
+        argv = traced(folder, "auto", ranks, manner, calls // ranks, options.rate // ranks)
         with subprocess.Popen(argv, env=ENVIRONMENT, stdout=subprocess.PIPE) as job:
             assert job.stdout is not None
             job.stdout.readline()
-            time.sleep(pause)
-            job.terminate()
+            if manner == "hang":
+                time.sleep(options.pause)
+                job.terminate()
+        await_agent()
         compare_readers(f"{calls:,} calls on {ranks} ranks, {title}", folder)
 
 
-def cost_to_rank(scratch: Path, keep: str, manner: str, count: int) -> tuple[float, float, float]:
-    """Its CPU seconds and peak MiB, and the MiB of its journal."""
-    costs = []
-    for _ in range(ROUNDS):
-        with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
-            argv = traced(Path(folder), keep, 1, manner, count)
-            seconds, kib = subprocess.check_output(argv, env=ENVIRONMENT).split()
-            size = sum(path.stat().st_size for path in Path(folder).glob("journal/*/*.ctj"))
-            costs.append((float(seconds), int(kib) / 1024, size / 2**20))
-    return min(costs)
+def measure(scratch: Path, keep: str, manner: str, count: int) -> Cost:
+    with tempfile.TemporaryDirectory(dir=scratch) as folder:
+        seconds, kib = subprocess.check_output(traced(Path(folder), keep, 1, manner, count), env=ENVIRONMENT).split()
+        agent = await_agent()
+        size = sum(path.stat().st_size for path in Path(folder).glob("journal/*/*.ctj"))
+        return Cost(float(seconds), int(kib) / 1024, *agent, size / 2**20)
 
 
-def compare_limits(scratch: Path, calls: int, communicators: int) -> None:
-    whole = cost_to_rank(scratch, "all", "calls", calls)
-    for keep in ("auto", "8M", "0"):
-        seconds, _, size = cost_to_rank(scratch, keep, "calls", calls)
-        print(f"--keep {keep}: {seconds / whole[0]:.2f} times the rank's CPU time; {size:.1f} of {whole[2]:.1f} MiB")
-    for count in (communicators // 10, communicators):
-        seconds, peak, size = cost_to_rank(scratch, "0", "comms", count)
-        print(f"{count:,} communicators, --keep 0: {seconds / count * 1e6:.1f} us each, ", end="")
-        print(f"the rank's peak {peak:.1f} MiB, journal {size:.1f} MiB")
+def compare_limits(scratch: Path, options: argparse.Namespace) -> None:
+    """The limits take turns, so that a change in the machine's speed meets them all."""
+    limits, calls = ("all", "auto", "8M", "0"), int(options.calls)
+    rounds = [[measure(scratch, keep, "calls", calls) for keep in limits] for _ in range(ROUNDS)]
+    whole, *others = map(min, zip(*rounds, strict=True))
+    for keep, cost in zip(limits[1:], others, strict=True):
+        print(
+            f"--keep {keep}: {cost.rank_seconds / whole.rank_seconds:.2f} times the rank's CPU time; the agent "
+            f"{cost.agent_seconds / calls * 1e6:.2f} us a call; {cost.journal_mib:.1f} of {whole.journal_mib:.1f} MiB",
+            flush=True,
+        )
+
+
+def make_communicators(scratch: Path, options: argparse.Namespace) -> None:
+    for keep in ("0", "8M"):
+        for count in (options.communicators // 10, options.communicators):
+            cost = measure(scratch, keep, "comms", count)
+            print(
+                f"{count:,} communicators, --keep {keep}: the rank {cost.rank_seconds / count * 1e6:.1f} us each and "
+                f"{cost.rank_mib:.1f} MiB at most, the agent {cost.agent_seconds / count * 1e6:.1f} us and "
+                f"{cost.agent_mib:.1f} MiB; journal {cost.journal_mib:.1f} MiB",
+                flush=True,
+            )
 
 
 def main() -> None:
+    parts = {"readers": read_long_runs, "limits": compare_limits, "communicators": make_communicators}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("names", nargs="*")
     parser.add_argument("--calls", type=float, default=10e6)
     parser.add_argument("--ranks", type=int, default=2)
+    parser.add_argument("--rate", type=int, default=0, help="of the job that is read, in calls a second (0: no limit)")
     parser.add_argument("--communicators", type=int, default=200_000)
     parser.add_argument("--pause", type=float, default=10, help="seconds from the last call to the first question")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        read_long_runs(Path(scratch), options.ranks, int(options.calls), options.pause)
-        compare_limits(Path(scratch), int(options.calls), options.communicators)
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    for name in options.names or parts:
+        if name not in parts:
+            parser.error(f"choose from {', '.join(parts)}")
+        with tempfile.TemporaryDirectory() as scratch:
+            parts[name](Path(scratch), options)
 
 
 if __name__ == "__main__":
