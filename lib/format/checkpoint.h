@@ -75,6 +75,10 @@ enum ct_total_kind {
     /* object and series as above, the number that a carried operation gets by counting on from the others; its true one
      */
     CT_TOTAL_NUMBER = 14,
+    /* object; 0, how many objects from that one on were freed, and have neither amounts nor series of their own */
+    CT_TOTAL_RETIRED = 15,
+    /* object; 0, how many freed objects with its members its amounts stand for, itself included */
+    CT_TOTAL_HEIR = 16,
 };
 
 /* An odd number is the hash of a call path instead, and only the pauses count in which a thread was blocked there. */

@@ -7,6 +7,7 @@
 #include "lib/base/command_line.h"
 #include "lib/base/memory.h"
 #include "lib/base/options.h"
+#include "lib/model/admission.h"
 #include "lib/model/rules.h"
 #include "lib/model/state.h"
 
@@ -17,6 +18,7 @@ struct reader {
     const struct ct_record *record;
     int64_t ticks;
     struct ct_warning_count *warnings;
+    struct ct_admission admission;
 };
 
 struct text {
@@ -185,6 +187,8 @@ static void define_object(struct reader *reader)
     /* Even without a sound size, the handle no longer means what it did. */
     struct ct_binding object = {
         .library = (uint8_t)word[0], .handle = word[2], .ticks = (uint64_t)reader->ticks, .self = -1};
+    if (!ct_admission_takes_object(&reader->admission, word[3], &object))
+        return;
     uint64_t remote_size = word[7] & CT_OBJECT_INTER ? word[8] : 0;
     if (word[0] >= CT_LIBRARY_COUNT || word[1] > CT_OBJECT_FILE || word[4] > CT_MAX_RANKS || word[5] >= word[4] ||
         remote_size > CT_MAX_RANKS - word[4]) {
@@ -208,7 +212,7 @@ static void define_object(struct reader *reader)
 static void define_fact(struct reader *reader)
 {
     const struct ct_record *record = reader->record;
-    if (record->word_count == 0)
+    if (record->word_count == 0 || !ct_admission_takes_facts_of(&reader->admission, record->words[0]))
         return;
     /* Room for the zeros that complete a last group of words. */
     struct ct_binding_fact fact = {.kind = record->kind,
@@ -374,7 +378,9 @@ void ct_recording_read_definitions(struct ct_trace *trace, struct ct_recording *
     recording->first_ticks = (uint64_t)ct_ticks_limit(journal->first_ticks);
     recording->last_ticks = (uint64_t)ct_ticks_limit(journal->last_ticks);
     recording->kept_ticks = journal->kept_ticks;
+    reader.admission = ct_admission_open(recording);
     read_records(&reader);
+    ct_admission_close(&reader.admission);
 
     for (ptrdiff_t i = 0; i < arrlen(reader.warnings); i++)
         ct_trace_add_warning(trace, recording, reader.warnings[i]);

@@ -36,9 +36,11 @@ struct ct_binding {
     uint32_t size, remote_size, rank, flags;
     int32_t device;
     uint8_t library, kind;
+    bool is_heir;               /* see admission.h, also for the number */
     const struct ct_comm *comm; /* NULL if it contradicts the other members */
     int32_t self;
     uint32_t comm_number; /* index + 1, until the communicators lie where they stay */
+    uint32_t number;
 };
 
 /* A name, member list or topology, kept until the communicators are built. */
@@ -102,6 +104,9 @@ struct ct_recording {
         needs_gpu_stage;
     uint32_t incomplete, doubted_from_start;
     uint64_t first_ticks, last_ticks, kept_ticks;
+    bool is_for_summary;
+    uint32_t object_count;  /* with those that have retired; see admission.h */
+    uint64_t objects_until; /* the ticks from which a summary has left all objects out, or 0 */
     struct ct_world launcher, worlds[CT_LIBRARY_COUNT];
     struct ct_function_info *functions; /* by key - CT_KEY_FIRST_FUNCTION */
     struct ct_thread_info *threads;     /* beside the journal's streams */

@@ -1,13 +1,18 @@
 /* Reads the totals of the checkpoint at which a journal is opened. lib/format/checkpoint.h describes them. */
 #include "lib/model/dropped.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "lib/format/checkpoint.h"
+#include "lib/model/admission.h"
 #include "lib/model/amounts.h"
 #include "lib/resolve/gpu/stage.h"
 #include "lib/resolve/resolver_state.h"
+
+#define ALL_DROPPED (CT_FIRST_REPLAY / 2)
+#define HEIR_SUFFIX " and other freed ones of its members"
 
 struct loader {
     struct ct_trace *trace;
@@ -15,6 +20,7 @@ struct loader {
     struct ct_resolver *resolver; /* read past the carried records, for GPU totals */
     const struct ct_record *note;
     const uint64_t *key, *sum;
+    uint64_t left_to_retire;
 };
 
 static void add_warning(const struct loader *loader, const char *message)
@@ -50,7 +56,8 @@ static void add_total(const struct loader *loader, struct ct_total total)
 static const struct ct_binding *object_of(const struct loader *loader, uint64_t number)
 {
     static const struct ct_binding none = {.self = -1};
-    return number - 1 < arrlenu(loader->recording->objects) ? &loader->recording->objects[number - 1] : &none;
+    const struct ct_binding *object = ct_recording_object(loader->recording, number);
+    return object != NULL ? object : &none;
 }
 
 static struct ct_operation operation_on(const struct loader *loader, uint64_t object_number, uint64_t op,
@@ -143,6 +150,36 @@ static void load_series(struct loader *loader)
     uint64_t *number =
         ct_map_obtain(&loader->recording->true_numbers, ct_series_place(series, loader->key[2]), sizeof *number);
     *number = loader->sum[0];
+}
+
+static struct ct_key any_series(const struct ct_comm *comm, int32_t self)
+{
+    return (struct ct_key){ct_word_pair(comm->index, (uint32_t)self), UINT64_MAX};
+}
+
+/* Whatever other ranks have kept of their operations on such an object has lost its partner here. */
+static void load_retired(struct loader *loader)
+{
+    uint64_t count = loader->recording->is_for_summary ? 0 : MIN(loader->sum[1], loader->left_to_retire);
+    loader->left_to_retire -= count;
+    for (uint64_t i = 0; i < count; i++) {
+        const struct ct_binding *object = object_of(loader, loader->key[0] + i);
+        if (object->comm == NULL)
+            continue;
+        add_to_series(loader, object->comm, any_series(object->comm, object->self), 0, ALL_DROPPED);
+        loader->trace->comm_states[object->comm->index].most_dropped[0] = ALL_DROPPED;
+    }
+}
+
+static void load_heir(struct loader *loader)
+{
+    const struct ct_comm *comm = object_of(loader, loader->key[0])->comm;
+    if (comm == NULL || !ct_journal_info(loader->recording->journal)->has_dropped || loader->sum[1] < 2 ||
+        strstr(comm->name, HEIR_SUFFIX) != NULL)
+        return;
+    char name[CT_MAX_NAME];
+    snprintf(name, sizeof name, "%.200s" HEIR_SUFFIX, comm->name);
+    loader->trace->comms[comm->index].name = ct_trace_intern(loader->trace, name, strlen(name));
 }
 
 static void load_balance(struct loader *loader)
@@ -327,6 +364,8 @@ static void load(struct loader *loader)
         [CT_TOTAL_MISSING] = load_missing,
         [CT_TOTAL_WARNING] = load_warning,
         [CT_TOTAL_NUMBER] = load_series,
+        [CT_TOTAL_RETIRED] = load_retired,
+        [CT_TOTAL_HEIR] = load_heir,
     };
     struct ct_journal_cursor *totals = ct_journal_cursor_open(loader->recording->journal, CT_STREAM_TOTALS);
     struct ct_record record;
@@ -349,7 +388,7 @@ static void load(struct loader *loader)
 void ct_recording_read_dropped(struct ct_trace *trace, struct ct_recording *recording)
 {
     const struct ct_journal_info *journal = ct_journal_info(recording->journal);
-    struct loader loader = {.trace = trace, .recording = recording};
+    struct loader loader = {.trace = trace, .recording = recording, .left_to_retire = recording->object_count};
     if (journal->has_hole)
         doubt(&loader,
               "The older events were deleted to keep the journal within its limit, and no agent had summed them up. "
@@ -381,6 +420,8 @@ uint64_t ct_dropped_count_of_peer(const struct ct_trace *trace, const struct ct_
     other.peer = operation->self;
     const struct ct_dropped *dropped =
         peer != NULL ? ct_map_get(&trace->recordings[peer->index].dropped, ct_series_of(&other)) : NULL;
+    if (dropped == NULL && peer != NULL)
+        dropped = ct_map_get(&trace->recordings[peer->index].dropped, any_series(other.comm, other.self));
     return dropped != NULL ? dropped->highest : 0;
 }
 

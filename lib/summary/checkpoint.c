@@ -10,13 +10,15 @@
 #include "lib/base/memory.h"
 #include "lib/format/stack_records.h"
 #include "lib/journal/checkpoints.h"
+#include "lib/summary/retire.h"
 #include "lib/summary/summary.h"
 #include "lib/summary/totals.h"
 
 #define LIFETIME_CALLS 64 /* that made or ended a communicator */
 #define EPOCHS 1024       /* pairs of a window and a target whose last synchronizations are told apart */
 #define SAMPLES 128
-#define LAST_STEPS_BYTES (16U << 10) /* at least; a program with large checkpoints has large steps too */
+#define LAST_STEPS_BYTES (16U << 10)       /* at least; a program with large checkpoints has large steps too */
+#define DEFINITION_BYTES_PER_EVENT_BYTE 32 /* that take as long to read */
 #define LEAST_PAUSE_NS 50000000
 
 struct last_call {
@@ -74,6 +76,8 @@ static void pin_landmarks(struct maker *maker, const struct ct_event *call)
                   ledger->current);
     if (!is_idle && !(call->flags & (CT_EVENT_CUT_SHORT | CT_EVENT_INTERRUPTED)))
         note_pause(maker, call);
+    if (op == CT_OP_DESTROY)
+        ct_retire_take_call(&maker->totals, call);
     if (op == CT_OP_INIT || op == CT_OP_FINALIZE || op == CT_OP_ABORT)
         ct_ledger_pin(ledger, CT_PIN_LIFETIME, ct_word_pair(library, op), ledger->current);
     if ((op == CT_OP_CREATE || op == CT_OP_DESTROY || op == CT_OP_FINALIZE || op == CT_OP_ABORT) &&
@@ -231,7 +235,11 @@ bool ct_summary_add(const struct ct_summary_order *order, struct ct_summary_prog
     maker->totals = (struct ct_totals){trace, .is_inexact = journal->summary.is_inexact};
     uint64_t last_steps = MAX(LAST_STEPS_BYTES, 2 * journal->summary.length);
     uint64_t until = order->leaves_last_steps ? ct_journal_time_before_end(recording->journal, last_steps) : UINT64_MAX;
-    maker->cut = ct_journal_cut(recording->journal, MIN(until, order->until_ticks), order->most_bytes);
+    until = MIN(until, order->until_ticks);
+    bool lacks_objects = recording->objects_until != 0 && recording->objects_until < until;
+    maker->cut =
+        ct_journal_cut(recording->journal, lacks_objects ? recording->objects_until : until, order->most_bytes);
+    maker->cut.is_as_asked &= !lacks_objects;
     make(maker);
 
     struct ct_summary summary = {.length = arrlenu(maker->packer.bytes),
@@ -241,9 +249,9 @@ bool ct_summary_add(const struct ct_summary_order *order, struct ct_summary_prog
                                  .is_inexact = maker->totals.is_inexact};
     bool is_called_off = order->is_called_off != NULL && *order->is_called_off;
     bool is_added = !is_called_off && append(order, &summary, maker->packer.bytes);
-    *progress =
-        (struct ct_summary_progress){maker->cut.is_as_asked || maker->cut.bytes_before == 0, maker->cut.bytes_before,
-                                     maker->cut.bytes_after, summary.length + definition_bytes / 4};
+    *progress = (struct ct_summary_progress){maker->cut.is_as_asked || maker->cut.bytes_before == 0,
+                                             maker->cut.bytes_before, maker->cut.bytes_after,
+                                             summary.length + definition_bytes / DEFINITION_BYTES_PER_EVENT_BYTE};
     ct_ledger_free(&maker->all);
     ct_ledger_free(&maker->carried);
     ct_totals_free(&maker->totals);

@@ -2,8 +2,10 @@
 
 #include "lib/base/array.h"
 #include "lib/base/memory.h"
+#include "lib/model/admission.h"
 #include "lib/model/amounts.h"
 #include "lib/model/dropped.h"
+#include "lib/summary/retire.h"
 
 /* Some programs never use a tag twice. Past this many series of messages, none are counted. */
 #define MOST_MESSAGE_SERIES 65536
@@ -58,7 +60,7 @@ void ct_totals_load(struct ct_totals *totals)
     for (struct ct_record record; ct_journal_cursor_next(cursor, &record);) {
         if (record.type != CT_RECORD_NOTE)
             ct_totals_add_missing(totals, CT_ALL_LIBRARIES);
-        else if (record.kind != CT_TOTAL_NUMBER)
+        else if (record.kind != CT_TOTAL_NUMBER && record.kind != CT_TOTAL_RETIRED)
             add_note(totals, record.kind, record.words, record.text, record.text_length);
     }
     ct_journal_cursor_close(cursor);
@@ -120,6 +122,8 @@ CT_INLINE void add_operation(struct ct_totals *totals, struct ct_ledger *ledger,
 void ct_totals_add_event(struct ct_totals *totals, struct ct_ledger *ledger, const struct ct_event *event)
 {
     ct_amounts_of(event, add_amount, totals);
+    if (totals->sign < 0)
+        ct_retire_take_carried(totals, event);
     for (uint32_t i = 0; i < event->operation_count; i++)
         if (event->operations[i].comm != NULL)
             add_operation(totals, ledger, event, &event->operations[i]);
@@ -142,6 +146,11 @@ void ct_totals_add_pause(struct ct_totals *totals, const struct ct_region *funct
     add_note(totals, CT_TOTAL_PAUSE, words, "", 0);
 }
 
+void ct_totals_add_mark(struct ct_totals *totals, uint32_t kind, uint64_t object, uint64_t count)
+{
+    add_note(totals, kind, (uint64_t[WORD_COUNT]){object, [CT_TOTAL_KEYS + 1] = count}, "", 0);
+}
+
 void ct_totals_add_missing(struct ct_totals *totals, uint32_t libraries)
 {
     if (libraries != 0)
@@ -162,10 +171,10 @@ static struct ct_map number_objects(const struct ct_recording *recording)
     return numbers;
 }
 
-static uint64_t object_number(const struct ct_totals *totals, const struct ct_map *numbers, uint64_t comm_and_self)
+static uint64_t object_number(const struct ct_map *numbers, uint64_t comm_and_self)
 {
     const struct ct_binding *object = ct_map_get(numbers, (struct ct_key){.low = comm_and_self});
-    return object != NULL ? (uint64_t)(object - recording_of(totals)->objects) + 1 : 0;
+    return object != NULL ? object->number : 0;
 }
 
 static void note_amounts(struct ct_totals *totals, const struct ct_map *numbers)
@@ -175,8 +184,7 @@ static void note_amounts(struct ct_totals *totals, const struct ct_map *numbers)
         if (amount == NULL)
             continue;
         amount->key.function = function_key(totals, amount->region);
-        amount->key.object =
-            amount->comm ? object_number(totals, numbers, ct_word_pair(amount->comm->index, UINT32_MAX)) : 0;
+        amount->key.object = amount->comm ? object_number(numbers, ct_word_pair(amount->comm->index, UINT32_MAX)) : 0;
         amount->key.region_kind = (uint8_t)amount->region->kind;
         amount->key.library = (uint8_t)amount->region->library;
         uint64_t words[WORD_COUNT];
@@ -233,7 +241,7 @@ static void note_series(struct ct_totals *totals, const struct ct_map *numbers)
         struct series *series = entry->value;
         if (series == NULL)
             continue;
-        uint64_t words[WORD_COUNT] = {object_number(totals, numbers, entry->key.high), entry->key.low,
+        uint64_t words[WORD_COUNT] = {object_number(numbers, entry->key.high), entry->key.low,
                                       [CT_TOTAL_KEYS] =
                                           series->last != 0 ? ct_summary_ticks(totals->trace->clocks, series->last) : 0,
                                       series->count};
@@ -256,6 +264,32 @@ static void note_warnings(struct ct_totals *totals, const struct ct_ledger *ledg
         uint64_t words[WORD_COUNT] = {[CT_TOTAL_KEYS + 1] = sign * warning->count, sign * warning->lost};
         add_note(totals, CT_TOTAL_WARNING, words, warning->message, strlen(warning->message));
     }
+}
+
+/* Gives the amounts of the objects that retire to their heirs, and forgets their series. */
+static void bequeath(struct ct_totals *totals)
+{
+    const struct ct_recording *recording = recording_of(totals);
+    uint64_t *heirs = ct_retire_objects(totals);
+    struct ct_map before = totals->notes;
+    totals->notes = (struct ct_map){0};
+    for (size_t i = 0; i < before.capacity; i++) {
+        struct note *note = before.entries[i].value;
+        if (note == NULL)
+            continue;
+        bool is_series = note->kind == CT_TOTAL_SERIES || note->kind == CT_TOTAL_NUMBER;
+        uint64_t *number = is_series || note->kind == CT_TOTAL_HEIR ? note->words : NULL;
+        if (note->kind == CT_TOTAL_AMOUNT)
+            number = &note->words[offsetof(struct ct_amount_key, object) / sizeof *number];
+        const struct ct_binding *object = number != NULL ? ct_recording_object(recording, *number) : NULL;
+        uint64_t heir = object != NULL ? heirs[object - recording->objects] : 0;
+        if (heir != 0)
+            *number = heir;
+        if (heir == 0 || !is_series)
+            add_note(totals, note->kind, note->words, note->text, note->text_length);
+    }
+    ct_map_free_all(&before);
+    arrfree(heirs);
 }
 
 static bool counts_messages(const struct note *note)
@@ -285,6 +319,7 @@ void ct_totals_pack(struct ct_totals *totals, const struct ct_ledger *all, const
     note_warnings(totals, all, 1);
     note_warnings(totals, carried, UINT64_MAX);
     ct_map_free(&numbers);
+    bequeath(totals);
     bool has_lost_count = has_too_many_series(totals);
     if (has_lost_count)
         add_note(totals, CT_TOTAL_DOUBT, (uint64_t[WORD_COUNT]){CT_DOUBT_MESSAGES, [CT_TOTAL_KEYS] = 1}, "", 0);
@@ -311,4 +346,5 @@ void ct_totals_free(struct ct_totals *totals)
     ct_map_free_all(&totals->series);
     ct_map_free_all(&totals->notes);
     arrfree(totals->carried_operations);
+    arrfree(totals->uses);
 }

@@ -14,6 +14,7 @@ struct ct_totals {
     struct ct_map amounts, series, notes;
     uint64_t balance;
     struct ct_operation *carried_operations; /* an stb_ds array of those that have a number */
+    uint8_t *uses;                           /* an stb_ds array by communicator, for retire.c */
     bool is_inexact;
 };
 
@@ -23,6 +24,7 @@ void ct_totals_load(struct ct_totals *totals);
 void ct_totals_add_event(struct ct_totals *totals, struct ct_ledger *ledger, const struct ct_event *event);
 void ct_totals_add_pause(struct ct_totals *totals, const struct ct_region *function, uint64_t site, uint32_t sign,
                          int64_t length);
+void ct_totals_add_mark(struct ct_totals *totals, uint32_t kind, uint64_t object, uint64_t count);
 void ct_totals_add_missing(struct ct_totals *totals, uint32_t libraries);
 
 /* Adds what the two readings have entered in series, and packs everything. */

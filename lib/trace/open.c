@@ -100,6 +100,7 @@ static void add_recording(struct ct_trace *trace, const struct ct_journal_files 
 {
     struct ct_recording recording = {.journal = opened,
                                      .rank = -1,
+                                     .is_for_summary = files->start.is_for_summary,
                                      .folder = folder_of_stem(trace, files->stem),
                                      .host_name = host_of_stem(trace, files->stem),
                                      .program = "",

@@ -1,10 +1,11 @@
 /* Many rounds of mixed traffic, with state that outlives any window: persistent requests, and a receive that is open
  * from the first round to the last.
  *
- *   job ROUNDS [hang|dispute|kill|threads]
+ *   job ROUNDS [hang|dispute|kill|threads|comms]
  *
  * With "hang", rank 1 then skips a barrier. "dispute" is the same, after a first broadcast on whose type the ranks
- * disagree. With "kill", both are killed. With "threads", the rounds run on four. */
+ * disagree. With "kill", both are killed. With "threads", the rounds run on four. With "comms", each has a
+ * communicator of its own, and every other one of those has the ranks in reverse. */
 #include <mpi.h>
 #include <pthread.h>
 #include <signal.h>
@@ -69,6 +70,21 @@ static void run_in_turn(void)
     }
 }
 
+static void run_on_new_communicators(void)
+{
+    for (int round = 0; round < rounds; round++) {
+        MPI_Comm comm;
+        int own, values[2] = {0};
+        MPI_Comm_split(MPI_COMM_WORLD, 0, round % 2 ? -rank : rank, &comm);
+        MPI_Comm_rank(comm, &own);
+        MPI_Sendrecv(&own, rank, MPI_INT, 1 - own, 0, values, 2, MPI_INT, 1 - own, 0, comm, MPI_STATUS_IGNORE);
+        MPI_Barrier(comm);
+        for (int i = 0; i < 8 * (1 - rank); i++)
+            MPI_Send(&own, 1, MPI_INT, MPI_PROC_NULL, 0, comm);
+        MPI_Comm_free(&comm);
+    }
+}
+
 static void run_on_threads(void)
 {
     MPI_Comm comms[PARTS];
@@ -103,7 +119,7 @@ int main(int argc, char **argv)
     MPI_Irecv(&value, 1, MPI_INT, 1 - rank, LASTING_TAG, MPI_COMM_WORLD, &lasting);
     if (strcmp(manner, "dispute") == 0)
         MPI_Bcast(&(int){0}, 1, rank == 0 ? MPI_INT : MPI_FLOAT, 0, MPI_COMM_WORLD);
-    (has_threads ? run_on_threads : run_in_turn)();
+    (has_threads ? run_on_threads : strcmp(manner, "comms") == 0 ? run_on_new_communicators : run_in_turn)();
     MPI_Send(&rank, 1, MPI_INT, 1 - rank, LASTING_TAG, MPI_COMM_WORLD);
     MPI_Wait(&lasting, MPI_STATUS_IGNORE);
 

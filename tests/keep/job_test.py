@@ -56,6 +56,16 @@ def test_totals_hold_after_a_kill_and_with_threads(manner):
     assert load(results[0]).messages
 
 
+def test_communicators_without_end_share_their_totals_once_they_are_freed():
+    bounded, whole = (kept(size, "comms", 9000) for size in ("100K", "all"))
+    figures = report(bounded)
+    assert totals(bounded) == totals(whole)
+    assert [finding for finding in figures["findings"] if finding["severity"] == "fault"] == []
+    assert json.loads(commtrace("hang", bounded.folder, "--json").stdout)["verdict"] == "finished"
+    heirs = [row for row in figures["communicators"] if "other freed ones" in row["name"]]
+    assert sum(row["calls"] for row in heirs) > 1000
+
+
 def test_totals_of_gpu_work_from_threads_and_graphs():
     results = [toolkit.traced("graph" + " threads" * 3 + " blas memory", COMMTRACE_KEEP=size) for size in ("0", "all")]
     runs = [{row["name"]: row["gpu_runs"] for row in report(result)["kernels"]} for result in results]
