@@ -2,6 +2,7 @@ load("//tools/rules:cc.bzl", "ct_cc_library")
 
 _HEADERS = [
     "convert.h",
+    "homes.h",
     "library.h",
     "network.h",
     "paths.h",

@@ -2,6 +2,7 @@
 #include <stb/stb_ds.h>
 #include <stdlib.h>
 
+#include "lib/format/format.h"
 #include "lib/otf2/definer.h"
 
 #define NONE OTF2_UNDEFINED_UINT32
@@ -10,7 +11,8 @@
 struct comm_definer {
     struct ct_otf2_definer *definer;
     const struct ct_otf2_conversion *conversion;
-    struct ct_map homes;  /* from a communicator and member to the place of its stream in CUDA's list of locations */
+    struct ct_map
+        homes; /* from a communicator, twin and member to the place of its stream in CUDA's list of locations */
     struct ct_map groups; /* by paradigm and members */
     uint32_t dimension_count, topology_count;
 };
@@ -45,6 +47,7 @@ void ct_otf2_number_comms(struct ct_otf2_conversion *conversion)
             unknown += comm->members[member].rank < 0;
         most_unknown = unknown > most_unknown ? unknown : most_unknown;
     }
+    conversion->comm_count = next.comm;
     conversion->rank_count = (uint32_t)info->rank_count + most_unknown;
 }
 
@@ -77,7 +80,8 @@ static void define_location_lists(struct comm_definer *self)
         size_t position = conversion->rank_count + ct_map_number(&streams, (struct ct_key){.low = home.location});
         if (position == arrlenu(locations))
             arrput(locations, home.location);
-        ct_map_put_number(&self->homes, (struct ct_key){home.comm, home.member}, position);
+        if (home.turn == 0 || home.twin != 0)
+            ct_map_put_number(&self->homes, (struct ct_key){home.comm, ct_word_pair(home.twin, home.member)}, position);
     }
     ct_map_free(&streams);
     if (used[OTF2_PARADIGM_CUDA])
@@ -86,22 +90,26 @@ static void define_location_lists(struct comm_definer *self)
 }
 
 /* Defines the group of the members from `first` up to `end`, unless an equal one is there already. */
-static OTF2_GroupRef define_members(struct comm_definer *self, const struct ct_comm *comm, uint32_t first, uint32_t end)
+static OTF2_GroupRef define_members(struct comm_definer *self, const struct ct_comm *comm, uint32_t twin,
+                                    uint32_t first, uint32_t end)
 {
     OTF2_Paradigm paradigm = paradigm_of(self, comm);
     uint64_t *members = NULL;
     uint32_t unknown = (uint32_t)self->conversion->info->rank_count;
     for (uint32_t i = 0; i < end; i++) {
         uint64_t position = comm->members[i].rank >= 0 ? (uint32_t)comm->members[i].rank : unknown++;
-        if (paradigm == OTF2_PARADIGM_CUDA)
-            position = ct_map_get_number(&self->homes, (struct ct_key){comm->index, i}, position);
+        if (paradigm == OTF2_PARADIGM_CUDA) {
+            position = ct_map_get_number(&self->homes, (struct ct_key){comm->index, ct_word_pair(0, i)}, position);
+            position = ct_map_get_number(&self->homes, (struct ct_key){comm->index, ct_word_pair(twin, i)}, position);
+        }
         if (i >= first)
             arrput(members, position);
     }
-    struct ct_key key = ct_key_of(members, arrlenu(members) * sizeof *members, paradigm);
+    struct ct_key key = ct_key_of(members, arrlenu(members) * sizeof *members, 2U * paradigm + (twin != 0));
     if (ct_map_get(&self->groups, key) == NULL)
         ct_map_put_number(&self->groups, key,
-                          ct_otf2_define_group(self->definer, "", OTF2_GROUP_TYPE_COMM_GROUP, paradigm, members));
+                          ct_otf2_define_group(self->definer, twin != 0 ? CT_OTF2_TWIN_GROUP : "",
+                                               OTF2_GROUP_TYPE_COMM_GROUP, paradigm, members));
     arrfree(members);
     return ct_map_get_number(&self->groups, key, 0);
 }
@@ -119,13 +127,28 @@ static void define_comm(struct comm_definer *self, const struct ct_comm *comm, O
                       !(comm->flags & (CT_OBJECT_WORLD | CT_OBJECT_SELF));
     OTF2_CommFlag flags = has_events ? OTF2_COMM_FLAG_CREATE_DESTROY_EVENTS : OTF2_COMM_FLAG_NONE;
     if (is_inter_comm(self, comm)) {
-        OTF2_GroupRef first = define_members(self, comm, 0, comm->first_group_size);
-        OTF2_GroupRef second = define_members(self, comm, comm->first_group_size, comm->size);
+        OTF2_GroupRef first = define_members(self, comm, 0, 0, comm->first_group_size);
+        OTF2_GroupRef second = define_members(self, comm, 0, comm->first_group_size, comm->size);
         OTF2_GlobalDefWriter_WriteInterComm(self->definer->out, refs[comm->index].comm, name, first, second, NONE,
                                             flags);
     } else {
         OTF2_GlobalDefWriter_WriteComm(self->definer->out, refs[comm->index].comm, name,
-                                       define_members(self, comm, 0, comm->size), parent, flags);
+                                       define_members(self, comm, 0, 0, comm->size), parent, flags);
+    }
+}
+
+static void define_twins(struct comm_definer *self)
+{
+    const struct ct_otf2_conversion *conversion = self->conversion;
+    for (size_t i = 1; i < arrlenu(conversion->homes); i++) {
+        const struct ct_otf2_home *home = &conversion->homes[i];
+        if (home->twin == 0 || home->twin == home[-1].twin)
+            continue;
+        const struct ct_comm *comm = &conversion->info->comms[home->comm];
+        OTF2_StringRef name = ct_otf2_define_string(self->definer, comm->name);
+        OTF2_GlobalDefWriter_WriteComm(self->definer->out, ct_otf2_twin_ref(conversion, home), name,
+                                       define_members(self, comm, home->twin, 0, comm->size),
+                                       conversion->refs[home->comm].comm, OTF2_COMM_FLAG_NONE);
     }
 }
 
@@ -186,6 +209,7 @@ void ct_otf2_define_comms(struct ct_otf2_definer *definer)
         if (refs.file != NONE)
             define_file(&self, refs, name);
     }
+    define_twins(&self);
     ct_map_free(&self.homes);
     ct_map_free(&self.groups);
 }

@@ -7,6 +7,7 @@
 
 #include "lib/model/event.h"
 #include "lib/otf2/convert.h"
+#include "lib/otf2/homes.h"
 #include "lib/otf2/names.h"
 #include "lib/otf2/pairing.h"
 
@@ -27,12 +28,6 @@ struct ct_otf2_location {
     uint32_t device, context;
 };
 
-/* The stream that stands for a member of an NCCL communicator: the first on which it ran an operation. */
-struct ct_otf2_home {
-    uint32_t comm, member;
-    OTF2_LocationRef location;
-};
-
 struct ct_otf2_conversion {
     struct ct_trace *trace;
     const struct ct_trace_info *info;
@@ -40,6 +35,7 @@ struct ct_otf2_conversion {
     const struct ct_otf2_pairing *pairing; /* NULL if all is expected to pair */
     OTF2_Archive *archive;
     struct ct_otf2_refs *refs; /* by the index of a struct ct_comm */
+    uint32_t comm_count;       /* in the archive; twins are numbered on from there */
     /* The job's ranks, and after them stand-ins for members of communicators whose rank is unknown. */
     uint32_t rank_count;
     atomic_bool met_untimed_receive;
@@ -57,7 +53,13 @@ static inline OTF2_LocationRef ct_otf2_location_id(uint32_t rank, uint32_t index
     return (uint64_t)index << 32 | rank;
 }
 
-/* Sets `refs` and `rank_count`. */
+static inline OTF2_CommRef ct_otf2_twin_ref(const struct ct_otf2_conversion *conversion,
+                                            const struct ct_otf2_home *home)
+{
+    return conversion->comm_count + home->twin - 1;
+}
+
+/* Sets `refs`, `comm_count` and `rank_count`. */
 void ct_otf2_number_comms(struct ct_otf2_conversion *conversion);
 
 /* Writes the events of a process, or the empty location of a rank that has none. Any thread may call them. */

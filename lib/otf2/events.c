@@ -2,6 +2,7 @@
 #include <stb/stb_ds.h>
 #include <stdlib.h>
 
+#include "lib/model/dropped.h"
 #include "lib/otf2/metrics.h"
 #include "lib/otf2/writer.h"
 
@@ -49,17 +50,13 @@ static void close_writer(struct ct_otf2_writer *writer)
         if (writer->tracks[i].out)
             close_track(writer, &writer->tracks[i]);
     pthread_mutex_lock(&writer->conversion->lock);
-    for (size_t i = 0; i < writer->homes.capacity; i++) {
-        struct ct_key key = writer->homes.entries[i].key;
-        struct ct_otf2_home home = {(uint32_t)key.high, (uint32_t)key.low, ct_map_get_number(&writer->homes, key, 0)};
-        if (writer->homes.entries[i].value != NULL)
-            arrput(writer->conversion->homes, home);
-    }
+    for (size_t i = 0; i < arrlenu(writer->homes.list); i++)
+        arrput(writer->conversion->homes, writer->homes.list[i]);
     pthread_mutex_unlock(&writer->conversion->lock);
     arrfree(writer->tracks);
     ct_otf2_forget_transfers(writer);
     arrfree(writer->regions);
-    ct_map_free(&writer->homes);
+    ct_otf2_homes_free(&writer->homes);
     ct_map_free_all(&writer->sites);
     ct_map_free(&writer->strings);
 }
@@ -103,10 +100,10 @@ static void note_homes(struct ct_otf2_writer *writer, const struct ct_event *eve
         const struct ct_operation *operation = &event->operations[i];
         if (!operation->comm || operation->comm->library != CT_LIBRARY_NCCL)
             continue;
-        struct ct_key key = {operation->comm->index, (uint32_t)operation->self};
-        if (ct_map_get(&writer->homes, key) == NULL)
-            ct_map_put_number(&writer->homes, key,
-                              ct_otf2_location_id((uint32_t)writer->process->rank, event->location->index));
+        struct ct_otf2_home *home = ct_otf2_homes_obtain(
+            &writer->homes, operation, ct_otf2_location_id((uint32_t)writer->process->rank, event->location->index));
+        if (!ct_otf2_is_unpaired(writer, event, operation))
+            home->balance += ct_balance_of(writer->conversion->trace, operation);
     }
 }
 

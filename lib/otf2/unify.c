@@ -32,10 +32,10 @@ static uint32_t *merge_names(const struct ct_team *team, struct ct_otf2_names *n
     return numbers;
 }
 
-/* Returns the stb_ds array with the elements of all tasks for task 0, and empty for the others. */
-static void *gather_list(const struct ct_team *team, void *list, size_t element_size)
+/* Returns the stb_ds array with the elements of all tasks. Unless it is for all, only task 0 gets any. */
+static void *gather_list(const struct ct_team *team, void *list, size_t element_size, bool is_for_all)
 {
-    struct ct_parcel *parcels = ct_team_gather(team, list, arrlenu(list) * element_size);
+    struct ct_parcel *parcels = (is_for_all ? ct_team_share : ct_team_gather)(team, list, arrlenu(list) * element_size);
     ct_array_clear(list);
     for (size_t task = 0, count = 0; task < team->task_count; count += parcels[task++].size / element_size) {
         if (parcels[task].size == 0)
@@ -67,12 +67,30 @@ static size_t longest_list(const struct ct_otf2_conversion *conversion)
     return larger(longest, larger(mapped, ct_otf2_names_count(&conversion->regions)));
 }
 
+/* From a location to the OTF2_IdMap that makes twins of its communicators. */
+static struct ct_map map_twins(struct ct_otf2_conversion *conversion)
+{
+    struct ct_map maps = {0};
+    if (!conversion->options->nccl_as_mpi)
+        ct_otf2_find_twins(conversion->homes);
+    for (size_t i = 0; i < arrlenu(conversion->homes); i++) {
+        const struct ct_otf2_home *home = &conversion->homes[i];
+        if (home->twin == 0)
+            continue;
+        void **map = ct_map_place(&maps, (struct ct_key){.low = home->location});
+        *map = *map != NULL ? *map : OTF2_IdMap_Create(OTF2_ID_MAP_SPARSE, 1);
+        OTF2_IdMap_AddIdPair(*map, conversion->refs[home->comm].comm, ct_otf2_twin_ref(conversion, home));
+    }
+    return maps;
+}
+
 /* Readers want this file for every location, even an empty one. */
 static void write_local_definitions(struct ct_otf2_conversion *conversion, const uint32_t *strings,
                                     const uint32_t *regions)
 {
     OTF2_IdMap *string_map = make_map(strings);
     OTF2_IdMap *region_map = make_map(regions);
+    struct ct_map twins = map_twins(conversion);
     ct_otf2_size_definitions(conversion->archive, longest_list(conversion));
     OTF2_Archive_OpenDefFiles(conversion->archive);
     for (size_t i = 0; i < arrlenu(conversion->locations); i++) {
@@ -81,11 +99,17 @@ static void write_local_definitions(struct ct_otf2_conversion *conversion, const
             OTF2_DefWriter_WriteMappingTable(out, OTF2_MAPPING_STRING, string_map);
         if (region_map)
             OTF2_DefWriter_WriteMappingTable(out, OTF2_MAPPING_REGION, region_map);
+        const OTF2_IdMap *comm_map = ct_map_get(&twins, (struct ct_key){.low = conversion->locations[i].id});
+        if (comm_map)
+            OTF2_DefWriter_WriteMappingTable(out, OTF2_MAPPING_COMM, comm_map);
         OTF2_Archive_CloseDefWriter(conversion->archive, out);
     }
     OTF2_Archive_CloseDefFiles(conversion->archive);
     OTF2_IdMap_Free(string_map);
     OTF2_IdMap_Free(region_map);
+    for (size_t i = 0; i < twins.capacity; i++)
+        OTF2_IdMap_Free(twins.entries[i].value);
+    ct_map_free(&twins);
 }
 
 void ct_otf2_unify(struct ct_otf2_conversion *conversion)
@@ -97,12 +121,12 @@ void ct_otf2_unify(struct ct_otf2_conversion *conversion)
     }
     uint32_t *strings = merge_names(team, &conversion->strings);
     uint32_t *regions = merge_names(team, &conversion->regions);
-    conversion->homes = gather_list(team, conversion->homes, sizeof *conversion->homes);
+    conversion->homes = gather_list(team, conversion->homes, sizeof *conversion->homes, true);
     write_local_definitions(conversion, strings, regions);
 
     for (size_t i = 0; strings && i < arrlenu(conversion->locations); i++)
         conversion->locations[i].name = strings[conversion->locations[i].name];
-    conversion->locations = gather_list(team, conversion->locations, sizeof *conversion->locations);
+    conversion->locations = gather_list(team, conversion->locations, sizeof *conversion->locations, false);
     arrfree(strings);
     arrfree(regions);
 }

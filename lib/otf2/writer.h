@@ -43,7 +43,7 @@ struct ct_otf2_writer {
     struct ct_otf2_instrument network; /* see network.h; opened by the first transfer */
     struct ct_map unflushed;           /* see rma.c */
     size_t unflushed_count;
-    struct ct_map homes; /* from the index of a communicator and a position in it, to a location */
+    struct ct_otf2_homes homes;
 
     /* Copies from the conversion's tables, which need its lock. */
     OTF2_RegionRef *regions;

@@ -3,6 +3,7 @@
 `graph_unwrapped` is one rank on an H100, whose module was loaded with RTLD_DEEPBIND.
 """
 
+import json
 import shutil
 
 import pytest
@@ -81,3 +82,18 @@ def test_pytorch(recorded):
     checks.ddp(events)
     checks.assert_timed(events)
     assert [c.ranks for c in archive.collectives if c.op == "ALLREDUCE"] == [[0, 1]] * 6
+
+
+def test_records_on_a_second_stream_lie_on_a_member_of_their_communicator(recorded, tmp_path):
+    _, archive = recorded("ddp")
+    records = archive.records("MpiCollectiveEnd")
+    assert len({record.location for record in records if record.rank == 0}) == 2
+    assert all(record.location in record.comm.members for record in records)
+
+    def communicators():
+        rows = json.loads(commtrace("report", tmp_path / "ddp", "--json").stdout)["communicators"]
+        return [(row["name"], row["operations"], row["bytes"]) for row in rows]
+
+    from_journals = communicators()
+    shutil.rmtree(tmp_path / "ddp/journal")
+    assert communicators() == from_journals

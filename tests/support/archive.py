@@ -51,6 +51,7 @@ class Comm:
     ranks: list[int]
     paradigm: str
     parent: Comm | None = field(repr=False)
+    members: list[Location] = field(repr=False)
     dimensions: list[tuple[int, bool]] = field(default_factory=list)  # size, periodic
     coordinates: dict[int, tuple[int, ...]] = field(default_factory=dict, repr=False)
 
@@ -185,8 +186,9 @@ class Archive:
         self.locations = list(self._locations.values())
         self._comms: dict[Any, Comm] = {}
         for comm in self.definitions.comms:
-            ranks = [self._locations[member].rank for member in comm.group.members]
-            self._comms[comm] = Comm(comm.name, ranks, _label(comm.group.paradigm), self._comms.get(comm.parent))
+            members = [self._locations[member] for member in comm.group.members]
+            ranks, parent = [member.rank for member in members], self._comms.get(comm.parent)
+            self._comms[comm] = Comm(comm.name, ranks, _label(comm.group.paradigm), parent, members)
         self.comms = list(self._comms.values())
         for grid in self.definitions.cart_topologies:
             self._comms[grid.communicator].dimensions = [

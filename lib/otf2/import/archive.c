@@ -1,6 +1,7 @@
 #include "lib/otf2/import/archive.h"
 
 #include "lib/model/state.h"
+#include "lib/otf2/homes.h"
 #include "lib/otf2/network.h"
 
 /* libotf2 fixes the parameters of the callbacks. */
@@ -116,7 +117,8 @@ static OTF2_CallbackCode take_group(void *archive, OTF2_GroupRef self, OTF2_Stri
         return OTF2_CALLBACK_SUCCESS;
     struct ct_archive_group *group = add(archive, lists_all ? CT_ARCHIVE_PARADIGMS : CT_ARCHIVE_GROUPS,
                                          lists_all ? paradigm : self, sizeof *group + size * sizeof *members);
-    *group = (struct ct_archive_group){type, paradigm, (flags & OTF2_GROUP_FLAG_GLOBAL_MEMBERS) != 0, size};
+    *group = (struct ct_archive_group){type, paradigm, (flags & OTF2_GROUP_FLAG_GLOBAL_MEMBERS) != 0, size,
+                                       strcmp(ct_archive_string(archive, name), CT_OTF2_TWIN_GROUP) == 0};
     for (uint32_t i = 0; i < size; i++)
         group->members[i] = members[i];
     return OTF2_CALLBACK_SUCCESS;
@@ -230,6 +232,15 @@ const struct ct_archive_group *ct_archive_members(const struct ct_archive *archi
     if (comm != NULL && handle >> 32 != CT_ARCHIVE_COMMS)
         comm = ct_archive_find(archive, CT_ARCHIVE_COMMS, comm->parent);
     return comm != NULL ? ct_archive_find(archive, CT_ARCHIVE_GROUPS, comm->group) : NULL;
+}
+
+uint64_t ct_archive_original(const struct ct_archive *archive, uint64_t handle)
+{
+    const struct ct_archive_group *group = ct_archive_members(archive, handle);
+    if (group == NULL || !group->is_of_twin || handle >> 32 != CT_ARCHIVE_COMMS)
+        return handle;
+    const struct ct_archive_comm *twin = ct_archive_find(archive, CT_ARCHIVE_COMMS, (uint32_t)handle);
+    return ct_archive_handle(CT_ARCHIVE_COMMS, twin->parent);
 }
 
 OTF2_LocationRef ct_archive_member(const struct ct_archive *archive, const struct ct_archive_group *group,

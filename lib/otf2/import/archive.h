@@ -51,6 +51,7 @@ struct ct_archive_group {
     OTF2_Paradigm paradigm;
     bool has_global_ranks; /* its records name peers by their place among all the paradigm's locations */
     uint32_t size;
+    bool is_of_twin; /* see lib/otf2/homes.h */
     uint64_t members[];
 };
 
@@ -96,6 +97,9 @@ struct ct_archive_process *ct_archive_process_of(const struct ct_archive *archiv
 
 /* The group with the members of a communicator, window or file; or NULL. */
 const struct ct_archive_group *ct_archive_members(const struct ct_archive *archive, uint64_t handle);
+
+/* The communicator of which this is a twin, or else the handle itself. */
+uint64_t ct_archive_original(const struct ct_archive *archive, uint64_t handle);
 
 /* The location of one member of such a group. */
 OTF2_LocationRef ct_archive_member(const struct ct_archive *archive, const struct ct_archive_group *group,

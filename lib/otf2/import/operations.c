@@ -7,7 +7,8 @@
 /* A process with several GPUs is several members of one communicator, and the stream tells which. */
 static const struct ct_binding *find_binding(const struct ct_import_reading *reading, uint64_t handle)
 {
-    const struct ct_binding *first = ct_map_get(&reading->objects, (struct ct_key){.low = handle});
+    const struct ct_binding *first =
+        ct_map_get(&reading->objects, (struct ct_key){.low = ct_archive_original(reading->archive, handle)});
     const struct ct_binding *end = reading->recording->objects + arrlen(reading->recording->objects);
     const struct ct_archive_group *group = ct_archive_members(reading->archive, handle);
     for (const struct ct_binding *binding = first; first != NULL && binding != end && binding->handle == first->handle;

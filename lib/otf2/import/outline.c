@@ -26,7 +26,7 @@ static void find_seats(const struct ct_archive *archive, struct ct_archive_locat
                        struct seat **seats)
 {
     const struct ct_archive_group *group = ct_archive_members(archive, handle);
-    if (group == NULL)
+    if (group == NULL || group->is_of_twin)
         return;
     for (int32_t rank = 0; group->type == OTF2_GROUP_TYPE_COMM_SELF && rank < archive->rank_count; rank++)
         arrput(seats[rank], ((struct seat){.handle = handle}));
