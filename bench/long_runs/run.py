@@ -53,7 +53,9 @@ def await_agent() -> tuple[float, float]:
 
 def traced(folder: Path, keep: str, ranks: int, manner: str, count: int, rate: int = 0) -> list[str]:
     run = [COMMTRACE, "run", "--quiet", "--convert", "off", "--keep", keep, "-o", folder, "--"]
-    return [str(word) for word in [*run, "mpiexec.openmpi", "--oversubscribe", "-n", ranks, PROGRAM, manner, count, rate]]
+    return [
+        str(word) for word in [*run, "mpiexec.openmpi", "--oversubscribe", "-n", ranks, PROGRAM, manner, count, rate]
+    ]
 
 
 def ask(*words: object) -> tuple[float, dict]:

@@ -74,7 +74,11 @@ class Cluster:
         return self.run(["squeue", "--noheader", "--format=%T", *([f"--jobs={job}"] if job else [])]).stdout.split()
 
     def wait_for_end(self, job: str | None = None) -> None:
-        wait_until(lambda: not self.states(job))
+        try:
+            wait_until(lambda: not self.states(job))
+        except AssertionError as error:
+            scene = "squeue --format='%i %T %r %M'; squeue --steps; sinfo -R; ps -eo pid,ppid,stat,etimes,wchan:20,args"
+            raise AssertionError(self.run(["sh", "-c", scene], check=False).stdout) from error
 
 
 def _require_rights() -> None:
