@@ -30,7 +30,7 @@ def sample(rank, timeline, end):
         since = time
 
 
-def findings(work, steps=100, size=4):
+def findings(work, steps=100, size=4, waiting=SPINNING):
     """`work` gives a list with a Doing for each millisecond of a rank's work in a step."""
     loop, timelines = Loop(size), [[SPINNING] for _ in range(size)]
     loop.now = MS
@@ -39,7 +39,7 @@ def findings(work, steps=100, size=4):
         length = max(map(len, works))
         loop.reduce(lambda rank, works=works: len(works[rank]) * MS - 10 * US)
         for timeline, own in zip(timelines, works):
-            timeline += own + [SPINNING] * (length - len(own))
+            timeline += own + [waiting] * (length - len(own))
     for rank, timeline in zip(loop.job.ranks, timelines):
         sample(rank, timeline, len(timeline))
     return [(row["kind"], row["ranks"], row["cause"]) for row in loop.report()["findings"]]
@@ -56,6 +56,21 @@ def findings(work, steps=100, size=4):
 def test_lateness_that_moves_is_told_from_queueing_for_a_core(extra, cause):
     found = findings(lambda rank, step: [ASLEEP] * 10 + [extra] * 20 * (rank == random.Random(step).randrange(4)))
     assert found == [("imbalance", [0, 1, 2, 3], cause)] * bool(cause)
+
+
+@pytest.mark.parametrize(("share", "expected"), [(0.1, [("imbalance", [0, 1, 2, 3], "host_compute")]), (0.033, [])])
+def test_more_computing_shows_on_a_tenth_of_a_core(share, expected):
+    def work(rank, step):
+        is_late = rank == random.Random(step).randrange(4)
+        return [Doing("work", RUNNING, share, 1 - share)] * 90 if is_late else [Doing("work", RUNNING, 0.1, 0.9)] * 30
+
+    assert findings(work, waiting=Doing(None, RUNNING, 0.002, 0.998, IN_CALL)) == expected
+
+
+def test_a_rank_that_queues_after_each_short_sleep_is_blocked():
+    napping = ([Doing("work", RUNNING, 0.08, 0.92)] * 2 + [ASLEEP]) * 300
+    found = findings(lambda rank, step: [ASLEEP] * 15 + napping * (rank == 2 and step == 50))
+    assert found == [("stall", [2], "blocked")]
 
 
 @pytest.mark.parametrize(("module", "cause"), [("extra", "file_io"), ("work", "cpu_contention")])

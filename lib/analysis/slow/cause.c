@@ -283,7 +283,10 @@ static enum ct_slow_cause judge_scheduling(const struct scheduling *subject, con
     double blocked[] = {blocked_in(subject) / steps[0], blocked_in(model) / steps[1]};
     if (excess <= 0)
         return CT_CAUSE_UNKNOWN;
-    if (blocked[0] - blocked[1] >= excess / 2)
+    /* On a busy machine a rank also queues each time that it wakes. */
+    double more_cpu = subject->cpu / steps[0] - model->cpu / steps[1], more_blocked = blocked[0] - blocked[1];
+    if (more_blocked >= excess / 2 ||
+        (more_blocked >= excess / 4 && more_blocked > 2 * more_cpu && blocked[0] > subject->cpu / steps[0]))
         return CT_CAUSE_BLOCKED;
 
     /* On a busy machine twice the computing also means twice the queueing. So what counts is by which factor the CPU
@@ -391,8 +394,10 @@ static struct ct_explanation judge(const struct inquiry *inquiry)
 
     bool is_in_calls = file[CT_CELL_SUBJECT] - file[CT_CELL_MODEL] >= host_excess / 2;
     result.cause = is_in_calls ? CT_CAUSE_FILE_IO : judge_host(inquiry, host, &result);
-    /* Samples that are longer than a step lie only partly in the subject, if that moves from rank to rank. */
-    result.uses_more_cpu = rises(&inquiry->cpu, host_excess / 4 / (subject->span / subject->steps));
+    /* Samples that are longer than a step lie only partly in the subject, if that moves from rank to rank. A rank that
+     * gets a tenth of a core takes ten times as long as its CPU time shows. */
+    double stretching = MAX(subject->pure.queued / MAX(subject->pure.cpu, 1) / 2, 1);
+    result.uses_more_cpu = rises(&inquiry->cpu, host_excess / stretching / 4 / (subject->span / subject->steps));
     if (result.uses_more_cpu && (result.cause == CT_CAUSE_UNKNOWN || result.cause == CT_CAUSE_CPU_CONTENTION))
         result.cause = CT_CAUSE_HOST_COMPUTE;
     result.may_be_scheduling &= !result.uses_more_cpu;
