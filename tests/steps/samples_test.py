@@ -67,6 +67,20 @@ def test_more_computing_shows_on_a_tenth_of_a_core(share, expected):
     assert findings(work, waiting=Doing(None, RUNNING, 0.002, 0.998, IN_CALL)) == expected
 
 
+def test_a_lock_that_strikes_by_turns_is_an_imbalance_although_all_ranks_queue_for_longer():
+    def work(rank, step):
+        is_late = rank == random.Random(step).randrange(4)
+        return [Doing("extra", SLEEP, 0, 0)] * 50 * is_late + [Doing("work", RUNNING, 0.2, 0.8)] * 50
+
+    assert findings(work) == [("imbalance", [0, 1, 2, 3], "blocked")]
+
+
+def test_running_at_a_line_that_writes_a_file_is_file_io():
+    writing = [Doing("extra", FILE_IO, 0, 0)] * 7 + [Doing("extra", RUNNING, 1, 0)] * 8 + [ASLEEP] * 9
+    found = findings(lambda rank, step: [ASLEEP] * 15 + writing * (rank == 2), steps=400)
+    assert found == [("straggler", [2], "file_io")]
+
+
 def test_a_rank_that_queues_after_each_short_sleep_is_blocked():
     napping = ([Doing("work", RUNNING, 0.08, 0.92)] * 2 + [ASLEEP]) * 300
     found = findings(lambda rank, step: [ASLEEP] * 15 + napping * (rank == 2 and step == 50))

@@ -133,6 +133,13 @@ static const struct place *excess_place(const struct places *places, enum ct_slo
     return most;
 }
 
+/* Whether the subject was often seen there, and the model hardly ever, although it had enough samples for that. */
+static bool is_peculiar(const struct places *places, const struct place *place)
+{
+    double expected = place->ns[CT_CELL_SUBJECT] * places->ns[CT_CELL_MODEL] / places->ns[CT_CELL_SUBJECT];
+    return MIN(place->ns[CT_CELL_SUBJECT], expected) >= 2 * LEAST_SAMPLES && place->ns[CT_CELL_MODEL] < expected / 8;
+}
+
 static void free_places(struct places *places)
 {
     arrfree(places->all);
@@ -326,14 +333,38 @@ static enum ct_slow_cause judge_contention(const struct places *paths, const dou
     return blocked != NULL ? blocked->cause : CT_CAUSE_CPU_CONTENTION;
 }
 
+/* Writing a file is partly computing. So a line at which a thread is often seen in a call on a file is file I/O when it
+ * runs there too. Returns how many samples of the part that concerns. */
+static double count_running_in_files(const struct places *paths, enum ct_cell_part part)
+{
+    const struct place *end = paths->all + arrlenu(paths->all);
+    double count = 0;
+    for (const struct place *file = paths->all; file != end; file++)
+        for (const struct place *place = paths->all; file->cause == CT_CAUSE_FILE_IO && place != end; place++)
+            if (place->cause == CT_CAUSE_HOST_COMPUTE && are_at_one_line(place, file) &&
+                place->ns[CT_CELL_SUBJECT] <= 2 * file->ns[CT_CELL_SUBJECT])
+                count += place->ns[part];
+    return count;
+}
+
+/* The part's time on the host in one step, by its samples. */
+static double time_for(const struct inquiry *inquiry, const double *host, enum ct_cell_part part,
+                       enum ct_slow_cause cause)
+{
+    const struct sums *sums = &inquiry->sums[part];
+    double count = sums->samples[cause];
+    if (cause == CT_CAUSE_FILE_IO || cause == CT_CAUSE_HOST_COMPUTE)
+        count += count_running_in_files(&inquiry->paths, part) * (cause == CT_CAUSE_FILE_IO ? 1 : -1);
+    return host[part] * count / MAX(sums->sample_count, 1);
+}
+
 /* `host` has the two parts' work on the host for one step. */
 static enum ct_slow_cause judge_host(const struct inquiry *inquiry, const double *host, struct ct_explanation *result)
 {
     const struct sums *subject = &inquiry->sums[CT_CELL_SUBJECT], *model = &inquiry->sums[CT_CELL_MODEL];
     double excess = host[CT_CELL_SUBJECT] - host[CT_CELL_MODEL], more[CT_CAUSE_COUNT];
     for (size_t cause = 0; cause < CT_CAUSE_COUNT; cause++)
-        more[cause] = host[CT_CELL_SUBJECT] * subject->samples[cause] / MAX(subject->sample_count, 1) -
-                      host[CT_CELL_MODEL] * model->samples[cause] / MAX(model->sample_count, 1);
+        more[cause] = time_for(inquiry, host, CT_CELL_SUBJECT, cause) - time_for(inquiry, host, CT_CELL_MODEL, cause);
 
     enum ct_slow_cause named = CT_CAUSE_DATA_LOADING;
     for (enum ct_slow_cause cause = CT_CAUSE_GARBAGE_COLLECTION; cause <= CT_CAUSE_FILE_IO; cause++)
@@ -406,6 +437,7 @@ static struct ct_explanation judge(const struct inquiry *inquiry)
     bool is_ready = result.cause == CT_CAUSE_CPU_CONTENTION;
     const struct place *path = excess_place(&inquiry->paths, is_ready ? CT_CAUSE_HOST_COMPUTE : result.cause, host);
     const struct place *call = excess_place(&inquiry->calls, CT_CAUSE_UNKNOWN, host);
+    result.blocks_elsewhere = result.cause == CT_CAUSE_BLOCKED && path != NULL && is_peculiar(&inquiry->paths, path);
     result.work_path = path != NULL && !is_in_calls ? path->site : NULL;
     if (call != NULL && is_in_calls) {
         result.work_path = call->site;

@@ -19,6 +19,7 @@ struct ct_explanation {
     bool is_crowded;        /* the subject waited as long for a core, if perhaps inside its calls */
     bool is_in_kernels;     /* on the GPU's side: the kernels that were timed show it */
     bool uses_more_cpu;     /* than ranks that spin meanwhile, which waiting for a core cannot explain */
+    bool blocks_elsewhere;  /* at a line that the model does not come to, which that cannot explain either */
     const struct ct_site *work_path, *next_path;
     const struct ct_region *kernel, *next_call;
 };

@@ -68,7 +68,8 @@ static bool is_scheduling(const struct ct_draft *draft, const struct spread *spr
     /* Ranks that share a GPU wait for their turns on it, and then no kernel runs longer. */
     if (draft->explanation.side == CT_SIDE_GPU)
         return is_short && !draft->explanation.is_in_kernels;
-    if (draft->explanation.uses_more_cpu || ct_cause_has_a_name(draft->finding.cause))
+    if (draft->explanation.uses_more_cpu || draft->explanation.blocks_elsewhere ||
+        ct_cause_has_a_name(draft->finding.cause))
         return false;
     double queued = scheduling_ns(grid, spread->peers, stretch);
     bool is_erratic = is_short && !is_steady(spread->loss, stretch);
