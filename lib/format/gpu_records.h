@@ -12,7 +12,8 @@ enum ct_gpu_note {
     CT_NOTE_GRAPH_CLONE = 66, /* node id, id of the node it copies */
 
     /* Finished work, written late, in any order and on any thread. All begin with the same words: start, duration + 1
-     * (0: it had not finished), correlation id, graph node id (0: none), number of a CT_DEFINE_GPU_STREAM. */
+     * (0: it had not finished), correlation id, graph node id (0: none), number of a CT_DEFINE_GPU_STREAM. A kernel
+     * with a start and no duration was running, and gets a second record if it finishes. */
     CT_NOTE_KERNEL = 72,    /* ..., number of a CT_DEFINE_KERNEL, blocks, threads per block */
     CT_NOTE_COPY = 73,      /* ..., bytes, enum ct_copy_direction */
     CT_NOTE_MEMSET = 74,    /* ..., bytes */

@@ -162,6 +162,24 @@ static void test_a_kernel_that_never_ends_is_named_by_the_operation_behind_it(vo
     expect_live("missing 1");
 }
 
+/* As in DDP. The optimizer's kernels of the other ranks are unfinished too, but only wait for the first collective. */
+static void test_it_is_still_named_after_a_forced_flush(void **state)
+{
+    (void)state;
+    begin_job(3);
+    launch_own_kernel(1, OTHER_STREAM, false);
+    for (int rank = 0; rank < 3; rank++) {
+        get_stuck(rank, DP, STREAM);
+        launch_own_kernel(rank, OTHER_STREAM, false);
+        get_stuck(rank, DP, OTHER_STREAM);
+        enter(rank, STREAM_SYNC, (struct ct_args){.stream = OTHER_STREAM});
+        idle_until(rank, LATER / 2);
+        for (uint64_t id = 1; id <= (rank == 1 ? 4 : 3); id++)
+            ct_builder_note(builder_of(rank), now_of(rank) * 1000000, CT_NOTE_KERNEL, (uint64_t[]){0, 0, id}, 3, NULL);
+    }
+    expect_live("missing 1");
+}
+
 static struct ct_args message(int32_t peer, uint64_t count)
 {
     struct ct_args args = on(DP, count);
@@ -242,6 +260,7 @@ int main(void)
         JOB_TEST(test_the_collective_that_blocks_is_named_and_not_a_larger_one_behind_it),
         JOB_TEST(test_ranks_whose_next_stream_has_not_started_are_not_late_themselves),
         JOB_TEST(test_a_kernel_that_never_ends_is_named_by_the_operation_behind_it),
+        JOB_TEST(test_it_is_still_named_after_a_forced_flush),
         JOB_TEST(test_receives_ahead_of_their_sends_deadlock),
         JOB_TEST(test_a_stream_message_must_have_one_size),
         JOB_TEST(test_ranks_that_abort_the_communicator_after_a_timeout_are_victims),

@@ -68,6 +68,27 @@ static void each_device_has_its_own_default_stream_and_its_own_stuck_kernel(void
     assert_int_equal(carrier_of(f, count, 3)->flags, CT_EVENT_UNTIMED | CT_EVENT_CUT_SHORT);
 }
 
+/* Device 0 waits in its collective. Only later did device 1 begin the kernel that its own collective is behind. */
+static void a_kernel_that_was_seen_running_is_stuck_although_it_is_not_the_oldest(void **state)
+{
+    struct fixture *f = *state;
+    DEFINE(CT_DEFINE_GPU_TIMING, 1);
+    queue_on_default_stream(f, 1, 0);
+    NOTE(CT_NOTE_LAUNCH, 2, CT_LAUNCH_KERNEL, 0, 0, 1 + 1);
+    queue_on_default_stream(f, 3, 1);
+    queue_on_default_stream(f, 4, 2);
+    uint64_t begin = f->now;
+    f->now += 3 * SECOND;
+    NOTE(CT_NOTE_KERNEL, begin, 0, 2);
+    NOTE(CT_NOTE_KERNEL, begin, 0, 4);
+    fixture_kernel(f, 4, 0, begin, 2 * SECOND);
+
+    size_t count = fixture_read(f, false);
+    assert_int_equal(carrier_of(f, count, 1)->flags, CT_EVENT_UNTIMED | CT_EVENT_CUT_SHORT);
+    assert_int_equal(carrier_of(f, count, 3)->flags, CT_EVENT_UNTIMED | CT_EVENT_NOT_STARTED);
+    assert_int_equal(carrier_of(f, count, 4)->flags, 0);
+}
+
 /* The second launch is a batch with two records. */
 static void launch_copies(struct fixture *f)
 {
@@ -237,6 +258,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(each_device_has_its_own_default_stream_and_its_own_stuck_kernel),
+        TEST(a_kernel_that_was_seen_running_is_stuck_although_it_is_not_the_oldest),
         TEST(a_collective_on_the_copy_engines_lasts_from_its_first_copy_to_its_last),
         TEST(in_a_group_it_does_not_take_the_time_of_anothers_kernel),
         TEST(in_a_graph_it_is_untimed),

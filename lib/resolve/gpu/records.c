@@ -27,9 +27,9 @@ void ct_gpu_note_work(struct ct_gpu_stage *stage, const struct ct_record *note)
     struct ct_launch *launch = launch_of_record(stage, word[2], word[3]);
     uint64_t end = word[0] + (word[1] - 1);
     if (word[0] == 0 || word[1] == 0 || end < word[0]) {
-        /* The recorder has counted the loss. Whether the work ever finished shows in what follows on its stream. */
+        /* The recorder counts what is lost. Whether the work ever finished shows in what follows on its stream. */
         if (launch != NULL)
-            launch->was_unfinished = true;
+            *(word[0] != 0 ? &launch->was_running : &launch->was_unfinished) = true;
         return;
     }
 

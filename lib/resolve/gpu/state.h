@@ -71,6 +71,7 @@ struct ct_launch {
     bool is_replay;
     bool is_captured;    /* a launch that made a node instead of work */
     bool was_unfinished; /* when CUPTI was made to hand over its record */
+    bool was_running;    /* the GPU had stamped its start, but not its end */
     bool is_indexed;
     bool has_record;
     bool is_planned;                 /* the plugin tells of all the collectives that it carries */

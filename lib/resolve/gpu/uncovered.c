@@ -4,6 +4,7 @@
 #include "lib/resolve/gpu/state.h"
 
 #define CARRIED_COPIES 64
+#define DEVICE_LIMIT 64
 
 /* The launch of a copy does not tell its stream. */
 static bool has_known_queue(const struct ct_launch *launch)
@@ -59,6 +60,11 @@ static bool is_pending(struct ct_gpu_stage *stage, const struct ct_launch *launc
            may_be_running(stage, launch);
 }
 
+static bool is_overdue(const struct ct_gpu_stage *stage, const struct ct_launch *launch)
+{
+    return stage->now - launch->cause.launched >= CT_GPU_DELIVERY_NS;
+}
+
 static void mark_stuck(struct ct_gpu_stage *stage, const struct ct_launch *launch)
 {
     struct ct_queue *queue = ct_gpu_queue(stage, launch);
@@ -66,23 +72,33 @@ static void mark_stuck(struct ct_gpu_stage *stage, const struct ct_launch *launc
         queue->stuck_serial = launch->serial;
 }
 
+static void keep_older(const struct ct_launch **oldest, const struct ct_launch *launch)
+{
+    if (*oldest == NULL || launch->serial < (*oldest)->serial)
+        *oldest = launch;
+}
+
 /* CUPTI completes records in the order of their launches, whatever the stream or the context. So a missing record
- * proves that work has not finished only for the oldest launch. */
+ * proves that work has not finished only for the oldest launch. A forced flush tells of all that had not, but most of
+ * that only waits for an event of another stream, so just the oldest of each device counts. */
 void ct_gpu_find_stuck(struct ct_gpu_stage *stage)
 {
-    const struct ct_launch *oldest = NULL;
+    const struct ct_launch *oldest = NULL, *oldest_unfinished[DEVICE_LIMIT] = {0};
     struct ct_launch_list *lists[] = {&stage->lingering, &stage->fresh};
     for (size_t i = 0; i < CT_LENGTH(lists); i++) {
         for (struct ct_launch *launch = TAILQ_FIRST(lists[i]); launch != NULL; launch = TAILQ_NEXT(launch, link)) {
             if (!is_pending(stage, launch))
                 continue;
-            if (launch->was_unfinished)
+            keep_older(launch->was_unfinished ? &oldest_unfinished[launch->device % DEVICE_LIMIT] : &oldest, launch);
+            if (launch->was_running && is_overdue(stage, launch))
                 mark_stuck(stage, launch);
-            else if (oldest == NULL || launch->serial < oldest->serial)
-                oldest = launch;
         }
     }
-    if (oldest != NULL && stage->now - oldest->cause.launched >= CT_GPU_DELIVERY_NS)
+    for (size_t i = 0; i < DEVICE_LIMIT; i++) {
+        if (oldest_unfinished[i] != NULL)
+            mark_stuck(stage, oldest_unfinished[i]);
+    }
+    if (oldest != NULL && is_overdue(stage, oldest))
         mark_stuck(stage, oldest);
 }
 
