@@ -31,6 +31,7 @@
     SAME_WORK(ct_cupti_kernel, theirs);                                                                                \
     AT(ct_cupti_kernel, grid, theirs, gridX);                                                                          \
     AT(ct_cupti_kernel, block, theirs, blockX);                                                                        \
+    AT(ct_cupti_kernel, stamps_link, theirs, reserved0);                                                               \
     AT(ct_cupti_kernel, name, theirs, name)
 
 #define SAME_COPY(ours, theirs)                                                                                        \

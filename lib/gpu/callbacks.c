@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "lib/base/options.h"
 #include "lib/format/gpu_records.h"
@@ -11,6 +12,8 @@
 #include "lib/gpu/guest.h"
 #include "lib/gpu/work.h"
 #include "lib/record/record.h"
+
+#define LAUNCH_WAIT_MILLISECONDS 5
 
 enum role {
     ROLE_NONE,
@@ -56,7 +59,8 @@ static struct handling {
 
 static const struct ct_callback_hooks *session;
 static atomic_bool is_in_use, launches_are_timed;
-static CT_THREAD_LOCAL bool is_copying_graph;
+static atomic_uint open_launches; /* those that are to get records */
+static CT_THREAD_LOCAL bool is_copying_graph, has_open_launch;
 
 static void note_use(void)
 {
@@ -79,10 +83,29 @@ static uint32_t device_of(const struct ct_cupti_call *call)
     return device;
 }
 
+static void close_launch(void)
+{
+    if (has_open_launch)
+        open_launches--;
+    has_open_launch = false;
+}
+
+/* Tells whether the launch is timed. The thread counts itself before its second look at the flag, so
+ * ct_callbacks_await_launches misses none. */
+static bool open_launch(void)
+{
+    close_launch();
+    if (!atomic_load_explicit(&launches_are_timed, memory_order_relaxed))
+        return false;
+    has_open_launch = true;
+    open_launches++;
+    return launches_are_timed;
+}
+
 /* A graph may communicate. Ranks number their replays alike only if each notes them all, timed or not. */
 static void note_launch(const struct ct_cupti_call *call, enum ct_launch_kind kind, const void *stream, uint32_t graph)
 {
-    bool is_timed = atomic_load_explicit(&launches_are_timed, memory_order_relaxed);
+    bool is_timed = open_launch();
     bool is_wanted = (is_timed || kind == CT_LAUNCH_GRAPH) && ct_record_wants(CT_LIBRARY_TRACER);
     ct_work_launched(call->correlation, is_wanted && is_timed);
     if (!is_wanted)
@@ -151,7 +174,10 @@ static void handle_call(struct handling handling, const struct ct_cupti_call *ca
         if (handling.call != 0)
             ct_calls_enter(handling.call, call);
         enter_role(handling.role, call);
-    } else if (handling.call != 0) {
+        return;
+    }
+    close_launch();
+    if (handling.call != 0) {
         ct_calls_leave(call);
         session->call_ended();
     } else if (handling.role == ROLE_GRAPH_COPYING) {
@@ -213,30 +239,16 @@ static enum role role_of(const char *name)
     return ROLE_NONE;
 }
 
-static int enable(uint32_t domain, uint32_t id)
-{
-    return ct_guest_share_callback(true, domain, id);
-}
-
-static bool only_tells_of_launch(struct handling handling)
-{
-    return handling.call == 0 && (handling.role == ROLE_KERNEL || handling.role == ROLE_CONFIGURED_KERNEL ||
-                                  handling.role == ROLE_COPY || handling.role == ROLE_MEMSET);
-}
-
-int ct_callbacks_follow_launches(bool follows)
-{
-    int result = CT_CUPTI_SUCCESS;
-    for (uint32_t id = 1; id < CT_CUPTI_ID_LIMIT && result == CT_CUPTI_SUCCESS; id++) {
-        if (only_tells_of_launch(driver_functions[id]))
-            result = ct_guest_share_callback(follows, CT_CUPTI_CB_DOMAIN_DRIVER_API, id);
-    }
-    return result;
-}
-
 void ct_callbacks_note_launches(bool are_timed)
 {
     launches_are_timed = are_timed;
+}
+
+bool ct_callbacks_await_launches(void)
+{
+    for (int waited = 0; open_launches > 0 && waited < LAUNCH_WAIT_MILLISECONDS; waited++)
+        usleep(1000);
+    return open_launches == 0;
 }
 
 static int enable_functions(uint32_t domain, struct handling *functions)
@@ -249,8 +261,8 @@ static int enable_functions(uint32_t domain, struct handling *functions)
         char name[64]; /* without endings such as _v2 and _ptsz */
         snprintf(name, sizeof name, "%.*s", (int)strcspn(symbol, "_"), symbol);
         functions[id] = (struct handling){role_of(name), ct_calls_find(name)};
-        if ((functions[id].role != ROLE_NONE || functions[id].call != 0) && !only_tells_of_launch(functions[id]))
-            result = enable(domain, id);
+        if (functions[id].role != ROLE_NONE || functions[id].call != 0)
+            result = ct_guest_share_callback(domain, id);
     }
     return result;
 }
@@ -261,11 +273,12 @@ int ct_callbacks_enable(const struct ct_callback_hooks *hooks)
                                          CT_CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
                                          CT_CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED};
     session = hooks;
-    enable(CT_CUPTI_CB_DOMAIN_STATE, CT_CUPTI_CBID_STATE_FATAL_ERROR); /* early releases of CUDA 12 lack it */
+    ct_guest_share_callback(CT_CUPTI_CB_DOMAIN_STATE,
+                            CT_CUPTI_CBID_STATE_FATAL_ERROR); /* early releases of CUDA 12 lack it */
     int result = enable_functions(CT_CUPTI_CB_DOMAIN_DRIVER_API, driver_functions);
     if (result == CT_CUPTI_SUCCESS)
         result = enable_functions(CT_CUPTI_CB_DOMAIN_RUNTIME_API, runtime_functions);
     for (size_t i = 0; i < CT_LENGTH(resources) && result == CT_CUPTI_SUCCESS; i++)
-        result = enable(CT_CUPTI_CB_DOMAIN_RESOURCE, resources[i]);
+        result = ct_guest_share_callback(CT_CUPTI_CB_DOMAIN_RESOURCE, resources[i]);
     return result;
 }

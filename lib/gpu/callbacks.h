@@ -16,11 +16,13 @@ struct ct_callback_hooks {
 
 ct_cupti_callback_fn ct_callbacks_handle;
 
-/* Enables all callbacks but those that only tell of launches. This and the next return CUPTI's result. */
+/* Returns CUPTI's result. The callbacks then stay enabled, also between samples. Were one disabled while a thread is in
+ * its function, CUPTI would miss the end of that call, and give all later calls of the thread one correlation id. */
 int ct_callbacks_enable(const struct ct_callback_hooks *hooks);
-
-/* Enables or disables those, which are the ones that cost time. */
-int ct_callbacks_follow_launches(bool follows);
 
 /* Says whether launches get records from now on. Those that do not are left out of the journal, but for graphs. */
 void ct_callbacks_note_launches(bool are_timed);
+
+/* Waits a moment for the launches that were promised records, and tells whether all have returned. One can take long,
+ * as when it loads its kernel or finds its stream full. */
+bool ct_callbacks_await_launches(void);

@@ -146,8 +146,14 @@ struct ct_cupti_kernel {
     uint32_t correlation;
     uint64_t unused_3;
     const char *name;
-    uint64_t unused_4[4];
+    uintptr_t stamps_link; /* while it is pending, the address of a pointer to its stamps; see stamps.h */
+    uint64_t unused_4[3];
     uint64_t node;
+};
+
+/* Nanoseconds of the GPU's clock, or 0 until a flush has found them written. */
+struct ct_cupti_stamps {
+    uint64_t start, unused[2], end;
 };
 
 /* A copy or a memset. */

@@ -36,22 +36,33 @@ static void force(const char *cause)
     count_untimed(cause);
 }
 
-/* CUPTI completes records in the order of their launches. So behind a stuck kernel lies the finished work of other
- * streams and contexts, which only force brings out. */
+/* Whether a condition has held at every call for so long. `since` is 0 while it does not. */
+static bool has_lasted(bool holds, uint64_t duration_ns, uint64_t *since)
+{
+    uint64_t now = ct_clock_monotonic_ns();
+    *since = !holds ? 0 : *since != 0 ? *since : now;
+    return holds && now - *since >= duration_ns;
+}
+
+/* Force costs a slow kernel its times, so it is the last resort. It is used when the buffers are running out while
+ * other streams go on, and when finished work may lie behind the slow kernel and the stamps cannot be read. */
 void ct_flush_regularly(uint64_t timed_since)
 {
-    static uint64_t stalled_since;
+    static uint64_t crowded_since, hidden_since;
+    ct_buffers_note_examples();
     ct_flush_finished();
     struct ct_backlog backlog = ct_buffers_read_overdue(timed_since);
-    uint64_t now = ct_clock_monotonic_ns();
-    if (backlog.has_moved || backlog.is_on_one_stream || !ct_buffers_are_lent() || stalled_since == 0)
-        stalled_since = now;
-    if (now - stalled_since < (backlog.is_nearly_full ? SECOND_NS : patience_ns[ct_options()->gpu_patience]))
+    bool is_crowded =
+        backlog.is_nearly_full && !backlog.has_returned && (backlog.has_moved || !backlog.is_on_one_stream);
+    bool may_hide = !backlog.has_moved && !backlog.is_on_one_stream && !backlog.is_known && ct_buffers_are_lent();
+    if (has_lasted(is_crowded, SECOND_NS, &crowded_since))
+        force("a stuck kernel and the work behind it were given up, since the buffers for other streams ran out");
+    else if (has_lasted(may_hide, patience_ns[ct_options()->gpu_patience], &hidden_since))
+        force("a stuck kernel and the work behind it were given up, to save what had finished on other streams. If it "
+              "was only slow, raise COMMTRACE_GPU_PATIENCE");
+    else
         return;
-
-    stalled_since = now;
-    force("a stuck kernel and the work behind it were given up, to save what had finished on other streams. If it was "
-          "only slow, raise COMMTRACE_GPU_PATIENCE");
+    crowded_since = hidden_since = 0;
 }
 
 void ct_flush_everything(const char *cause)

@@ -2,7 +2,6 @@
 
 #include <stdatomic.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/options.h"
@@ -12,15 +11,11 @@
 #include "lib/gpu/flush.h"
 #include "lib/record/record.h"
 
-/* A launch has its callback a moment before CUPTI makes its record. If the timing changed between the two, the launch
- * would have only one of them. So the two change this far apart. */
-#define SETTLE_MICROSECONDS 1000
-
 /* Kind KERNEL would run kernels one at a time, which deadlocks NCCL. */
 static const uint32_t kinds[] = {CT_CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CT_CUPTI_ACTIVITY_KIND_MEMCPY,
                                  CT_CUPTI_ACTIVITY_KIND_MEMCPY2, CT_CUPTI_ACTIVITY_KIND_MEMSET};
 
-static atomic_bool is_on, is_announced, is_withdrawn, has_migrations, has_managed_memory;
+static atomic_bool is_on, has_kinds, is_announced, is_withdrawn, has_migrations, has_managed_memory;
 static uint64_t timed_since;
 
 /* CUPTI cannot be made to forget this function, so a client after us gets the clock that CUPTI has by default. */
@@ -68,24 +63,19 @@ static void enable_migrations(void)
 
 static void disable_kinds(void)
 {
+    if (!atomic_exchange(&has_kinds, false))
+        return;
     for (size_t i = 0; i < CT_LENGTH(kinds); i++)
         ct_cupti.ActivityDisable(kinds[i]);
     if (atomic_exchange(&has_migrations, false))
         ct_cupti.ActivityDisable(CT_CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
-    ct_callbacks_follow_launches(false);
-}
-
-static void settle(void)
-{
-    if (is_announced)
-        usleep(SETTLE_MICROSECONDS);
 }
 
 int ct_timing_begin(void)
 {
-    int result = ct_callbacks_follow_launches(true);
-    settle();
-    for (size_t i = 0; i < CT_LENGTH(kinds) && result == CT_CUPTI_SUCCESS; i++)
+    int result = CT_CUPTI_SUCCESS;
+    bool had_kinds = atomic_exchange(&has_kinds, true);
+    for (size_t i = 0; !had_kinds && i < CT_LENGTH(kinds) && result == CT_CUPTI_SUCCESS; i++)
         result = ct_cupti.ActivityEnable(kinds[i]);
     if (result != CT_CUPTI_SUCCESS) {
         disable_kinds();
@@ -105,13 +95,13 @@ void ct_timing_end(enum ct_timing_end why)
         return;
     ct_callbacks_note_launches(false);
     define(false, why);
-    settle();
-    disable_kinds();
 }
 
 void ct_timing_withdraw(void)
 {
     ct_timing_end(CT_TIMING_LENT);
+    ct_callbacks_await_launches();
+    disable_kinds();
     ct_flush_everything("their work had not finished when another tool took CUPTI. Synchronize the device first");
     define(false, CT_TIMING_STOPPED);
     ct_cupti_set_switch(CT_CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, 0);
@@ -149,6 +139,8 @@ void ct_timing_expect_migrations(void)
 
 void ct_timing_flush(void)
 {
+    if (!is_on && ct_callbacks_await_launches())
+        disable_kinds();
     if (is_on || ct_buffers_are_lent())
         ct_flush_regularly(timed_since);
 }

@@ -41,7 +41,8 @@ void ct_work_launched(uint32_t correlation, bool is_wanted)
 {
     if (is_wanted != is_unwanted(correlation))
         return;
-    atomic_store(&has_unwanted, true);
+    if (!atomic_load(&has_unwanted))
+        atomic_store(&has_unwanted, true);
     atomic_fetch_xor(unwanted_word(correlation), UINT64_C(1) << correlation % 64);
 }
 
@@ -118,8 +119,6 @@ static uint64_t volume(const uint32_t size[3])
 
 static void write_kernel(const struct ct_cupti_kernel *kernel)
 {
-    if (is_unwanted(kernel->correlation))
-        return;
     const struct numbered *name = number_kernel(kernel->name != NULL ? kernel->name : "unnamed kernel");
     if (name == NULL) {
         lose_record();
@@ -149,9 +148,8 @@ static enum ct_copy_direction copy_direction(uint8_t kind)
 static void write_copy(const struct ct_cupti_copy *copy, enum ct_gpu_note kind)
 {
     uint64_t direction = kind == CT_NOTE_COPY ? copy_direction(copy->record.copy_kind) : 0;
-    if (!is_unwanted(copy->correlation))
-        write_work(&copy->record,
-                   (struct work){kind, copy->place, copy->correlation, copy->node, {copy->record.bytes, direction}});
+    write_work(&copy->record,
+               (struct work){kind, copy->place, copy->correlation, copy->node, {copy->record.bytes, direction}});
 }
 
 static void write_peer_copy(const struct ct_cupti_peer_copy *copy)
@@ -170,8 +168,7 @@ static void write_migration(const struct ct_cupti_migration *migration)
         work.own[1] = CT_COPY_DEVICE_TO_HOST;
         work.place.device = migration->source_device;
     }
-    if (ct_record_wants(CT_LIBRARY_TRACER))
-        write_work(&migration->record, work);
+    write_work(&migration->record, work);
 }
 
 size_t ct_work_record_bytes(uint32_t kind)
@@ -184,6 +181,23 @@ size_t ct_work_record_bytes(uint32_t kind)
         [CT_CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER] = sizeof(struct ct_cupti_migration),
     };
     return kind < CT_LENGTH(sizes) ? sizes[kind] : 0;
+}
+
+bool ct_work_is_wanted(const struct ct_cupti_record *record)
+{
+    switch (record->kind) {
+    case CT_CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
+        return !is_unwanted(((const struct ct_cupti_kernel *)record)->correlation);
+    case CT_CUPTI_ACTIVITY_KIND_MEMCPY:
+    case CT_CUPTI_ACTIVITY_KIND_MEMSET:
+        return !is_unwanted(((const struct ct_cupti_copy *)record)->correlation);
+    case CT_CUPTI_ACTIVITY_KIND_MEMCPY2:
+        return !is_unwanted(((const struct ct_cupti_peer_copy *)record)->correlation);
+    case CT_CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER:
+        return ct_record_wants(CT_LIBRARY_TRACER);
+    default:
+        return false;
+    }
 }
 
 void ct_work_write(const struct ct_cupti_record *record)

@@ -10,8 +10,11 @@
 /* How much of a record of this kind is read. 0 for a kind that is not ours. */
 size_t ct_work_record_bytes(uint32_t kind);
 
+/* Whether the record is of a kind of ours, and of work that is not left out. */
+bool ct_work_is_wanted(const struct ct_cupti_record *record);
+
 /* One thread at a time may write. */
 void ct_work_write(const struct ct_cupti_record *record);
 
-/* Called at each launch. Work that is launched while recording is paused is left out, whenever its record arrives. */
+/* Called at each launch. What is launched in a pause or between samples is left out, whenever its record comes. */
 void ct_work_launched(uint32_t correlation, bool is_wanted);

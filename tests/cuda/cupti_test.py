@@ -114,17 +114,32 @@ def test_records_past_the_last_buffer_are_counted():
     assert sum(kernel["gpu_runs"] for kernel in figures["kernels"]) + lost == 700_002
 
 
-@pytest.mark.parametrize(("beside", "patience"), [("", "2s"), ("beside", "never")])
-def test_slow_kernel_is_timed_and_nothing_comes_twice(beside, patience):
-    archive = load(traced(f"kernel hold {beside} linger linger release synchronize", COMMTRACE_GPU_PATIENCE=patience))
+@pytest.mark.parametrize(
+    ("beside", "patience", "changes"),
+    [("beside", "2s", {}), ("", "2s", CUPTI_12), ("beside", "never", CUPTI_12)],
+    ids=["stamps", "one stream", "patient"],
+)
+def test_slow_kernel_is_timed_and_nothing_comes_twice(beside, patience, changes):
+    steps = f"kernel hold {beside} linger linger linger release synchronize"
+    archive = load(traced(steps, COMMTRACE_GPU_PATIENCE=patience, **changes))
     assert kernels(archive) == +Counter(kernel=1, stuck=2, beside=2 * bool(beside))
     assert not archive.problems
 
 
-@pytest.mark.parametrize(("steps", "finished"), [("", {"kernel": 1}), ("beside", {"kernel": 1, "beside": 2})])
-def test_killed_job_keeps_the_kernels_that_finished(tmp_path, steps, finished):
+@pytest.mark.parametrize(
+    ("steps", "changes", "lost"),
+    [
+        ("", {}, 0),
+        ("beside", {"COMMTRACE_GPU_PATIENCE": "never"}, 0),
+        ("beside", CUPTI_12, 2),
+        *[("beside", {"STANDIN_CHANGED": field}, 2) for field in ("stamps", "link", "name")],
+    ],
+    ids=["one stream", "stamps", "no stamps", "stamps that disagree", "a wild link", "a wild name"],
+)
+def test_killed_job_keeps_the_kernels_that_finished(tmp_path, steps, changes, lost):
     folder = tmp_path / "trace"
-    env = settings(LD_PRELOAD=preload_path(), COMMTRACE_DIR=folder, COMMTRACE_GPU_PATIENCE="2s")
+    finished = +Counter(kernel=1, beside=2 * bool(steps))
+    env = settings(LD_PRELOAD=preload_path(), COMMTRACE_DIR=folder, COMMTRACE_GPU_PATIENCE="2s") | changes
     with started(command(f"kernel hold {steps} synchronize"), env, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         deadline = time.monotonic() + 60
@@ -136,7 +151,9 @@ def test_killed_job_keeps_the_kernels_that_finished(tmp_path, steps, finished):
     archive = load(folder)
     assert kernels(archive) == finished
     assert [region.name for region in archive.cut_short] == ["cudaStreamSynchronize"]
-    assert report(folder)["summary"]["lost_records"] == (2 if steps else 0)
+    assert report(folder)["summary"]["lost_records"] == lost
+    if steps and not lost:
+        assert archive.gpu("kernel")[0].end < archive.gpu("beside")[0].begin < archive.cut_short[0].begin + 1e6
 
 
 def test_exit_with_a_stuck_kernel():
@@ -240,12 +257,14 @@ def test_both_clients_get_their_callbacks():
 
 
 def test_touching_a_file_asks_for_a_sample(tmp_path):
+    """The sample before it ends in the middle of a launch, which must harm neither."""
+
     def sampled():
         return sum(kernel["gpu_runs"] for kernel in report(folder)["kernels"])
 
     folder = tmp_path / "trace"
     env = settings(LD_PRELOAD=preload_path(), COMMTRACE_DIR=folder, COMMTRACE_GPU="sample")
-    with started(command("pace"), env, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
+    with started(command("load_slowly pace"), env, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
         deadline = time.monotonic() + 30
         while not (folder / "journal/sample").exists() and time.monotonic() < deadline:
             time.sleep(0.1)
@@ -257,6 +276,9 @@ def test_touching_a_file_asks_for_a_sample(tmp_path):
         process.wait()
     # It lasts 2 s, and one that comes by itself half a second.
     assert 20 < sampled() - before < 60
+    archive = load(folder)
+    assert kernels(archive)["loaded"] == 1
+    assert not any("lost" in problem or "moved" in problem for problem in archive.problems)
 
 
 @pytest.mark.parametrize("arrival", ["subscribe", "finalize"])

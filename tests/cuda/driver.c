@@ -40,6 +40,8 @@ static const char *const names[][16] = {
 struct standin_tool standin_tool;
 _Atomic bool standin_held[STANDIN_STREAMS];
 
+unsigned standin_launch_microseconds;
+
 static bool is_initialized, has_context;
 static _Atomic uint32_t last_correlation;
 static __thread uint32_t correlation, depth;
@@ -134,6 +136,8 @@ static void submit(struct standin_work work)
 void standin_launch(const char *name, uintptr_t stream)
 {
     enter(CT_CUPTI_CB_DOMAIN_DRIVER_API, LAUNCH, &(struct ct_cuda_launch){.stream = (void *)stream});
+    if (standin_launch_microseconds > 0)
+        usleep(standin_launch_microseconds);
     submit((struct standin_work){CT_CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, stream, .name = name});
     leave(CT_CUPTI_CB_DOMAIN_DRIVER_API, LAUNCH, 0);
 }

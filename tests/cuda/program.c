@@ -185,6 +185,14 @@ static void linger(void)
     usleep(1600000);
 }
 
+/* One launch that outlasts the first sample. */
+static void load_slowly(void)
+{
+    standin_launch_microseconds = 1300000;
+    launch("loaded", STREAM, 1);
+    standin_launch_microseconds = 0;
+}
+
 static void start(void)
 {
     cuProfilerStart();
@@ -324,7 +332,7 @@ int main(int argc, char **argv)
                  STEP(collect),     STEP(start_waiter), STEP(join_waiter),
                  STEP(grouped),     STEP(follow),       STEP(unsubscribe),
                  STEP(finalize),    STEP(resume),       STEP(suspend),
-                 STEP(pace)};
+                 STEP(pace),        STEP(load_slowly)};
     const size_t step_count = sizeof steps / sizeof steps[0];
     atexit(say_farewell);
     for (int i = 1; i < argc; i++) {

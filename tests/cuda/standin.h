@@ -4,6 +4,9 @@
 
 #include "tests/cuda/tool.h"
 
+/* How long a launch takes before its work exists. */
+extern unsigned standin_launch_microseconds;
+
 void standin_launch(const char *name, uintptr_t stream);
 void standin_queue(struct standin_work work);
 void standin_begin_capture(uintptr_t stream);

@@ -33,6 +33,7 @@ filegroup(
         "cuda_test.py",
         "report_test.py",
         "tools_test.py",
+        "watch_test.py",
         ":programs",
     ],
 )
@@ -40,12 +41,14 @@ filegroup(
 filegroup(
     name = "programs",
     srcs = [
+        "cued_training.py",
         "torch_work.py",
         ":cuda_work",
         ":overlap",
         "//bench:commtrace-bench",
         "//bench:modules",
         "//interpose:libcommtrace.so",
+        "//tests/watch:watching.py",
         "//tools/commtrace",
     ],
 )
@@ -57,6 +60,7 @@ ct_pytest(
         "cuda_test.py",
         "report_test.py",
         "tools_test.py",
+        "watch_test.py",
     ],
     data = [":programs"],
     tags = ["exclusive"],

@@ -9,6 +9,7 @@ import pytest
 
 from tests.support import built, commtrace, needs_gpu, preload_path, run, started, trace
 from tests.support.archive import load
+from tests.watch.watching import eventually
 
 pytestmark = needs_gpu
 
@@ -71,35 +72,37 @@ def test_memory_is_flat():
     assert late_kib - early_kib < 8 << 10
 
 
-def test_slow_kernel_keeps_its_time():
-    archive = load(trace(work("stuck", 3)))
-    assert kernels(archive) == {"brief": 21, "spin": 2}
-    assert archive.gpu("spin")[1].duration == pytest.approx(3e9, rel=0.05)
+@pytest.mark.parametrize(("scenario", "brief"), [("stuck", 21), ("stuck_later", 300_021), ("stuck_graphs", 10)])
+def test_slow_kernel_keeps_its_time_although_other_streams_have_work(scenario, brief):
+    archive = load(trace(work(scenario, 5), {"COMMTRACE_GPU_PATIENCE": "2s"}))
+    assert kernels(archive) == {"brief": brief, "spin": 2}
+    slow = archive.gpu("spin")[1]
+    assert slow.duration == pytest.approx(5e9, rel=0.05)
+    beside = [region for region in archive.gpu("brief") if region.begin < slow.end][-4:]
+    assert all(abs(region.begin - slow.begin) < 1e9 and region.duration < 1e8 for region in beside)
+    assert not archive.problems
 
 
-@pytest.mark.parametrize(("patience", "brief"), [("never", 14), ("2s", 18)])
-def test_killed_job_keeps_the_kernels_that_finished(tmp_path, patience, brief):
-    env = {"LD_PRELOAD": preload_path(), "COMMTRACE_DIR": tmp_path / "trace", "COMMTRACE_GPU_PATIENCE": patience}
-    with started(work("stuck", 8), env, stdout=subprocess.PIPE) as process:
+@pytest.mark.parametrize(
+    ("scenario", "finished"),
+    [
+        ("stuck", {"brief": 18, "spin": 1}),
+        ("stuck_later", {"brief": 300_018, "spin": 1}),
+        ("stuck_graphs", {"brief": 6, "spin": 1}),
+        ("contexts", {"brief": 5}),
+    ],
+)
+def test_killed_job_keeps_the_kernels_that_finished(tmp_path, scenario, finished):
+    env = {"LD_PRELOAD": preload_path(), "COMMTRACE_DIR": tmp_path / "trace", "COMMTRACE_GPU_PATIENCE": "never"}
+    with started(work(scenario, 8), env, stdout=subprocess.PIPE) as process:
         assert process.stdout.readline() == b"launched\n"
-        time.sleep(5)
+        time.sleep(4)
         process.send_signal(signal.SIGKILL)
         process.wait()
     commtrace("convert", tmp_path / "trace")
     archive = load(tmp_path / "trace")
-    assert kernels(archive) == {"brief": brief, "spin": 1}
-    assert [region.name for region in archive.cut_short] == ["cudaDeviceSynchronize"]
-
-
-def test_what_a_stuck_kernel_hides_of_another_context_is_brought_out(tmp_path):
-    env = {"LD_PRELOAD": preload_path(), "COMMTRACE_DIR": tmp_path / "trace", "COMMTRACE_GPU_PATIENCE": "2s"}
-    with started(work("contexts", 8), env, stdout=subprocess.PIPE) as process:
-        assert process.stdout.readline() == b"launched\n"
-        time.sleep(5)
-        process.send_signal(signal.SIGKILL)
-        process.wait()
-    commtrace("convert", tmp_path / "trace")
-    assert kernels(load(tmp_path / "trace")) == {"brief": 5}
+    assert kernels(archive) == finished
+    assert [region.name for region in archive.cut_short] == ["cudaDeviceSynchronize"] * (scenario != "contexts")
 
 
 def test_samples_time_some_kernels_and_every_capture():
@@ -113,15 +116,24 @@ def test_samples_time_some_kernels_and_every_capture():
     assert not any("lost" in problem or "moved" in problem for problem in archive.problems)
 
 
+def test_samples_begin_and_end_while_threads_are_inside_cuda(tmp_path):
+    folder = tmp_path / "trace"
+    env = {"LD_PRELOAD": preload_path(), "COMMTRACE_DIR": folder, "COMMTRACE_GPU": "sample"}
+    with started(work("crowded", 9), env) as process:
+        eventually((folder / "journal/sample").exists)
+        time.sleep(2)
+        (folder / "journal/sample").touch()
+        assert process.wait(60) == 0
+    archive = load(folder)
+    asked = min(call.begin for call in archive.calls()) + 2e9
+    runs = Counter(region.kind for region in archive.gpu() if region.begin > asked)
+    assert min(runs["kernel"], runs["memset"], runs["copy"]) > 100, runs
+    assert not any("lost" in problem or "moved" in problem for problem in archive.problems)
+
+
 def test_slow_kernel_alone_is_waited_for():
     archive = load(trace(work("slow", 4), {"COMMTRACE_GPU_PATIENCE": "2s"}))
     assert archive.gpu("spin")[0].duration == pytest.approx(4e9, rel=0.05)
-
-
-def test_work_goes_on_after_a_slow_kernel_was_given_up():
-    traced = trace(work("stuck", 4), {"COMMTRACE_GPU_PATIENCE": "2s"})
-    assert kernels(load(traced)) == {"brief": 18 + 1, "spin": 1}
-    assert "COMMTRACE_GPU_PATIENCE" in traced.stderr
 
 
 def test_exit_with_work_in_flight():

@@ -6,11 +6,13 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <initializer_list>
+#include <thread>
 
 #include "tests/gpu/check.cuh"
 
@@ -25,9 +27,10 @@ __global__ void brief()
 {
 }
 
+/* Only the first block takes that long. */
 __global__ void spin(uint64_t nanoseconds)
 {
-    for (uint64_t start = gpu_time(); gpu_time() - start < nanoseconds;) {
+    for (uint64_t start = gpu_time(); blockIdx.x == 0 && gpu_time() - start < nanoseconds;) {
     }
 }
 
@@ -132,13 +135,45 @@ static void stuck(int seconds)
     CHECK(cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking));
     spin<<<1, 1>>>(0); /* loading a kernel would wait for the running one */
     launch_brief(14);
-    spin<<<1, 1>>>(1000 * MILLISECOND * seconds);
+    spin<<<8, 1>>>(1000 * MILLISECOND * seconds);
     launch_brief(2);
     launch_brief(4, other);
     puts("launched");
     fflush(stdout);
     CHECK(cudaDeviceSynchronize());
     launch_brief(1);
+}
+
+/* The same once CUPTI has used its memory for times again and again. */
+static void stuck_later(int seconds)
+{
+    launch_brief(300000);
+    CHECK(cudaDeviceSynchronize());
+    stuck(seconds);
+}
+
+/* Replays of a graph wait behind a kernel that runs for `seconds`. Four replays of another finish beside them. */
+static void stuck_graphs(int seconds)
+{
+    cudaStream_t streams[2];
+    cudaGraphExec_t executables[2];
+    spin<<<1, 1>>>(0);
+    for (int i = 0; i < 2; i++) {
+        cudaGraph_t captured;
+        CHECK(cudaStreamCreateWithFlags(&streams[i], cudaStreamNonBlocking));
+        CHECK(cudaStreamBeginCapture(streams[i], cudaStreamCaptureModeGlobal));
+        launch_brief(1, streams[i]);
+        CHECK(cudaStreamEndCapture(streams[i], &captured));
+        CHECK(cudaGraphInstantiate(&executables[i], captured, 0));
+        CHECK(cudaGraphLaunch(executables[i], streams[i]));
+    }
+    CHECK(cudaDeviceSynchronize());
+    spin<<<1, 1, 0, streams[0]>>>(1000 * MILLISECOND * seconds);
+    for (int i = 0; i < 8; i++)
+        CHECK(cudaGraphLaunch(executables[i % 2], streams[i % 2]));
+    puts("launched");
+    fflush(stdout);
+    CHECK(cudaDeviceSynchronize());
 }
 
 /* A second context stands for a second GPU. Four kernels finish there while one runs in the first for `seconds`. */
@@ -171,6 +206,32 @@ static void paced(int seconds)
         CHECK(cudaDeviceSynchronize());
     }
     graph(1);
+}
+
+/* Three threads keep their streams full, so each is nearly always inside a launch, a memset or a copy. */
+static void crowded(int seconds)
+{
+    auto end = std::chrono::steady_clock::now() + std::chrono::seconds(seconds);
+    auto fill = [end](int kind) {
+        cudaStream_t stream;
+        char *memory;
+        const size_t bytes = 128 << 20;
+        CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+        CHECK(cudaMalloc(&memory, 2 * bytes));
+        while (std::chrono::steady_clock::now() < end) {
+            if (kind == 0)
+                spin<<<1, 1, 0, stream>>>(MILLISECOND / 5);
+            else if (kind == 1)
+                CHECK(cudaMemsetAsync(memory, 1, 2 * bytes, stream));
+            else
+                CHECK(cudaMemcpyAsync(memory, memory + bytes, bytes, cudaMemcpyDeviceToDevice, stream));
+        }
+        CHECK(cudaStreamSynchronize(stream));
+    };
+    std::thread memsets(fill, 1), copies(fill, 2);
+    fill(0);
+    memsets.join();
+    copies.join();
 }
 
 static void in_flight(int milliseconds)
@@ -232,9 +293,21 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(int);
-    } scenarios[] = {{"mixed", mixed},           {"graph", graph},       {"managed", managed},     {"many", many},
-                     {"stuck", stuck},           {"slow", slow},         {"in_flight", in_flight}, {"reset", reset},
-                     {"destructor", destructor}, {"profiled", profiled}, {"contexts", contexts},   {"paced", paced}};
+    } scenarios[] = {{"mixed", mixed},
+                     {"graph", graph},
+                     {"managed", managed},
+                     {"many", many},
+                     {"stuck", stuck},
+                     {"slow", slow},
+                     {"in_flight", in_flight},
+                     {"reset", reset},
+                     {"destructor", destructor},
+                     {"profiled", profiled},
+                     {"contexts", contexts},
+                     {"paced", paced},
+                     {"crowded", crowded},
+                     {"stuck_later", stuck_later},
+                     {"stuck_graphs", stuck_graphs}};
     for (const auto &scenario : scenarios) {
         if (argc == 3 && strcmp(argv[1], scenario.name) == 0) {
             scenario.run(atoi(argv[2]));

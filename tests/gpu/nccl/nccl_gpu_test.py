@@ -1,7 +1,6 @@
 """NCCL on a real GPU, which the ranks share."""
 
 import itertools
-import socket
 import sys
 
 import pytest
@@ -9,6 +8,7 @@ import pytest
 from tests.nccl import checks
 from tests.support import built, needs_gpu, trace
 from tests.support.archive import load
+from tests.support.gpu import free_port, torchrun
 
 pytestmark = needs_gpu
 
@@ -29,12 +29,6 @@ def read(traced):
 def scenario(name, size, count=0, mode="default", **options):
     traced = trace([built("tests/nccl/scenarios_real"), size, name, count], MODES[mode], **options)
     return read(traced)
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 @pytest.mark.parametrize(
@@ -134,9 +128,7 @@ def test_a_sites_plugin_gets_its_events_through_ours():
 
 
 def ddp(*arguments):
-    pytest.importorskip("torch")
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
-    traced = trace([*launcher, f"--master-port={free_port()}", built("tests/gpu/nccl/ddp.py"), *arguments])
+    traced = trace(torchrun(2, built("tests/gpu/nccl/ddp.py"), *arguments))
     events = read(traced)
     events.assert_all_joined()
     checks.assert_timed(events)
