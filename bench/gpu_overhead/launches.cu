@@ -46,10 +46,13 @@ int main(int argc, char **argv)
         fprintf(stderr, "launches needs a GPU, and is started by overhead.py\n");
         return 1;
     }
-    measure(stream);
+    double time = measure(stream);
     bind_to_last_core();
-    while (fgetc(requests) != EOF && cudaGetLastError() == cudaSuccess) {
-        fprintf(replies, "%f\n", measure(stream));
+    while (cudaGetLastError() == cudaSuccess) {
+        fprintf(replies, "%f\n", time);
         fflush(replies);
+        if (fgetc(requests) == EOF)
+            break;
+        time = measure(stream);
     }
 }

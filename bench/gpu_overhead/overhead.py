@@ -1,9 +1,12 @@
 #!/usr/bin/env python3
 """What tracing adds to a kernel launch and to PyTorch's training steps, against bare CUPTI and Nsight Systems.
 
-Workers under every tracer run side by side and take turns on the GPU in a shuffled order, so that a change in the
-machine's speed touches all alike. Figures are medians over the turns, and so give `sample` between its
-samples. Run it with: bazel run //bench/gpu_overhead
+A group has one worker under each tracer, and all groups run side by side. In a round the groups follow each other,
+and the workers of each take one turn on the GPU in a shuffled order. A worker's time is divided by that of its group's
+untraced one, so that a change in the machine's speed touches both alike. Its figure is the median of that ratio, which
+for `sample` lies between samples. Processes of one program differ too, so a tracer's figure is the mean over the
+groups, and the standard error is from their spread. Ctrl-C or SIGTERM ends it with the figures of the rounds so far.
+Run it with: bazel run //bench/gpu_overhead
 """
 
 from __future__ import annotations
@@ -11,6 +14,8 @@ from __future__ import annotations
 import argparse
 import contextlib
 import importlib.util
+import itertools
+import math
 import os
 import random
 import select
@@ -20,11 +25,13 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 HERE = Path("bench/gpu_overhead").absolute()
 PRELOAD = Path("interpose/libcommtrace.so").absolute()
+
+Times = dict[str, float]  # of one group in one round, by tracer
 
 
 def tracer_commands(folder: Path) -> dict[str, list[str]]:
@@ -35,6 +42,7 @@ def tracer_commands(folder: Path) -> dict[str, list[str]]:
         "untraced": [],
         "bare": bare,
         "bare+copies": [*bare, "BARE_CUPTI_COPIES=1"],
+        "bare-idle": [*bare, "BARE_CUPTI_IDLE=1"],
         "full": commtrace,
         "full-no-paths": [*commtrace, "COMMTRACE_PATHS=off", "COMMTRACE_STACKS=off"],
         "sample": [*commtrace, "COMMTRACE_GPU=sample"],
@@ -44,7 +52,8 @@ def tracer_commands(folder: Path) -> dict[str, list[str]]:
 
 
 class Worker:
-    """A program under one tracer. It is asked through named pipes, since nsys takes over the standard streams."""
+    """A program under one tracer. It is asked through named pipes, since nsys takes over the standard streams. Its
+    first answer comes unasked, when it has warmed up."""
 
     def __init__(self, tracer: str, program: list[str], cleanup: contextlib.ExitStack) -> None:
         self.tracer = tracer
@@ -74,35 +83,47 @@ class Worker:
         return float(self.replies.readline())
 
 
-def measure(program: list[str], tracers: list[str], copies: int, rounds: int) -> dict[str, list[float]]:
-    """Each tracer's mean over its workers, round by round."""
+def take_turns(group: list[Worker], order: random.Random) -> Times:
+    times = {}
+    for worker in order.sample(group, len(group)):
+        worker.ask()
+        times[worker.tracer] = worker.answer()
+    return times
+
+
+def measure(title: str, program: list[str], tracers: list[str], copies: int, round_count: int) -> None:
+    rounds: list[list[Times]] = []
     with contextlib.ExitStack() as cleanup:
-        workers: list[Worker] = []
-        for tracer in tracers * copies:
-            workers.append(Worker(tracer, program, cleanup))
-            workers[-1].ask()
-        for worker in workers:
+        groups = [[Worker(tracer, program, cleanup) for tracer in tracers] for _ in range(copies)]
+        cleanup.callback(report, title, tracers, rounds)
+        for worker in itertools.chain(*groups):
             worker.answer()
-        times: dict[str, list[float]] = defaultdict(lambda: [0.0] * rounds)
-        for turn in range(rounds):
-            for worker in random.Random(turn).sample(workers, len(workers)):
-                worker.ask()
-                times[worker.tracer][turn] += worker.answer() / copies
-        return {tracer: times[tracer] for tracer in tracers}
+        order = random.Random(0)
+        for _ in range(round_count):
+            rounds.append([take_turns(group, order) for group in groups])
 
 
-def added(times: dict[str, list[float]], tracer: str) -> list[float]:
-    """The quartiles of what a tracer adds."""
-    return statistics.quantiles(traced - plain for traced, plain in zip(times[tracer], times["untraced"]))
+def added_share(group: Sequence[Times], tracer: str) -> float:
+    return statistics.median(times[tracer] / times["untraced"] for times in group) - 1
 
 
-def report(title: str, times: dict[str, list[float]]) -> None:
-    plain = statistics.median(times["untraced"])
-    print(f"{title}, untraced: {plain / 1e3:.2f} us")
-    print(f"{'tracer':14}{'added us':>10}{'added %':>9}{'quartiles':>16}")
-    for tracer in list(times)[1:]:
-        low, median, high = (100 * value / plain for value in added(times, tracer))
-        print(f"{tracer:14}{median * plain / 1e5:10.2f}{median:9.2f}{low:9.2f}{high:7.2f}", flush=True)
+def report(title: str, tracers: list[str], rounds: list[list[Times]]) -> None:
+    if not rounds:
+        print(f"{title}: no round was finished", flush=True)
+        return
+    plain = statistics.median(times["untraced"] for times in itertools.chain(*rounds))
+    print(f"{title}, untraced: {plain / 1e3:.2f} us, over {len(rounds)} rounds of {len(rounds[0])} groups")
+    print(f"{'tracer':14}{'added us':>10}{'added %':>9}{'standard error':>16}")
+    for tracer in tracers[1:]:
+        shares = [added_share(group, tracer) for group in zip(*rounds)]
+        mean, error = statistics.mean(shares), statistics.stdev(shares) / math.sqrt(len(shares))
+        print(f"{tracer:14}{mean * plain / 1e3:10.2f}{100 * mean:9.2f}{100 * error:16.2f}", flush=True)
+
+
+def interrupt(*_: object) -> None:
+    """`timeout` sends its signal twice, and the second must not cut the report short."""
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    raise KeyboardInterrupt
 
 
 def main() -> None:
@@ -113,13 +134,13 @@ def main() -> None:
     }
     known = list(tracer_commands(Path()))[1:]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--rounds", type=int, default=50, help="turns per worker, at least 2")
-    parser.add_argument("--copies", type=int, default=1, help="workers per tracer; each that trains takes several GB")
+    parser.add_argument("--rounds", type=int, default=20, help="turns per worker")
+    parser.add_argument("--copies", type=int, default=4, help="groups, at least 2; a worker that trains takes 2 GB")
     parser.add_argument("--only", choices=list(programs))
     parser.add_argument("--tracers", nargs="+", choices=known, default=known, help="by default all")
     options = parser.parse_args()
-    if options.rounds < 2 or options.copies < 1:
-        parser.error("--rounds must be at least 2, and --copies at least 1")
+    if options.rounds < 1 or options.copies < 2:
+        parser.error("--rounds must be at least 1, and --copies at least 2")
 
     tracers = ["untraced", *(tracer for tracer in options.tracers if tracer != "nsys" or shutil.which("nsys"))]
     for name in [options.only] if options.only else programs:
@@ -127,8 +148,12 @@ def main() -> None:
         if program[0] == sys.executable and not importlib.util.find_spec("torch"):
             print(f"{title} is left out: {sys.executable} has no PyTorch")
         else:
-            report(title, measure(program, tracers, options.copies, options.rounds))
+            measure(title, program, tracers, options.copies, options.rounds)
 
 
 if __name__ == "__main__":
-    main()
+    signal.signal(signal.SIGTERM, interrupt)
+    try:
+        main()
+    except KeyboardInterrupt:
+        sys.exit("Interrupted")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-STEPS = 4
+STEPS = 2
 
 # Layers, width, heads, sequences and their length.
 SHAPES = {"large": (8, 1024, 16, 32, 512), "small": (12, 128, 4, 8, 64)}
@@ -32,19 +32,26 @@ def main() -> None:
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5)
     batch = torch.randn(sequences, length, width, **options)
 
-    def measure() -> float:
+    def step(inputs: torch.Tensor) -> int:
         begin = time.perf_counter_ns()
-        for _ in range(STEPS):
-            optimizer.zero_grad()
-            loss = model(batch).square().mean()
-            loss.backward()
-            optimizer.step()
-            loss.item()
-        return (time.perf_counter_ns() - begin) / STEPS
+        optimizer.zero_grad()
+        loss = model(inputs).square().mean()
+        loss.backward()
+        optimizer.step()
+        loss.item()
+        return time.perf_counter_ns() - begin
 
-    measure()
+    def measure() -> float:
+        """The first step finds the caches cold. Many large workers fit on one GPU only if each frees its memory."""
+        times = [step(batch) for _ in range(1 + STEPS)]
+        if sys.argv[1] == "large":
+            torch.cuda.empty_cache()
+        return sum(times[1:]) / STEPS
+
+    warm_up = step(batch[:2])
     bind_to_last_cores()
     with open(sys.argv[2], "rb", buffering=0) as requests, open(sys.argv[3], "w") as replies:
+        print(warm_up, file=replies, flush=True)
         while requests.read(1):
             print(measure(), file=replies, flush=True)
 
