@@ -1,8 +1,8 @@
-/* A long run in little time: job calls|hang|comms COUNT [CALLS_A_SECOND]
+/* A long run in little time: job calls|more|hang|comms COUNT [CALLS_A_SECOND]
  *
- * With "calls", each rank makes COUNT calls around a ring, at about that rate if one is given. With "hang", the last
- * rank then sleeps while the others wait for it. With "comms", the ranks make, use and free COUNT communicators. Rank 0
- * writes its own CPU time and peak memory. */
+ * With "calls", each rank makes COUNT calls around a ring, at about that rate if one is given. With "more", the
+ * ranks then go on slowly for ten minutes. With "hang", the last rank sleeps that long while the others wait for it.
+ * With "comms", the ranks make, use and free COUNT communicators. Rank 0 writes its own CPU time and peak memory. */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -61,6 +61,8 @@ int main(int argc, char **argv)
         printf("%f %ld\n", cpu_seconds(&after) - cpu_seconds(&before), after.ru_maxrss);
     fflush(stdout);
 
+    for (int i = 0; strcmp(manner, "more") == 0 && i < 60000; i++, usleep(10000))
+        step(rank, size);
     if (strcmp(manner, "hang") == 0 && rank == size - 1)
         sleep(600);
     MPI_Barrier(MPI_COMM_WORLD);

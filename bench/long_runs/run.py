@@ -80,17 +80,22 @@ def compare_readers(title: str, folder: Path) -> None:
 
 def read_long_runs(scratch: Path, options: argparse.Namespace) -> None:
     calls, ranks = int(options.calls), options.ranks
-    for manner, title in (("calls", "finished"), ("hang", "hung, then killed")):
-        folder = scratch / manner
+    for manner, state in (("calls", "finished"), ("more", "running"), ("hang", "hung, then killed")):
+        folder, title = scratch / manner, f"{calls:,} calls on {ranks} ranks, {state}"
         argv = traced(folder, "auto", ranks, manner, calls // ranks, options.rate // ranks)
         with subprocess.Popen(argv, env=ENVIRONMENT, stdout=subprocess.PIPE) as job:
             assert job.stdout is not None
             job.stdout.readline()
-            if manner == "hang":
-                time.sleep(options.pause)
-                job.terminate()
+            if manner != "calls":
+                try:
+                    time.sleep(options.pause)
+                    if manner == "more":
+                        compare_readers(title, folder)
+                finally:
+                    job.terminate()
         await_agent()
-        compare_readers(f"{calls:,} calls on {ranks} ranks, {title}", folder)
+        if manner != "more":
+            compare_readers(title, folder)
 
 
 def measure(scratch: Path, keep: str, manner: str, count: int) -> Cost:
