@@ -42,7 +42,7 @@ static void add_suspicion(struct ct_analysis *analysis, enum ct_suspicion suspic
     }
     if (sum->count < (suspicion == CT_SUSPICION_TINY_MESSAGES ? FLOOD_LEAST_MESSAGES : 1))
         return;
-    finding.rank = sum->first->rank;
+    finding.rank = sum->first->culprit;
     finding.path = sum->first->path.site;
     arrput(analysis->findings, finding);
 }

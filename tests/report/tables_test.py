@@ -168,6 +168,15 @@ def test_the_odd_one_out_is_named_before_what_follows_from_it(odd):
     assert (cause["kind"], cause["rank"], result["kind"]) == ("size_mismatch", odd, "incomplete_collective")
 
 
+@pytest.mark.parametrize("callers", [(0, 2), (1,)])
+def test_a_collective_that_lacks_members_names_the_odd_one_out(callers):
+    job = Job(3)
+    for rank in callers:
+        job.ranks[rank].all_reduce(100, 200)
+    (finding,) = job.report()["findings"]
+    assert (finding["kind"], finding["rank"], finding["ranks"]) == ("incomplete_collective", 1, [1])
+
+
 def test_allocations_are_not_among_the_bytes_of_a_range():
     job = Job(1)
     job.ranks[0].call(100, 200, "MPI_Alloc_mem", args(0, 1000, extra=8000))

@@ -54,7 +54,7 @@ static void note_misuse(const struct ct_checked_process *checked, struct ct_note
                                       seen.id,
                                       seen.time,
                                       1,
-                                      0};
+                                      .ns = 0};
         if (has_all_calls(seen.process) && checked->open_inits <= 1)
             ct_notes_add(notes, seen, "rank %d still holds the request at %s", rank, call->region->name);
         break;

@@ -12,15 +12,15 @@ const struct ct_suspicion_info ct_suspicions[CT_SUSPICION_COUNT] = {
 struct ct_occurrence ct_occurrence_at_call(enum ct_suspicion suspicion, const struct ct_event *call)
 {
     return (struct ct_occurrence){
-        suspicion, call->location->process, call->region, NULL, call->site, call->id, call->begin, 1, 0};
+        suspicion, call->location->process, call->region, NULL, call->site, call->id, call->begin, 1, .ns = 0};
 }
 
 struct ct_occurrence ct_occurrence_at_operation(enum ct_suspicion suspicion, const struct ct_process *process,
                                                 const struct ct_operation *operation, int64_t ns)
 {
-    return (struct ct_occurrence){
-        suspicion, process, operation->function, operation->comm, operation->site, operation->id, operation->posted,
-        1,         ns};
+    return (struct ct_occurrence){suspicion,       process,       operation->function, operation->comm,
+                                  operation->site, operation->id, operation->posted,   1,
+                                  .ns = ns};
 }
 
 struct ct_occurrence ct_occurrence_at_endpoint(enum ct_suspicion suspicion, const struct ct_endpoint *endpoint)
@@ -58,6 +58,7 @@ void ct_notes_add(struct ct_notes *notes, struct ct_occurrence seen, const char 
         return;
     row->time = seen.time;
     row->rank = seen.process->rank;
+    row->culprit = seen.absent != NULL ? seen.absent->rank : row->rank;
     row->id = seen.id;
     row->comm = seen.comm ? seen.comm->name : NULL;
     va_list arguments;

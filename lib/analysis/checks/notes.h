@@ -30,7 +30,7 @@ CT_INLINE const char *ct_suspicion_severity(enum ct_suspicion suspicion)
     return gravity == CT_GRAVITY_ADVICE ? "advice" : gravity == CT_GRAVITY_SLOW ? "slow" : "fault";
 }
 
-/* All cases of one kind at one call site. `rank`, `comm` and `detail` are those of the earliest. */
+/* All cases of one kind at one call site. `rank`, `culprit`, `comm` and `detail` are those of the earliest. */
 struct ct_suspicious_row {
     enum ct_suspicion suspicion;
     const struct ct_region *region;
@@ -41,6 +41,7 @@ struct ct_suspicious_row {
     int64_t time;
     uint64_t id; /* of the call or operation */
     int32_t rank;
+    int32_t culprit; /* the rank that a finding names; `rank`, unless the fault is that another made no call */
     const char *comm;
     char detail[200];
 
@@ -62,6 +63,7 @@ struct ct_occurrence {
     int64_t time;
     uint64_t count;
     int64_t ns;
+    const struct ct_process *absent; /* set if the fault is that this one did not make the call too */
 };
 
 struct ct_occurrence ct_occurrence_at_call(enum ct_suspicion suspicion, const struct ct_event *call);

@@ -133,10 +133,13 @@ bool ct_check_collective(struct ct_notes *notes, const struct ct_comm *comm, con
 {
     const struct ct_endpoint *example = ct_members_example(comm, members);
     const struct ct_member *missing = NULL;
+    uint32_t present = 0;
     bool is_complete = true, is_trusted = true, any_is_selected = false;
     for (uint32_t i = 0; i < comm->size; i++) {
         const struct ct_process *process = comm->members[i].process;
-        if (!missing && !ct_member_takes_part(members[i], example) && ct_rule_is_final(process, comm->library))
+        bool takes_part = ct_member_takes_part(members[i], example);
+        present += takes_part;
+        if (!missing && !takes_part && ct_rule_is_final(process, comm->library))
             missing = &comm->members[i];
         any_is_selected |= members[i]->is_selected;
         is_complete &= !process || members[i]->ended;
@@ -155,9 +158,12 @@ bool ct_check_collective(struct ct_notes *notes, const struct ct_comm *comm, con
     if (!is_trusted)
         return false;
     /* Ranks need not all destroy a communicator before they exit. */
-    if (missing && !ct_rule_leaves(&example->operation))
-        ct_notes_add(notes, ct_occurrence_at_endpoint(CT_SUSPICION_INCOMPLETE_COLLECTIVE, example),
-                     "rank %d called it, but rank %d never did", rank_of(example), missing->rank);
+    if (missing && !ct_rule_leaves(&example->operation)) {
+        struct ct_occurrence seen = ct_occurrence_at_endpoint(CT_SUSPICION_INCOMPLETE_COLLECTIVE, example);
+        /* If only a few came, it is they that went astray. */
+        seen.absent = 2 * present >= comm->size ? missing->process : NULL;
+        ct_notes_add(notes, seen, "rank %d called it, but rank %d never did", rank_of(example), missing->rank);
+    }
     for (uint32_t i = 0; !is_complete && i < comm->size; i++)
         if (members[i]->is_selected)
             check_completed(notes, members[i]);

@@ -145,7 +145,7 @@ static void note_cycle(const struct replay *replay, uint32_t process, size_t len
                                  step->specimen->id,
                                  step->specimen->posted,
                                  1,
-                                 0};
+                                 .ns = 0};
     if (length == 1)
         ct_notes_add(notes, seen, "rank %d sends to itself before it receives", seen.process->rank);
     else
