@@ -12,6 +12,7 @@ _CONTAINERS = [
     "intervals.*",
     "map.*",
     "memory.*",
+    "squeeze.*",
     "window.*",
 ]
 

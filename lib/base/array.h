@@ -30,6 +30,19 @@ CT_INLINE void *ct_array_reach(void *array, size_t element_size, size_t index)
 #define CT_ARRAY_AT(array, index)                                                                                      \
     ((array) = ct_array_reach(array, sizeof(__typeof__(*(array))), index), &(array)[index])
 
+/* Gives back the room that an array has beyond its elements. They may move. */
+#define CT_ARRAY_FIT(array) ((array) = ct_array_fit(array, sizeof(__typeof__(*(array)))))
+
+static inline void *ct_array_fit(void *array, size_t element_size)
+{
+    if (array == NULL || stbds_header(array)->length == stbds_header(array)->capacity)
+        return array;
+    size_t length = stbds_header(array)->length;
+    void *fitted = length > 0 ? memcpy(ct_array_reach(NULL, element_size, length - 1), array, length * element_size) : NULL;
+    arrfree(array);
+    return fitted;
+}
+
 /* Empties an array and keeps its memory. */
 CT_INLINE void ct_array_clear(void *array)
 {

@@ -1,9 +1,9 @@
 /* Puts the blocks of a journal in order. */
 #include "lib/journal/index.h"
 
-#include <stb/stb_ds.h>
 #include <stdlib.h>
 
+#include "lib/base/array.h"
 #include "lib/format/stack_records.h"
 
 static int compare(uint64_t a, uint64_t b)
@@ -34,6 +34,9 @@ static int compare_samples(const void *a, const void *b)
 void ct_journal_sort(struct ct_journal *journal)
 {
     arrfree(journal->streams);
+    CT_ARRAY_FIT(journal->sources);
+    CT_ARRAY_FIT(journal->places);
+    CT_ARRAY_FIT(journal->samples);
     if (journal->places != NULL)
         qsort(journal->places, arrlenu(journal->places), sizeof *journal->places, compare_places);
     if (journal->samples != NULL)

@@ -34,7 +34,7 @@
 /* Numbers of waiting endpoints: a fixed part, and a part for each process. Past the budget, turns become short. Past
  * the limit, the matcher gives up on all that wait. With doubtful ones among them, it does so at a quarter of the
  * limit. */
-#define BUDGET(processes) (131072 + 4 * (processes))
+#define BUDGET(processes) (131072 + (processes))
 #define LIMIT(processes) ((1 << 20) + 8192 * (processes))
 #define EDGE_PATIENCE(processes) (131072 + 4 * (processes))
 #define EDGES_PER_ENDPOINT 4 /* in the same memory */

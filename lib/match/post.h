@@ -33,10 +33,14 @@ CT_INLINE uint32_t ct_post_box(const struct ct_post *post, uint32_t process, con
     if (operation->op == CT_OP_RECV || is_orphan)
         return post->box_of_process[process];
     const struct ct_team *team = &post->trace->team;
-    uint32_t number =
-        operation->comm->index + (post->by_communicator ? 0 : (uint32_t)operation->sequence + operation->round);
-    unsigned task = number % team->task_count;
-    return task == team->task ? number / team->task_count % post->shard_count : post->shard_count + task;
+    const struct ct_comm *comm = operation->comm;
+    uint32_t number = post->by_communicator ? 0 : (uint32_t)operation->sequence + operation->round;
+    unsigned task = (comm->index + number) % team->task_count;
+    if (task != team->task)
+        return post->shard_count + task;
+    /* A shard keeps the memory that its largest collective took, so the larger they are, the fewer shards get them. */
+    uint32_t spread_mask = (uint32_t)((uint64_t)UINT16_MAX >> (32 - __builtin_clz(comm->size | 1)));
+    return (comm->index / team->task_count + (number / team->task_count & spread_mask)) % post->shard_count;
 }
 
 /* All tasks call this between two rounds. */

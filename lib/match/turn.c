@@ -246,8 +246,10 @@ static void end_turn(const struct ct_turns *turns, struct ct_progress *progress)
         progress->earliest = MIN(progress->earliest, progress->watches.probe->begin);
     if (progress->signer != NULL && progress->signer->spin.reason != 0)
         progress->earliest = MIN(progress->earliest, progress->signer->spin.end);
-    if (turns->parks)
-        ct_resolver_park(progress->resolver);
+    if (turns->parks) {
+        progress->parked = ct_resolver_park(progress->resolver);
+        progress->resolver = NULL;
+    }
 }
 
 static struct ct_resolver *open_resolver(const struct ct_turns *turns, const struct ct_process *process)
@@ -266,9 +268,9 @@ static uint64_t left_of(uint64_t limit, uint64_t used)
 size_t ct_turn_take(struct ct_turns *turns, struct ct_progress *progress, struct ct_quota quota)
 {
     if (progress->resolver == NULL)
-        progress->resolver = open_resolver(turns, progress->process);
-    else if (turns->parks)
-        ct_resolver_wake(progress->resolver);
+        progress->resolver =
+            progress->parked != NULL ? ct_resolver_wake(progress->parked) : open_resolver(turns, progress->process);
+    progress->parked = NULL;
     if (turns->handlers->transfer != NULL)
         ct_resolver_listen(progress->resolver, turns->handlers->transfer, turns->thread->part);
     turns->number++;

@@ -7,7 +7,9 @@
 /* How far a process has been read. */
 struct ct_progress {
     const struct ct_process *process;
-    struct ct_resolver *resolver; /* NULL before its first turn and after its last */
+    /* From its first turn to its last it has one of these. */
+    struct ct_resolver *resolver;
+    struct ct_parked_resolver *parked;
     struct ct_watches watches;
     struct ct_signer *signer; /* NULL until it has a window */
     int64_t reached;          /* the latest end of its events so far */

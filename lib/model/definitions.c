@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/array.h"
 #include "lib/base/command_line.h"
 #include "lib/base/memory.h"
 #include "lib/base/options.h"
@@ -381,6 +382,11 @@ void ct_recording_read_definitions(struct ct_trace *trace, struct ct_recording *
     reader.admission = ct_admission_open(recording);
     read_records(&reader);
     ct_admission_close(&reader.admission);
+    CT_ARRAY_FIT(recording->functions);
+    CT_ARRAY_FIT(recording->threads);
+    CT_ARRAY_FIT(recording->objects);
+    CT_ARRAY_FIT(recording->changes);
+    CT_ARRAY_FIT(recording->modules);
 
     for (ptrdiff_t i = 0; i < arrlen(reader.warnings); i++)
         ct_trace_add_warning(trace, recording, reader.warnings[i]);

@@ -258,10 +258,10 @@ void ct_resolver_add_samples(struct ct_resolver *resolver);
 /* No event that is still to come begins before this time, but for ranges, and for GPU work whose record is overdue. */
 int64_t ct_resolver_earliest(const struct ct_resolver *resolver);
 
-/* A resolver needs some 100 KiB for each thread while it is read. Parked, it keeps only what is open. The last event is
- * then gone, and the resolver must be woken before it is read again. */
-void ct_resolver_park(struct ct_resolver *resolver);
-void ct_resolver_wake(struct ct_resolver *resolver);
+/* A resolver needs some 100 KiB for each thread while it is read. Parked, it keeps only what is open, and its last event
+ * is gone. Each of these frees what it is given. */
+struct ct_parked_resolver *ct_resolver_park(struct ct_resolver *resolver);
+struct ct_resolver *ct_resolver_wake(struct ct_parked_resolver *parked);
 
 /* What COMMTRACE_KEEP summed up of the calls and GPU work that it dropped. Add these to the events for exact totals. */
 struct ct_total {

@@ -50,6 +50,11 @@ struct ct_imports *ct_imports_open(struct ct_reading *reading)
     return imports;
 }
 
+void ct_imports_move(struct ct_imports *imports, struct ct_reading *reading)
+{
+    imports->reading = reading;
+}
+
 void ct_imports_close(struct ct_imports *imports)
 {
     if (imports == NULL)

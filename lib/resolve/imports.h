@@ -10,6 +10,9 @@ struct ct_imports;
 struct ct_imports *ct_imports_open(struct ct_reading *reading);
 void ct_imports_close(struct ct_imports *imports);
 
+/* For when its reading has got another address. */
+void ct_imports_move(struct ct_imports *imports, struct ct_reading *reading);
+
 /* False at the end. The event's operations hold until the next call. */
 bool ct_imports_next(struct ct_imports *imports, struct ct_event *event);
 

@@ -19,7 +19,7 @@ struct ct_range {
     struct stack *stack; /* NULL for one that was started */
     struct ct_key key;   /* of one that was started */
     size_t lane;
-    struct ct_resolver_thread *thread;
+    size_t thread;
     const struct ct_region *region;
     const struct ct_location *location;
     int64_t begin;
@@ -73,7 +73,7 @@ static struct ct_range *begin_range(struct ct_resolver *resolver, struct ct_reso
     struct ct_range *range = ct_slabs_take(&resolver->ranges.pool, sizeof(*range));
     *range = (struct ct_range){
         .outer = thread->innermost,
-        .thread = thread,
+        .thread = (size_t)(thread - resolver->threads),
         .region = region_of(resolver, note),
         .location = location,
         .begin = thread->now,
@@ -89,7 +89,7 @@ static struct ct_range *begin_range(struct ct_resolver *resolver, struct ct_reso
 
 static void end_range(struct ct_resolver *resolver, struct ct_range *range, int64_t time, uint32_t flags)
 {
-    struct ct_resolver_thread *thread = range->thread;
+    struct ct_resolver_thread *thread = &resolver->threads[range->thread];
     ct_resolver_emit(resolver, CT_EVENT_RANGE_END, range->location, range->region, range->begin,
                      time > range->begin ? time : range->begin, flags);
     if (range->location == thread->location) {

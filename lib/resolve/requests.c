@@ -14,7 +14,7 @@
 struct ct_request {
     struct ct_request *next;    /* in the ring of its handle, from the newest to the oldest and on towards the newest */
     struct ct_request *sibling; /* a further operation of the same request */
-    const struct ct_resolver_thread *owner;
+    const struct ct_location *owner; /* of the thread that made it */
     uint64_t site; /* of the call that made it */
     uint32_t era;
     uint32_t unit, start_unit; /* held in the ledger: the call that made it, and the one that started it or 0 */
@@ -57,10 +57,10 @@ CT_INLINE struct ct_request *take(struct ct_resolver *resolver, const struct ct_
     if (entry == NULL)
         return NULL;
     struct ct_request *newest = entry->value, *before = newest;
-    for (int i = 0; i < OWNER_SEARCH && before->next->owner != thread && before->next != newest; i++)
+    for (int i = 0; i < OWNER_SEARCH && before->next->owner != thread->location && before->next != newest; i++)
         before = before->next;
     struct ct_request *request =
-        unlink_after(&resolver->requests.by_handle, entry, before->next->owner == thread ? before : newest);
+        unlink_after(&resolver->requests.by_handle, entry, before->next->owner == thread->location ? before : newest);
     /* Without that request, the call would take another with the same handle. */
     if (CT_UNLIKELY(thread->ledger != NULL))
         ct_ledger_link(thread->ledger, thread->unit, request->unit);
@@ -118,7 +118,7 @@ static void release_stale(struct ct_resolver *resolver, struct ct_key key, bool 
 CT_INLINE void file(struct ct_resolver *resolver, const struct ct_resolver_thread *thread, struct ct_key key,
                     struct ct_request *request)
 {
-    request->owner = thread;
+    request->owner = thread->location;
     request->era = resolver->requests.era;
     void **ring = ct_map_place(&resolver->requests.by_handle, key);
     if (*ring != NULL) {

@@ -62,7 +62,7 @@ CT_INLINE void end_poll_or_call(struct ct_resolver *resolver, struct ct_resolver
     give_call(resolver, thread);
     if (CT_UNLIKELY(has_more)) {
         ct_runs_take_next(thread);
-        resolver->run = (struct ct_ending_run){thread, end, flags};
+        resolver->run = (struct ct_ending_run){true, (size_t)(thread - resolver->threads), end, flags};
         return;
     }
     if (CT_UNLIKELY(arrlen(thread->popped) > 0))
@@ -81,8 +81,8 @@ CT_INLINE void end_call(struct ct_resolver *resolver, struct ct_resolver_thread 
 __attribute__((noinline)) static void end_next_poll(struct ct_resolver *resolver)
 {
     struct ct_ending_run run = resolver->run;
-    resolver->run.thread = NULL;
-    end_poll_or_call(resolver, run.thread, run.end, run.flags);
+    resolver->run.has_more = false;
+    end_poll_or_call(resolver, &resolver->threads[run.thread], run.end, run.flags);
 }
 
 /* Details have no time, so those that follow are read at once. If the return comes next, its detail is too: then it is
@@ -234,7 +234,7 @@ static void end_gap(struct ct_resolver *resolver, struct ct_resolver_thread *thr
 __attribute__((noinline)) static void read_other(struct ct_resolver *resolver, struct ct_resolver_thread *thread)
 {
     enum ct_record_type type = thread->record.type;
-    if (thread == resolver->sampler) {
+    if (ct_is_sampler(thread)) {
         ct_samples_read(resolver);
     } else if (thread->is_in_gap) {
         int64_t time = ct_resolver_time(resolver, thread->record.time);
@@ -265,7 +265,7 @@ CT_INLINE bool stays_first(const struct ct_resolver *resolver, const struct ct_r
 CT_INLINE void read_records(struct ct_resolver *resolver, struct ct_resolver_thread *thread)
 {
     bool is_in_call = thread->call.function != NULL;
-    if (CT_UNLIKELY(!next_is(thread, is_in_call ? CT_RECORD_LEAVE : CT_RECORD_ENTER) || thread == resolver->sampler ||
+    if (CT_UNLIKELY(!next_is(thread, is_in_call ? CT_RECORD_LEAVE : CT_RECORD_ENTER) || ct_is_sampler(thread) ||
                     thread->is_in_gap)) {
         read_other(resolver, thread);
         return;
@@ -395,7 +395,7 @@ __attribute__((noinline)) static bool finish(struct ct_resolver *resolver)
 
 CT_INLINE bool step(struct ct_resolver *resolver)
 {
-    if (CT_UNLIKELY(resolver->run.thread != NULL)) {
+    if (CT_UNLIKELY(resolver->run.has_more)) {
         end_next_poll(resolver);
         return true;
     }

@@ -1,6 +1,7 @@
 /* What a pass needs of a resolver between two turns: how far it has got, and that it takes little memory. */
 #include <sys/param.h>
 
+#include "lib/base/squeeze.h"
 #include "lib/resolve/gpu/stage.h"
 #include "lib/resolve/resolver_state.h"
 
@@ -22,7 +23,30 @@ int64_t ct_resolver_earliest(const struct ct_resolver *resolver)
     return earliest;
 }
 
-void ct_resolver_park(struct ct_resolver *resolver)
+static struct ct_parked_resolver *squeeze(struct ct_resolver *resolver)
+{
+    size_t thread_bytes = resolver->thread_count * sizeof *resolver->threads;
+    uint8_t *room = ct_memory_allocate_raw(CT_SQUEEZE_ROOM(sizeof *resolver + thread_bytes));
+    uint8_t *end = ct_squeeze(resolver->threads, thread_bytes, ct_squeeze(resolver, sizeof *resolver, room));
+    void *parked = memcpy(ct_memory_allocate(1, (size_t)(end - room) + CT_SQUEEZE_MARGIN), room, (size_t)(end - room));
+    free(room);
+    free(resolver->threads);
+    free(resolver);
+    return parked;
+}
+
+static struct ct_resolver *unsqueeze(struct ct_parked_resolver *parked)
+{
+    struct ct_resolver *resolver = ct_memory_allocate_raw(sizeof *resolver);
+    const uint8_t *threads = ct_unsqueeze((const uint8_t *)parked, sizeof *resolver, resolver);
+    size_t thread_bytes = resolver->thread_count * sizeof *resolver->threads;
+    resolver->threads = ct_memory_allocate_raw(thread_bytes);
+    ct_unsqueeze(threads, thread_bytes, resolver->threads);
+    free(parked);
+    return resolver;
+}
+
+struct ct_parked_resolver *ct_resolver_park(struct ct_resolver *resolver)
 {
     size_t share = READ_AHEAD_BYTES / resolver->reading.trace->info.process_count / MAX(resolver->heap.count, 1);
     for (size_t i = 0; i < resolver->thread_count; i++) {
@@ -43,11 +67,18 @@ void ct_resolver_park(struct ct_resolver *resolver)
     }
     free(resolver->reading.recent_regions);
     resolver->reading.recent_regions = NULL;
+    return squeeze(resolver);
 }
 
-void ct_resolver_wake(struct ct_resolver *resolver)
+struct ct_resolver *ct_resolver_wake(struct ct_parked_resolver *parked)
 {
+    struct ct_resolver *resolver = unsqueeze(parked);
+    if (resolver->gpu != NULL)
+        ct_gpu_stage_move(resolver->gpu, &resolver->reading);
+    if (resolver->imports != NULL)
+        ct_imports_move(resolver->imports, &resolver->reading);
     for (size_t i = 0; i < resolver->thread_count; i++)
         if (resolver->threads[i].journal != NULL)
             ct_journal_cursor_wake(resolver->threads[i].journal, &resolver->threads[i].record);
+    return resolver;
 }

@@ -107,11 +107,11 @@ struct ct_ranges {
     } * lanes;
 };
 
+/* Parking moves a resolver and its threads, so nothing may keep a pointer to them unless ct_resolver_wake mends it. */
 struct ct_resolver {
     struct ct_reading reading;
     struct ct_resolver_thread *threads;
     size_t thread_count, finished_count;
-    struct ct_resolver_thread *sampler; /* the last of the threads, which has no location; or NULL */
     struct ct_sample sample;
     struct ct_heap heap; /* of the threads, by the ticks of their next record */
     const struct ct_change *change, *changes_end;
@@ -127,7 +127,8 @@ struct ct_resolver {
 
     /* A run of polls whose events are being given out, one at a step. */
     struct ct_ending_run {
-        struct ct_resolver_thread *thread; /* or NULL */
+        bool has_more;
+        size_t thread;
         int64_t end;
         uint32_t flags;
     } run;
@@ -149,6 +150,12 @@ CT_INLINE int64_t ct_resolver_time(const struct ct_resolver *resolver, uint64_t 
 {
     int64_t time = ct_host_clock_time(&resolver->reading.clock, ticks);
     return time > 0 ? time : 0;
+}
+
+/* Samples are read as if by one more thread, the last. */
+CT_INLINE bool ct_is_sampler(const struct ct_resolver_thread *thread)
+{
+    return thread->location == NULL;
 }
 
 CT_INLINE void ct_resolver_advance(struct ct_resolver_thread *thread)

@@ -69,7 +69,7 @@ void ct_resolver_add_samples(struct ct_resolver *resolver)
     size_t index = resolver->thread_count++;
     resolver->threads = add_element(resolver->threads, index, sizeof(*resolver->threads));
     resolver->heap.entries = add_element(resolver->heap.entries, index, sizeof(*resolver->heap.entries));
-    struct ct_resolver_thread *sampler = resolver->sampler = &resolver->threads[index];
+    struct ct_resolver_thread *sampler = &resolver->threads[index];
     sampler->journal = ct_journal_cursor_open(resolver->reading.recording->journal, CT_STREAM_SAMPLES);
     ct_resolver_advance(sampler);
     if (sampler->journal == NULL)
@@ -81,7 +81,7 @@ void ct_resolver_add_samples(struct ct_resolver *resolver)
 
 void ct_samples_read(struct ct_resolver *resolver)
 {
-    struct ct_resolver_thread *sampler = resolver->sampler;
+    struct ct_resolver_thread *sampler = &resolver->threads[resolver->thread_count - 1];
     const struct ct_recording *recording = resolver->reading.recording;
     if (read_sample(&sampler->record, &resolver->sample)) {
         int32_t stream = stream_of(recording, resolver->sample.thread_id);

@@ -96,8 +96,7 @@ static void test_samples_come_in_order_with_calls_and_only_on_request(void **sta
             order[strlen(order)] = (char)(event->kind == CT_EVENT_SAMPLE ? '0' + event->sample->state : 'c');
             assert_int_equal(event->location->index, 0);
             assert_true(event->kind != CT_EVENT_SAMPLE || event->sample->cpu_ns == 30000);
-            ct_resolver_park(resolver);
-            ct_resolver_wake(resolver);
+            resolver = ct_resolver_wake(ct_resolver_park(resolver));
         }
         ct_resolver_close(resolver);
         assert_string_equal(order, with_samples ? "c71c2" : "cc");

@@ -143,16 +143,6 @@ void ct_trail_add_edge(struct ct_trail *trail, const struct ct_edge *edge)
         arrput(trail->needs, need);
 }
 
-/* A process that is read before the others keeps far more at first than it does in the end. */
-static struct ct_act *shrink(struct ct_act *acts)
-{
-    struct ct_act *copy = NULL;
-    if (arrlenu(acts) > 0)
-        memcpy(arraddnptr(copy, arrlenu(acts)), acts, arrlenu(acts) * sizeof *acts);
-    arrfree(acts);
-    return copy;
-}
-
 static void thin_needs(struct ct_trail *trail)
 {
     struct ct_need_record *needs = trail->needs;
@@ -171,7 +161,8 @@ static struct ct_act *thin_acts(const struct ct_stretches *stretches, struct ct_
         if (acts[i].is_long || ct_stretches_have(stretches, acts[i].end))
             acts[kept++] = acts[i];
     arrsetlen(acts, kept);
-    return arrcap(acts) > 2 * kept + 4 ? shrink(acts) : acts;
+    /* A process that is read before the others keeps far more at first than it does in the end. */
+    return arrcap(acts) > 2 * kept ? CT_ARRAY_FIT(acts) : acts;
 }
 
 /* The first piece is the needs, and the others are the acts of each process. */

@@ -134,6 +134,11 @@ static void discard_pending(struct ct_gpu_stage *stage)
     ct_gpu_discard_work(stage);
 }
 
+void ct_gpu_stage_move(struct ct_gpu_stage *stage, struct ct_reading *reading)
+{
+    stage->reading = reading;
+}
+
 void ct_gpu_stage_close(struct ct_gpu_stage *stage)
 {
     discard_pending(stage);

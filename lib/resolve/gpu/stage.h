@@ -14,6 +14,9 @@ struct ct_gpu_stage;
 struct ct_gpu_stage *ct_gpu_stage_open(struct ct_reading *reading);
 void ct_gpu_stage_close(struct ct_gpu_stage *stage);
 
+/* For when its reading has got another address. */
+void ct_gpu_stage_move(struct ct_gpu_stage *stage, struct ct_reading *reading);
+
 void ct_gpu_stage_listen(struct ct_gpu_stage *stage, ct_transfer_fn *listener, void *context);
 
 void ct_gpu_stage_define(struct ct_gpu_stage *stage, const struct ct_record *definition);
