@@ -4,8 +4,6 @@
 
 #include "lib/analysis/replay/savings.h"
 
-/* With fewer events of each process than this, the stretches show too little of how the ranks depend on each other. */
-#define LEAST_EVENTS 32
 
 /* So much of a process's time, or of its operations on streams, may be missing. */
 #define MOST_MISSING 0.05
@@ -210,7 +208,7 @@ void ct_replay_conclude(struct ct_replay *replay, const struct ct_selector *sele
         discount_naps(trail, napped_ns);
 
     uint64_t kept = ct_stretches_kept(trail->stretches), total = ct_stretches_total(trail->stretches);
-    if (kept == total || kept >= LEAST_EVENTS * info->process_count) {
+    if (kept == total || kept >= trail->stretches->least) {
         ct_graph_open(trail, &replay->graph);
         outlook->replayed_share = kept == total ? 1 : (double)kept / (double)total;
     }

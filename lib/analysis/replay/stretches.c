@@ -11,11 +11,15 @@
 #define LEAST_EVENTS_IN_CELL 256
 #define LEAST_CELLS 4
 
+/* With fewer events of each process than this, the stretches show too little of how the ranks depend on each other. */
+#define LEAST_EVENTS 32
+
 struct ct_stretches *ct_stretches_open(struct ct_window window, size_t process_count)
 {
     struct ct_stretches *stretches = ct_memory_allocate(1, sizeof *stretches);
     stretches->window = window;
     stretches->budget = BUDGET(process_count);
+    stretches->least = LEAST_EVENTS * process_count;
     int64_t ns = MAX(window.end - window.begin, 1), share = (int64_t)(stretches->budget / MAX(process_count, 1));
     int64_t cells = MIN(MAX(share / LEAST_EVENTS_IN_CELL, LEAST_CELLS), CT_CELL_COUNT);
     while (ns >> stretches->shift >= cells)
@@ -87,8 +91,11 @@ static int64_t bucket_begin(size_t bucket)
     return bucket < 32 ? (int64_t)bucket : (int64_t)(16 + bucket % 16) << (bucket / 16 - 1);
 }
 
-void ct_stretches_fit(struct ct_stretches *stretches)
+bool ct_stretches_fit(struct ct_stretches *stretches)
 {
+    bool gives_up = stretches->budget > 0 && stretches->budget < MIN(stretches->least, ct_stretches_total(stretches));
+    if (gives_up)
+        stretches->budget = 0;
     uint64_t share = fair_share(stretches);
     for (size_t cell = 0; cell < CT_CELL_COUNT; cell++) {
         uint64_t *kept = &stretches->kept[cell];
@@ -101,6 +108,7 @@ void ct_stretches_fit(struct ct_stretches *stretches)
             *kept += buckets[bucket];
         stretches->lengths[cell] = bucket_begin(bucket);
     }
+    return gives_up;
 }
 
 static uint64_t sum_of_cells(const uint64_t *events)

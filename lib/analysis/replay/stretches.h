@@ -23,6 +23,7 @@ struct ct_stretches {
     struct ct_window window;
     unsigned shift;  /* a cell is 2^shift ns long */
     uint64_t budget; /* of events */
+    uint64_t least;  /* with fewer events, only a whole run can be replayed */
     /* Whatever takes this long is kept wherever it is, so that no stall is missed. There cannot be many such. */
     int64_t long_ns;
     int64_t lengths[CT_CELL_COUNT]; /* of each cell's stretch */
@@ -71,8 +72,9 @@ void ct_tally_move(struct ct_tally *from, struct ct_tally *into);
 /* Writes a tally, or adds to it the one that was written. */
 void ct_wire_tally(struct ct_wire *wire, struct ct_tally *tally);
 
-/* Shortens the stretches until what `tally` has counted in them fits the budget. */
-void ct_stretches_fit(struct ct_stretches *stretches);
+/* Shortens the stretches until what `tally` has counted in them fits the budget. If that could not hold `least` events,
+ * it becomes 0, and the call that finds this out returns true. */
+bool ct_stretches_fit(struct ct_stretches *stretches);
 
 uint64_t ct_stretches_kept(const struct ct_stretches *stretches);
 uint64_t ct_stretches_total(const struct ct_stretches *stretches);

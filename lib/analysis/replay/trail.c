@@ -151,6 +151,8 @@ static void thin_needs(struct ct_trail *trail)
         if (needs[i].is_long || ct_stretches_have(trail->stretches, needs[i].kept_by))
             needs[kept++] = needs[i];
     arrsetlen(trail->needs, kept);
+    if (kept < arrcap(trail->needs) / 8)
+        CT_ARRAY_FIT(trail->needs);
     trail->old_needs = kept;
 }
 
@@ -206,8 +208,8 @@ static void take_pause(void *whole)
     }
     ct_trace_gather(trail->scope->trace, true, exchange_tally, exchange_tally, trail);
     ct_tally_move(trail->tally, &trail->stretches->tally);
-    ct_stretches_fit(trail->stretches);
-    if (trail->new_acts + arrlenu(trail->needs) - trail->old_needs > trail->stretches->budget / 2)
+    size_t added = trail->new_acts + arrlenu(trail->needs) - trail->old_needs;
+    if (ct_stretches_fit(trail->stretches) || added > MAX(trail->stretches->budget / 2, trail->scope->info->process_count))
         thin(trail);
 }
 

@@ -17,7 +17,7 @@
 #define LEAST_STEPS 8
 #define NS_PER_STEP 2048
 
-#define LEAST_HISTORY 32
+#define LEAST_HISTORY 16
 #define MOST_HISTORY 256
 #define HISTORY_IN_ALL (1 << 19)
 
