@@ -9,7 +9,7 @@
 static const struct ct_function_info *unknown_function(struct ct_resolver *resolver)
 {
     static const char name[] = "(unknown function)";
-    struct ct_function_info *function = &resolver->unknown_function;
+    struct ct_function_info *function = CT_ARRAY_AT(resolver->unknown_function, 0);
     if (function->region == NULL)
         *function = (struct ct_function_info){
             .region = ct_reading_region(&resolver->reading, CT_REGION_FUNCTION, CT_LIBRARY_TRACER, name, strlen(name)),

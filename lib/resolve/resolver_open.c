@@ -115,6 +115,7 @@ void ct_resolver_close(struct ct_resolver *resolver)
     arrfree(resolver->ranges.lanes);
     arrfree(resolver->own_operations);
     arrfree(resolver->blas);
+    arrfree(resolver->unknown_function);
     arrfree(resolver->misuses);
     arrfree(resolver->queue);
     ct_reading_close(&resolver->reading);

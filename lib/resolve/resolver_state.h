@@ -1,8 +1,7 @@
 /* What the parts of a resolver share. Arrays are of stb_ds. */
 #pragma once
 
-#include <stb/stb_ds.h>
-
+#include "lib/base/array.h"
 #include "lib/base/heap.h"
 #include "lib/base/memory.h"
 #include "lib/format/signature.h"
@@ -116,7 +115,7 @@ struct ct_resolver {
     struct ct_heap heap; /* of the threads, by the ticks of their next record */
     const struct ct_change *change, *changes_end;
     struct ct_map objects; /* by library and handle */
-    struct ct_function_info unknown_function;
+    struct ct_function_info *unknown_function; /* an array of one, once it is needed */
     struct ct_requests requests;
     struct ct_ranges ranges;
     struct ct_gpu_stage *gpu;       /* or NULL */

@@ -237,6 +237,8 @@ static void assert_room_has_the_same_events(struct ct_trace *trace, const struct
             for (uint32_t i = 0; i < event->misuse_count; i++)
                 assert_int_equal(event->misuses[i].kind, alone->misuses[i].kind);
         }
+        if (ct_fixture_random(seed, 2) == 0)
+            at_once = ct_resolver_wake(ct_resolver_park(at_once));
     }
     assert_null(ct_resolver_next(singly));
     ct_resolver_close(singly);
