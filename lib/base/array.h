@@ -38,7 +38,8 @@ static inline void *ct_array_fit(void *array, size_t element_size)
     if (array == NULL || stbds_header(array)->length == stbds_header(array)->capacity)
         return array;
     size_t length = stbds_header(array)->length;
-    void *fitted = length > 0 ? memcpy(ct_array_reach(NULL, element_size, length - 1), array, length * element_size) : NULL;
+    void *fitted =
+        length > 0 ? memcpy(ct_array_reach(NULL, element_size, length - 1), array, length * element_size) : NULL;
     arrfree(array);
     return fitted;
 }

@@ -11,7 +11,8 @@ static void words_of_every_width_come_back_and_take_only_their_bytes(void **stat
 {
     (void)state;
     for (unsigned bits = 0; bits <= 64; bits++) {
-        uint64_t word = bits > 0 ? UINT64_MAX >> (64 - bits) : 0, words[] = {word, UINT64_MAX, word - word / 2}, back[3];
+        uint64_t word = bits > 0 ? UINT64_MAX >> (64 - bits) : 0, words[] = {word, UINT64_MAX, word - word / 2},
+                 back[3];
         uint8_t squeezed[CT_SQUEEZE_ROOM(sizeof words) + CT_SQUEEZE_MARGIN];
         memset(squeezed, 0xff, sizeof squeezed);
         uint8_t *end = ct_squeeze(words, sizeof words, squeezed);

@@ -258,8 +258,8 @@ void ct_resolver_add_samples(struct ct_resolver *resolver);
 /* No event that is still to come begins before this time, but for ranges, and for GPU work whose record is overdue. */
 int64_t ct_resolver_earliest(const struct ct_resolver *resolver);
 
-/* A resolver needs some 100 KiB for each thread while it is read. Parked, it keeps only what is open, and its last event
- * is gone. Each of these frees what it is given. */
+/* A resolver needs some 100 KiB for each thread while it is read. Parked, it keeps only what is open, and its last
+ * event is gone. Each of these frees what it is given. */
 struct ct_parked_resolver *ct_resolver_park(struct ct_resolver *resolver);
 struct ct_resolver *ct_resolver_wake(struct ct_parked_resolver *parked);
 

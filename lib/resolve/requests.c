@@ -15,7 +15,7 @@ struct ct_request {
     struct ct_request *next;    /* in the ring of its handle, from the newest to the oldest and on towards the newest */
     struct ct_request *sibling; /* a further operation of the same request */
     const struct ct_location *owner; /* of the thread that made it */
-    uint64_t site; /* of the call that made it */
+    uint64_t site;                   /* of the call that made it */
     uint32_t era;
     uint32_t unit, start_unit; /* held in the ledger: the call that made it, and the one that started it or 0 */
     bool is_empty, is_persistent, is_active;

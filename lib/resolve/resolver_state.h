@@ -114,7 +114,7 @@ struct ct_resolver {
     struct ct_sample sample;
     struct ct_heap heap; /* of the threads, by the ticks of their next record */
     const struct ct_change *change, *changes_end;
-    struct ct_map objects; /* by library and handle */
+    struct ct_map objects;                     /* by library and handle */
     struct ct_function_info *unknown_function; /* an array of one, once it is needed */
     struct ct_requests requests;
     struct ct_ranges ranges;

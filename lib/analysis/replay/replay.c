@@ -4,7 +4,6 @@
 
 #include "lib/analysis/replay/savings.h"
 
-
 /* So much of a process's time, or of its operations on streams, may be missing. */
 #define MOST_MISSING 0.05
 

@@ -209,7 +209,8 @@ static void take_pause(void *whole)
     ct_trace_gather(trail->scope->trace, true, exchange_tally, exchange_tally, trail);
     ct_tally_move(trail->tally, &trail->stretches->tally);
     size_t added = trail->new_acts + arrlenu(trail->needs) - trail->old_needs;
-    if (ct_stretches_fit(trail->stretches) || added > MAX(trail->stretches->budget / 2, trail->scope->info->process_count))
+    if (ct_stretches_fit(trail->stretches) ||
+        added > MAX(trail->stretches->budget / 2, trail->scope->info->process_count))
         thin(trail);
 }
 
