@@ -164,6 +164,23 @@ def test_a_slow_half_of_uneven_ranks_is_measured_against_the_usual_rank_of_the_o
     assert float(re.search(r"take ([\d.]+) ms a step longer", finding["message"])[1]) == pytest.approx(50, rel=0.05)
 
 
+def test_a_stall_is_not_put_down_to_the_rank_that_has_a_little_more_of_it():
+    loop = Loop()
+    for step in range(40):
+        extra = MS * (step == 20)
+        loop.meet(
+            "MPI_Allgather", lambda rank, extra=extra: 10 * MS + extra * (900 if rank else 1100), 1, US + 900 * extra
+        )
+    assert [gist(finding) for finding in loop.report()["findings"]] == [("stall", ALL, 20, 20)]
+
+
+def test_slight_lateness_before_a_stretch_does_not_move_its_onset():
+    def work(rank, step):
+        return 18 + (rank == 1) * (54 if 16 <= step < 28 else 30 if step == 0 else 4 * (step < 16))
+
+    assert gist(simple(work, size=2).report()["findings"][0]) == ("straggler", [1], 16, 27)
+
+
 def test_efficiencies_are_printed_as_shares():
     text = commtrace("report", simple(lambda rank, step: 30 if rank else 10).write(), "--table", "summary").stdout
     assert re.search(r"load balance +0\.833\n", text)

@@ -75,6 +75,16 @@ def test_a_lock_that_strikes_by_turns_is_an_imbalance_although_all_ranks_queue_f
     assert findings(work) == [("imbalance", [0, 1, 2, 3], "blocked")]
 
 
+@pytest.mark.parametrize(
+    ("late", "expected"), [(ASLEEP, [("imbalance", [0, 1, 2, 3], "blocked")]), (Doing("work", SLEEP, 0, 0.6), [])]
+)
+def test_sleepers_that_wake_late_on_a_busy_core_are_not_blocked_for_longer(late, expected):
+    def work(rank, step):
+        return [ASLEEP] * 6 + [late] * 8 * (rank == random.Random(step).randrange(4))
+
+    assert findings(work, steps=300, waiting=Doing(None, RUNNING, 0.02, 0.98, IN_CALL)) == expected
+
+
 def test_running_at_a_line_that_writes_a_file_is_file_io():
     writing = [Doing("extra", FILE_IO, 0, 0)] * 7 + [Doing("extra", RUNNING, 1, 0)] * 8 + [ASLEEP] * 9
     found = findings(lambda rank, step: [ASLEEP] * 15 + writing * (rank == 2), steps=400)

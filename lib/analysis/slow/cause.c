@@ -45,16 +45,20 @@ struct sums {
 };
 
 /* For a straight line through points that are samples: x is the part of its stretch that is the subject's, and y the
- * part in which it had a core. */
+ * part in which it had a core, or was blocked. */
 struct line {
     double count, x, y, xx, xy, yy;
+};
+
+struct fit {
+    double start, slope, error;
 };
 
 struct inquiry {
     const struct ct_grid *grid;
     struct sums sums[CT_CELL_PART_COUNT];
     struct places paths, kernels, calls;
-    struct line cpu;
+    struct line cpu, blocked;
 };
 
 static double host_work(const struct ct_ledger *ledger, uint32_t process, size_t column)
@@ -212,14 +216,21 @@ static void add_point(struct line *line, double x, double y)
         (struct line){line->count + 1, line->x + x, line->y + y, line->xx + x * x, line->xy + x * y, line->yy + y * y};
 }
 
+/* The error is the standard error of the slope. It is infinite if the points are too few, or all have one x. */
+static struct fit fit_line(const struct line *line)
+{
+    double count = MAX(line->count, 1), xx = line->xx - line->x * line->x / count;
+    if (count < LEAST_POINTS || xx <= 0)
+        return (struct fit){.error = INFINITY};
+    double xy = line->xy - line->x * line->y / count, yy = line->yy - line->y * line->y / count, slope = xy / xx;
+    return (struct fit){(line->y - slope * line->x) / count, slope, sqrt(MAX(yy - slope * xy, 0) / (count - 2) / xx)};
+}
+
 /* Whether y rises with x by this much, and beyond doubt. */
 static bool rises(const struct line *line, double least)
 {
-    if (line->count < LEAST_POINTS)
-        return false;
-    double xx = line->xx - line->x * line->x / line->count, xy = line->xy - line->x * line->y / line->count;
-    double yy = line->yy - line->y * line->y / line->count;
-    return xy > least * xx && xy * xy * (line->count - 2) > TIMES_ERROR * TIMES_ERROR * (xx * yy - xy * xy);
+    struct fit fit = fit_line(line);
+    return fit.slope > MAX(least, TIMES_ERROR * fit.error);
 }
 
 static void read_look(struct inquiry *inquiry, uint32_t process, const uint8_t *parts, const struct ct_look *look)
@@ -232,9 +243,12 @@ static void read_look(struct inquiry *inquiry, uint32_t process, const uint8_t *
         if (shares[part].wall >= PURE * (double)look->wall_ns)
             add_scheduling(&inquiry->sums[part].pure, &shares[part]);
     }
-    if (look->wall_ns > 0 && shares[CT_CELL_SUBJECT].wall + shares[CT_CELL_MODEL].wall >= PURE * (double)look->wall_ns)
-        add_point(&inquiry->cpu, shares[CT_CELL_SUBJECT].wall / (double)look->wall_ns,
-                  (double)look->cpu_ns / (double)look->wall_ns);
+    if (look->wall_ns > 0 &&
+        shares[CT_CELL_SUBJECT].wall + shares[CT_CELL_MODEL].wall >= PURE * (double)look->wall_ns) {
+        double wall = (double)look->wall_ns, x = shares[CT_CELL_SUBJECT].wall / wall;
+        add_point(&inquiry->cpu, x, (double)look->cpu_ns / wall);
+        add_point(&inquiry->blocked, x, MAX(1 - (double)(look->cpu_ns + look->queued_ns) / wall, 0));
+    }
 
     enum ct_cell_part part = parts[ct_ledger_column_at(ledger, look->time)];
     if (part == CT_CELL_IGNORED || look->flags & CT_THREAD_IN_CALL ||
@@ -358,6 +372,17 @@ static double time_for(const struct inquiry *inquiry, const double *host, enum c
     return host[part] * count / MAX(sums->sample_count, 1);
 }
 
+/* How much longer the subject is blocked in a step than the model, by the sums in samples that lie in both. Infinite if
+ * those cannot tell. */
+static double estimate_blocking(const struct inquiry *inquiry)
+{
+    const struct sums *subject = &inquiry->sums[CT_CELL_SUBJECT], *model = &inquiry->sums[CT_CELL_MODEL];
+    struct fit fit = fit_line(&inquiry->blocked);
+    if (isinf(fit.error))
+        return INFINITY;
+    return (fit.start + fit.slope) * subject->span / subject->steps - fit.start * model->span / MAX(model->steps, 1);
+}
+
 /* `host` has the two parts' work on the host for one step. */
 static enum ct_slow_cause judge_host(const struct inquiry *inquiry, const double *host, struct ct_explanation *result)
 {
@@ -393,7 +418,12 @@ static enum ct_slow_cause judge_host(const struct inquiry *inquiry, const double
         more[CT_CAUSE_BLOCKED] > more[CT_CAUSE_HOST_COMPUTE] ? CT_CAUSE_BLOCKED : CT_CAUSE_HOST_COMPUTE;
     if (subject->samples[likelier] < LEAST_SAMPLES || more[likelier] < excess / 2)
         likelier = CT_CAUSE_UNKNOWN;
-    result->may_be_scheduling = likelier != CT_CAUSE_BLOCKED && subject->queued / subject->steps >= excess / 2;
+    /* Ranks that sleep in all their work are mostly seen asleep, even if they are late only for waking on a busy core.
+     */
+    bool queues = subject->queued / subject->steps >= excess / 2;
+    if (likelier == CT_CAUSE_BLOCKED && queues && estimate_blocking(inquiry) < excess / 2)
+        likelier = CT_CAUSE_CPU_CONTENTION;
+    result->may_be_scheduling = likelier != CT_CAUSE_BLOCKED && queues;
     return likelier;
 }
 

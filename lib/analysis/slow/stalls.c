@@ -16,6 +16,7 @@
 struct stall {
     size_t column;
     double usual, excess; /* the length of one step, and what all steps of the column take beyond that */
+    double least_rise;    /* in the work of a rank that has a part in it */
     uint64_t ranks;       /* a hash of those that work longer; 0 if none do */
     uint32_t rank_count;
     bool has_more_calls;
@@ -47,11 +48,25 @@ static double usual_value(const struct ct_grid *grid, const double *values, size
     return usual;
 }
 
-static bool works_longer(const struct ct_grid *grid, const struct stall *stall, uint32_t process)
+static double rise_of(const struct ct_grid *grid, uint32_t process, size_t column)
 {
     const double *work = ct_grid_work(grid, process);
-    return (work[stall->column] - usual_value(grid, work, stall->column)) * grid->steps[stall->column] >=
-           stall->excess / 2;
+    return (work[column] - usual_value(grid, work, column)) * grid->steps[column];
+}
+
+/* Some rank's work must explain half of the stall. If a step grows by 200 ms, and the ranks' work by 110, 95, 95 and
+ * 95, the first is no more to blame than the others. */
+static double find_least_rise(const struct ct_grid *grid, const struct stall *stall)
+{
+    double most = 0;
+    for (uint32_t process = 0; process < grid->process_count; process++)
+        most = MAX(most, rise_of(grid, process, stall->column));
+    return (most >= stall->excess / 2 ? MIN(most, stall->excess) : stall->excess) / 2;
+}
+
+static bool works_longer(const struct ct_grid *grid, const struct stall *stall, uint32_t process)
+{
+    return rise_of(grid, process, stall->column) >= stall->least_rise;
 }
 
 /* Among very uneven steps, the first is not set apart as warm-up. It is still no stall. */
@@ -73,6 +88,7 @@ static void list_stalls(struct search *search)
         if (more < MAX(LEAST_SHARE * usual, TIMES_NOISE * search->noise) || stall.excess < LEAST_EXCESS ||
             is_first_step(grid, column))
             continue;
+        stall.least_rise = find_least_rise(grid, &stall);
         for (uint32_t process = 0; process < grid->process_count; process++) {
             if (works_longer(grid, &stall, process)) {
                 stall.ranks = (stall.ranks + process + 1) * 0x9e3779b97f4a7c15U;

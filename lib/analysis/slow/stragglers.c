@@ -140,6 +140,13 @@ static double usual_excess(const struct search *search, struct ct_columns stretc
     return sum / ct_grid_steps(search->grid, stretch);
 }
 
+/* Whether the steps that only the wider stretch has are hardly late, as against those of the narrower one. */
+static bool is_core_of(const struct ct_grid *grid, const struct lateness *narrow, const struct lateness *wide)
+{
+    double more_steps = ct_grid_steps(grid, wide->stretch) - ct_grid_steps(grid, narrow->stretch);
+    return narrow->total > wide->total / 2 && wide->total - narrow->total < more_steps * narrow->excess / 8;
+}
+
 /* Of the rungs that show nearly all of the lateness, the highest has the least noise in it. */
 static struct lateness find_lateness(struct search *search, uint32_t process)
 {
@@ -156,8 +163,10 @@ static struct lateness find_lateness(struct search *search, uint32_t process)
         double excess = usual_excess(search, stretch), total = excess * ct_grid_steps(grid, stretch);
         bool matters = total >= LEAST_SHARE * ct_grid_sum(grid, grid->lengths, stretch) &&
                        total >= MAX(CT_LEAST_LOSS, LEAST_RUN_SHARE * grid->steady_ns);
-        if (matters && total > 0.9 * most && (most == 0 || search->rungs[rung] < 0.7 * excess || total > most))
-            best = (struct lateness){process, stretch, excess, total};
+        struct lateness found = {process, stretch, excess, total};
+        if (matters && (total > 0.9 * most || is_core_of(grid, &found, &best)) &&
+            (most == 0 || search->rungs[rung] < 0.7 * excess || total > most))
+            best = found;
         most = matters ? MAX(most, total) : most;
     }
     struct ct_columns onset = most == 0 ? ct_onset_find(grid, process, search->excess) : (struct ct_columns){0};
