@@ -174,6 +174,16 @@ def test_a_stall_is_not_put_down_to_the_rank_that_has_a_little_more_of_it():
     assert [gist(finding) for finding in loop.report()["findings"]] == [("stall", ALL, 20, 20)]
 
 
+@pytest.mark.parametrize(("work", "expected"), [([400, 1000, 400, 400], []), ([900, 2900, 900, 900], [[1]])])
+def test_an_uneven_evaluation_is_a_stall_only_if_it_is_longer_than_the_others(work, expected):
+    loop = Loop()
+    for step in range(65):
+        loop.reduce(100 * MS)
+        if step % 20 == 19:
+            loop.meet("MPI_Allgather", lambda rank, step=step: MS * (work[rank] if step == 19 else 900), count=1)
+    assert [finding["ranks"] for finding in loop.report()["findings"]] == expected
+
+
 def test_slight_lateness_before_a_stretch_does_not_move_its_onset():
     def work(rank, step):
         return 18 + (rank == 1) * (54 if 16 <= step < 28 else 30 if step == 0 else 4 * (step < 16))

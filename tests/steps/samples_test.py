@@ -85,6 +85,13 @@ def test_sleepers_that_wake_late_on_a_busy_core_are_not_blocked_for_longer(late,
     assert findings(work, steps=300, waiting=Doing(None, RUNNING, 0.02, 0.98, IN_CALL)) == expected
 
 
+@pytest.mark.parametrize(("state", "cause"), [(RUNNING, "cpu_contention"), (FILE_IO, "file_io")])
+def test_time_off_the_core_is_a_hypervisors_doing_only_if_the_rank_is_never_seen_in_a_file(state, cause):
+    absent = [Doing("work", RUNNING, 0.3, 0)] * 950 + [Doing("extra", state, 0.3, 0)] * 50
+    found = findings(lambda rank, step: [Doing("work", RUNNING, 1, 0)] * 15 + absent * (rank == 2 and step == 50))
+    assert found == [("stall", [2], cause)]
+
+
 def test_running_at_a_line_that_writes_a_file_is_file_io():
     writing = [Doing("extra", FILE_IO, 0, 0)] * 7 + [Doing("extra", RUNNING, 1, 0)] * 8 + [ASLEEP] * 9
     found = findings(lambda rank, step: [ASLEEP] * 15 + writing * (rank == 2), steps=400)

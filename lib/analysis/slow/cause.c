@@ -403,7 +403,8 @@ static enum ct_slow_cause judge_host(const struct inquiry *inquiry, const double
         /* A hypervisor, or the limit of a container, takes the core away without any queueing that the system counts.
          * The thread is then never seen blocked. */
         double expected = subject->sample_count * excess / host[CT_CELL_SUBJECT];
-        if (cause == CT_CAUSE_BLOCKED && expected >= 2 * LEAST_SAMPLES && more[CT_CAUSE_HOST_COMPUTE] > 0.85 * excess)
+        if (cause == CT_CAUSE_BLOCKED && expected >= 2 * LEAST_SAMPLES && more[CT_CAUSE_HOST_COMPUTE] > 0.85 * excess &&
+            more[named] <= 0)
             cause = CT_CAUSE_CPU_CONTENTION;
         if (cause == CT_CAUSE_CPU_CONTENTION)
             cause = judge_contention(&inquiry->paths, host);

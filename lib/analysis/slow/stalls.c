@@ -12,6 +12,7 @@
 #define TIMES_NOISE 6
 #define LEAST_RUN_SHARE 0.02
 #define MOST_GROUPS 24
+#define ALIKE 1.5 /* the factor between two stalls */
 
 struct stall {
     size_t column;
@@ -105,6 +106,23 @@ static void list_stalls(struct search *search)
 static bool is_of_all(const struct ct_grid *grid, const struct stall *stall)
 {
     return stall->rank_count == 0 || (grid->process_count > 1 && stall->rank_count > 0.9 * grid->process_count);
+}
+
+/* An evaluation falls unevenly on the ranks now and then. It is that of all ranks if another one is, and as long. */
+static void share_out_evaluations(struct search *search)
+{
+    struct stall *end = search->stalls + arrlenu(search->stalls);
+    for (const struct stall *joint = search->stalls; joint != end; joint++) {
+        if (!joint->has_more_calls || joint->rank_count == 0 || !is_of_all(search->grid, joint))
+            continue;
+        for (struct stall *stall = search->stalls; stall != end; stall++) {
+            if (stall->has_more_calls && !is_of_all(search->grid, stall) && stall->excess < ALIKE * joint->excess &&
+                joint->excess < ALIKE * stall->excess) {
+                stall->ranks = joint->ranks;
+                stall->rank_count = joint->rank_count;
+            }
+        }
+    }
 }
 
 static double joint_file_ns(const struct ct_grid *grid, size_t column)
@@ -280,6 +298,7 @@ void ct_stalls_find(struct ct_grid *grid)
     struct search search = {grid, .is_stalled = ct_memory_allocate(grid->column_count, sizeof(bool)),
                             .noise = ct_noise(grid->lengths + grid->steady.first, ct_columns_count(grid->steady))};
     list_stalls(&search);
+    share_out_evaluations(&search);
     bool is_imbalance = are_everywhere(&search);
     double usual_excess = 0;
     for (size_t i = 0; is_imbalance && i < arrlenu(search.stalls); i++)
