@@ -184,6 +184,13 @@ def test_an_uneven_evaluation_is_a_stall_only_if_it_is_longer_than_the_others(wo
     assert [finding["ranks"] for finding in loop.report()["findings"]] == expected
 
 
+def test_lateness_that_grows_tenfold_is_dated_from_its_beginning():
+    def work(rank, step):
+        return 10 + (rank == 1) * (0 if step < 20 else 100 if step < 22 else 1000)
+
+    assert [gist(finding) for finding in simple(work, steps=40).report()["findings"]] == [("straggler", [1], 20, 39)]
+
+
 def test_slight_lateness_before_a_stretch_does_not_move_its_onset():
     def work(rank, step):
         return 18 + (rank == 1) * (54 if 16 <= step < 28 else 30 if step == 0 else 4 * (step < 16))

@@ -140,11 +140,16 @@ static double usual_excess(const struct search *search, struct ct_columns stretc
     return sum / ct_grid_steps(search->grid, stretch);
 }
 
-/* Whether the steps that only the wider stretch has are hardly late, as against those of the narrower one. */
-static bool is_core_of(const struct ct_grid *grid, const struct lateness *narrow, const struct lateness *wide)
+/* Whether a higher rung's stretch leaves only noise out of a lower one's. It then has nearly all of the `most` lateness
+ * that any has, or the other steps are hardly late. Steps that are late by twice their length are never noise. */
+static bool is_core_of(const struct search *search, const struct lateness *narrow, const struct lateness *wide,
+                       double most)
 {
-    double more_steps = ct_grid_steps(grid, wide->stretch) - ct_grid_steps(grid, narrow->stretch);
-    return narrow->total > wide->total / 2 && wide->total - narrow->total < more_steps * narrow->excess / 8;
+    double steps = ct_grid_steps(search->grid, wide->stretch) - ct_grid_steps(search->grid, narrow->stretch);
+    double rest = wide->total - narrow->total;
+    if (steps > 0 && rest > steps * 2 * search->rungs[0] / LOWEST_RUNG)
+        return false;
+    return narrow->total > 0.9 * most || (narrow->total > wide->total / 2 && rest < steps * narrow->excess / 8);
 }
 
 /* Of the rungs that show nearly all of the lateness, the highest has the least noise in it. */
@@ -164,7 +169,7 @@ static struct lateness find_lateness(struct search *search, uint32_t process)
         bool matters = total >= LEAST_SHARE * ct_grid_sum(grid, grid->lengths, stretch) &&
                        total >= MAX(CT_LEAST_LOSS, LEAST_RUN_SHARE * grid->steady_ns);
         struct lateness found = {process, stretch, excess, total};
-        if (matters && (total > 0.9 * most || is_core_of(grid, &found, &best)) &&
+        if (matters && is_core_of(search, &found, &best, most) &&
             (most == 0 || search->rungs[rung] < 0.7 * excess || total > most))
             best = found;
         most = matters ? MAX(most, total) : most;
