@@ -30,10 +30,10 @@ def environment(changes: Env | None = None) -> dict[str, str]:
 def _kill_family(process: subprocess.Popen, family: str) -> None:
     if process.poll() is None:
         os.killpg(process.pid, signal.SIGKILL)
-    for path in Path("/proc").glob("[0-9]*/environ"):
+    for path in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
-            if f"{_FAMILY_VARIABLE}={family}".encode() in path.read_bytes():
-                os.kill(int(path.parent.name), signal.SIGKILL)
+            if f"{_FAMILY_VARIABLE}={family}".encode() in (path / "environ").read_bytes():
+                os.kill(int(path.name), signal.SIGKILL)
 
 
 @contextlib.contextmanager
