@@ -80,7 +80,9 @@ def large(scratch: Path, options: argparse.Namespace) -> None:
         process.stdout.readline()
         job = Job(process, scratch / "cues")
         with watching(scratch, scratch / "trace", *FLAGS) as watch:
-            os.sched_setaffinity(watch.process.pid, {min(os.sched_getaffinity(0))})
+            own, *others = sorted(os.sched_getaffinity(0))
+            os.sched_setaffinity(watch.process.pid, {own})
+            os.sched_setaffinity(process.pid, others or {own})
             watch.await_steps(1)
             watch.await_steps(25)
             looks = set()
@@ -88,8 +90,8 @@ def large(scratch: Path, options: argparse.Namespace) -> None:
             while time.monotonic() < began + 10:
                 looks.add(watch.metric("look_seconds"))
                 time.sleep(0.1)
-            used = cpu_seconds(watch.process.pid) - used
-            print(f"  a look takes {statistics.median(looks):.2f} s, and {used / len(looks):.2f} s of CPU", flush=True)
+            share = (cpu_seconds(watch.process.pid) - used) / (time.monotonic() - began)
+            print(f"  a look takes {statistics.median(looks):.2f} s; the watch uses {share:.0%} of a core", flush=True)
             for fault in ("slow", "hang"):
                 print(f"  {time_alarm(job, watch, fault)}", flush=True)
             print(f"  {len(watch.alarms())} alarms, {memory_mib(watch.process.pid, 'VmHWM'):.0f} MiB at most")

@@ -92,7 +92,8 @@ static void flush(const struct job *job, uint64_t number, uint64_t stride, uint6
         char stem[PATH_MAX];
         ct_file_path(stem, "%s/journal/host%" PRIu64 "/%" PRIu64 "-built", job->folder,
                      self * (uint64_t)job->shape.hosts / (uint64_t)job->shape.ranks, self);
-        struct ct_summary_order order = {stem, 0644, MIN(job->time, time), .most_bytes = 2U << 20};
+        struct ct_summary_order order = {stem, 0644, MIN(job->time, time), .most_bytes = 2U << 20,
+                                         .leaves_last_steps = true};
         if (!ct_summary_add(&order, &(struct ct_summary_progress){0}))
             errx(1, "cannot sum up %s", stem);
     }

@@ -30,6 +30,12 @@ struct ct_listed_checkpoint *ct_checkpoints_list(int fd)
     return list;
 }
 
+/* A program with large checkpoints has large steps too. */
+uint64_t ct_checkpoints_last_steps_bytes(const struct ct_summary *newest)
+{
+    return MAX(16U << 10, 2 * newest->length);
+}
+
 static bool precedes(struct ct_file_position a, struct ct_file_position b)
 {
     return a.file != b.file ? a.file < b.file : a.offset < b.offset;

@@ -11,6 +11,10 @@ struct ct_listed_checkpoint {
 /* An stb_ds array of the checkpoints that are all there, the oldest first. */
 struct ct_listed_checkpoint *ct_checkpoints_list(int fd);
 
+/* `hang` needs the last steps of a job to see its pace, and so begins about so many bytes before the end. Either the
+ * newest checkpoint lies that far back, or the checkpoints lie so close together that it can take an earlier one. */
+uint64_t ct_checkpoints_last_steps_bytes(const struct ct_summary *newest);
+
 struct ct_journal_cut {
     uint64_t ticks;   /* the records before this time are those before the cut */
     bool is_as_asked; /* and not earlier */

@@ -15,6 +15,8 @@
 /* How far a running process may have got beyond the numbered files that were found. */
 #define MAX_NEWER_FILES 4096
 
+#define LONG_GAP 8 /* between two checkpoints, in multiples of the last steps */
+
 static bool exists(const char *stem, uint64_t number)
 {
     char path[PATH_MAX];
@@ -54,12 +56,25 @@ static ptrdiff_t find_base(const struct ct_listed_checkpoint *list, uint64_t old
     return base;
 }
 
+/* Goes back until the last steps come after the checkpoint. One that follows a long gap has left them itself. */
+static ptrdiff_t find_before_last_steps(const struct ct_listed_checkpoint *list, ptrdiff_t newest)
+{
+    uint64_t end = list[newest].summary.covered_bytes, bytes = ct_checkpoints_last_steps_bytes(&list[newest].summary);
+    ptrdiff_t index = newest;
+    while (index > 0 && end - list[index].summary.covered_bytes < bytes &&
+           end - list[index - 1].summary.covered_bytes < LONG_GAP * bytes)
+        index--;
+    return index;
+}
+
 static ptrdiff_t find_wanted(const struct ct_listed_checkpoint *list, struct ct_journal_start start)
 {
     ptrdiff_t index = arrlen(list) - 1;
     while (index >= 0 && (list[index].summary.realtime_ns > start.before_ns ||
                           (list[index].summary.is_inexact && !start.is_for_summary)))
         index--;
+    if (index > 0 && start.before_ns == UINT64_MAX && !start.is_for_summary)
+        index = find_before_last_steps(list, index);
     return index - (ptrdiff_t)start.back;
 }
 

@@ -14,8 +14,8 @@
 
 /* Where reading begins. With all zeros it begins at the oldest record that is left. */
 struct ct_journal_start {
-    uint64_t before_ns;  /* a date: begin at the newest exact checkpoint up to then */
-    unsigned back;       /* or rather, so many checkpoints before that */
+    uint64_t before_ns; /* a date: begin at the newest exact checkpoint up to then. UINT64_MAX: before the last steps */
+    unsigned back;      /* or rather, so many checkpoints before that */
     bool is_for_summary; /* an inexact checkpoint will do, and records count only once they are in the files */
 };
 

@@ -17,7 +17,7 @@
 #define LIFETIME_CALLS 64 /* that made or ended a communicator */
 #define EPOCHS 1024       /* pairs of a window and a target whose last synchronizations are told apart */
 #define SAMPLES 128
-#define LAST_STEPS_BYTES (16U << 10)       /* at least; a program with large checkpoints has large steps too */
+#define LEAST_PROGRESS_BYTES 1024          /* a thread with fewer since the last checkpoint may have stopped */
 #define DEFINITION_BYTES_PER_EVENT_BYTE 32 /* that take as long to read */
 #define LEAST_PAUSE_NS 50000000
 
@@ -223,6 +223,17 @@ static bool append(const struct ct_summary_order *order, const struct ct_summary
     return close(fd) == 0 && is_written;
 }
 
+/* A checkpoint leaves the last steps for `hang`. But in a quiet job those are half a minute, which `watch` would have
+ * to read of every rank at every look. There it goes to the end, since `hang` can as well take an earlier one. */
+static uint64_t latest_cut(const struct ct_journal *journal)
+{
+    const struct ct_summary *before = &ct_journal_info(journal)->summary;
+    uint64_t last_steps = ct_checkpoints_last_steps_bytes(before);
+    bool is_quiet = before->length != 0 && ct_journal_time_before_end(journal, 2 * last_steps) == 0 &&
+                    ct_journal_time_before_end(journal, LEAST_PROGRESS_BYTES) != 0;
+    return is_quiet ? UINT64_MAX : ct_journal_time_before_end(journal, last_steps);
+}
+
 bool ct_summary_add(const struct ct_summary_order *order, struct ct_summary_progress *progress)
 {
     struct ct_trace *trace = ct_trace_open_for_summary(order->stem, UINT64_MAX);
@@ -233,8 +244,7 @@ bool ct_summary_add(const struct ct_summary_order *order, struct ct_summary_prog
     const struct ct_journal_info *journal = ct_journal_info(recording->journal);
     uint64_t definition_bytes = journal->definition_bytes;
     maker->totals = (struct ct_totals){trace, .is_inexact = journal->summary.is_inexact};
-    uint64_t last_steps = MAX(LAST_STEPS_BYTES, 2 * journal->summary.length);
-    uint64_t until = order->leaves_last_steps ? ct_journal_time_before_end(recording->journal, last_steps) : UINT64_MAX;
+    uint64_t until = order->leaves_last_steps ? latest_cut(recording->journal) : UINT64_MAX;
     until = MIN(until, order->until_ticks);
     bool lacks_objects = recording->objects_until != 0 && recording->objects_until < until;
     maker->cut =

@@ -12,7 +12,7 @@ struct ct_summary_order {
     mode_t mode;
     uint64_t until_ticks;   /* every record before this time is in the files. UINT64_MAX: no other will come */
     uint64_t most_bytes;    /* to read of each stream, which bounds time and memory */
-    bool leaves_last_steps; /* after the checkpoint, so that `hang` sees the pace of the job */
+    bool leaves_last_steps; /* see ct_checkpoints_last_steps_bytes */
     const _Atomic bool *is_called_off; /* or NULL. Once it is set, no checkpoint is written */
 };
 

@@ -33,7 +33,7 @@ TABLES = {
 
 
 def cut(whole, step, folder):
-    """Each process is cut at another place. Nothing is dropped yet."""
+    """Each process is cut at another place. Only the last checkpoint stays, but nothing is dropped yet."""
     shutil.rmtree(folder, ignore_errors=True)
     for number, path in enumerate(sorted(whole.glob("journal/*/*[0-9a-f].ctj"))):
         stem = folder / path.relative_to(whole).with_suffix("")
@@ -42,16 +42,17 @@ def cut(whole, step, folder):
         run([built("tests/keep/cut"), 1 if step == CUTS else (step + number % 3 / 3) / CUTS, stem, path, *tails])
         if tails:
             stem.with_suffix(".tail.ctj").touch()
-    return folder
-
-
-def drop(folder):
-    """Leaves only the last checkpoint, and makes readers start there."""
     for path in folder.glob("journal/*/*.summary.ctj"):
         rest = path.read_bytes()
         while (size := HEAD.size + HEAD.unpack_from(rest)[0]) < len(rest):
             rest = rest[size:]
         path.write_bytes(rest)
+    return folder
+
+
+def drop(folder):
+    """Makes all readers start at the checkpoint."""
+    for path in folder.glob("journal/*/*.summary.ctj"):
         path.with_name(path.name.replace(".summary.", ".1.")).unlink()
     return folder
 

@@ -2,13 +2,15 @@
 
 import json
 import shutil
+import struct
 import subprocess
 import time
 
-from tests.support import built, commtrace, started
+from tests.support import built, commtrace, run, started
 from tests.watch.watching import LIMIT, Job, eventually, running, watching
 
 FLAGS = ("--json", "--prometheus", "0")
+CHECKPOINT_HEAD = struct.Struct("<32xQ16xQ16x")  # with the length of the rest, and its date
 
 
 def planted(alarms):
@@ -69,6 +71,21 @@ def test_steps_keep_their_numbers_when_only_the_newest_stretch_is_read(tmp_path)
     assert status["stretch_seconds"] < 60 < status["seconds"]
     assert (alarm["kind"], alarm["ranks"], alarm["first_step"]) == ("straggler", [1], first)
     assert f"since step {first}; before, 204 ms" in alarm["message"]
+
+
+def test_a_quiet_job_has_a_recent_checkpoint_for_the_watch_and_hang_still_sees_its_pace(tmp_path):
+    """The made-up job is five minutes old, and has had a checkpoint every ten seconds."""
+    (tmp_path / "end").touch()
+    born = time.time() - 300
+    run([built("bench/watch/simulator"), tmp_path / "trace", 2, 1, 300, tmp_path])
+    for summary in sorted(tmp_path.glob("trace/journal/*/*.summary.ctj")):
+        rest = summary.read_bytes()
+        while rest:
+            length, date = CHECKPOINT_HEAD.unpack_from(rest)
+            rest = rest[CHECKPOINT_HEAD.size + length :]
+        assert date / 1e9 - born > 285
+    ranks = json.loads(commtrace("hang", tmp_path / "trace", "--json").stdout)["ranks"]
+    assert [rank["usual_seconds"] > 0 for rank in ranks] == [True, True]
 
 
 def test_a_hang_and_a_death_are_named_and_a_restart_is_followed(tmp_path):
