@@ -484,12 +484,19 @@ void ct_graph_open(struct ct_trail *trail, struct ct_graph *graph)
     ct_stretches_weigh(trail->stretches, graph->weights);
     graph->is_linked = ct_memory_allocate(count, sizeof *graph->is_linked);
     struct builder builder = {graph, .first_lanes = ct_memory_allocate(count + 1, sizeof(uint32_t))};
+    size_t act_count = 0;
+    for (size_t i = 0; i < count; i++)
+        act_count += arrlenu(trail->processes[i].acts);
+    /* Room for the usual case, so that these large arrays are not copied as they grow. */
+    arrsetcap(graph->points, 2 * act_count + arrlenu(trail->needs) + count + 2);
+    arrsetcap(builder.ties, 2 * arrlenu(trail->needs));
     begin_lane(graph, CT_NO_PROCESS, 0);
     add_point(&builder, (struct ct_point){.time = INT64_MIN});
     for (uint32_t i = 0; i < count; i++)
         lay_out_process(&builder, &trail->scope->info->processes[i], &trail->processes[i]);
     builder.first_lanes[count] = (uint32_t)arrlenu(graph->lanes);
-    tie_unexplained_holds(&builder);
+    if (arrlenu(builder.ties) > 0)
+        tie_unexplained_holds(&builder);
     tie_needs(&builder, ct_trace_team(trail->scope->trace), trail->needs);
     arrfree(trail->needs);
     file_inputs(&builder);
