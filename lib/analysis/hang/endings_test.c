@@ -132,6 +132,17 @@ static void test_a_hung_job_keeps_its_verdict_whichever_rank_is_killed_first(voi
     }
 }
 
+static void test_a_rank_that_is_killed_while_it_waits_for_one_that_has_left_is_a_victim(void **state)
+{
+    (void)state;
+    begin_with_a_worker();
+    end_with(0, 20, SIGKILL, 0);
+    delay_death(0, 90);
+    idle_until(1, 50);
+    enter(1, FINALIZE, on(0, 0));
+    expect(100, SIGTERM, "missing 1");
+}
+
 static void test_a_rank_that_gives_up_polling_is_a_victim(void **state)
 {
     (void)state;
@@ -215,6 +226,7 @@ int main(void)
         JOB_TEST(test_among_equal_kills_one_is_named_only_if_it_was_awaited_and_outlived),
         JOB_TEST(test_a_job_that_is_killed_just_as_one_rank_makes_a_new_call_probably_ended_there),
         JOB_TEST(test_a_hung_job_keeps_its_verdict_whichever_rank_is_killed_first),
+        JOB_TEST(test_a_rank_that_is_killed_while_it_waits_for_one_that_has_left_is_a_victim),
         JOB_TEST(test_a_rank_that_gives_up_polling_is_a_victim),
         JOB_TEST(test_the_rank_whose_argument_was_refused_is_named),
         JOB_TEST(test_the_first_exception_counts_and_not_the_first_exit),

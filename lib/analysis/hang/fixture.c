@@ -325,6 +325,11 @@ void end_with(int rank, uint64_t time, int signal, int exit_status)
     job.ranks[rank].death = (struct ct_process_death){true, true, (int64_t)(time * MS), signal, exit_status, false};
 }
 
+void delay_death(int rank, uint64_t time)
+{
+    job.ranks[rank].death.time = (int64_t)(time * MS);
+}
+
 const char *answer_of(const struct ct_hang *hang)
 {
     static const char *const words[] = {"finished", "running", "deadlock", "missing", "mismatch", "dead", "unknown"};

@@ -64,6 +64,8 @@ void end_rank(int rank, uint64_t time, enum ct_process_state state);
 
 /* The same, as the agent saw it: by this signal, or with that status if the signal is 0. */
 void end_with(int rank, uint64_t time, int signal, int exit_status);
+/* The agent saw the death of that rank only at this later time. */
+void delay_death(int rank, uint64_t time);
 void raise_exception(int rank, uint64_t time, const char *type);
 
 /* The result holds until the next begin_job. */

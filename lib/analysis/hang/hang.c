@@ -56,6 +56,19 @@ static bool share_a_rank(const int32_t *some, const int32_t *others)
     return false;
 }
 
+/* Whether one of those that ended the job had outlived the moment at which the rank that it waited for left. Its
+ * journal may not show that, since a rank that waits gives a sign of life only now and then. */
+static bool died_waiting(const struct ct_hang *hang, const struct ct_hang_finding *stall,
+                         const struct ct_hang_finding *ending, int64_t left)
+{
+    for (size_t i = 0; i < arrlenu(ending->culprits); i++) {
+        const struct ct_process_death *death = &hang->ranks[ending->culprits[i]].process->death;
+        if (death->is_exact && left < death->time && ct_hang_ranks_have(stall->waiting, ending->culprits[i]))
+            return true;
+    }
+    return false;
+}
+
 /* Whether the job was already stuck when it ended, so that the end is only a consequence. */
 static bool precedes(const struct ct_hang_state *state, const struct ct_hang_finding *stall,
                      const struct ct_hang_finding *ending)
@@ -72,7 +85,7 @@ static bool precedes(const struct ct_hang_state *state, const struct ct_hang_fin
         return true;
     if (stall->kind == CT_FINDING_GONE) {
         int64_t left = stall->cause != NULL ? stall->cause->since : ranks[stall->rank].process->end;
-        return left < ranks[ending->rank].process->end ||
+        return left < ranks[ending->rank].process->end || died_waiting(state->hang, stall, ending, left) ||
                (ending->kind == CT_FINDING_GONE && share_a_rank(ending->culprits, stall->culprits));
     }
     /* A command that kills a hung job may happen to reach its culprit first. */
