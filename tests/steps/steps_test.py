@@ -217,6 +217,17 @@ def test_tensor_and_data_parallel_groups_are_told_apart():
     assert report["summary"]["steps"] == 12
 
 
+def test_one_step_with_many_reductions_makes_no_tensor_parallel_group():
+    loop = Loop()
+    for step in range(21):
+        for _ in range(8 if step == 9 else 0):
+            loop.reduce(10 * US, 2048)
+        loop.shift(10 * US)
+        loop.reduce(10 * MS, 2048)
+    report = loop.report()
+    assert (report["summary"]["steps"], roles(report)) == (21, {(0, 1, 2, 3): "data_parallel"})
+
+
 @pytest.mark.parametrize(("method", "role"), [("shift", "halo"), ("chain", "pipeline_parallel")])
 def test_a_ring_is_a_halo_and_a_chain_is_a_pipeline(method, role):
     loop = Loop()

@@ -24,6 +24,7 @@
 /* What one process does on one communicator. */
 struct use {
     uint32_t comm;
+    uint16_t reductions_by_row[WATCHED_STEPS];
     uint32_t reductions, same_size, gathers, sends, receives;
     int32_t peers[KEPT_PEERS];
     uint8_t peer_count;
@@ -136,6 +137,10 @@ static void note_operation(const struct ct_roles *roles, struct ct_watched_proce
         use->first_reduction = (float)(roles->watched_steps * (double)(event->begin - roles->watched.begin) /
                                        (double)(roles->watched.end - roles->watched.begin));
     }
+    size_t row = 0;
+    while (row + 1 < roles->row_count && event->begin >= roles->rows[row + 1].begin)
+        row++;
+    use->reductions_by_row[row]++;
     use->same_size += operation->bytes == use->last_size;
     use->last_size = operation->bytes;
     use->reduced += (float)operation->bytes;
@@ -210,14 +215,23 @@ static void move(void *whole, uint32_t index, struct ct_wire *wire)
     CT_WIRE_ARRAY(wire, process->uses);
 }
 
+/* One step may have an evaluation or a warm-up in it, so most of the watched ones must agree. */
+static bool reduces_often(const struct ct_roles *roles, const struct use *use)
+{
+    size_t agreeing = 0;
+    for (size_t row = 0; row < roles->row_count; row++)
+        agreeing += use->reductions_by_row[row] >= 1.5 * (double)roles->rows[row].steps;
+    return 2 * agreeing > roles->row_count;
+}
+
 /* Sharded data parallelism gathers each layer twice for every reduction, and its layers may all have one size. */
 static bool reduces_activations(const struct ct_roles *roles, const struct ct_watched_process *process,
                                 const struct use *use)
 {
     double first =
         process->products > 0 ? roles->watched_steps * use->products_before / process->products : use->first_reduction;
-    return use->reductions >= 1.5 * roles->watched_steps && use->same_size + 1 >= 0.6 * use->reductions &&
-           first < EARLY && use->gathers < 1.7 * use->reductions;
+    return reduces_often(roles, use) && use->same_size + 1 >= 0.6 * use->reductions && first < EARLY &&
+           use->gathers < 1.7 * use->reductions;
 }
 
 static void add_use(const struct ct_roles *roles, const struct ct_watched_process *process, const struct use *use,
@@ -332,6 +346,8 @@ static void open_roles(void *self, void *whole, struct ct_scope *scope)
     size_t count = arrlenu(steps->rows), first = count > WATCHED_STEPS ? (count - WATCHED_STEPS + 1) / 2 : count > 1;
     for (size_t i = first; i < count && roles->watched_steps < WATCHED_STEPS; i++) {
         roles->watched = (struct ct_window){steps->rows[first].begin, steps->rows[i].begin + steps->rows[i].ns};
+        roles->rows = &steps->rows[first];
+        roles->row_count++;
         roles->watched_steps += (double)steps->rows[i].steps;
     }
 }

@@ -22,6 +22,8 @@ struct ct_roles {
 
     struct ct_scope *scope;
     struct ct_window watched;
+    const struct ct_step_row *rows; /* those of the steps that are watched */
+    size_t row_count;
     double watched_steps;
     bool is_whole;
     struct ct_watched_process *processes;
