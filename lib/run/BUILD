@@ -1,8 +1,11 @@
-load("//tools/rules:cc.bzl", "ct_cc_library")
+load("//tools/rules:cc.bzl", "ct_cc_library", "ct_cc_test")
 
 ct_cc_library(
     name = "run",
-    srcs = glob(["*.c"]),
+    srcs = glob(
+        ["*.c"],
+        exclude = ["*_test.c"],
+    ),
     hdrs = glob(["*.h"]),
     linkopts = ["-ldl"],
     textual_hdrs = ["//lib/gpu:calls.def"],
@@ -18,4 +21,13 @@ ct_cc_library(
         "@xxhash",
     ],
     alwayslink = True,
+)
+
+ct_cc_test(
+    name = "folder_test",
+    srcs = ["folder_test.c"],
+    deps = [
+        ":run",
+        "//lib/base",
+    ],
 )

@@ -68,11 +68,12 @@ static bool find_entry(const char *parent, const char *folder, const char *patte
     return match != NULL;
 }
 
+/* Another rank may make `journal` between any two of these looks, so its absence is asked for first. */
 static bool is_unused(const char *folder)
 {
     char name[NAME_MAX + 1];
     return !exists(folder, "traces.otf2") && !exists(folder, "traces.def") && !exists(folder, "traces") &&
-           (exists(folder, "journal/.") ? !find_entry(folder, "journal", "*", name) : !exists(folder, "journal"));
+           (!exists(folder, "journal") || (exists(folder, "journal/.") && !find_entry(folder, "journal", "*", name)));
 }
 
 /* The ranks of a job may differ in program and date, so they look for the id. The lock lets only one of them not
