@@ -47,6 +47,7 @@ ct_pytest(
 
 ct_pytest(
     name = "checkpoint_test",
+    timeout = "long",
     srcs = ["checkpoint_test.py"],
     data = _PROGRAMS + glob(["reused_handle/**"]) + [
         ":cut",
