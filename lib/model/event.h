@@ -146,6 +146,8 @@ enum ct_event_flag {
     /* Timed by NCCL's plugin alone, which takes the end from one thread of the kernel. Others, such as those that
      * receive, may have gone on for any length of time. */
     CT_EVENT_MAY_END_LATER = 1 << 9,
+    /* With FAILED: the library had accepted the call, so it keeps its operations. */
+    CT_EVENT_BROKE_OFF = 1 << 11,
     CT_EVENT_STALL = 1 << 10,         /* a CT_EVENT_TRACER in which the thread waited for its journal to be written */
     CT_EVENT_BLIND = 1 << 15,         /* a CT_EVENT_TRACER that lacks only the program's kernels: see blind.h */
     CT_EVENT_FOUND_NOTHING = 1 << 14, /* a poll, or a run of them */
@@ -155,6 +157,12 @@ enum ct_event_flag {
     CT_EVENT_INTERRUPTED = 1 << 7,
     CT_EVENT_RESUMED = 1 << 8,
 };
+
+/* Whether a call with these flags failed before it had any effect. */
+static inline bool ct_was_refused(uint32_t flags)
+{
+    return (flags & (CT_EVENT_FAILED | CT_EVENT_BROKE_OFF)) == CT_EVENT_FAILED;
+}
 
 /* How far the operations of a CT_EVENT_GPU got, by its flags. Evidence from CUPTI is up to 2 s older than the end.
  *     none of those below    finished

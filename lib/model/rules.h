@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lib/format/signature.h"
+#include "lib/model/activity.h"
 #include "lib/model/event.h"
 
 /* Which way the data of a collective goes. */
@@ -115,6 +116,15 @@ CT_INLINE bool ct_rule_share_a_target(const struct ct_operation *a, const struct
 
 /* Whether two CT_OP_LOCKs exclude each other. */
 bool ct_rule_locks_conflict(const struct ct_operation *a, const struct ct_operation *b);
+
+/* Whether a call that returned this error had begun to communicate. NCCL refuses one as an invalid argument or usage.
+ * Its other errors come later, as when a peer dies while the call is connecting to it. */
+CT_INLINE bool ct_rule_broke_off(enum ct_library library, enum ct_op op, uint64_t error)
+{
+    const uint64_t invalid_argument = 4, invalid_usage = 5;
+    return library == CT_LIBRARY_NCCL && error != invalid_argument && error != invalid_usage &&
+           (op == CT_OP_GROUP_END || ct_activity_is_communication(op));
+}
 
 /* Whether the member is giving the communicator up. If others are using it just then, it is absent from their
  * collective, and not in a different one. */

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "lib/model/operation.h"
+#include "lib/model/rules.h"
 #include "lib/resolve/resolver_state.h"
 
 #define CLEAR(array) ((array) != NULL ? (void)(stbds_header(array)->length = 0) : (void)0)
@@ -192,6 +193,9 @@ void ct_resolver_add_detail(struct ct_resolver *resolver, struct ct_resolver_thr
         break;
     case CT_DETAIL_REQUEST:
         call->request = word[0];
+        break;
+    case CT_DETAIL_FAILED:
+        call->error = (uint32_t)word[0];
         break;
     case CT_DETAIL_CREATED:
         call->created = word[0];
@@ -396,7 +400,7 @@ CT_INLINE void add_operations(struct ct_resolver *resolver, struct ct_resolver_t
         ct_requests_serve(resolver, thread, flags);
     } else if (call->function->op == CT_OP_RECV_MATCHED) {
         ct_requests_receive_message(resolver, thread, flags);
-    } else if (!(flags & CT_EVENT_FAILED)) {
+    } else if (!ct_was_refused(flags)) {
         for (ptrdiff_t i = 0; i < arrlen(call->parts); i++)
             add_operation(resolver, call, &call->parts[i]);
         if (ct_call_has(call, CT_DETAIL_REQUEST) && !ct_call_has(call, CT_DETAIL_POLLS))
@@ -436,12 +440,19 @@ CT_INLINE void make_event(struct ct_resolver *resolver, const struct ct_resolver
     }
 }
 
+static uint32_t failure_flags(const struct ct_open_call *call)
+{
+    bool broke_off = ct_call_has(call, CT_DETAIL_FAILED) &&
+                     ct_rule_broke_off(call->function->library, call->function->op, call->error);
+    return CT_EVENT_FAILED | (broke_off ? CT_EVENT_BROKE_OFF : 0);
+}
+
 void ct_resolver_leave_call(struct ct_resolver *resolver, struct ct_resolver_thread *thread, int64_t end,
                             uint32_t flags)
 {
     struct ct_open_call *call = &thread->call;
     if (CT_UNLIKELY(call->details & (1U << CT_DETAIL_FAILED | 1U << CT_DETAIL_ABANDONED)))
-        flags |= CT_EVENT_FAILED;
+        flags |= failure_flags(call);
     resolver->operation_count = 0;
     add_operations(resolver, thread, flags);
     if (CT_UNLIKELY(flags & CT_EVENT_FAILED))

@@ -42,6 +42,7 @@ struct ct_open_call {
     int64_t begin;
     const struct ct_region *range;
     uint32_t details; /* a bit per enum ct_detail that was seen */
+    uint32_t error;   /* with CT_DETAIL_FAILED */
     uint8_t lists;    /* a bit per list of its thread that it names */
     bool is_resumed;  /* `begin` is when a callback's call returned */
     int64_t earlier;  /* with that, the time of its earlier pieces */

@@ -95,8 +95,10 @@ static bool precedes(const struct ct_hang_state *state, const struct ct_hang_fin
      * be what has crashed. */
     int signal = ranks[ending->rank].process->death.signal;
     bool is_own_crash = stall->kind == CT_FINDING_INSIDE && (signal == SIGSEGV || signal == SIGBUS || signal == SIGFPE);
+    /* When a command kills the job, a few ranks may fail over that before it reaches them. */
+    bool took_most = 2 * arrlenu(ending->culprits) > state->info->process_count;
     return !is_own_crash && share_a_rank(ending->culprits, stall->waiting) &&
-           !share_a_rank(ending->culprits, stall->culprits);
+           (took_most || !share_a_rank(ending->culprits, stall->culprits));
 }
 
 /* What follows from a mismatch would only accuse the innocent, so each step runs only if those before found nothing. */

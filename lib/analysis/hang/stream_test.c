@@ -1,4 +1,5 @@
 /* Waits on GPU streams, and across libraries. */
+#include <signal.h>
 #include <stb/stb_ds.h>
 
 #include "lib/analysis/hang/fixture.h"
@@ -207,6 +208,30 @@ static void test_a_stream_message_must_have_one_size(void **state)
     expect_live("mismatch 0 2");
 }
 
+/* The ranks stand in the call, connecting. When the first are killed, that of another returns with an error. */
+static void test_a_call_that_fails_since_a_peer_was_killed_was_still_entered(void **state)
+{
+    (void)state;
+    const uint64_t remote_error = 6;
+    for (int failing = 1; failing < 4; failing++) {
+        for (int is_absent = 0; is_absent <= (failing != 2); is_absent++) {
+            begin_job(4);
+            for (int rank = 0; rank < 4; rank++) {
+                launch(rank, NCCL_ALLREDUCE, on(DP, 8), STREAM, true);
+                if (rank != 2 || !is_absent)
+                    enter(rank, NCCL_ALLREDUCE, on(DP, rank == 2 ? 4 : 8));
+                if (rank != failing)
+                    end_with(rank, LATER - 20, SIGKILL, 0);
+            }
+            idle_until(failing, LATER - 10);
+            ct_builder_detail(builder_of(failing), CT_DETAIL_FAILED, (struct ct_words){{remote_error}});
+            leave(failing);
+            end_with(failing, LATER - 5, 0, 1);
+            assert_string_equal(answer_of(analyze(LATER, CT_PROCESS_DEAD)), is_absent ? "missing 2" : "mismatch 2");
+        }
+    }
+}
+
 /* As PyTorch's watchdog does. The abort makes the kernel end. */
 static void test_ranks_that_abort_the_communicator_after_a_timeout_are_victims(void **state)
 {
@@ -263,6 +288,7 @@ int main(void)
         JOB_TEST(test_it_is_still_named_after_a_forced_flush),
         JOB_TEST(test_receives_ahead_of_their_sends_deadlock),
         JOB_TEST(test_a_stream_message_must_have_one_size),
+        JOB_TEST(test_a_call_that_fails_since_a_peer_was_killed_was_still_entered),
         JOB_TEST(test_ranks_that_abort_the_communicator_after_a_timeout_are_victims),
         JOB_TEST(test_a_cycle_may_run_through_three_libraries),
         JOB_TEST(test_a_wait_for_a_value_proves_no_cycle),

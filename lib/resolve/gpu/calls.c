@@ -159,7 +159,7 @@ static void follow_group(struct ct_gpu_stage *stage, struct ct_gpu_thread *threa
         return;
 
     /* Operations that NCCL threw away did not happen, and all members are expected to throw away the same. */
-    if (op == CT_OP_GROUP_DISCARD || (call->flags & CT_EVENT_FAILED))
+    if (op == CT_OP_GROUP_DISCARD || ct_was_refused(call->flags))
         ct_runs_drop(stage, &thread->group);
     else
         submit(stage, thread, call, &thread->group);
