@@ -211,13 +211,13 @@ static void paced(int seconds)
 /* Three threads keep their streams full, so each is nearly always inside a launch, a memset or a copy. */
 static void crowded(int seconds)
 {
-    auto end = std::chrono::steady_clock::now() + std::chrono::seconds(seconds);
-    auto fill = [end](int kind) {
+    auto fill = [seconds](int kind) {
         cudaStream_t stream;
         char *memory;
         const size_t bytes = 128 << 20;
         CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
         CHECK(cudaMalloc(&memory, 2 * bytes));
+        auto end = std::chrono::steady_clock::now() + std::chrono::seconds(seconds);
         while (std::chrono::steady_clock::now() < end) {
             if (kind == 0)
                 spin<<<1, 1, 0, stream>>>(MILLISECOND / 5);
