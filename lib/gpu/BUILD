@@ -49,6 +49,8 @@ ct_cc_library(
         "flush.h",
         "gpu.c",
         "guest.c",
+        "rest.c",
+        "rest.h",
         "stamps.c",
         "stamps.h",
         "timing.c",

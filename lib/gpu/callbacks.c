@@ -10,6 +10,7 @@
 #include "lib/gpu/calls.h"
 #include "lib/gpu/cupti.h"
 #include "lib/gpu/guest.h"
+#include "lib/gpu/rest.h"
 #include "lib/gpu/work.h"
 #include "lib/record/record.h"
 
@@ -165,6 +166,11 @@ static void enter_role(enum role role, const struct ct_cupti_call *call)
     }
 }
 
+static bool launches_kernel(enum role role)
+{
+    return role == ROLE_KERNEL || role == ROLE_CONFIGURED_KERNEL;
+}
+
 static void handle_call(struct handling handling, const struct ct_cupti_call *call)
 {
     if (handling.role == ROLE_NONE && handling.call == 0)
@@ -173,11 +179,16 @@ static void handle_call(struct handling handling, const struct ct_cupti_call *ca
         note_use();
         if (handling.call != 0)
             ct_calls_enter(handling.call, call);
+        if (launches_kernel(handling.role))
+            ct_rest_enter_launch();
         enter_role(handling.role, call);
         return;
     }
     close_launch();
-    if (handling.call != 0) {
+    if (launches_kernel(handling.role)) {
+        if (!ct_rest_leave_launch())
+            ct_work_launched(call->correlation, false);
+    } else if (handling.call != 0) {
         ct_calls_leave(call);
         session->call_ended();
     } else if (handling.role == ROLE_GRAPH_COPYING) {
@@ -261,8 +272,10 @@ static int enable_functions(uint32_t domain, struct handling *functions)
         char name[64]; /* without endings such as _v2 and _ptsz */
         snprintf(name, sizeof name, "%.*s", (int)strcspn(symbol, "_"), symbol);
         functions[id] = (struct handling){role_of(name), ct_calls_find(name)};
+        if (launches_kernel(functions[id].role))
+            ct_rest_add_function(id);
         if (functions[id].role != ROLE_NONE || functions[id].call != 0)
-            result = ct_guest_share_callback(domain, id);
+            result = ct_guest_share_callback(true, domain, id);
     }
     return result;
 }
@@ -273,12 +286,12 @@ int ct_callbacks_enable(const struct ct_callback_hooks *hooks)
                                          CT_CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
                                          CT_CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED};
     session = hooks;
-    ct_guest_share_callback(CT_CUPTI_CB_DOMAIN_STATE,
+    ct_guest_share_callback(true, CT_CUPTI_CB_DOMAIN_STATE,
                             CT_CUPTI_CBID_STATE_FATAL_ERROR); /* early releases of CUDA 12 lack it */
     int result = enable_functions(CT_CUPTI_CB_DOMAIN_DRIVER_API, driver_functions);
     if (result == CT_CUPTI_SUCCESS)
         result = enable_functions(CT_CUPTI_CB_DOMAIN_RUNTIME_API, runtime_functions);
     for (size_t i = 0; i < CT_LENGTH(resources) && result == CT_CUPTI_SUCCESS; i++)
-        result = ct_guest_share_callback(CT_CUPTI_CB_DOMAIN_RESOURCE, resources[i]);
+        result = ct_guest_share_callback(true, CT_CUPTI_CB_DOMAIN_RESOURCE, resources[i]);
     return result;
 }

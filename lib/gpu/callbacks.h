@@ -16,8 +16,7 @@ struct ct_callback_hooks {
 
 ct_cupti_callback_fn ct_callbacks_handle;
 
-/* Returns CUPTI's result. The callbacks then stay enabled, also between samples. Were one disabled while a thread is in
- * its function, CUPTI would miss the end of that call, and give all later calls of the thread one correlation id. */
+/* Returns CUPTI's result. The callbacks then stay enabled, but for those in rest.h. */
 int ct_callbacks_enable(const struct ct_callback_hooks *hooks);
 
 /* Says whether launches get records from now on. Those that do not are left out of the journal, but for graphs. */

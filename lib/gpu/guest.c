@@ -66,9 +66,9 @@ static void add_domain(uint32_t domain)
         theirs[domain][i] = UINT64_MAX;
 }
 
-int ct_guest_share_callback(uint32_t domain, uint32_t id)
+int ct_guest_share_callback(bool is_needed, uint32_t domain, uint32_t id)
 {
-    return change(ours, theirs, true, domain, id);
+    return change(ours, theirs, is_needed, domain, id);
 }
 
 int ct_guest_enable_callback(bool enable, uint32_t domain, uint32_t id)

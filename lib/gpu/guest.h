@@ -28,8 +28,8 @@ void ct_guest_note_finalize(void);
 /* Passes a callback on, if the guest has asked for it. */
 void ct_guest_relay(uint32_t domain, uint32_t id, const void *details);
 
-/* Says that we need a callback. It stays enabled while either of us does. Returns CUPTI's result. */
-int ct_guest_share_callback(uint32_t domain, uint32_t id);
+/* Says whether we need a callback. It stays enabled while either of us does. Returns CUPTI's result. */
+int ct_guest_share_callback(bool is_needed, uint32_t domain, uint32_t id);
 
 /* We need no callback any more. The subscription ends now, or with the guest's. */
 void ct_guest_part(void);

@@ -9,6 +9,7 @@
 #include "lib/gpu/callbacks.h"
 #include "lib/gpu/cupti.h"
 #include "lib/gpu/flush.h"
+#include "lib/gpu/rest.h"
 #include "lib/record/record.h"
 
 /* Kind KERNEL would run kernels one at a time, which deadlocks NCCL. */
@@ -73,7 +74,7 @@ static void disable_kinds(void)
 
 int ct_timing_begin(void)
 {
-    int result = CT_CUPTI_SUCCESS;
+    int result = ct_rest_end();
     bool had_kinds = atomic_exchange(&has_kinds, true);
     for (size_t i = 0; !had_kinds && i < CT_LENGTH(kinds) && result == CT_CUPTI_SUCCESS; i++)
         result = ct_cupti.ActivityEnable(kinds[i]);
@@ -102,6 +103,7 @@ void ct_timing_withdraw(void)
     ct_timing_end(CT_TIMING_LENT);
     ct_callbacks_await_launches();
     disable_kinds();
+    ct_rest_end(); /* so that no launch disables a callback while the other client enables it */
     ct_flush_everything("their work had not finished when another tool took CUPTI. Synchronize the device first");
     define(false, CT_TIMING_STOPPED);
     ct_cupti_set_switch(CT_CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, 0);
@@ -112,6 +114,7 @@ void ct_timing_abandon(void)
 {
     is_on = false;
     ct_callbacks_note_launches(false);
+    ct_rest_allow(false);
     define(false, CT_TIMING_STOPPED);
 }
 
@@ -139,8 +142,10 @@ void ct_timing_expect_migrations(void)
 
 void ct_timing_flush(void)
 {
-    if (!is_on && ct_callbacks_await_launches())
+    if (!is_on && ct_callbacks_await_launches()) {
         disable_kinds();
+        ct_rest_allow(true);
+    }
     if (is_on || ct_buffers_are_lent())
         ct_flush_regularly(timed_since);
 }

@@ -242,6 +242,8 @@ static void on_callback(uint32_t domain, uint32_t id, const void *details)
         follow_call(is_enabled[domain][id], &call);
         call.correlation = open_calls > 0 ? open_correlation : call.correlation;
         details = &call;
+        standin_reported_launches += is_enabled[domain][id] && call.site == CT_CUPTI_API_ENTER &&
+                                     strcmp(standin_function_name(domain, id), "cuLaunchKernel") == 0;
     }
     if (client != NULL && is_enabled[domain][id])
         client(NULL, domain, id, details);

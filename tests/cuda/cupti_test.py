@@ -264,7 +264,7 @@ def test_touching_a_file_asks_for_a_sample(tmp_path):
 
     folder = tmp_path / "trace"
     env = settings(LD_PRELOAD=preload_path(), COMMTRACE_DIR=folder, COMMTRACE_GPU="sample")
-    with started(command("load_slowly pace"), env, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
+    with started(command("load_slowly pace"), env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         deadline = time.monotonic() + 30
         while not (folder / "journal/sample").exists() and time.monotonic() < deadline:
             time.sleep(0.1)
@@ -272,10 +272,11 @@ def test_touching_a_file_asks_for_a_sample(tmp_path):
         before = sampled()
         (folder / "journal/sample").touch()
         time.sleep(4)
-        process.stdin.close()
-        process.wait()
+        output, _ = process.communicate()
     # It lasts 2 s, and one that comes by itself half a second.
     assert 20 < sampled() - before < 60
+    callbacks = int(re.search(rb"(\d+) launches had a callback", output)[1])
+    assert 0 <= callbacks - sampled() < 10  # the first launch after each sample has one
     archive = load(folder)
     assert kernels(archive)["loaded"] == 1
     assert not any("lost" in problem or "moved" in problem for problem in archive.problems)

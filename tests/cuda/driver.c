@@ -41,6 +41,7 @@ struct standin_tool standin_tool;
 _Atomic bool standin_held[STANDIN_STREAMS];
 
 unsigned standin_launch_microseconds;
+_Atomic unsigned standin_reported_launches;
 
 static bool is_initialized, has_context;
 static _Atomic uint32_t last_correlation;

@@ -304,6 +304,7 @@ static void pace(void)
 {
     while (poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 50) == 0)
         kernel();
+    printf("%u launches had a callback\n", standin_reported_launches);
 }
 
 static void count(void)

@@ -40,6 +40,9 @@ const char *standin_function_name(uint32_t domain, uint32_t id);
 /* While a stream is held, its work stays unfinished. */
 extern _Atomic bool standin_held[STANDIN_STREAMS];
 
+/* How many launches of kernels CUPTI has told its client of. */
+extern _Atomic unsigned standin_reported_launches;
+
 int cuptiSubscribe(void **subscriber, ct_cupti_callback_fn *callback, void *data);
 int cuptiUnsubscribe(void *subscriber);
 int cuptiEnableCallback(uint32_t enable, void *subscriber, uint32_t domain, uint32_t id);
