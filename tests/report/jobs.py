@@ -55,15 +55,15 @@ class Rank(journals.Rank):
         words = args(NCCL_WORLD, count, reduction=SUM, extra=8 * count, stream=STREAM)
         self.launch(time, "ncclAllReduce", words, begin, end)
 
-    def compute(self, time, begin, end):
-        """A kernel of the program's own, on a second stream."""
+    def compute(self, time, begin, end, kernel=1):
+        """A kernel of the program's own, on a second stream. The caller defines all kernels but the first."""
         if self._streams == 1:
             self._streams = 2
             self.define(64, 1, self.rank, 1, 8)
             self.define(65, 1, text="_Z7stencilv")
         self._launches += 1
         self.note(time, journals.LAUNCH, self._launches, 0, STREAM + 1)
-        self.note(time + 1, journals.KERNEL, begin, end - begin + 1, self._launches, 0, 1, 1, 1, 1)
+        self.note(time + 1, journals.KERNEL, begin, end - begin + 1, self._launches, 0, 1, kernel, 1, 1)
 
 
 class Job(journals.Job):

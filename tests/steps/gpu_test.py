@@ -8,6 +8,7 @@ from tests.report.jobs import MS, US, Job, column
 CUDA = 4
 SYNCHRONIZE, ABORT = 400, 401
 LAUNCH_OF_COPY, TO_HOST = 2, 2
+KERNEL_NAME = 65
 GPU_TIMING, SAMPLE_IS_OVER = 66, 1
 
 
@@ -140,3 +141,21 @@ def test_a_pipeline_is_one_although_its_hosts_queue_whole_steps():
                 begin = now + (i + 1) * 10 * MS
                 rank.launch(now + 100 * i, "ncclSend" if call == "S" else "ncclRecv", words, begin, begin + MS)
     assert column(job.report()["communicators"], "role").count("pipeline_parallel") == 1
+
+
+@pytest.mark.parametrize("steps", [12, 900])
+def test_the_tuning_of_a_kernel_makes_no_steps(steps):
+    job, now = Job(1), MS
+    (rank,) = job.ranks
+    rank.use_nccl()
+    rank.compute(now, now + US, now + 2 * US)
+    for kernel, name in enumerate(["flush", "tuned", "product", "loss", "update"], 2):
+        rank.define(KERNEL_NAME, kernel, text=name)
+    body = [(kernel, 3 * MS) for kernel in (3, 4, 5, 6)]
+    for kernel, ns in [(3, 100 * US), (2, 100 * US)] * 200 + body * steps:
+        rank.compute(now + 10 * US, now + 20 * US, now + ns, kernel)
+        now += ns
+    job.END = now + MS
+    report = job.report()
+    assert (report["summary"]["steps"], report["findings"]) == (steps, [])
+    assert report["summary"]["median_step_seconds"] == pytest.approx(0.012, rel=0.01)

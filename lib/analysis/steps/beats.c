@@ -133,7 +133,7 @@ static void add_glimpse(struct ct_beats *beats, int64_t time, uint64_t path)
 static bool read_kernel(struct ct_beats *beats, const struct ct_event *event, struct ct_beat *beat)
 {
     bool is_replayed = event->flags & CT_EVENT_REPLAYED;
-    beats->replayed += is_replayed && event->operation_count > 0;
+    beats->replayed += is_replayed && event->operation_count > 0 && ct_activity_is_communication(event->operations->op);
     if (event->bytes >= FETCH_BYTES && event->direction == CT_COPY_DEVICE_TO_HOST)
         add_glimpse(beats, event->cause.launched, 0);
     if (event->region->kind != CT_REGION_KERNEL)

@@ -21,6 +21,7 @@
 #define MOST_OUTSIDE_CORE 0.35 /* of the beats */
 #define GRADIENT_BYTES 4096    /* and more, as against a loss or a residual */
 #define BURST_NS 200000
+#define MOST_TUNING_BEATS 3 /* in one timing of a kernel */
 
 /* The time over which something recurs. */
 struct span {
@@ -146,6 +147,26 @@ static bool leaves_scraps(const struct ct_passes *trial)
     return scraps > 2 && (double)scraps < (1 - CT_CORE_SHARE) * (double)passes;
 }
 
+/* A compiler tunes a kernel K by timing it again and again, with no more than a flush F of the cache in between:
+ *
+ *     K F K F K F K F K A B C D K A B C D K A B C D
+ *
+ * Calls would have another path there, but kernels have none. So K marks no steps, whereas A does. */
+static bool is_tuned(const struct ct_passes *trial)
+{
+    const uint32_t *firings = trial->firings;
+    size_t passes = trial->firing_count - 1, timings = 0;
+    if (trial->beats->source != CT_BEATS_OF_KERNELS)
+        return false;
+    for (size_t pass = 0; pass < passes; pass++) {
+        bool is_timing = firings[pass + 1] - firings[pass] <= MOST_TUNING_BEATS;
+        if (is_timing && pass + CT_LEAST_PASSES > passes)
+            return false;
+        timings += is_timing;
+    }
+    return timings >= CT_LEAST_BURSTS;
+}
+
 /* A burst of calls with no work between them, in a loop that spends its time elsewhere, however long the burst is. */
 static bool is_a_burst(const struct ct_passes *trial)
 {
@@ -195,6 +216,8 @@ bool ct_is_main_loop(const struct ct_passes *trial, int64_t longest_span)
     for (size_t i = 0; i < trial->firing_count; i++)
         extend(&span, trial->sample[trial->firings[i]].begin);
     if ((span.count > 2 * CT_LEAST_PASSES ? solid_ns(&span) : span.last - span.first) < longest_span / 3)
+        return false;
+    if (is_tuned(trial))
         return false;
     double optimized = ct_passes_optimizer_share(trial);
     if (optimized >= 0)
