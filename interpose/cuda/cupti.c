@@ -3,6 +3,7 @@
 #include "interpose/core/wrapper.h"
 #include "lib/gpu/gpu.h"
 #include "lib/gpu/guest.h"
+#include "lib/gpu/migrations.h"
 
 /* `outcome` is an expression, which may use `real`. */
 #define CT_CUPTI_CALL(symbol, parameters, outcome)                                                                     \
@@ -87,6 +88,8 @@ CT_CUPTI_CALL(cuptiActivityEnableDriverApi, (uint32_t id, uint8_t enable),
     switch_function(real, CT_CUPTI_ACTIVITY_KIND_DRIVER, id, enable))
 CT_CUPTI_CALL(cuptiActivityEnableRuntimeApi, (uint32_t id, uint8_t enable),
     switch_function(real, CT_CUPTI_ACTIVITY_KIND_RUNTIME, id, enable))
+CT_CUPTI_CALL(cuptiActivityConfigureUnifiedMemoryCounter, (void *counters, uint32_t count),
+    (lend(real), ct_migrations_give_up(), real(counters, count)))
 CT_CUPTI_CALL(cuptiFinalize, (void), finalize(real))
 
 CT_CUPTI_CLAIM(cuptiSubscribe_v2, (void *subscriber, void *callback, void *data, void *options),

@@ -23,15 +23,17 @@ static void remark_on_traffic(const struct ct_report_summary *summary, FILE *out
             ct_plural(summary->messages), ct_figure_count(summary->collectives).text, ct_plural(summary->collectives));
 }
 
-static void remark_on_calls(const struct ct_report *report, enum ct_part part, FILE *out)
+/* The row is of one thread of each rank, and the function's time of all. */
+static void remark_on_calls(const struct ct_report *report, const struct ct_time_row *row, FILE *out)
 {
     const struct ct_profile_row *rows = report->analysis->profile.tables[CT_PROFILE_FUNCTIONS].rows, *most = NULL;
     for (size_t i = 0; i < arrlenu(rows); i++)
-        if (rows[i].key.region != NULL && ct_part_of_function(rows[i].key.region) == part &&
+        if (rows[i].key.region != NULL && ct_part_of_function(rows[i].key.region) == row->id &&
             (most == NULL || rows[i].sums.host_ns > most->sums.host_ns))
             most = &rows[i];
     if (most != NULL)
-        fprintf(out, "   %s in %s", ct_figure_time(most->sums.host_ns).text, most->name);
+        fprintf(out, "   %s in %s%s", ct_figure_time(most->sums.host_ns).text, most->name,
+                most->sums.host_ns > row->ns ? ", with other threads" : "");
 }
 
 static void remark_on_gpu_communication(const struct ct_report *report, FILE *out)
@@ -60,7 +62,7 @@ static void write_row(const struct ct_report *report, const struct ct_time_row *
     else if (row->id == CT_GPU_PART_COMMUNICATION)
         remark_on_gpu_communication(report, out);
     else if (row->id != CT_PART_WAITING && row->id < CT_PART_COUNT)
-        remark_on_calls(report, row->id, out);
+        remark_on_calls(report, row, out);
     fputc('\n', out);
 }
 

@@ -13,6 +13,7 @@
 #include "lib/gpu/cupti.h"
 #include "lib/gpu/flush.h"
 #include "lib/gpu/guest.h"
+#include "lib/gpu/migrations.h"
 #include "lib/gpu/sample.h"
 #include "lib/gpu/timing.h"
 #include "lib/record/record.h"
@@ -224,8 +225,8 @@ static void forget_in_child(void)
 
 static bool subscribe(struct ct_error *error)
 {
-    static const struct ct_callback_hooks hooks = {announce, flush_if_exiting, ct_timing_expect_migrations,
-                                                   follow_capture, report_failure};
+    static const struct ct_callback_hooks hooks = {announce, flush_if_exiting, ct_migrations_expect, follow_capture,
+                                                   report_failure};
     if (!atomic_compare_exchange_strong(&state, &(enum state){STATE_WAITING}, STATE_STARTING))
         return ct_error_set(error, 0, CT_CUPTI_HAS_OTHER_CLIENT);
     ct_clock_init();

@@ -4,11 +4,11 @@
 #include <time.h>
 
 #include "lib/base/clock.h"
-#include "lib/base/options.h"
 #include "lib/gpu/buffers.h"
 #include "lib/gpu/callbacks.h"
 #include "lib/gpu/cupti.h"
 #include "lib/gpu/flush.h"
+#include "lib/gpu/migrations.h"
 #include "lib/gpu/rest.h"
 #include "lib/record/record.h"
 
@@ -16,7 +16,7 @@
 static const uint32_t kinds[] = {CT_CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CT_CUPTI_ACTIVITY_KIND_MEMCPY,
                                  CT_CUPTI_ACTIVITY_KIND_MEMCPY2, CT_CUPTI_ACTIVITY_KIND_MEMSET};
 
-static atomic_bool is_on, has_kinds, is_announced, is_withdrawn, has_migrations, has_managed_memory;
+static atomic_bool is_on, has_kinds, is_announced, is_withdrawn;
 static uint64_t timed_since;
 
 /* CUPTI cannot be made to forget this function, so a client after us gets the clock that CUPTI has by default. */
@@ -47,29 +47,12 @@ int ct_timing_configure(void)
                                       : result;
 }
 
-/* Needs a driver that has started. It fails under MPS and on some devices, and the rest goes on without it. */
-static void enable_migrations(void)
-{
-    enum {
-        SCOPE = CT_CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES
-    };
-    struct ct_cupti_counter counters[] = {
-        {SCOPE, CT_CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD, .enable = 1},
-        {SCOPE, CT_CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH, .enable = 1},
-        {SCOPE, CT_CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD, .enable = 1},
-    };
-    if (ct_cupti.ActivityConfigureUnifiedMemoryCounter(counters, CT_LENGTH(counters)) == CT_CUPTI_SUCCESS)
-        has_migrations = ct_cupti.ActivityEnable(CT_CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER) == CT_CUPTI_SUCCESS;
-}
-
 static void disable_kinds(void)
 {
     if (!atomic_exchange(&has_kinds, false))
         return;
     for (size_t i = 0; i < CT_LENGTH(kinds); i++)
         ct_cupti.ActivityDisable(kinds[i]);
-    if (atomic_exchange(&has_migrations, false))
-        ct_cupti.ActivityDisable(CT_CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
 }
 
 int ct_timing_begin(void)
@@ -82,8 +65,8 @@ int ct_timing_begin(void)
         disable_kinds();
         return result;
     }
-    if (is_announced && (has_managed_memory || ct_options()->gpu == CT_GPU_FULL))
-        enable_migrations();
+    if (is_announced)
+        ct_migrations_begin();
     is_on = true;
     define(true, 0);
     ct_callbacks_note_launches(true);
@@ -95,6 +78,7 @@ void ct_timing_end(enum ct_timing_end why)
     if (!atomic_exchange(&is_on, false))
         return;
     ct_callbacks_note_launches(false);
+    ct_migrations_end();
     define(false, why);
 }
 
@@ -103,7 +87,9 @@ void ct_timing_withdraw(void)
     ct_timing_end(CT_TIMING_LENT);
     ct_callbacks_await_launches();
     disable_kinds();
-    ct_rest_end(); /* so that no launch disables a callback while the other client enables it */
+    ct_rest_end();       /* so that no launch disables a callback while the other client enables it */
+    ct_flush_finished(); /* which may show that there is managed memory */
+    ct_migrations_step_aside();
     ct_flush_everything("their work had not finished when another tool took CUPTI. Synchronize the device first");
     define(false, CT_TIMING_STOPPED);
     ct_cupti_set_switch(CT_CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, 0);
@@ -128,16 +114,8 @@ void ct_timing_announce(void)
     is_announced = true;
     if (is_on) {
         define(true, 0);
-        enable_migrations();
+        ct_migrations_begin();
     }
-}
-
-void ct_timing_expect_migrations(void)
-{
-    has_managed_memory = true;
-    if (ct_options()->gpu == CT_GPU_FULL && is_on && !has_migrations)
-        ct_record_limitation("CUPTI cannot report migrations of managed memory here, as under MPS or between GPUs "
-                             "without peer access. The rest of the GPU's work is recorded");
 }
 
 void ct_timing_flush(void)

@@ -25,8 +25,5 @@ bool ct_timing_is_on(void);
  * journal. */
 void ct_timing_announce(void);
 
-/* The program is allocating managed memory. */
-void ct_timing_expect_migrations(void);
-
 /* Fetches records, and after ct_timing_end has CUPTI make no more. To be called about twice a second. */
 void ct_timing_flush(void);

@@ -11,6 +11,7 @@
 
 #include "lib/format/gpu_records.h"
 #include "lib/gpu/devices.h"
+#include "lib/gpu/migrations.h"
 #include "lib/record/record.h"
 
 /* A stream or a kernel's name, and its number in the journal. */
@@ -194,7 +195,7 @@ bool ct_work_is_wanted(const struct ct_cupti_record *record)
     case CT_CUPTI_ACTIVITY_KIND_MEMCPY2:
         return !is_unwanted(((const struct ct_cupti_peer_copy *)record)->correlation);
     case CT_CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER:
-        return ct_record_wants(CT_LIBRARY_TRACER);
+        return ct_migrations_are_wanted_at(record->start) && ct_record_wants(CT_LIBRARY_TRACER);
     default:
         return false;
     }

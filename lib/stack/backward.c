@@ -12,7 +12,8 @@ void ct_backward_begin(struct ct_backward *backward)
     static const char prefix[] = "pt_autograd";
     char name[17] = "";
     prctl(PR_GET_NAME, name);
-    *backward = (struct ct_backward){.is_autograd_thread = strncmp(name, prefix, strlen(prefix)) == 0};
+    *backward =
+        (struct ct_backward){.is_autograd_thread = strncmp(name, prefix, strlen(prefix)) == 0, .main_thread = getpid()};
 }
 
 static uint64_t read_main_thread(pid_t pid)
@@ -38,7 +39,7 @@ uint64_t ct_backward_root(struct ct_backward *backward)
     if (!backward->is_autograd_thread)
         return 0;
     /* A thread that has not run has the same frames. */
-    pid_t pid = getpid();
+    pid_t pid = backward->main_thread;
     uint64_t cpu_ns = ct_task_cpu_ns(pid);
     if (cpu_ns != backward->main_cpu_ns && ct_stack_lock()) {
         backward->root = read_main_thread(pid);

@@ -4,9 +4,11 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 struct ct_backward {
     bool is_autograd_thread;
+    pid_t main_thread;
     uint64_t root;
     uint64_t main_cpu_ns; /* how long the main thread had run when `root` was read */
 };

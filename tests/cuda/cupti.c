@@ -366,7 +366,9 @@ int cuptiActivitySetAttribute(uint32_t attribute, const size_t *size, const uint
 
 int cuptiActivityConfigureUnifiedMemoryCounter(const struct ct_cupti_counter *counters, uint32_t count)
 {
-    return count > 0 && counters[0].enable ? 0 : ERROR_INVALID_PARAMETER;
+    return count > 0 && counters[0].enable && !is_traced[CT_CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER]
+               ? 0
+               : ERROR_INVALID_PARAMETER;
 }
 
 int cuptiActivityEnable(uint32_t kind)
@@ -377,6 +379,8 @@ int cuptiActivityEnable(uint32_t kind)
 
 int cuptiActivityDisable(uint32_t kind)
 {
+    if (kind == CT_CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER)
+        printf("the real CUPTI would take 2 s\n");
     is_traced[kind] = false;
     return 0;
 }

@@ -239,6 +239,18 @@ def test_a_later_client_gets_cupti(arrival):
     assert ["handed CUPTI over" in problem for problem in archive.problems] == [True]
 
 
+@pytest.mark.parametrize(
+    ("steps", "stops"), [("axpy collect", False), ("memory collect", True), ("axpy collect count_migrations", True)]
+)
+def test_migrations_are_counted_on_unless_the_later_client_would_notice(steps, stops):
+    assert ("would take 2 s" in traced(steps, **LINKED).stdout) == stops
+
+
+def test_migrations_are_recorded_again_after_another_client():
+    archive = load(traced("axpy collect suspend count linger memory", **LINKED))
+    assert [region["bytes"] for region in archive.gpu() if region.kind == "migration"] == [500]
+
+
 def test_cupti_goes_back_and_forth():
     result = traced("axpy subscribe collect axpy suspend count linger kernel resume axpy axpy count", **LINKED)
     assert re.findall(r"client got (\d+)", result.stdout) == ["1", "3"]
@@ -276,7 +288,7 @@ def test_touching_a_file_asks_for_a_sample(tmp_path):
     # It lasts 2 s, and one that comes by itself half a second.
     assert 20 < sampled() - before < 60
     callbacks = int(re.search(rb"(\d+) launches had a callback", output)[1])
-    assert 0 <= callbacks - sampled() < 10  # the first launch after each sample has one
+    assert 0 <= callbacks - sampled() < 20  # of some 60 between samples: the slow launch delays their rest
     archive = load(folder)
     assert kernels(archive)["loaded"] == 1
     assert not any("lost" in problem or "moved" in problem for problem in archive.problems)

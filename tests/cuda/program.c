@@ -19,6 +19,7 @@
 #pragma weak cuptiUnsubscribe
 #pragma weak cuptiEnableDomain
 #pragma weak cuptiFinalize
+#pragma weak cuptiActivityConfigureUnifiedMemoryCounter
 #pragma weak cuptiActivityEnable
 #pragma weak cuptiActivityDisable
 #pragma weak cuptiActivityRegisterCallbacks
@@ -289,6 +290,11 @@ static void collect(void)
     cuptiActivityRegisterCallbacks(lend, take_back);
 }
 
+static void count_migrations(void)
+{
+    CHECK(cuptiActivityConfigureUnifiedMemoryCounter(&(struct ct_cupti_counter){.enable = 1}, 1) == 0);
+}
+
 static void resume(void)
 {
     cuptiActivityEnable(CT_CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
@@ -333,7 +339,7 @@ int main(int argc, char **argv)
                  STEP(collect),     STEP(start_waiter), STEP(join_waiter),
                  STEP(grouped),     STEP(follow),       STEP(unsubscribe),
                  STEP(finalize),    STEP(resume),       STEP(suspend),
-                 STEP(pace),        STEP(load_slowly)};
+                 STEP(pace),        STEP(load_slowly),  STEP(count_migrations)};
     const size_t step_count = sizeof steps / sizeof steps[0];
     atexit(say_farewell);
     for (int i = 1; i < argc; i++) {

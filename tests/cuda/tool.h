@@ -49,6 +49,7 @@ int cuptiEnableCallback(uint32_t enable, void *subscriber, uint32_t domain, uint
 int cuptiEnableDomain(uint32_t enable, void *subscriber, uint32_t domain);
 int cuptiFinalize(void);
 int cuptiActivityRegisterCallbacks(ct_cupti_request_fn *request, ct_cupti_complete_fn *complete);
+int cuptiActivityConfigureUnifiedMemoryCounter(const struct ct_cupti_counter *counters, uint32_t count);
 int cuptiActivityEnable(uint32_t kind);
 int cuptiActivityDisable(uint32_t kind);
 int cuptiActivityFlushAll(uint32_t flags);
