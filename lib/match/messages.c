@@ -399,9 +399,9 @@ CT_INLINE bool can_pair(const struct ct_operation *operation)
 CT_INLINE bool is_plain(const struct ct_endpoint *endpoint)
 {
     const struct ct_operation *operation = &endpoint->operation;
-    return endpoint->ended && !endpoint->is_update && ct_is_message(operation) && operation->comm != NULL &&
+    return CT_LIKELY(endpoint->ended && !endpoint->is_update && ct_is_message(operation) && operation->comm != NULL &&
            operation->peer >= 0 && operation->tag != CT_TAG_ANY && !operation->is_doubtful &&
-           !(operation->flags & (CT_FLAG_ON_STREAM | CT_FLAG_PARTITIONED));
+           !(operation->flags & (CT_FLAG_ON_STREAM | CT_FLAG_PARTITIONED)));
 }
 
 /* A shortcut with the outcome of add, settle and drain. If its channel is in good order, a plain endpoint either joins
@@ -411,13 +411,13 @@ CT_INLINE bool take_plain(struct ct_shard *shard, const struct ct_endpoint *endp
     const struct ct_operation *operation = &endpoint->operation;
     struct ct_channel *channel =
         ct_map_get(&shard->channels, key_of(shard, operation, operation->peer, operation->tag));
-    if (channel == NULL || is_frozen(channel) || channel->is_blocked)
+    if (CT_UNLIKELY(channel == NULL || is_frozen(channel) || channel->is_blocked))
         return false;
     bool sends = operation->op == CT_OP_SEND;
     struct ct_pending *partner = channel->queues[sends ? RECEIVES : SENDS].first;
     const struct ct_match_process *receiver =
         &shard->matcher->processes[sends && partner != NULL ? partner->endpoint.id.process : endpoint->id.process];
-    if ((!sends || partner != NULL) && (receiver->wildcards > 0 || receiver->took_unknown))
+    if ((!sends || partner != NULL) && CT_UNLIKELY(receiver->wildcards > 0 || receiver->took_unknown))
         return false;
     if (partner == NULL) {
         struct ct_pending *pending = ct_shard_keep(shard, endpoint);
@@ -429,8 +429,8 @@ CT_INLINE bool take_plain(struct ct_shard *shard, const struct ct_endpoint *endp
 
     const struct ct_endpoint *send = sends ? endpoint : &partner->endpoint,
                              *receive = sends ? &partner->endpoint : endpoint;
-    if (channel->queues[sends ? SENDS : RECEIVES].first != NULL || !partner->endpoint.is_final ||
-        partner->endpoint.operation.is_doubtful || !fits(send, receive))
+    if (CT_UNLIKELY(channel->queues[sends ? SENDS : RECEIVES].first != NULL || !partner->endpoint.is_final ||
+        partner->endpoint.operation.is_doubtful || !fits(send, receive)))
         return false;
     deliver_pair(shard, send, receive);
     if (CT_UNLIKELY(endpoint->watch != NULL))
@@ -445,7 +445,7 @@ CT_INLINE bool take_plain(struct ct_shard *shard, const struct ct_endpoint *endp
 size_t ct_messages_take_plain(struct ct_shard *shard, const struct ct_endpoint *endpoints, size_t count)
 {
     const struct ct_matcher *matcher = shard->matcher;
-    if (matcher->gave_up || matcher->has_absent || matcher->trace->has_dropped)
+    if (CT_UNLIKELY(matcher->gave_up || matcher->has_absent || matcher->trace->has_dropped))
         return 0;
     size_t taken = 0;
     for (; taken < count && is_plain(&endpoints[taken]) && take_plain(shard, &endpoints[taken]); taken++)

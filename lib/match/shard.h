@@ -83,7 +83,8 @@ CT_INLINE struct ct_pending *ct_shard_keep(struct ct_shard *shard, const struct 
 
     struct ct_pending *pending = ct_slabs_take(&shard->pending_slabs, sizeof *pending);
     pending->cohort = cohort;
-    /* In two halves, since compilers copy a struct of this size with one slow instruction. */
+    /* In two halves, since compilers copy a struct of this size with one slow instruction. They do the same wherever
+     * they guess that code seldom runs, so callers mark their usual way as likely. */
     size_t half = sizeof *endpoint / 2;
     memcpy(mempcpy(&pending->endpoint, endpoint, half), (const char *)endpoint + half, sizeof *endpoint - half);
     return pending;

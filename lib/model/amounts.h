@@ -45,14 +45,13 @@ CT_INLINE void ct_amount_count(const struct ct_operation *operation, int weight,
     amount->flops = operation->blas ? (uint64_t)weight * operation->blas->flops : 0;
 }
 
-CT_INLINE void ct_amount_of_operation(const struct ct_operation *operation, int weight, struct ct_place place,
-                                      struct ct_amount amount, ct_amount_fn *take, void *context)
+CT_INLINE void ct_amount_of_operation(const struct ct_operation *operation, int weight, const struct ct_place *within,
+                                      struct ct_amount *amount, ct_amount_fn *take, void *context)
 {
-    place.function = operation->function;
-    place.site = operation->site;
+    struct ct_place place = {operation->function, within->range, .site = operation->site, .process = within->process};
     ct_place_operation(operation, &place);
-    ct_amount_count(operation, weight, &amount);
-    take(context, &place, &amount);
+    ct_amount_count(operation, weight, amount);
+    take(context, &place, amount);
 }
 
 CT_INLINE void ct_amounts_of_call(const struct ct_event *event, uint32_t process, ct_amount_fn *take, void *context)
@@ -73,7 +72,7 @@ CT_INLINE void ct_amounts_of_call(const struct ct_event *event, uint32_t process
             operation->site == event->site)
             ct_amount_count(operation, weight, &call);
         else if (weight != 0)
-            ct_amount_of_operation(operation, weight, place, (struct ct_amount){0}, take, context);
+            ct_amount_of_operation(operation, weight, &place, &(struct ct_amount){0}, take, context);
     }
     if (largest)
         ct_place_operation(largest, &place);
@@ -124,7 +123,7 @@ CT_INLINE void ct_amounts_of_gpu(const struct ct_event *event, ct_amount_fn *tak
                                 .communicates = communicates,
                                 .role = is_all_to_all ? CT_AMOUNT_PART : CT_AMOUNT_PLAIN,
                                 .is_shared = event->operation_count > 1};
-        ct_amount_of_operation(operation, ct_activity_weight(event, operation), place, own, take, context);
+        ct_amount_of_operation(operation, ct_activity_weight(event, operation), &place, &own, take, context);
     }
     whole.bytes = event->bytes;
     if (timed)
