@@ -35,7 +35,7 @@ def measure_twins(argv: list) -> Cost:
 
 
 def cores(scratch: Path) -> None:
-    for shape, ranks, steps in (("journals", 8, 760_000), ("journals", 1024, 1200), ("random", 64, 30_000)):
+    for shape, ranks, steps in (("journals", 8, 760_000), ("journals", 1024, 6000), ("random", 64, 95_000)):
         folder = scratch / f"{shape}{ranks}"
         events = generate(folder, shape, ranks, steps)
         report = [COMMTRACE, "report", folder, "-j"]
