@@ -17,7 +17,8 @@ from pathlib import Path
 
 from run import COMMTRACE, WORKLOAD, Cost, measure
 
-ROUNDS = 5
+# Of short runs, so that some fall into a quiet time on both cores of a shared machine.
+ROUNDS = 20
 
 
 def generate(folder: Path, shape: str, *size: int) -> int:
@@ -35,7 +36,7 @@ def measure_twins(argv: list) -> Cost:
 
 
 def cores(scratch: Path) -> None:
-    for shape, ranks, steps in (("journals", 8, 760_000), ("journals", 1024, 6000), ("random", 64, 95_000)):
+    for shape, ranks, steps in (("journals", 8, 150_000), ("journals", 1024, 1200), ("random", 64, 30_000)):
         folder = scratch / f"{shape}{ranks}"
         events = generate(folder, shape, ranks, steps)
         report = [COMMTRACE, "report", folder, "-j"]
