@@ -400,8 +400,8 @@ CT_INLINE bool is_plain(const struct ct_endpoint *endpoint)
 {
     const struct ct_operation *operation = &endpoint->operation;
     return CT_LIKELY(endpoint->ended && !endpoint->is_update && ct_is_message(operation) && operation->comm != NULL &&
-           operation->peer >= 0 && operation->tag != CT_TAG_ANY && !operation->is_doubtful &&
-           !(operation->flags & (CT_FLAG_ON_STREAM | CT_FLAG_PARTITIONED)));
+                     operation->peer >= 0 && operation->tag != CT_TAG_ANY && !operation->is_doubtful &&
+                     !(operation->flags & (CT_FLAG_ON_STREAM | CT_FLAG_PARTITIONED)));
 }
 
 /* A shortcut with the outcome of add, settle and drain. If its channel is in good order, a plain endpoint either joins
@@ -430,7 +430,7 @@ CT_INLINE bool take_plain(struct ct_shard *shard, const struct ct_endpoint *endp
     const struct ct_endpoint *send = sends ? endpoint : &partner->endpoint,
                              *receive = sends ? &partner->endpoint : endpoint;
     if (CT_UNLIKELY(channel->queues[sends ? SENDS : RECEIVES].first != NULL || !partner->endpoint.is_final ||
-        partner->endpoint.operation.is_doubtful || !fits(send, receive)))
+                    partner->endpoint.operation.is_doubtful || !fits(send, receive)))
         return false;
     deliver_pair(shard, send, receive);
     if (CT_UNLIKELY(endpoint->watch != NULL))

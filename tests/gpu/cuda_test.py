@@ -116,15 +116,26 @@ def test_samples_time_some_kernels_and_every_capture():
     assert not any("lost" in problem or "moved" in problem for problem in archive.problems)
 
 
-def test_samples_begin_and_end_while_threads_are_inside_cuda(tmp_path):
-    folder = tmp_path / "trace"
+def sampled_on_request(folder, scenario):
     env = {"LD_PRELOAD": preload_path(), "COMMTRACE_DIR": folder, "COMMTRACE_GPU": "sample"}
-    with started(work("crowded", 9), env) as process:
+    with started(work(scenario, 9), env) as process:
         eventually((folder / "journal/sample").exists)
         time.sleep(2)
         (folder / "journal/sample").touch()
         assert process.wait(60) == 0
-    archive = load(folder)
+    return load(folder)
+
+
+def test_samples_have_migrations_and_the_time_between_them_has_none(tmp_path):
+    archive = sampled_on_request(tmp_path / "trace", "migrating")
+    gaps = [region for region in archive.regions if region.name == "only NCCL's kernels are timed"]
+    begins = [region.begin for region in archive.gpu() if region.kind == "migration"]
+    assert gaps and begins
+    assert not [begin for begin in begins for gap in gaps if gap.begin + 1e8 < begin < gap.end - 1e8]
+
+
+def test_samples_begin_and_end_while_threads_are_inside_cuda(tmp_path):
+    archive = sampled_on_request(tmp_path / "trace", "crowded")
     asked = min(call.begin for call in archive.calls()) + 2e9
     runs = Counter(region.kind for region in archive.gpu() if region.begin > asked)
     assert min(runs["kernel"], runs["memset"], runs["copy"]) > 100, runs

@@ -115,6 +115,14 @@ static void managed(int count)
     CHECK(cudaFree(values));
 }
 
+static void migrating(int seconds)
+{
+    for (int i = 0; i < 10 * seconds; i++) {
+        managed(1);
+        std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    }
+}
+
 /* Prints the peak memory in KiB after a tenth of the launches, and after all. */
 static void many(int count)
 {
@@ -306,6 +314,7 @@ int main(int argc, char **argv)
                      {"contexts", contexts},
                      {"paced", paced},
                      {"crowded", crowded},
+                     {"migrating", migrating},
                      {"stuck_later", stuck_later},
                      {"stuck_graphs", stuck_graphs}};
     for (const auto &scenario : scenarios) {

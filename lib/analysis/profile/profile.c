@@ -108,7 +108,13 @@ CT_INLINE struct ct_profile_sums *find_sums(struct ct_profile *profile, const st
     if (CT_UNLIKELY(recent->function != place->function || recent->site != place->site || recent->rest != rest ||
                     recent->comm != place->comm || recent->range != place->range)) {
         /* Field by field, or the usual case too would have to keep the place in memory. */
-        struct ct_place copy = {place->function, place->range, .comm = place->comm, .site = place->site, .bytes = place->bytes, .process = place->process, .has_size = place->has_size};
+        struct ct_place copy = {place->function,
+                                place->range,
+                                .comm = place->comm,
+                                .site = place->site,
+                                .bytes = place->bytes,
+                                .process = place->process,
+                                .has_size = place->has_size};
         struct cell *found = find_cell(profile, copy, variety);
         *recent = (struct ct_recent_cell){place->function, place->range, place->comm, place->site, rest, found};
     }
