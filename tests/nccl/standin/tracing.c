@@ -24,6 +24,7 @@ struct timed {
 
 struct standin_tool standin_tool;
 _Atomic bool standin_held[STANDIN_STREAMS];
+_Atomic unsigned standin_reported_launches;
 static __thread int current_device;
 
 const char *standin_function_name(uint32_t domain, uint32_t id)
