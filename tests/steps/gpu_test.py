@@ -1,5 +1,7 @@
 """Steps and findings in made-up training jobs, whose hosts queue a step and then wait for the GPU."""
 
+import random
+
 import pytest
 
 from tests.otf2.journals import COPY, LAUNCH, NCCL, NCCL_WORLD, STREAM, SUM, WORLD, args
@@ -143,19 +145,32 @@ def test_a_pipeline_is_one_although_its_hosts_queue_whole_steps():
     assert column(job.report()["communicators"], "role").count("pipeline_parallel") == 1
 
 
-@pytest.mark.parametrize("steps", [12, 900])
-def test_the_tuning_of_a_kernel_makes_no_steps(steps):
+def kernels_alone(runs):
+    """The report on a program that makes no calls. Each run is a kernel's number, from 2 to 6, and its nanoseconds."""
     job, now = Job(1), MS
     (rank,) = job.ranks
     rank.use_nccl()
     rank.compute(now, now + US, now + 2 * US)
-    for kernel, name in enumerate(["flush", "tuned", "product", "loss", "update"], 2):
-        rank.define(KERNEL_NAME, kernel, text=name)
-    body = [(kernel, 3 * MS) for kernel in (3, 4, 5, 6)]
-    for kernel, ns in [(3, 100 * US), (2, 100 * US)] * 200 + body * steps:
+    for kernel in range(2, 7):
+        rank.define(KERNEL_NAME, kernel, text=f"kernel_{kernel}")
+    for kernel, ns in runs:
         rank.compute(now + 10 * US, now + 20 * US, now + ns, kernel)
         now += ns
     job.END = now + MS
-    report = job.report()
+    return job.report()
+
+
+@pytest.mark.parametrize("steps", [12, 900])
+def test_the_tuning_of_a_kernel_makes_no_steps(steps):
+    body = [(kernel, 3 * MS) for kernel in (3, 4, 5, 6)]
+    report = kernels_alone([(3, 100 * US), (2, 100 * US)] * 200 + body * steps)
     assert (report["summary"]["steps"], report["findings"]) == (steps, [])
     assert report["summary"]["median_step_seconds"] == pytest.approx(0.012, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "sizes", [[2] * 300 + [5] * 4, random.Random(1).choices([2, 3, 3, 4], k=300) + [4] * 4], ids=["late", "mixed"]
+)
+def test_steps_of_few_kernels_are_no_tuning(sizes):
+    report = kernels_alone([(kernel, MS) for size in sizes for kernel in range(2, 2 + size)])
+    assert report["summary"]["steps"] == len(sizes)

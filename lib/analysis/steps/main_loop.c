@@ -151,20 +151,22 @@ static bool leaves_scraps(const struct ct_passes *trial)
  *
  *     K F K F K F K F K A B C D K A B C D K A B C D
  *
- * Calls would have another path there, but kernels have none. So K marks no steps, whereas A does. */
+ * Calls would have another path there, but kernels have none. So K marks no steps, whereas A does. Unlike steps of few
+ * kernels, the timings come first, and are over sooner than what follows. */
 static bool is_tuned(const struct ct_passes *trial)
 {
     const uint32_t *firings = trial->firings;
-    size_t passes = trial->firing_count - 1, timings = 0;
-    if (trial->beats->source != CT_BEATS_OF_KERNELS)
-        return false;
-    for (size_t pass = 0; pass < passes; pass++) {
-        bool is_timing = firings[pass + 1] - firings[pass] <= MOST_TUNING_BEATS;
-        if (is_timing && pass + CT_LEAST_PASSES > passes)
-            return false;
-        timings += is_timing;
+    size_t timings = 0, first_step = 0, last = trial->firing_count - 1;
+    int64_t timings_ns = 0;
+    for (size_t pass = 0; trial->beats->source == CT_BEATS_OF_KERNELS && pass < last; pass++) {
+        if (firings[pass + 1] - firings[pass] > MOST_TUNING_BEATS)
+            continue;
+        timings++;
+        timings_ns += trial->sample[firings[pass + 1]].begin - trial->sample[firings[pass]].begin;
+        first_step = pass + 1;
     }
-    return timings >= CT_LEAST_BURSTS;
+    return timings >= CT_LEAST_BURSTS && (double)timings > CT_CORE_SHARE * (double)first_step &&
+           timings_ns < trial->sample[firings[last]].begin - trial->sample[firings[first_step]].begin;
 }
 
 /* A burst of calls with no work between them, in a loop that spends its time elsewhere, however long the burst is. */
