@@ -1,4 +1,4 @@
-/* Turns the callbacks of kernel launches off between samples, where they would cost a job that launches bound some 5%.
+/* Turns the callbacks of kernel launches off between samples, where they would cost a job that launches bound some 3%.
  *
  * A callback must not be disabled while a thread is in its function: CUPTI can then miss the end of that call, and give
  * all later calls of the thread one correlation id. So the thread that ends a sample only allows the rest. A thread
