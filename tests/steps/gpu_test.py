@@ -174,3 +174,14 @@ def test_the_tuning_of_a_kernel_makes_no_steps(steps):
 def test_steps_of_few_kernels_are_no_tuning(sizes):
     report = kernels_alone([(kernel, MS) for size in sizes for kernel in range(2, 2 + size)])
     assert report["summary"]["steps"] == len(sizes)
+
+
+@pytest.mark.parametrize("steps", [30, 300])
+def test_a_kernel_may_be_tuned_again_in_the_middle_of_a_run(steps):
+    half = [(kernel, 3 * MS) for kernel in (3, 4, 5, 6)] * steps
+    assert kernels_alone(half + [(3, 50 * US), (2, 50 * US)] * 150 + half)["summary"]["steps"] == 2 * steps
+
+
+def test_quick_steps_with_long_checkpoints_are_no_tuning():
+    quick, checkpoint = [(2, MS), (3, MS)], [(4, 200 * MS), (5, 200 * MS)]
+    assert kernels_alone((quick * 100 + checkpoint) * 4 + quick * 100)["summary"]["steps"] == 500

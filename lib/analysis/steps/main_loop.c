@@ -15,6 +15,7 @@
 #include <math.h>
 #include <sys/param.h>
 
+#include "lib/analysis/steps/quantile.h"
 #include "lib/base/array.h"
 #include "lib/base/memory.h"
 
@@ -22,6 +23,7 @@
 #define GRADIENT_BYTES 4096    /* and more, as against a loss or a residual */
 #define BURST_NS 200000
 #define MOST_TUNING_BEATS 3 /* in one timing of a kernel */
+#define LEAST_TUNING_ROW 16
 
 /* The time over which something recurs. */
 struct span {
@@ -152,21 +154,31 @@ static bool leaves_scraps(const struct ct_passes *trial)
  *     K F K F K F K F K A B C D K A B C D K A B C D
  *
  * Calls would have another path there, but kernels have none. So K marks no steps, whereas A does. Unlike steps of few
- * kernels, the timings come first, and are over sooner than what follows. */
+ * kernels, timings come in long rows, are far quicker than the passes of the whole body, and take less time in all. */
 static bool is_tuned(const struct ct_passes *trial)
 {
+    if (trial->beats->source != CT_BEATS_OF_KERNELS)
+        return false;
     const uint32_t *firings = trial->firings;
-    size_t timings = 0, first_step = 0, last = trial->firing_count - 1;
-    int64_t timings_ns = 0;
-    for (size_t pass = 0; trial->beats->source == CT_BEATS_OF_KERNELS && pass < last; pass++) {
-        if (firings[pass + 1] - firings[pass] > MOST_TUNING_BEATS)
-            continue;
-        timings++;
-        timings_ns += trial->sample[firings[pass + 1]].begin - trial->sample[firings[pass]].begin;
-        first_step = pass + 1;
+    double *timings = NULL, *bodies = NULL, timings_ns = 0, bodies_ns = 0;
+    for (size_t pass = 0, row = 0; pass + 1 < trial->firing_count; pass++) {
+        double ns = (double)(trial->sample[firings[pass + 1]].begin - trial->sample[firings[pass]].begin);
+        bool is_short = firings[pass + 1] - firings[pass] <= MOST_TUNING_BEATS;
+        if (is_short && row >= LEAST_TUNING_ROW) {
+            arrput(timings, ns);
+            timings_ns += ns;
+        } else if (!is_short && pass > 0 && row == 0) { /* One alone may be a short step with a checkpoint. */
+            arrput(bodies, ns);
+            bodies_ns += ns;
+        }
+        row = is_short ? row + 1 : 0;
     }
-    return timings >= CT_LEAST_BURSTS && (double)timings > CT_CORE_SHARE * (double)first_step &&
-           timings_ns < trial->sample[firings[last]].begin - trial->sample[firings[first_step]].begin;
+    bool is_so =
+        timings != NULL && arrlenu(bodies) >= CT_LEAST_PASSES - 1 && timings_ns < bodies_ns &&
+        8 * ct_quantile_in_place(timings, arrlenu(timings), 0.5) < ct_quantile_in_place(bodies, arrlenu(bodies), 0.5);
+    arrfree(timings);
+    arrfree(bodies);
+    return is_so;
 }
 
 /* A burst of calls with no work between them, in a loop that spends its time elsewhere, however long the burst is. */
