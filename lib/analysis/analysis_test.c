@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 
+#include "lib/analysis/steps/quantile.h"
 #include "lib/analysis/waits/critical_path.h"
 #include "lib/base/array.h"
 #include "lib/base/histogram.h"
@@ -82,11 +83,27 @@ static void critical_path_survives_pruning(void **state)
     ct_critical_path_close(&path);
 }
 
+static void quantiles_are_those_of_the_sorted_values(void **state)
+{
+    (void)state;
+    for (int round = 0; round < 3000; round++) {
+        double values[200], sorted[200], share = below(101) / 100.0;
+        size_t count = 1 + below(200);
+        for (size_t i = 0; i < count; i++)
+            sorted[i] = values[i] = below(round % 2 ? 4 : 1000);
+        qsort(sorted, count, sizeof *sorted, ct_quantile_compare);
+        assert_true(ct_quantile_in_place(values, count, share) == sorted[(size_t)(share * (double)(count - 1))]);
+        qsort(values, count, sizeof *values, ct_quantile_compare);
+        assert_memory_equal(values, sorted, count * sizeof *values);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(intervals_counts_each_moment_once),
         cmocka_unit_test(percentiles_keep_their_precision_at_every_scale),
+        cmocka_unit_test(quantiles_are_those_of_the_sorted_values),
         cmocka_unit_test(critical_path_survives_pruning),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -44,6 +44,11 @@ static inline void *ct_array_fit(void *array, size_t element_size)
     return fitted;
 }
 
+/* Adds the elements of another stb_ds array at the end. */
+#define CT_ARRAY_APPEND(array, more)                                                                                   \
+    (arrlenu(more) > 0 ? (void)memcpy(arraddnptr(array, arrlenu(more)), more, arrlenu(more) * sizeof *(array))         \
+                       : (void)0)
+
 /* Empties an array and keeps its memory. */
 CT_INLINE void ct_array_clear(void *array)
 {

@@ -117,8 +117,13 @@ static void run_shard(struct pass *pass, struct worker *worker, size_t index)
     worker->earliest_waiting = MIN(worker->earliest_waiting, earliest);
 }
 
-/* A thread first matches what it has just posted, while that is in its cache. Turns come after the jobs that cannot be
- * put off, so that a thread with fewer of those takes more turns, and the threads finish together. */
+/* Whether processes are so few that a thread has no more turns in a round than shards. */
+static bool are_turns_long(const struct pass *pass)
+{
+    return (size_t)pass->quota.events * SHARDS_PER_THREAD >= ROUND_EVENTS_PER_THREAD(pass);
+}
+
+/* The shorter kind of job comes last, so that the threads finish at nearly the same time. */
 static void work(void *context, unsigned thread)
 {
     struct pass *pass = context;
@@ -127,6 +132,8 @@ static void work(void *context, unsigned thread)
     worker->turns.earliest_posted = worker->earliest_waiting = INT64_MAX;
     if (thread == 0 && pass->handlers->edge != NULL && pass->trace->team.task == 0)
         deliver_edges(pass);
+    if (pass->thread_count > 1 && are_turns_long(pass))
+        take_turns(pass, thread);
     for (size_t shard; ct_deal_take_own(&pass->shard_deal, thread, &shard);)
         run_shard(pass, worker, shard);
     take_turns(pass, thread);

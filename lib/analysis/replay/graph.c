@@ -1,210 +1,25 @@
-/* Lays out the points of each process, ties them together, and puts them in an order in which they can be played. */
+/* Ties the lanes of different processes together, and puts the points in an order in which they can be played. */
 #include "lib/analysis/replay/graph.h"
 
 #include <sys/param.h>
 
 #include "lib/analysis/replay/change.h"
+#include "lib/analysis/replay/lanes.h"
 #include "lib/analysis/replay/search.h"
-#include "lib/analysis/replay/streams.h"
-#include "lib/model/blind.h"
 #include "lib/model/rules.h"
 
-#define ORIGIN 0
 #define NO_POINT UINT32_MAX
 #define NEEDS_IN_SLICE 4096
 
-/* An input before it is filed under its point. Until then, its slack is the time at which it came. */
-struct tie {
-    uint32_t point;
-    struct ct_input input;
-};
-
 struct builder {
     struct ct_graph *graph;
-    struct tie *ties;
+    struct ct_tie *ties;
     uint32_t *first_lanes; /* by process, and one more */
-    struct ct_map likenesses;
 };
-
-static void begin_lane(struct ct_graph *graph, uint32_t process, uint32_t location)
-{
-    uint32_t next = (uint32_t)arrlenu(graph->points);
-    arrput(graph->lanes, ((struct ct_lane){process, location, next, next}));
-}
-
-static uint32_t add_point(struct builder *builder, struct ct_point point)
-{
-    struct ct_graph *graph = builder->graph;
-    point.lane = (uint32_t)arrlenu(graph->lanes) - 1;
-    if (point.effort != CT_EFFORT_FIXED)
-        point.likeness = (uint32_t)ct_map_number(&builder->likenesses, (struct ct_key){point.effort, point.likeness});
-    arrput(graph->points, point);
-    return arrlast(graph->lanes).end++;
-}
-
-/* The first point of a lane that is not before `time`, or the lane's end. */
-static uint32_t first_from(const struct ct_graph *graph, const struct ct_lane *lane, int64_t time)
-{
-    return lane->first + (uint32_t)ct_search_below(&graph->points[lane->first].time, lane->end - lane->first,
-                                                   sizeof *graph->points, time);
-}
-
-/* Where a lane was at some time. If one act ends just as the next begins, it is the beginning that is meant. */
-static struct ct_input input_at(const struct ct_graph *graph, const struct ct_lane *lane, int64_t time)
-{
-    const struct ct_point *points = graph->points;
-    uint32_t next = first_from(graph, lane, time);
-    if (next < lane->end && points[next].time == time)
-        return (struct ct_input){
-            time, .from = next + (points[next].ends_act && next + 1 < lane->end && points[next + 1].time == time)};
-    if (next == lane->first)
-        return (struct ct_input){time, .from = ORIGIN};
-    bool is_in_work = next < lane->end && ct_graph_is_work(&points[next]);
-    return (struct ct_input){time, next - 1,
-                             .share = is_in_work ? (float)(time - points[next - 1].time) /
-                                                       (float)(points[next].time - points[next - 1].time)
-                                                 : 0};
-}
 
 static void tie(struct builder *builder, uint32_t point, struct ct_input input)
 {
-    arrput(builder->ties, ((struct tie){point, input}));
-}
-
-/* The first and the last point of an act. */
-struct span {
-    uint32_t begin, end;
-};
-
-static struct span lay_out_call(struct builder *builder, const struct ct_act *act)
-{
-    const struct ct_graph *graph = builder->graph;
-    const struct ct_lane *lane = &arrlast(graph->lanes);
-    if (lane->end == lane->first || arrlast(graph->points).time < act->begin - act->work_ns)
-        add_point(builder, (struct ct_point){.time = act->begin - act->work_ns});
-    enum ct_effort effort = act->kind == CT_ACT_TRANSFER ? CT_EFFORT_TRANSFER
-                            : act->kind == CT_ACT_WORK   ? CT_EFFORT_HOST
-                                                         : CT_EFFORT_FIXED;
-    uint32_t begin =
-        add_point(builder, (struct ct_point){act->begin, .own_ns = INT64_MAX, .likeness = act->work_likeness,
-                                             .effort = CT_EFFORT_HOST, .is_long = act->is_long});
-    return (struct span){begin,
-                         add_point(builder, (struct ct_point){act->end, .own_ns = INT64_MAX, .bytes = act->bytes,
-                                                              .likeness = act->likeness, .effort = (uint8_t)effort,
-                                                              .is_long = act->is_long, .ends_act = true})};
-}
-
-/* If only NCCL's kernels were timed, the work that they were queued behind shows as the delay of their start. */
-static struct span lay_out_on_stream(struct builder *builder, const struct ct_act *act, uint32_t host, bool sees_work)
-{
-    const struct ct_graph *graph = builder->graph;
-    struct span span;
-    span.begin = add_point(builder, (struct ct_point){act->begin, .own_ns = INT64_MAX, .likeness = act->likeness,
-                                                      .effort = sees_work ? CT_EFFORT_FIXED : CT_EFFORT_GPU,
-                                                      .is_long = act->is_long});
-    if (act->launch_is_known)
-        tie(builder, span.begin, input_at(graph, &graph->lanes[host], act->launched));
-    bool is_work = act->kind == CT_ACT_WORK;
-    span.end = add_point(builder, (struct ct_point){act->end - act->starved_ns, .own_ns = act->work_ns,
-                                                    .piece_ns = act->goes_on ? -1 : 0, .bytes = act->bytes,
-                                                    .likeness = act->likeness,
-                                                    .effort = is_work ? CT_EFFORT_GPU : CT_EFFORT_TRANSFER,
-                                                    .is_long = act->is_long, .ends_act = !is_work});
-    if (act->last_launched > act->launched || act->starved_ns > 0) {
-        span.end = add_point(builder, (struct ct_point){.time = act->end});
-        tie(builder, span.end, input_at(graph, &graph->lanes[host], act->last_launched));
-    }
-    return span;
-}
-
-static int compare_acts(const void *left, const void *right)
-{
-    const struct ct_act *a = left, *b = right;
-    if (a->lane != b->lane)
-        return ct_array_order(a->lane, b->lane);
-    return a->begin != b->begin ? ct_array_order(a->begin, b->begin) : ct_array_order(a->end, b->end);
-}
-
-static void tie_streams(struct builder *builder, const struct ct_act *acts, const struct span *spans)
-{
-    const struct ct_graph *graph = builder->graph;
-    struct ct_handover *handovers = ct_streams_infer(acts);
-    for (size_t i = 0; i < arrlenu(handovers); i++) {
-        struct ct_handover handover = handovers[i];
-        uint32_t from = spans[handover.awaited].end;
-        tie(builder,
-            acts[handover.waiter].lane == CT_HOST_LANE ? spans[handover.waiter].end : spans[handover.waiter].begin,
-            handover.time == acts[handover.awaited].end
-                ? (struct ct_input){handover.time, .from = from}
-                : input_at(graph, &graph->lanes[graph->points[from].lane], handover.time));
-    }
-    arrfree(handovers);
-}
-
-/* Pieces of GPU work are alike if they begin and end with the same kernels, wherever they were split. */
-static void name_pieces(struct ct_act *acts)
-{
-    for (size_t i = arrlenu(acts); i-- > 0 && acts[i].lane != CT_HOST_LANE;) {
-        if (acts[i].goes_on && i > 0 && acts[i - 1].lane == acts[i].lane && acts[i - 1].kind == CT_ACT_WORK)
-            acts[i - 1].work_likeness = acts[i].work_likeness;
-        if (acts[i].kind == CT_ACT_WORK)
-            acts[i].likeness += 2 * acts[i].work_likeness;
-    }
-}
-
-/* Returns whether the process has any streams. */
-static bool prepare_streams(const struct ct_graph *graph, struct ct_trail_process *process)
-{
-    bool has_streams = false, synchronizes = false;
-    for (size_t i = 0; i < arrlenu(process->acts); i++) {
-        has_streams |= process->acts[i].lane != CT_HOST_LANE;
-        synchronizes |= process->acts[i].kind == CT_ACT_SYNC || process->acts[i].kind == CT_ACT_MAY_SYNC;
-    }
-    if (!has_streams)
-        return false;
-    ct_array_sort(process->acts, sizeof *process->acts, compare_acts);
-    name_pieces(process->acts);
-    if (synchronizes)
-        return true;
-
-    struct ct_act *waits = ct_streams_infer_waits(process->acts);
-    for (size_t i = 0; i < arrlenu(waits); i++) {
-        double weight = ct_graph_weight(graph, &(struct ct_point){waits[i].end, .is_long = waits[i].is_long});
-        process->totals.work_ns -=
-            MIN((int64_t)(weight * (double)(waits[i].end - waits[i].begin)), process->totals.work_ns);
-        arrput(process->acts, waits[i]);
-    }
-    arrfree(waits);
-    ct_array_sort(process->acts, sizeof *process->acts, compare_acts);
-    return true;
-}
-
-static void lay_out_process(struct builder *builder, const struct ct_process *known, struct ct_trail_process *process)
-{
-    struct ct_graph *graph = builder->graph;
-    uint32_t index = known->index;
-    bool has_streams = prepare_streams(graph, process);
-    const struct ct_act *acts = process->acts;
-    size_t count = arrlenu(acts), i = 0;
-    struct span *spans = ct_memory_allocate(count, sizeof *spans);
-    uint32_t host = builder->first_lanes[index] = (uint32_t)arrlenu(graph->lanes);
-    begin_lane(graph, index, CT_HOST_LANE);
-    for (; i < count && acts[i].lane == CT_HOST_LANE; i++)
-        spans[i] = lay_out_call(builder, &acts[i]);
-    if (process->totals.host_end > (i > 0 ? acts[i - 1].end : INT64_MIN))
-        add_point(builder, (struct ct_point){.time = process->totals.host_end});
-    for (; i < count; i++) {
-        if (arrlast(graph->lanes).location != acts[i].lane)
-            begin_lane(graph, index, acts[i].lane);
-        bool sees_work =
-            process->totals.devices != 0 &&
-            (acts[i].kind == CT_ACT_WORK || ct_blind_ns(known, acts[i].launched, acts[i].launched + 1) == 0);
-        spans[i] = lay_out_on_stream(builder, &acts[i], host, sees_work);
-    }
-    if (has_streams)
-        tie_streams(builder, acts, spans);
-    free(spans);
-    arrfree(process->acts);
+    arrput(builder->ties, ((struct ct_tie){point, input}));
 }
 
 /* Some GPU work that began at `time`, or else the one that ended last of all that began earlier. */
@@ -251,7 +66,7 @@ static void tie_unexplained_holds(struct builder *builder)
         size_t begun = CT_SEARCH_BELOW(busy, time, until);
         const struct ct_point *last = begun > 0 ? &points[busy[begun - 1].point] : NULL;
         if (last != NULL && last->time > since)
-            tie(builder, i, input_at(graph, &graph->lanes[last->lane], MIN(last->time, until)));
+            tie(builder, i, ct_lane_input_at(graph, &graph->lanes[last->lane], MIN(last->time, until)));
     }
     arrfree(busy);
     free(ready);
@@ -272,7 +87,7 @@ static uint32_t find_waiter(const struct builder *builder, const struct ct_need_
 {
     const struct ct_point *points = builder->graph->points;
     const struct ct_lane *lane = lane_of(builder, need->waiter);
-    uint32_t at = first_from(builder->graph, lane, need->end);
+    uint32_t at = ct_lane_first_from(builder->graph, lane, need->end);
     while (at < lane->end && !points[at].ends_act && (points[at].time == need->end || need->is_loop))
         at++;
     return at < lane->end && points[at].ends_act ? at : NO_POINT;
@@ -282,9 +97,9 @@ static uint32_t find_waiter(const struct builder *builder, const struct ct_need_
 static struct ct_input find_partner(const struct builder *builder, const struct ct_need_record *need)
 {
     const struct ct_graph *graph = builder->graph;
-    struct ct_input input = input_at(graph, lane_of(builder, need->partner), need->arrival);
+    struct ct_input input = ct_lane_input_at(graph, lane_of(builder, need->partner), need->arrival);
     if (graph->points[input.from].time != need->arrival)
-        input = input_at(graph, &graph->lanes[builder->first_lanes[need->partner.process]], need->arrival);
+        input = ct_lane_input_at(graph, &graph->lanes[builder->first_lanes[need->partner.process]], need->arrival);
     input.is_remote = true;
     input.is_send = need->is_send;
     return input;
@@ -296,7 +111,7 @@ static void tie_guess(struct builder *builder, uint32_t waiter, const struct ct_
     const struct ct_point *points = builder->graph->points;
     const struct ct_lane *lane = &builder->graph->lanes[builder->first_lanes[need->partner.process]];
     int64_t begin = points[waiter - 1].time;
-    for (uint32_t i = first_from(builder->graph, lane, need->end);
+    for (uint32_t i = ct_lane_first_from(builder->graph, lane, need->end);
          i-- > lane->first + 1 && ct_rule_was_held_until(begin, points[i].time, need->end);) {
         if (points[i].effort == CT_EFFORT_HOST && points[i - 1].time < (begin + points[i].time) / 2) {
             tie(builder, waiter, (struct ct_input){points[i].time, i, .is_remote = true, .is_send = true});
@@ -308,10 +123,8 @@ static void tie_guess(struct builder *builder, uint32_t waiter, const struct ct_
 static uint32_t find_meeting(struct builder *builder, struct ct_map *meetings, uint32_t first, uint64_t meeting)
 {
     uint32_t point = first + (uint32_t)ct_map_number(meetings, (struct ct_key){0, meeting});
-    if (point == arrlenu(builder->graph->points)) {
-        begin_lane(builder->graph, CT_NO_PROCESS, 0);
-        add_point(builder, (struct ct_point){.time = INT64_MIN});
-    }
+    if (point == arrlenu(builder->graph->points))
+        ct_lanes_add_moment(builder->graph);
     return point;
 }
 
@@ -327,7 +140,7 @@ static void fold_loop(struct ct_graph *graph, uint32_t waiter, int64_t since)
 struct search {
     const struct builder *builder;
     const struct ct_need_record *needs;
-    struct tie *found; /* by need */
+    struct ct_tie *found; /* by need */
 };
 
 static void search_slice(void *context, size_t slice)
@@ -335,14 +148,14 @@ static void search_slice(void *context, size_t slice)
     const struct search *search = context;
     for (size_t i = slice * NEEDS_IN_SLICE; i < MIN((slice + 1) * NEEDS_IN_SLICE, arrlenu(search->needs)); i++) {
         const struct ct_need_record *need = &search->needs[i];
-        search->found[i] = (struct tie){need->awaits ? find_waiter(search->builder, need) : NO_POINT,
-                                        find_partner(search->builder, need)};
+        search->found[i] = (struct ct_tie){need->awaits ? find_waiter(search->builder, need) : NO_POINT,
+                                           find_partner(search->builder, need)};
     }
 }
 
 static void tie_needs(struct builder *builder, struct ct_team *team, const struct ct_need_record *needs)
 {
-    struct tie *found = ct_memory_allocate(arrlenu(needs), sizeof *found);
+    struct ct_tie *found = ct_memory_allocate(arrlenu(needs), sizeof *found);
     ct_team_each(team, arrlenu(needs) / NEEDS_IN_SLICE + 1, search_slice, &(struct search){builder, needs, found});
     struct ct_graph *graph = builder->graph;
     struct ct_map meetings = {0};
@@ -351,6 +164,7 @@ static void tie_needs(struct builder *builder, struct ct_team *team, const struc
         int64_t since;
     } *loops = NULL;
     uint32_t first_meeting = (uint32_t)arrlenu(graph->points);
+    arrsetcap(builder->ties, arrlenu(builder->ties) + 2 * arrlenu(needs));
     for (size_t i = 0; i < arrlenu(needs); i++) {
         if (needs[i].meeting == 0)
             continue;
@@ -381,13 +195,6 @@ static void tie_needs(struct builder *builder, struct ct_team *team, const struc
     ct_map_free(&meetings);
 }
 
-/* Needs come in an order that depends on the team, and so do the numbers of meetings. */
-static int compare_inputs(const void *left, const void *right)
-{
-    const struct ct_input *a = left, *b = right;
-    return a->slack != b->slack ? ct_array_order(a->slack, b->slack) : ct_array_order(a->from, b->from);
-}
-
 static void file_inputs(struct builder *builder)
 {
     struct ct_graph *graph = builder->graph;
@@ -401,19 +208,26 @@ static void file_inputs(struct builder *builder)
     arrsetlen(graph->inputs, arrlenu(builder->ties));
     for (size_t i = 0; i < arrlenu(builder->ties); i++)
         graph->inputs[--points[builder->ties[i].point].first_input] = builder->ties[i].input;
-    for (size_t i = 0; i < graph->point_count; i++) {
-        size_t count = points[i + 1].first_input - points[i].first_input;
-        if (count > 1)
-            qsort(&graph->inputs[points[i].first_input], count, sizeof *graph->inputs, compare_inputs);
-    }
+}
+
+/* Needs come in an order that depends on the team, and so do the numbers of meetings. */
+static int compare_inputs(const void *left, const void *right)
+{
+    const struct ct_input *a = left, *b = right;
+    return a->slack != b->slack ? ct_array_order(a->slack, b->slack) : ct_array_order(a->from, b->from);
 }
 
 /* An error of the clocks may put an input after its point. It then has no slack. */
-static void measure_lane(struct ct_graph *graph, const struct ct_lane *lane)
+static void measure_lane(void *context, size_t index)
 {
+    struct ct_graph *graph = context;
+    const struct ct_lane *lane = &graph->lanes[index];
     struct ct_point *piece = NULL;
     for (uint32_t i = lane->first; i < lane->end; i++) {
         struct ct_point *point = &graph->points[i];
+        size_t count = point[1].first_input - point->first_input;
+        if (count > 1)
+            qsort(&graph->inputs[point->first_input], count, sizeof *graph->inputs, compare_inputs);
         int64_t ready = i > lane->first ? point[-1].time : INT64_MIN;
         for (uint32_t j = point->first_input; j < point[1].first_input; j++)
             ready = MAX(ready, graph->inputs[j].slack);
@@ -464,7 +278,7 @@ static void find_order(struct ct_graph *graph)
                 uint32_t lane = graph->points[input->from].lane;
                 struct cursor *other = &cursors[lane];
                 if (input->from >= other->point && other->is_blocked) {
-                    input->from = other->point > graph->lanes[lane].first ? other->point - 1 : ORIGIN;
+                    input->from = other->point > graph->lanes[lane].first ? other->point - 1 : CT_ORIGIN_POINT;
                     input->share = 0;
                 } else if (input->from >= other->point) {
                     other->goal = input->from + 1;
@@ -484,29 +298,17 @@ void ct_graph_open(struct ct_trail *trail, struct ct_graph *graph)
     ct_stretches_weigh(trail->stretches, graph->weights);
     graph->is_linked = ct_memory_allocate(count, sizeof *graph->is_linked);
     struct builder builder = {graph, .first_lanes = ct_memory_allocate(count + 1, sizeof(uint32_t))};
-    size_t act_count = 0;
-    for (size_t i = 0; i < count; i++)
-        act_count += arrlenu(trail->processes[i].acts);
-    /* Room for the usual case, so that these large arrays are not copied as they grow. */
-    arrsetcap(graph->points, 2 * act_count + arrlenu(trail->needs) + count + 2);
-    arrsetcap(builder.ties, 2 * arrlenu(trail->needs));
-    begin_lane(graph, CT_NO_PROCESS, 0);
-    add_point(&builder, (struct ct_point){.time = INT64_MIN});
-    for (uint32_t i = 0; i < count; i++)
-        lay_out_process(&builder, &trail->scope->info->processes[i], &trail->processes[i]);
-    builder.first_lanes[count] = (uint32_t)arrlenu(graph->lanes);
+    builder.ties = ct_lanes_lay_out(trail, graph, builder.first_lanes);
     if (arrlenu(builder.ties) > 0)
         tie_unexplained_holds(&builder);
-    tie_needs(&builder, ct_trace_team(trail->scope->trace), trail->needs);
+    struct ct_team *team = ct_trace_team(trail->scope->trace);
+    tie_needs(&builder, team, trail->needs);
     arrfree(trail->needs);
     file_inputs(&builder);
-    graph->likeness_count = builder.likenesses.count;
     arrfree(builder.ties);
     free(builder.first_lanes);
-    ct_map_free(&builder.likenesses);
 
-    for (size_t i = 0; i < arrlenu(graph->lanes); i++)
-        measure_lane(graph, &graph->lanes[i]);
+    ct_team_each(team, arrlenu(graph->lanes), measure_lane, graph);
     find_order(graph);
 }
 

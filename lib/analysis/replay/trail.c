@@ -154,6 +154,7 @@ static void thin_needs(struct ct_trail *trail)
     if (kept < arrcap(trail->needs) / 8)
         CT_ARRAY_FIT(trail->needs);
     trail->old_needs = kept;
+    trail->new_acts = 0;
 }
 
 static struct ct_act *thin_acts(const struct ct_stretches *stretches, struct ct_act *acts)
@@ -167,26 +168,21 @@ static struct ct_act *thin_acts(const struct ct_stretches *stretches, struct ct_
     return arrcap(acts) > 2 * kept ? CT_ARRAY_FIT(acts) : acts;
 }
 
-/* The first piece is the needs, and the others are the acts of each process. */
+/* The first pieces are the needs of the whole and its parts, and the others are the acts of each process. */
 static void thin_piece(void *context, size_t piece)
 {
     struct ct_trail *trail = context;
-    if (piece == 0)
-        thin_needs(trail);
+    size_t members = arrlenu(trail->members);
+    if (piece < members)
+        thin_needs(trail->members[piece]);
     else
-        trail->processes[piece - 1].acts = thin_acts(trail->stretches, trail->processes[piece - 1].acts);
+        trail->processes[piece - members].acts = thin_acts(trail->stretches, trail->processes[piece - members].acts);
 }
 
 static void thin(struct ct_trail *trail)
 {
-    ct_team_each(ct_trace_team(trail->scope->trace), 1 + trail->scope->info->process_count, thin_piece, trail);
-    trail->new_acts = 0;
-}
-
-static void add_needs(struct ct_trail *trail, const struct ct_need_record *needs)
-{
-    if (arrlenu(needs) > 0)
-        memcpy(arraddnptr(trail->needs, arrlenu(needs)), needs, arrlenu(needs) * sizeof *needs);
+    ct_team_each(ct_trace_team(trail->scope->trace), arrlenu(trail->members) + trail->scope->info->process_count,
+                 thin_piece, trail);
 }
 
 static void exchange_tally(void *whole, struct ct_wire *wire)
@@ -198,32 +194,40 @@ static void exchange_tally(void *whole, struct ct_wire *wire)
 static void take_pause(void *whole)
 {
     struct ct_trail *trail = whole;
-    for (size_t i = 0; i < arrlenu(trail->parts); i++) {
-        struct ct_trail *part = trail->parts[i];
-        ct_tally_move(part->tally, trail->tally);
-        add_needs(trail, part->needs);
-        ct_array_clear(part->needs);
-        trail->new_acts += part->new_acts;
-        part->new_acts = 0;
+    size_t added = 0;
+    for (size_t i = 0; i < arrlenu(trail->members); i++) {
+        const struct ct_trail *member = trail->members[i];
+        if (member != trail)
+            ct_tally_move(member->tally, trail->tally);
+        added += member->new_acts + arrlenu(member->needs) - member->old_needs;
     }
     ct_trace_gather(trail->scope->trace, true, exchange_tally, exchange_tally, trail);
     ct_tally_move(trail->tally, &trail->stretches->tally);
-    size_t added = trail->new_acts + arrlenu(trail->needs) - trail->old_needs;
     if (ct_stretches_fit(trail->stretches) ||
         added > MAX(trail->stretches->budget / 2, trail->scope->info->process_count))
         thin(trail);
 }
 
-/* The last pause has emptied the parts, so only the wholes of other tasks have anything to hand over. */
+/* The pass is over. Parts share memory with their whole, so their needs do not take the way over the wire. */
+static void take_from_parts(struct ct_trail *whole)
+{
+    thin(whole);
+    while (arrlast(whole->members) != whole) {
+        struct ct_trail *part = arrpop(whole->members);
+        CT_ARRAY_APPEND(whole->needs, part->needs);
+        arrfree(part->needs);
+    }
+}
+
 static void exchange(void *self, struct ct_wire *wire)
 {
     struct ct_trail *trail = self;
-    if (!wire->is_read && trail->is_whole)
-        thin(trail);
+    if (arrlenu(trail->whole->members) > 1)
+        take_from_parts(trail->whole);
     struct ct_need_record *needs = trail->needs;
     CT_WIRE_ARRAY(wire, needs);
     if (wire->is_read) {
-        add_needs(trail, needs);
+        CT_ARRAY_APPEND(trail->needs, needs);
         arrfree(needs);
     }
 }
@@ -241,7 +245,6 @@ static void finish(void *whole)
     struct ct_trail *trail = whole;
     for (size_t i = 0; i < trail->scope->info->process_count; i++)
         ct_acts_finish(&trail->processes[i]);
-    thin(trail);
 }
 
 static void open_trail(void *self, void *whole, struct ct_scope *scope)
@@ -249,11 +252,11 @@ static void open_trail(void *self, void *whole, struct ct_scope *scope)
     struct ct_trail *trail = self, *owner = whole;
     trail->scope = scope;
     trail->tally = ct_memory_allocate(1, sizeof *trail->tally);
-    trail->is_whole = self == whole;
-    if (!trail->is_whole) {
+    trail->whole = owner;
+    arrput(owner->members, trail);
+    if (trail != owner) {
         trail->stretches = owner->stretches;
         trail->processes = owner->processes;
-        arrput(owner->parts, trail);
         return;
     }
     const struct ct_trace_info *info = scope->info;
@@ -272,9 +275,9 @@ static void close_trail(void *self)
     struct ct_trail *trail = self;
     arrfree(trail->needs);
     arrfree(trail->name_hashes);
-    arrfree(trail->parts);
+    arrfree(trail->members);
     free(trail->tally);
-    if (!trail->is_whole)
+    if (trail != trail->whole)
         return;
     for (size_t i = 0; i < trail->scope->info->process_count; i++) {
         ct_acts_finish(&trail->processes[i]);

@@ -76,11 +76,11 @@ struct ct_trail {
     struct ct_trail_process *processes; /* the whole's */
     struct ct_need_record *needs;       /* an stb_ds array */
 
-    struct ct_tally *tally;     /* since the last pause */
-    uint32_t *name_hashes;      /* by the index of the region */
-    struct ct_trail **parts;    /* of the whole, during the pass */
+    struct ct_tally *tally; /* since the last pause */
+    uint32_t *name_hashes;  /* by the index of the region */
+    struct ct_trail *whole;
+    struct ct_trail **members;  /* of the whole: itself, and during the pass its parts */
     size_t new_acts, old_needs; /* since the last thinning, and after it */
-    bool is_whole;
 };
 
 extern const struct ct_analyzer ct_trail_analyzer;

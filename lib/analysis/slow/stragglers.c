@@ -211,8 +211,8 @@ static bool gather_fellows(struct search *search, const struct lateness *all, co
         }
     }
     size_t count = arrlenu(others);
-    double lowest = ct_quantile_in_place(others, count, 0.1),
-           spread = count > 0 ? others[count - 1 - count / 20] - lowest : 0;
+    ct_array_sort(others, sizeof *others, ct_quantile_compare);
+    double spread = count > 0 ? others[count - 1 - count / 20] - ct_quantile(others, count, 0.1) : 0;
     bool stands_apart = others != NULL && (spread <= least_late / 2 || spread <= chief->excess / 4);
     arrfree(others);
     return stands_apart;

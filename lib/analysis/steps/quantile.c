@@ -15,12 +15,31 @@ int ct_quantile_compare(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
+/* Hoare's selection: as quicksort, but it goes on only with the side that holds the wanted place. */
 double ct_quantile_in_place(double *values, size_t count, double share)
 {
     if (count == 0)
         return 0;
-    qsort(values, count, sizeof *values, ct_quantile_compare);
-    return values[(size_t)(share * (double)(count - 1))];
+    ptrdiff_t wanted = (ptrdiff_t)(share * (double)(count - 1));
+    unsigned short seed[3] = {1, 2, 3};
+    for (ptrdiff_t low = 0, high = (ptrdiff_t)count - 1; low < high;) {
+        double pivot = values[low + nrand48(seed) % (high - low + 1)];
+        ptrdiff_t up = low, down = high;
+        while (up <= down) {
+            while (values[up] < pivot)
+                up++;
+            while (values[down] > pivot)
+                down--;
+            if (up <= down) {
+                double moved = values[up];
+                values[up++] = values[down];
+                values[down--] = moved;
+            }
+        }
+        low = down < wanted ? up : low;
+        high = up > wanted ? down : high;
+    }
+    return values[wanted];
 }
 
 double ct_quantile(const double *values, size_t count, double share)

@@ -9,7 +9,7 @@ double ct_quantile(const double *values, size_t count, double share);
 /* For qsort, of doubles or of structs that begin with one. */
 int ct_quantile_compare(const void *left, const void *right);
 
-/* The same as ct_quantile(), but it sorts the values. */
+/* The same as ct_quantile(), but it changes the order of the values. */
 double ct_quantile_in_place(double *values, size_t count, double share);
 
 static inline double ct_median(const double *values, size_t count)
