@@ -160,12 +160,23 @@ static void stuck_later(int seconds)
     stuck(seconds);
 }
 
-/* Replays of a graph wait behind a kernel that runs for `seconds`. Four replays of another finish beside them. */
+/* The tracer looks at CUPTI's records at each half second of the wall clock. */
+static void wait_until_after_a_look()
+{
+    const std::chrono::milliseconds period(500), margin(50);
+    std::this_thread::sleep_for(period - std::chrono::system_clock::now().time_since_epoch() % period + margin);
+}
+
+/* Replays of a graph wait behind a kernel that runs for `seconds`. Four replays of another finish beside them.
+ *
+ * The tracer learns to read stamps from the first two replays, which it must find while CUPTI has not yet completed
+ * their records. It could miss them if they came in the middle of a look. */
 static void stuck_graphs(int seconds)
 {
     cudaStream_t streams[2];
     cudaGraphExec_t executables[2];
     spin<<<1, 1>>>(0);
+    wait_until_after_a_look();
     for (int i = 0; i < 2; i++) {
         cudaGraph_t captured;
         CHECK(cudaStreamCreateWithFlags(&streams[i], cudaStreamNonBlocking));
