@@ -228,6 +228,19 @@ def test_one_step_with_many_reductions_makes_no_tensor_parallel_group():
     assert (report["summary"]["steps"], roles(report)) == (21, {(0, 1, 2, 3): "data_parallel"})
 
 
+@pytest.mark.parametrize(("small", "role"), [(1, "tensor_parallel"), (6, "data_parallel")])
+def test_large_reductions_among_many_small_ones_make_no_tensor_parallel_group(small, role):
+    loop = Loop()
+    for _ in range(12):
+        for _ in range(8):
+            loop.reduce(MS, 2048)
+            for _ in range(small):
+                loop.reduce(10 * US)
+        loop.reduce(MS, 4096)
+    report = loop.report()
+    assert (report["summary"]["steps"], roles(report)) == (12, {(0, 1, 2, 3): role})
+
+
 @pytest.mark.parametrize(("method", "role"), [("shift", "halo"), ("chain", "pipeline_parallel")])
 def test_a_ring_is_a_halo_and_a_chain_is_a_pipeline(method, role):
     loop = Loop()

@@ -1,7 +1,8 @@
 /* A role goes by the kind of traffic that moves the most bytes.
  *
  *   reductions   Tensor parallelism reduces activations: several times a step, always at one size, and from the first
- *                layer on. Data parallelism reduces gradients, which exist only once the forward pass is done.
+ *                layer on. It does little else, unlike a solver with its dot products and barriers. Data parallelism
+ *                reduces gradients, which exist only once the forward pass is done.
  *   all-to-all   On GPUs this is how tokens reach their experts.
  *   messages     In a halo exchange a rank receives from its neighbours as often as it sends, and at the same time. A
  *                pipeline is an open chain in which data goes one way, or a stage sends twice before it hears back. */
@@ -18,14 +19,15 @@
 #define KEPT_PEERS 3
 #define KEPT_SITES 4
 #define LARGE_BYTES 4096
-#define EARLY 0.3      /* of a step; the forward pass is about a third */
-#define WORK_NS 100000 /* between two sends, so that they are not parts of one exchange */
+#define EARLY 0.3              /* of a step; the forward pass is about a third */
+#define LEAST_TENSOR_SHARE 0.3 /* of a communicator's operations */
+#define WORK_NS 100000         /* between two sends, so that they are not parts of one exchange */
 
 /* What one process does on one communicator. */
 struct use {
     uint32_t comm;
     uint16_t reductions_by_row[WATCHED_STEPS];
-    uint32_t reductions, same_size, gathers, sends, receives;
+    uint32_t operations, reductions, same_size, gathers, sends, receives;
     int32_t peers[KEPT_PEERS];
     uint8_t peer_count;
     uint16_t runs_ahead; /* how often */
@@ -107,6 +109,7 @@ static void note_message(struct use *use, const struct ct_event *event, const st
 static void note_operation(const struct ct_roles *roles, struct ct_watched_process *process, struct use *use,
                            const struct ct_event *event, const struct ct_operation *operation)
 {
+    use->operations++;
     switch (operation->op) {
     case CT_OP_SEND:
     case CT_OP_RECV:
@@ -231,7 +234,8 @@ static bool reduces_activations(const struct ct_roles *roles, const struct ct_wa
     double first =
         process->products > 0 ? roles->watched_steps * use->products_before / process->products : use->first_reduction;
     return reduces_often(roles, use) && use->same_size + 1 >= 0.6 * use->reductions && first < EARLY &&
-           use->gathers < 1.7 * use->reductions;
+           use->gathers < 1.7 * use->reductions &&
+           use->reductions + use->gathers >= LEAST_TENSOR_SHARE * use->operations;
 }
 
 static void add_use(const struct ct_roles *roles, const struct ct_watched_process *process, const struct use *use,
